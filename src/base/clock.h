@@ -20,6 +20,11 @@ static inline int64_t monotonic_ns(void)
 	return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+static inline int64_t own_cpu_ns(void)
+{
+	return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static inline struct timespec timespec_of(int64_t ns)
 {
 	return (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};

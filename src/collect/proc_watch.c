@@ -11,10 +11,10 @@ void proc_watch_deinit(struct proc_watch *watch)
 	map_deinit(&watch->image_by_pid);
 }
 
-static int64_t rest_until(int64_t start_ns)
+// A look costs its CPU time. By the wall clock, one preemption would bring a long blind spell.
+static int64_t rest_until(int64_t start_cpu_ns)
 {
-	int64_t now_ns = monotonic_ns();
-	return now_ns + (now_ns - start_ns) * REST_FACTOR;
+	return monotonic_ns() + (own_cpu_ns() - start_cpu_ns) * REST_FACTOR;
 }
 
 void proc_watch_add(struct proc_watch *watch, pid_t pid, bool is_new)
@@ -65,14 +65,14 @@ void proc_watch_begin(struct proc_watch *watch)
 
 void proc_watch_scan(struct proc_watch *watch)
 {
-	int64_t start_ns = monotonic_ns();
-	if (start_ns < watch->next_scan_ns)
+	if (monotonic_ns() < watch->next_scan_ns)
 		return;
+	int64_t start_cpu_ns = own_cpu_ns();
 	for (size_t i = watch->tasks->processes.count; i--;)
 		proc_watch_add(watch, watch->tasks->processes.items[i]->account.pid, true);
 	if (watch->plan->follow_children)
 		scan_processes(watch, true);
-	watch->next_scan_ns = rest_until(start_ns);
+	watch->next_scan_ns = rest_until(start_cpu_ns);
 }
 
 struct live_thread *proc_watch_update(struct proc_watch *watch, struct live_thread *thread,
@@ -113,11 +113,24 @@ void proc_watch_meet(struct proc_watch *watch, pid_t pid)
 		proc_watch_add(watch, pid, true);
 }
 
-void proc_watch_mappings(struct proc_watch *watch, struct live_process *process)
+void proc_watch_mappings(struct live_process *process)
 {
-	int64_t start_ns = monotonic_ns();
-	if (start_ns < watch->next_mappings_ns)
+	if (monotonic_ns() < process->next_mappings_ns)
 		return;
+	int64_t start_cpu_ns = own_cpu_ns();
 	tasks_reread_mappings(process);
-	watch->next_mappings_ns = rest_until(start_ns);
+	process->next_mappings_ns = rest_until(start_cpu_ns);
+}
+
+bool proc_watch_finds_new_code(struct live_process *process)
+{
+	if (monotonic_ns() < process->next_search_ns)
+		return false;
+	int64_t start_cpu_ns = own_cpu_ns();
+	uint64_t version = process->space_version;
+	tasks_reread_mappings(process);
+	if (process->space_version != version)
+		return true;
+	process->next_search_ns = rest_until(start_cpu_ns);
+	return false;
 }

@@ -9,7 +9,7 @@ struct proc_watch {
 	struct tasks *tasks;
 	struct map strangers; // processes that are known not to be targets
 	struct map image_by_pid;
-	int64_t next_scan_ns, next_mappings_ns;
+	int64_t next_scan_ns;
 };
 
 void proc_watch_deinit(struct proc_watch *watch);
@@ -26,4 +26,7 @@ void proc_watch_meet(struct proc_watch *watch, pid_t pid);
 struct live_thread *proc_watch_update(struct proc_watch *watch, struct live_thread *thread,
 				      const struct task_status *status, int64_t now_ns);
 // Rereads the mappings, in case a library was replaced, as often as that stays cheap.
-void proc_watch_mappings(struct proc_watch *watch, struct live_process *process);
+void proc_watch_mappings(struct live_process *process);
+// Rereads them for a stack that was cut, and says whether they changed. It rests only after a look
+// in vain, as in code that can never be unwound.
+bool proc_watch_finds_new_code(struct live_process *process);

@@ -34,7 +34,7 @@ struct ptrace_sampler {
 	struct live_memory memory;
 	VEC(struct pending_stop) pending;
 	bool is_sampling, has_begun;
-	int64_t next_round_ns;
+	int64_t next_round_ns, heaviest_ns;
 	uint64_t rounds;
 };
 
@@ -69,6 +69,16 @@ static void count_time(struct recorder *recorder, struct live_thread *thread,
 	schedule->delay_ns = MAX(schedule->delay_ns, clock.delay_ns);
 }
 
+// Time is misplaced by up to this much wherever one function gives way to another.
+static void log_if_heaviest(struct ptrace_sampler *s, int64_t weight_ns)
+{
+	if (weight_ns <= MAX(s->heaviest_ns, 2 * s->sampler.plan->interval_ns))
+		return;
+	s->heaviest_ns = weight_ns;
+	tell(s->sampler.plan->listener, MESSAGE_LOG, "ptrace: the heaviest sample weighs %.3f ms",
+	     (double)weight_ns / NS_PER_MS);
+}
+
 static void take_sample(struct ptrace_sampler *s, const struct pending_stop *pending,
 			int64_t now_ns)
 {
@@ -93,7 +103,11 @@ static void take_sample(struct ptrace_sampler *s, const struct pending_stop *pen
 				    .regs = stop->regs,
 				    .is_foreign = stop->is_foreign,
 				    .stack = live_memory_view(&s->memory, stop->tid)};
-	recorder_sample(recorder, thread, &sample);
+	enum walk_end end = recorder_walk(recorder, thread->process, &sample);
+	if (end != WALK_ROOT && proc_watch_finds_new_code(thread->process))
+		end = recorder_walk(recorder, thread->process, &sample);
+	recorder_add_walked(recorder, thread, &sample, end);
+	log_if_heaviest(s, sample.period_ns);
 }
 
 static void serve_stops(struct ptrace_sampler *s, int64_t now_ns)
@@ -153,7 +167,7 @@ static void visit_thread(struct ptrace_sampler *s, struct live_thread *thread)
 	recorder_switch(s->sampler.recorder, thread, is_ready ? RUN_RUNNING : RUN_BLOCKED, now_ns);
 	if (status.state != 'R' || !s->is_sampling || is_pending(s, thread->tid))
 		return;
-	proc_watch_mappings(&s->watch, thread->process);
+	proc_watch_mappings(thread->process);
 	struct pending_stop pending = {.turns = read_clock(thread).turns,
 				       .cpu = status.cpu,
 				       .is_own_child =
@@ -166,11 +180,11 @@ static void run_round(struct ptrace_sampler *s)
 {
 	struct tasks *tasks = &s->sampler.recorder->tasks;
 	proc_watch_scan(&s->watch);
-	int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	int64_t start_ns = own_cpu_ns();
 	// Exits and execs shorten the list as it is walked.
 	for (size_t i = tasks->threads.count; (i = MIN(i, tasks->threads.count));)
 		visit_thread(s, tasks->threads.items[--i]);
-	int64_t rest_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_FACTOR;
+	int64_t rest_ns = (own_cpu_ns() - start_ns) * REST_FACTOR;
 	int64_t interval_ns = s->is_sampling ? s->sampler.plan->interval_ns : 50 * NS_PER_MS;
 	int64_t jitter_ns = (int64_t)(hash_u64(++s->rounds) % (uint64_t)interval_ns) / 2;
 	s->next_round_ns = monotonic_ns() + MAX(rest_ns, interval_ns * 3 / 4 + jitter_ns);

@@ -7,7 +7,6 @@
 #define SWEEPING_PERIOD_NS NS_PER_SECOND
 // The first sample of a stack deeper than its copy waits this long to be noticed; later ones less.
 #define RELAXED_TICK_NS (10 * NS_PER_MS)
-#define STITCHING_TICK_NS (3 * NS_PER_MS)
 #define WINDOW_NS (200 * NS_PER_MS)
 // A wait that goes on is written in pieces of at least this length.
 #define LEAST_WAIT_PIECE_NS (300 * NS_PER_MS)
@@ -77,8 +76,8 @@ void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_st
 		wait_peeks_want(&r->peeks, thread);
 }
 
-static enum walk_end walk_program(struct recorder *r, struct live_process *process,
-				  const struct raw_sample *raw)
+enum walk_end recorder_walk(struct recorder *r, struct live_process *process,
+			    const struct raw_sample *raw)
 {
 	r->walk.frames.count = 0;
 	if (!raw->regs.known)
@@ -107,11 +106,16 @@ static void gather_frames(struct recorder *r, const struct raw_sample *raw,
 		entry->frames[entry->frame_count++] = frame->frame;
 }
 
-void recorder_sample(struct recorder *r, struct live_thread *thread, const struct raw_sample *raw)
+static bool is_wanted(const struct recorder *r, const struct raw_sample *raw)
 {
-	if (r->ledger.is_paused || raw->time_ns < r->ledger.active_since_ns)
+	return !r->ledger.is_paused && raw->time_ns >= r->ledger.active_since_ns;
+}
+
+void recorder_add_walked(struct recorder *r, struct live_thread *thread,
+			 const struct raw_sample *raw, enum walk_end end)
+{
+	if (!is_wanted(r, raw))
 		return;
-	enum walk_end end = walk_program(r, thread->process, raw);
 	thread->account.cpu = raw->cpu;
 	usable_cpus_see(&r->usable_cpus, thread->tid, raw->time_ns);
 	struct queued_sample entry = {{
@@ -132,6 +136,12 @@ void recorder_sample(struct recorder *r, struct live_thread *thread, const struc
 		entry.seam = stitcher_add(&r->stitcher, thread->tid, &r->walk);
 	gather_frames(r, raw, &entry);
 	sample_queue_push(&r->queue, entry);
+}
+
+void recorder_sample(struct recorder *r, struct live_thread *thread, const struct raw_sample *raw)
+{
+	if (is_wanted(r, raw))
+		recorder_add_walked(r, thread, raw, recorder_walk(r, thread->process, raw));
 }
 
 static void settle(struct recorder *r, int64_t now_ns, enum settling settling)
@@ -196,8 +206,7 @@ int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 	if (now_ns - r->window_closed_ns >= WINDOW_NS)
 		close_window(r, now_ns, LEAST_WAIT_PIECE_NS);
 	peek_at_waits(r, now_ns);
-	if (stitcher_read(&r->stitcher))
-		r->last_seam_ns = now_ns;
+	stitcher_read(&r->stitcher);
 	if (recorder_is_due_to_settle(r, now_ns))
 		settle(r, now_ns, SETTLE_ROUTINE);
 	sample_queue_release(&r->queue, now_ns, false);
@@ -207,9 +216,8 @@ int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 	}
 	if (r->ledger.is_paused)
 		return SETTLING_PERIOD_NS;
-	if (r->schedule.records_waits)
-		return PEEKING_TICK_NS;
-	return now_ns - r->last_seam_ns < STITCH_WAIT_NS ? STITCHING_TICK_NS : RELAXED_TICK_NS;
+	return MIN(r->schedule.records_waits ? PEEKING_TICK_NS : RELAXED_TICK_NS,
+		   stitcher_next_reading_ns(&r->stitcher, now_ns));
 }
 
 static void flush(struct recorder *r, int64_t now_ns, enum settling settling)

@@ -20,7 +20,7 @@ struct recorder {
 	struct tasks tasks;
 	struct schedule schedule;
 	struct usable_cpus usable_cpus;
-	int64_t settled_ns, swept_ns, last_seam_ns, window_closed_ns, peeked_ns;
+	int64_t settled_ns, swept_ns, window_closed_ns, peeked_ns;
 	uint64_t earlier_lost_samples; // of the program's earlier runs
 
 	// Where waits are recorded:
@@ -55,6 +55,11 @@ void recorder_switch(struct recorder *recorder, struct live_thread *thread, enum
 // Unwinds the sample; its stack memory is not needed afterwards.
 void recorder_sample(struct recorder *recorder, struct live_thread *thread,
 		     const struct raw_sample *raw);
+// The same in two steps, for a sampler that may learn of more code and walk again.
+enum walk_end recorder_walk(struct recorder *recorder, struct live_process *process,
+			    const struct raw_sample *raw);
+void recorder_add_walked(struct recorder *recorder, struct live_thread *thread,
+			 const struct raw_sample *raw, enum walk_end end);
 
 // The rest are called once the sampler has reported everything up to `now_ns`.
 

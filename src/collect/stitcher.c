@@ -6,6 +6,10 @@
 #define READING_REACH_NS (50 * NS_PER_MS)
 // Reading must not hold up the draining of samples.
 #define ROUND_BUDGET_NS (2 * NS_PER_MS)
+#define READING_TICK_NS (3 * NS_PER_MS)
+// A frame's first samples are decided on its first readings, so those come as often as samples do.
+#define EAGER_TICK_NS (NS_PER_MS / 2)
+#define EAGER_LINGER_NS (10 * NS_PER_MS)
 
 enum {
 	MOST_ANCHORS = 4,
@@ -16,6 +20,7 @@ enum {
 	// A flicker marks about one sample that would get a wrong caller.
 	FLICKER_READINGS = 3,
 	READINGS_PER_FLICKER = 150,
+	EAGER_READINGS = 4 * READINGS_PER_FLICKER,
 	HISTORY_READINGS = 2048,
 };
 
@@ -170,6 +175,8 @@ static void read_seam(struct stitcher *stitcher, struct seam *seam)
 		note_answer(seam, history, &stitcher->walk);
 	else
 		history->failures += seam->has_new_sample;
+	if (history->readings + history->failures < EAGER_READINGS)
+		stitcher->eager_until_ns = monotonic_ns() + EAGER_LINGER_NS;
 	if (history->readings + history->failures > HISTORY_READINGS)
 		*history = (struct seam_history){history->readings / 2, history->failures / 2,
 						 history->flickers / 2};
@@ -191,25 +198,33 @@ static void forget_idle_seams(struct stitcher *stitcher, int64_t now_ns)
 	}
 }
 
-bool stitcher_read(struct stitcher *stitcher)
+void stitcher_read(struct stitcher *stitcher)
 {
 	int64_t start_ns = monotonic_ns();
 	unsigned repeats = 0;
-	bool any_new = false;
 	forget_idle_seams(stitcher, start_ns);
 	// The newest come last, and are the likeliest to be found intact.
 	for (size_t i = stitcher->seams.count; i--;) {
 		struct seam *seam = stitcher->seams.items[i];
 		bool repeat = !seam->has_new_sample && seam->answers.count &&
 			      seam->attempts < LEAST_ATTEMPTS && repeats++ < REPEATS_PER_ROUND;
-		any_new |= seam->has_new_sample;
+		if (seam->has_new_sample)
+			stitcher->alert_until_ns = start_ns + STITCH_WAIT_NS;
 		if (!(seam->has_new_sample || repeat) ||
 		    monotonic_ns() - start_ns > ROUND_BUDGET_NS)
 			continue;
 		read_seam(stitcher, seam);
 		seam->has_new_sample = false;
 	}
-	return any_new;
+}
+
+int64_t stitcher_next_reading_ns(const struct stitcher *stitcher, int64_t now_ns)
+{
+	if (now_ns >= stitcher->alert_until_ns)
+		return INT64_MAX;
+	int64_t tick_ns = now_ns < stitcher->eager_until_ns ? EAGER_TICK_NS : READING_TICK_NS;
+	// At even steps, readings can keep time with a program and always miss one of its callers.
+	return tick_ns / 2 + (int64_t)(hash_u64((uint64_t)now_ns) % (uint64_t)tick_ns);
 }
 
 static bool speaks_for(const struct answer *answer, int64_t time_ns)

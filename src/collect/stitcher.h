@@ -31,14 +31,17 @@ struct stitcher {
 	VEC(struct seam_history) histories;
 	struct live_memory live;
 	struct walk walk;
+	int64_t alert_until_ns, eager_until_ns;
 };
 
 void stitcher_deinit(struct stitcher *stitcher);
 
 // Notes a walk that ran out of copy. The seam lasts until stitcher_decide has been called for it.
 struct seam *stitcher_add(struct stitcher *stitcher, pid_t tid, const struct walk *walk);
-// Reads the seams that have new samples, and forgets the idle ones. Returns whether any was new.
-bool stitcher_read(struct stitcher *stitcher);
+// Reads the seams that have new samples, and forgets the idle ones.
+void stitcher_read(struct stitcher *stitcher);
+// How long the next reading can wait.
+int64_t stitcher_next_reading_ns(const struct stitcher *stitcher, int64_t now_ns);
 // The kind of the sample taken at `time_ns`, and the stack that called its outermost frame.
 enum sample_kind stitcher_decide(struct stitcher *stitcher, struct seam *seam, int64_t time_ns,
 				 uint32_t *callers);
