@@ -48,13 +48,14 @@ class Shares:
     modules: dict[str, float]
     # Of the hottest module alone: libc has several names for one function, and tools differ.
     functions: dict[str, float]
+    total: float  # in the unit of the rows
 
 
 def shares_of(times: Iterable[tuple[str, str, float]]) -> Shares:
     """From rows of a module, a function and a time."""
     rows = list(times)
     total = sum(time for _, _, time in rows)
-    shares = Shares(defaultdict(float), defaultdict(float))
+    shares = Shares(defaultdict(float), defaultdict(float), total)
     for module, _, time in rows:
         shares.modules[module] += time / total
     hottest = max(shares.modules, key=lambda module: shares.modules[module])

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("chance", "harness")
 
 from bench.itt_client import NoClient, compiler_arguments  # noqa: E402
+from chance import MOST_BOUNDS, Budget  # noqa: E402
 from harness import CURRENT_USER, ORDINARY_USER, ROOT, Kelvin, Site  # noqa: E402
 
 
@@ -24,6 +25,16 @@ def site():
             signal.signal(number, lambda *_: None)
     with tempfile.TemporaryDirectory(prefix="kelvin-", dir="/tmp") as path:
         yield Site(Path(path))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def within_the_budget_for_chance():
+    yield
+    assert Budget.used <= MOST_BOUNDS, "raise MOST_BOUNDS, which makes each bound a little safer"
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.line(f"{Budget.used} statistical bounds, of the {MOST_BOUNDS} allowed")
 
 
 @pytest.fixture(autouse=True)

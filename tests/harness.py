@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import os
 import re
 import shutil
@@ -227,6 +226,10 @@ class Result:
         rows = reversed(self.rows("summary", *options))
         return {row["Metric Name"].strip(): as_number(row["Metric Value"]) for row in rows}
 
+    @property
+    def sees_kernel(self):
+        return "kernel" in self.summary()["Collector Type"]
+
     def stacks(self, *options):
         return read_folded(self.kelvin.run("-export", "folded", "-r", self.path, *options).stdout)
 
@@ -269,17 +272,6 @@ def time_under(stacks, *chain):
         return all(name in frames for name in chain)
 
     return sum(seconds for stack, seconds in stacks.items() if holds_chain(stack))
-
-
-def share_tolerance(share, samples, least=0.03):
-    """How far a share from 0 to 1 may stray: four standard errors, and no less than `least`."""
-    return max(least, 4 * math.sqrt(max(share * (1 - share), 0) / samples))
-
-
-def assert_stacks_are_complete(summary):
-    """At least 99.5 % are, as far as this many samples can tell."""
-    tolerance = share_tolerance(0.995, summary["Sample Count"], least=0)
-    assert summary["Complete Stacks (%)"] / 100 >= 0.995 - tolerance
 
 
 def stolen_seconds():

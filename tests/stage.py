@@ -20,6 +20,7 @@ def build_app(build):
 def collect_everything(kelvin, app, path="everything"):
     """A result with waits, tasks, frames, regions, call counts and two events."""
     knobs = ["enable-call-counts=true", "event-config=page-faults:sa=5,minor-faults:sa=50"]
+    knobs.append("sampling-interval=0.2")  # Even the briefest of its functions then has samples.
     options = [word for knob in knobs for word in ("-knob", knob)]
     kelvin.run("-collect", "threading", "-r", path, *options, "--", app)
     return kelvin.result(path)

@@ -1,14 +1,26 @@
 """Workloads that print their own right answer, as root and as an ordinary user."""
 
 import functools
+import statistics
 
 import pytest
+from chance import LONGEST_STALL, sample_count, sampled, share_among
 from harness import time_under
 
 KERNEL = "[Kernel, not sampled]"
-SHORT = "[Short threads, not sampled]"
 TRUNCATED = "[Truncated stack]"
-WORKLOADS = ["split", "deep", "bigframe", "signal", "plugins", "churn", "periodic", "vdso", "fiber"]
+# Each scale brings the workload's bounds to within 3 % of its CPU time.
+SCALES = {
+    "split": 0.5,
+    "deep": 1,
+    "bigframe": 1,
+    "signal": 0.5,
+    "plugins": 0.3,
+    "churn": 1,
+    "periodic": 1.8,
+    "vdso": 0.5,
+    "fiber": 0.5,
+}
 
 
 class Profile:
@@ -22,46 +34,62 @@ class Profile:
     def under(self, *chain):
         return time_under(self.stacks, *chain)
 
-    def assert_share(self, seconds, name):
-        truth = self.truth["cpu"][name] / self.truth["total"]["cpu"]
-        assert seconds / self.total == pytest.approx(truth, abs=0.03), name
+    def true_time(self, name, stretches=1, **allowances):
+        return sampled(self.result, self.truth["cpu"][name], stretches, **allowances)
 
-    def assert_chain(self, *chain):
-        self.assert_share(self.under(*chain), chain[-1])
+    def assert_chain(self, *chain, stretches=1, **allowances):
+        assert self.under(*chain) == self.true_time(chain[-1], stretches, **allowances), chain
+
+    def assert_phases(self, *callers):
+        for period in "1ms", "10ms":
+            names = f"short_{period}", f"long_{period}"
+            short, long = (self.under(*callers, name) for name in names)
+            true_short, true_long = (self.truth["cpu"][name] for name in names)
+            assert short + long == sampled(self.result, true_short + true_long, outside=0.005)
+            samples = sample_count(self.result, short + long)
+            expected = share_among(true_short / (true_short + true_long), samples)
+            assert short / (short + long) == expected, period
 
 
 @pytest.fixture(scope="module")
 def profile(shared_each_kelvin, build):
-    return functools.cache(lambda name: Profile(shared_each_kelvin.collect(build(name))))
+    @functools.cache
+    def profile_of(name):
+        return Profile(shared_each_kelvin.collect(build(name), SCALES.get(name, 1)))
+
+    return profile_of
 
 
-def sees_kernel(profile):
-    return "kernel" in profile.summary["Collector Type"]
-
-
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", SCALES)
 def test_cpu_time_is_the_kernels_and_stacks_are_complete(profile, name):
     p = profile(name)
     assert p.summary["CPU Time"] == pytest.approx(p.truth["total"]["cpu"], rel=0.03)
     assert p.total == pytest.approx(p.summary["CPU Time"], abs=1e-3)
     assert p.summary["Complete Stacks (%)"] >= 99
     assert p.summary["Lost Samples"] == 0
-    if sees_kernel(p) and name != "churn":
-        assert p.under(KERNEL) + p.under(SHORT) < 0.02 * p.total
+
+
+def test_nearly_all_time_is_sampled(profile):
+    """A stall of the host can strike any run, but not most of them."""
+    in_kernel = {"churn"} if profile("split").result.sees_kernel else {"churn", "vdso"}
+    runs = [profile(name) for name in SCALES if name not in in_kernel]
+    assert statistics.median(p.summary["Not Sampled Time"] / p.total for p in runs) < 0.02
+    assert all(p.summary["Not Sampled Time"] < 0.02 * p.total + LONGEST_STALL for p in runs)
 
 
 def test_a_shared_callee_is_divided_by_time(profile):
     p = profile("split")
     for name in p.truth["cpu"]:
-        p.assert_chain("_start", "main", name)
+        p.assert_chain("_start", "main", name, stretches=10)
     for caller in "caller_major", "caller_minor":
-        p.assert_share(p.under(caller, "shared_leaf"), caller)
+        assert p.under(caller, "shared_leaf") == p.true_time(caller, 10)
 
 
 def test_deep_recursion_has_every_frame(profile):
     p = profile("deep")
     for entry in "entry_200", "entry_5000":
-        p.assert_share(p.under("main", entry, "bottom"), entry)
+        whole_or_cut = p.true_time(entry).widened(p.under(TRUNCATED))
+        assert p.under("main", entry, "bottom") == whole_or_cut
         depths = {s.count("recurse") for s in p.stacks if entry in s and "bottom" in s}
         assert depths == {p.truth["depth"][entry]}
     assert p.summary["Stitched Stacks"] > 0.4 * p.summary["Sample Count"]
@@ -69,16 +97,19 @@ def test_deep_recursion_has_every_frame(profile):
 
 def test_large_and_odd_frames_keep_their_callers(profile):
     p = profile("bigframe")
-    for shape in "32k", "256k", "alloca", "vla", "aligned", "aligned_vla":
-        p.assert_chain("main", f"frame_{shape}", f"leaf_{shape}")
-    p.assert_chain("main", "frame_busy", "relay_1", "relay_2", "relay_3", "leaf_busy")
+    shapes = "32k", "256k", "alloca", "vla", "aligned", "aligned_vla"
+    chains = [(f"frame_{shape}", f"leaf_{shape}") for shape in shapes]
+    for chain in *chains, ("frame_busy", "relay_1", "relay_2", "relay_3", "leaf_busy"):
+        whole_or_cut = p.true_time(chain[-1]).widened(p.under(TRUNCATED, chain[-1]))
+        assert p.under("main", *chain) == whole_or_cut, chain
 
 
 def test_a_handler_is_under_what_it_interrupted(profile):
     p = profile("signal")
     for kind, other in ("plain", "altstack"), ("altstack", "plain"):
-        p.assert_chain("main", f"victim_{kind}")
-        p.assert_chain("main", f"victim_{kind}", f"handler_{kind}")
+        p.assert_chain("main", f"victim_{kind}", stretches=10)
+        whole_or_cut = p.true_time(f"handler_{kind}", 10).widened(p.under(TRUNCATED))
+        assert p.under("main", f"victim_{kind}", f"handler_{kind}") == whole_or_cut
         assert p.under(f"victim_{other}", f"handler_{kind}") == 0
 
 
@@ -92,58 +123,63 @@ def test_two_libraries_at_one_address_are_told_apart(profile):
 
 
 def test_short_threads_and_processes_are_found(profile):
+    """Their timers start with them, so these are limits of a bias and not of chance."""
     p = profile("churn")
-    assert p.under("thread_main", "thread_work") >= 0.8 * p.truth["cpu"]["thread_work"]
-    assert p.under("thread_work") <= 1.2 * p.truth["cpu"]["thread_work"]
-    p.assert_chain("run_child", "child_main", "fork_work")
-    p.assert_chain("child_main", "exec_work")
-    counts = p.truth["count"]
+    truth, counts = p.truth["cpu"], p.truth["count"]
+    assert p.under("thread_main", "thread_work") >= 0.8 * truth["thread_work"]
+    assert p.under("thread_work") <= 1.2 * truth["thread_work"]
+    for chain in ("run_child", "child_main", "fork_work"), ("child_main", "exec_work"):
+        assert p.under(*chain) == pytest.approx(truth[chain[-1]], abs=0.03 * p.total)
     assert p.summary["Total Thread Count"] == 1 + counts["threads_created"] + counts["children"]
 
 
 def test_a_periodic_program_does_not_alias(profile):
-    p = profile("periodic")
-    for name in p.truth["cpu"]:
-        p.assert_chain("main", "alternate", name)
+    profile("periodic").assert_phases("main", "alternate")
 
 
 def test_a_round_interval_does_not_alias_either(kelvin, build):
-    p = Profile(kelvin.collect(build("periodic"), options=["-knob", "sampling-interval=0.5"]))
-    assert p.summary["Sample Count"] == pytest.approx(p.total / 0.0005, rel=0.1)
-    for name in p.truth["cpu"]:
-        p.assert_chain(name)
+    p = Profile(kelvin.collect(build("periodic"), 0.9, options=["-knob", "sampling-interval=0.5"]))
+    interval = p.summary["Sampling Interval"]
+    assert interval == pytest.approx(0.0005, rel=0.03)
+    assert p.summary["Sample Count"] * interval == sampled(p.result, p.truth["total"]["cpu"])
+    p.assert_phases()
 
 
 def test_time_outside_the_program_has_its_callers(profile):
     p = profile("vdso")
+    unseen = 0 if p.result.sees_kernel else p.truth["cpu"]["call_kernel"] - p.under("call_kernel")
     for name in "call_clock", "call_memcpy", "call_strlen", "call_qsort":
-        p.assert_chain("main", name)
+        p.assert_chain("main", name, unseen=unseen)
     assert p.under("call_qsort", "compare_ints") > 0
     modules = p.result.times("-group-by", "module")
     assert modules["[vdso]"] > p.under("call_clock") / 2
-    if sees_kernel(p):
+    if p.result.sees_kernel:
         p.assert_chain("main", "call_kernel")
-        p.assert_share(p.under("call_kernel", "do_syscall_64"), "call_kernel")
-        p.assert_share(modules["vmlinux"], "call_kernel")
+        in_kernel = p.true_time("call_kernel", outside=0.03)
+        assert p.under("call_kernel", "do_syscall_64") == in_kernel
+        assert modules["vmlinux"] == in_kernel.widened(0.01 * p.total)
     else:
-        p.assert_share(p.under(KERNEL) + p.under("call_kernel"), "call_kernel")
+        least = p.true_time("call_kernel", unseen=p.summary["Not Sampled Time"]).low
+        assert least <= p.under(KERNEL) + p.under("call_kernel")
         assert p.under("call_kernel") < p.under(KERNEL) / 2
+        assert p.under(KERNEL) < unseen + 0.02 * p.total + LONGEST_STALL
         assert "perf_event_paranoid" in p.summary["Collector Limits"]
 
 
 def test_a_fiber_ends_at_its_own_entry(profile):
     p = profile("fiber")
-    p.assert_chain("fiber_a", "work_a")
-    p.assert_chain("fiber_b", "work_b")
-    p.assert_chain("main", "work_main")
+    for chain in ("fiber_a", "work_a"), ("fiber_b", "work_b"), ("main", "work_main"):
+        p.assert_chain(*chain, stretches=15)
     assert p.under("main", "fiber_a") == 0
 
 
 def test_callers_that_change_too_fast_are_cut_rather_than_guessed(profile):
+    """A caller that has one call in 20 is noticed within 400 readings, in all but one run of two
+    million. Its frame has enough samples for those until then to stay under the limit."""
     p = profile("flicker")
     for frame in "even_frame", "skewed_frame", "recursive_frame":
         wrong = p.under("caller_a", frame, "leaf_b") + p.under("caller_b", frame, "leaf_a")
-        assert p.under(frame) > 0.25 * p.total
+        assert p.under(frame) > 0.05 * p.total
         assert wrong < 0.01 * p.under(frame), frame
     cut = p.under(TRUNCATED) / (p.total - p.summary["Not Sampled Time"])
     assert p.summary["Complete Stacks (%)"] == pytest.approx(100 * (1 - cut), abs=2)
@@ -162,10 +198,10 @@ def test_callers_that_change_too_fast_are_cut_rather_than_guessed(profile):
 def test_other_ways_to_build_give_whole_stacks(kelvin, build, tool, compiler, flags):
     if "lld" in flags:
         tool("ld.lld")
-    p = Profile(kelvin.collect(build("split", flags, compiler), 0.25))
+    p = Profile(kelvin.collect(build("split", flags, compiler), 0.3))
     assert p.summary["Complete Stacks (%)"] >= 99
     for caller in "caller_major", "caller_minor":
-        p.assert_share(p.under("main", caller, "shared_leaf"), caller)
+        assert p.under("main", caller, "shared_leaf") == p.true_time(caller, 10)
 
 
 def test_code_that_cannot_be_unwound_is_cut_and_counted(kelvin, build):

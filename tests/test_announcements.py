@@ -4,7 +4,8 @@ import signal
 import subprocess
 
 import pytest
-from harness import ROOT, finish, read_until, share_tolerance
+from chance import sample_count, sampled, share_among
+from harness import ROOT, finish, read_until
 from traces import MS, PAUSED, Trace
 
 HEADER = ("-I", ROOT / "include")
@@ -129,7 +130,7 @@ def test_unbalanced_calls_are_counted_and_the_latest_wins(kelvin, announcer, sam
     summary = result.summary()
     assert summary["Unbalanced Pauses and Resumes"] == 3
     assert summary["Paused Time"] >= 0.18
-    assert summary["CPU Time"] == pytest.approx(0.12, abs=0.04)
+    assert summary["CPU Time"] - summary["Not Sampled Time"] == sampled(result, 0.12, stretches=2)
 
 
 def test_a_thread_s_last_moments_do_not_bring_back_paused_work(kelvin, announcer):
@@ -140,14 +141,13 @@ def test_a_thread_s_last_moments_do_not_bring_back_paused_work(kelvin, announcer
 
 def test_time_that_was_not_sampled_is_spread_over_tasks(ordinary_kelvin, announcer):
     result = ordinary_kelvin.collect(announcer, "system-calls")
+    if result.sees_kernel:
+        pytest.skip("an ordinary user may sample the kernel here")
     unsampled = result.times("-group-by", "task", "-filter", "function=[Kernel, not sampled]")
     total = sum(unsampled.values())
-    if total < 0.05:
-        pytest.skip("an ordinary user may sample the kernel here")
     [task] = result.rows("tasks")
     share = float(task["Task Time"]) / result.summary()["Elapsed Time"]
-    tolerance = share_tolerance(share, total * 1000)
-    assert unsampled["system"] / total == pytest.approx(share, abs=tolerance)
+    assert unsampled["system"] / total == share_among(share, sample_count(result, total))
 
 
 def test_many_threads_may_pause_and_resume_at_once(kelvin, announcer):

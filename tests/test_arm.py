@@ -6,11 +6,12 @@ import subprocess
 
 import pytest
 from arm_machine import COMPILER, LIBRARIES, ArmMachine
+from chance import heaviest_sample, rounding_error, sampled
 from harness import OPTIMIZED, ROOT, WORKLOADS, time_under
 from test_go import CALLERS, CUT, assert_made_up_calls_are_under_what_they_interrupted
 from test_loops import FUNCTIONS, WITH_LOOPS, loop_name, marked_loops, share_in_loops
-from test_loops import vectorization_by_loop
-from waits import by_object, near, seconds_under
+from test_loops import true_time, vectorization_by_loop
+from waits import by_object, near, seconds_under, true_wait
 
 pytestmark = [pytest.mark.slow, pytest.mark.vm]
 
@@ -19,10 +20,11 @@ GCC = (f"{OPTIMIZED} {SIGNED}", COMPILER)
 CLANG = ("-O2 -g --target=aarch64-linux-gnu", "clang")
 # The rules of glibc's lazy binding miss what the PLT pushed, so a sample in it is cut.
 BOUND_EARLY = "-Wl,-z,now"
+SIGNAL_ROUNDS = 10
 # By name: the workload, its flags and compiler, and its scale.
 PROGRAMS = {
     "split": ("split", *GCC, 0.3),
-    "signal": ("signal", *GCC, 0.3),
+    "signal": ("signal", *GCC, SIGNAL_ROUNDS / 20),
     "loops": ("loops", *GCC, 0.3),
     "loops_clang": ("loops", *CLANG, 0.3),
     "loops_sve": ("loops", "-O3 -g -march=armv8.2-a+sve", COMPILER, 0.02),
@@ -31,11 +33,14 @@ PROGRAMS = {
     "deep": ("deep", *GCC, 0.6),
     "bigframe": ("bigframe", *GCC, 0.3),
     "fiber": ("fiber", *GCC, 0.3),
-    "brief": ("brief_calls", f"{GCC[0]} {BOUND_EARLY}", COMPILER, 0.5),
-    "brief_clang": ("brief_calls", f"{CLANG[0]} {BOUND_EARLY}", "clang", 0.5),
-    "brief_static": ("brief_calls", "-O2 -static", COMPILER, 0.5),
+    "brief": ("brief_calls", f"{GCC[0]} {BOUND_EARLY}", COMPILER, 1),
+    "brief_clang": ("brief_calls", f"{CLANG[0]} {BOUND_EARLY}", "clang", 1),
+    "brief_static": ("brief_calls", "-O2 -static", COMPILER, 1),
     "no_rules": ("split", "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables", COMPILER, 0.3),
 }
+# The machine is too slow to walk 5,000 frames in a millisecond. A stub has about 2 % of the brief
+# calls' time, and needs 20 samples on average to be sure of one.
+INTERVALS = {"deep": 4, "brief_calls": 0.4}
 
 
 @pytest.fixture(scope="module")
@@ -44,15 +49,15 @@ def machine(shared_kelvin, tool):
     tool("clang")
     for name, (workload, flags, compiler, scale) in PROGRAMS.items():
         machine.build(workload, flags, compiler, name)
-        # The machine is too slow to walk 5,000 frames in a millisecond.
-        machine.collect(name, f"{name} {scale}", "-sampling-interval 4" * (name == "deep"))
-    # Debian's kernel keeps perf_event from ordinary users. ptrace looks seldom and unevenly,
-    # so it needs a longer run for the same tolerance.
-    for name in "split", "signal":
-        machine.collect(f"{name}_ptrace", f"{name} 1.2", user="user")
+        interval = INTERVALS.get(workload, 1)
+        machine.collect(name, f"{name} {scale}", f"-sampling-interval {interval}")
+    # Debian's kernel keeps perf_event from ordinary users. ptrace looks seldom here, so it needs
+    # longer stretches.
+    machine.collect("split_ptrace", "split 2", user="user")
+    machine.collect("signal_ptrace", f"signal {SIGNAL_ROUNDS / 20}", user="user")
     machine.build("locks", *GCC)
     for user in "root", "user":
-        machine.collect(f"locks_{user}", "locks 0.5", "-threading", user)
+        machine.collect(f"locks_{user}", "locks 1", "-threading", user)
     machine.build("omp_tasks", f"{OPTIMIZED} -fopenmp")
     machine.collect("omp_tasks", "omp_tasks", "-threading")
     if shutil.which("go"):
@@ -65,12 +70,11 @@ def machine(shared_kelvin, tool):
     return machine
 
 
-def assert_chain(result, *chain, name=None):
+def assert_chain(result, *chain, name=None, stretches=1, **allowances):
     """The stacks with these frames have the time that the workload measured."""
-    stacks, truth = result.stacks("-inline-mode", "off"), result.truth
-    assert time_under(stacks, *chain) / sum(stacks.values()) == pytest.approx(
-        truth["cpu"][name or chain[-1]] / truth["total"]["cpu"], abs=0.04
-    ), chain
+    stacks = result.stacks("-inline-mode", "off")
+    expected = sampled(result, result.truth["cpu"][name or chain[-1]], stretches, **allowances)
+    assert time_under(stacks, *chain) == expected.widened(time_under(stacks, CUT, chain[-1])), chain
 
 
 @pytest.mark.parametrize("name", [*PROGRAMS, "split_ptrace", "signal_ptrace"])
@@ -88,17 +92,18 @@ def test_cpu_time_is_the_kernels_and_stacks_are_complete(machine, name):
 def test_split(machine, name):
     result = machine.result(name)
     for function in result.truth["cpu"]:
-        assert_chain(result, "_start", "main", function)
+        assert_chain(result, "_start", "main", function, stretches=10)
     for caller in "caller_major", "caller_minor":
-        assert_chain(result, "main", caller, "shared_leaf", name=caller)
+        assert_chain(result, "main", caller, "shared_leaf", name=caller, stretches=10)
 
 
 @pytest.mark.parametrize("name", ["signal", "signal_ptrace"])
 def test_a_handler_is_under_what_it_interrupted(machine, name):
     result = machine.result(name)
     for kind, other in ("plain", "altstack"), ("altstack", "plain"):
-        assert_chain(result, "main", f"victim_{kind}")
-        assert_chain(result, "main", f"victim_{kind}", "__kernel_rt_sigreturn", f"handler_{kind}")
+        chain = "main", f"victim_{kind}", "__kernel_rt_sigreturn", f"handler_{kind}"
+        for depth in 2, 4:
+            assert_chain(result, *chain[:depth], stretches=SIGNAL_ROUNDS)
         assert time_under(result.stacks(), f"victim_{other}", f"handler_{kind}") == 0
 
 
@@ -107,11 +112,10 @@ def test_loops_have_their_lines_times_and_vectors(machine, name):
     result = machine.result(name)
     stacks, truth = result.stacks(WITH_LOOPS), result.truth
     names = {loop: loop_name(truth["line"][loop], FUNCTIONS[loop]) for loop in FUNCTIONS}
-    for loop, seconds in truth["cpu"].items():
-        found = time_under(stacks, FUNCTIONS[loop], names[loop])
-        assert found == pytest.approx(seconds, abs=0.03 * truth["total"]["cpu"]), loop
+    for loop, function in FUNCTIONS.items():
+        assert time_under(stacks, function, names[loop]) == true_time(result, loop), loop
     nest = [names[f"nest_{level}"] for level in ("outer", "middle", "inner")]
-    assert time_under(stacks, *nest) > 0.9 * truth["cpu"]["nest_inner"]
+    assert time_under(stacks, *nest) == true_time(result, "nest_inner")
     assert share_in_loops(stacks, "switching", [names["switch_loop"]]) > 0.95
     kinds = vectorization_by_loop(result)
     assert kinds[names["vector_loop"]] == "vector 128-bit"
@@ -135,7 +139,8 @@ def test_source_and_assembly(machine):
     result, heavy = machine.result("split"), ("-source-object", "function=heavy")
     hottest = max(result.rows("hotspots", *heavy), key=lambda row: float(row["CPU Time"] or 0))
     assert hottest["Source"].strip() == "BURN(6 * unit);"
-    assert float(hottest["CPU Time"]) == near(result.truth["cpu"]["heavy"])
+    expected = sampled(result, result.truth["cpu"]["heavy"], 10, outside=0.01)
+    assert float(hottest["CPU Time"]) == expected
     rows = result.rows("hotspots", *heavy, "-group-by", "address")
     objdump = ["aarch64-linux-gnu-objdump", "--disassemble=heavy", machine.root / "bin" / "split"]
     expected = re.findall(r"^ +\w+:\t\w+ \t(\S+)", result.kelvin.run_program(*objdump).stdout, re.M)
@@ -148,7 +153,8 @@ def test_the_vdso_and_the_kernel_have_their_callers(machine):
     result = machine.result("vdso")
     for function in "call_clock", "call_memcpy", "call_strlen", "call_qsort":
         assert_chain(result, "main", function)
-    assert_chain(result, "main", "call_kernel", "read", "ksys_read", name="call_kernel")
+    in_kernel = "main", "call_kernel", "read", "ksys_read"
+    assert_chain(result, *in_kernel, name="call_kernel", outside=0.01)
     stacks = result.stacks()
     in_vdso = time_under(stacks, "call_clock", "__kernel_clock_gettime")
     assert in_vdso > result.truth["cpu"]["call_clock"] / 4
@@ -183,7 +189,7 @@ def test_large_frames_and_fibers(machine):
     for shape in "32k", "256k", "alloca", "vla", "aligned", "aligned_vla":
         assert_chain(machine.result("bigframe"), "main", f"frame_{shape}", f"leaf_{shape}")
     for chain in ("fiber_a", "work_a"), ("fiber_b", "work_b"), ("main", "work_main"):
-        assert_chain(machine.result("fiber"), *chain)
+        assert_chain(machine.result("fiber"), *chain, stretches=9)
 
 
 def test_goroutines(machine, tool):
@@ -206,9 +212,10 @@ def test_waits_have_their_objects_and_stacks(machine, user):
     for name, waiter in ("hot_lock", "hot_waiter"), ("ready_cond", "cond_waiter"):
         # The workload times only the waiter, though glibc's pthread_cond_signal can block too.
         waited = seconds_under(result, "Wait Time", "-filter", f"sync-object={name}")[waiter]
-        # Its figure includes its turns in the queue for the only CPU. The user's sampler finds
-        # the ends of ten waits by looks some 7 ms apart, with a standard error of 5 %.
-        assert 0.6 < waited / result.truth["wait"][name] < (1.05 if user == "root" else 1.25)
+        expected = true_wait(result, name)
+        if user != "root":  # ptrace's looks round each of the 20 waits.
+            expected = expected.widened(rounding_error(20) * heaviest_sample(result))
+        assert waited == expected, name
         assert under[waiter] == near(waited)
         assert waited > 0.8 * float(objects[name]["Wait Time"])
     assert "holder_slow" in result.summary()["Top Lock"]

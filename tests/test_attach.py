@@ -6,6 +6,7 @@ import subprocess
 import uuid
 
 import pytest
+from chance import sampled
 from harness import finish, time_under
 from serving import Collection, Server, descriptor_count
 
@@ -27,7 +28,7 @@ def test_old_and_new_threads_and_children_count_once(each_kelvin, build, sampler
     stacks = result.stacks()
     for chain in ["main", "alpha"], ["worker_main", "worker"], ["main", "child"], ["newcomer"]:
         chain[-1] += "_work"
-        assert time_under(stacks, *chain) == pytest.approx(0.15, rel=0.2), chain
+        assert time_under(stacks, *chain) == sampled(result, 0.15), chain
     assert time_under(stacks, "beta_work") == 0
     assert result.summary()["CPU Time"] == pytest.approx(0.6, rel=0.04)
     assert result.summary()["Complete Stacks (%)"] >= 99
@@ -40,7 +41,7 @@ def test_children_can_be_left_out(kelvin, build):
     for work in "worker", "child", "newcomer":
         server.work(work, 50)
     result = collection.stop()
-    assert under(result, "worker_work") > 0.04
+    assert under(result, "worker_work") == sampled(result, 0.05)
     assert under(result, "child_work") == under(result, "newcomer_work") == 0
 
 
@@ -93,7 +94,7 @@ def test_every_process_of_a_long_name_is_profiled_and_listed(each_kelvin, build)
         server.work(work, 50)
         assert (f"{name} (PID {server.pid})" in collection.opening) == (work != "gamma")
     result = collection.stop()
-    assert under(result, "alpha_work") > 0.04 and under(result, "beta_work") > 0.04
+    assert under(result, "alpha_work") == sampled(result, 0.05) == under(result, "beta_work")
     assert under(result, "gamma_work") == 0
 
 
@@ -136,11 +137,12 @@ def test_a_program_replaced_on_disk_resolves_as_it_runs(each_kelvin, build):
     collection = Collection(each_kelvin, "-target-pid", server.pid)
     server.work("alpha", 100)
     collection.command("pause")
-    assert time_under(collection.result.stacks(), "main", "alpha_work") > 0.08
+    result = collection.result
+    assert time_under(result.stacks(), "main", "alpha_work") == sampled(result, 0.1)
     server.assert_unharmed()
     finish(collection.process)
-    assert collection.result.times("-group-by", "module")["server"] > 0.08
-    assert time_under(collection.result.stacks(), "main", "alpha_work") > 0.08
+    assert result.times("-group-by", "module")["server"] == sampled(result, 0.1, outside=0.02)
+    assert time_under(result.stacks(), "main", "alpha_work") == sampled(result, 0.1)
 
 
 def test_a_process_whose_main_thread_has_exited(each_kelvin, build):
@@ -149,7 +151,8 @@ def test_a_process_whose_main_thread_has_exited(each_kelvin, build):
     server.work("beta", 10)
     collection = Collection(each_kelvin, "-target-pid", server.pid)
     server.work("alpha", 100)
-    assert time_under(collection.stop().stacks(), "serve", "alpha_work") > 0.08
+    result = collection.stop()
+    assert time_under(result.stacks(), "serve", "alpha_work") == sampled(result, 0.1)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -168,7 +171,8 @@ def test_a_target_in_other_mount_and_pid_namespaces(each_kelvin, build, sampler)
     server.work("newcomer", 100)
     server.assert_unharmed()
     finish(collection.process)
-    assert time_under(collection.result.stacks(), "main", "newcomer_work") > 0.06
+    result = collection.result
+    assert time_under(result.stacks(), "main", "newcomer_work") == sampled(result, 0.1)
 
 
 def test_the_duration_leaves_an_attached_process_as_it_was(kelvin, build):

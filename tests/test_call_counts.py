@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from bench import callgrind
 from bench.programs import sqlite3, xz
+from chance import sample_count, share_among
 from counts import COUNT, collect_counts, counts_of, reasons_of
-from harness import finish, read_truth, read_until, share_tolerance, time_under, wait_until
+from harness import finish, read_truth, read_until, time_under, wait_until
 
 slow = pytest.mark.slow
 
@@ -52,13 +53,12 @@ def test_every_count_is_true(kelvin, build, compiler, flags):
 
 
 def test_equal_counts_go_with_unequal_times(kelvin, build):
-    result = collect_counts(kelvin, build("calls"), 0.4)
+    result = collect_counts(kelvin, build("calls"), 0.6)
     assert_counts_are_true(result)
     pair = ["long_call", "short_call"]
     rows = {row["Function"]: row for row in result.rows("hotspots")}
     long, short = (float(rows[name]["CPU Time"]) for name in pair)
-    tolerance = share_tolerance(1 / 11, (long + short) / result.summary()["Sampling Interval"])
-    assert short / (short + long) == pytest.approx(1 / 11, abs=tolerance)
+    assert short / (short + long) == share_among(1 / 11, sample_count(result, short + long))
     assert float(rows["long_call"]["Time per Call (ns)"]) == pytest.approx(long * 1e6, rel=1e-3)
     tree = [row for row in result.rows("top-down") if row["Function Stack"].strip() in pair]
     assert [row["Call Count (Function Total)"] for row in tree] == ["1000", "1000"]
@@ -112,7 +112,8 @@ def test_time_per_call_leaves_out_inlined_copies(kelvin, build):
 def test_knobs_turn_counting_on_and_off(kelvin, lives, knobs, count):
     options = [word for knob in knobs.split() for word in ("-knob", knob)]
     rows = kelvin.collect(lives, 5, options=options).rows("hotspots", "-filter", "function=work")
-    assert [int(row["Call Count"]) for row in rows] == ([count] if count else [])
+    counts = [int(row["Call Count"]) for row in rows if "Call Count" in row]
+    assert counts == ([count] if count else [])
 
 
 def test_counts_are_unknown_under_a_grouping_or_filter_that_would_split_them(kelvin, build):
@@ -176,7 +177,7 @@ def test_stacks_are_whole_through_trampolines(kelvin, lives, sampler):
     stacks = result.stacks()
     counting = [stack for stack in stacks if stack[-1] == "kelvin_count_call"]
     assert ("main", "repeat", "calls_work", "work") in {stack[-5:-1] for stack in counting}
-    assert all(stack[0] == "_start" for stack in counting)
+    assert {stack[0] for stack in counting} == {"_start"}
     assert time_under(stacks, "work") == time_under(stacks, "main", "repeat", "calls_work", "work")
     names = " ".join(name for stack in stacks for name in stack)
     assert "trampoline" not in names and "Dynamic" not in names

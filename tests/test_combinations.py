@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from chance import rounding_error
 from events import COUNT, collect_events
+from harness import read_truth
 from waits import by_object, collect_waits
 
 COUNTS_CALLS = ["-knob", "enable-call-counts=true"]
@@ -15,10 +17,13 @@ def threading(shared_kelvin, build):
 
 
 def test_a_snapshot_keeps_the_time_before_a_pause(each_kelvin, build):
-    run = each_kelvin.run("-c", "performance-snapshot", "-r", "result", build("paused_end"))
-    truth = float(run.stdout.split()[3])
-    found = each_kelvin.result("result").summary()["CPU Time"]
-    assert found == pytest.approx(truth, rel=0.25)
+    run = each_kelvin.run("-c", "performance-snapshot", "-r", "r", build("paused_end"), 1, 0.7)
+    result, truth = each_kelvin.result("r"), read_truth(run.stdout)["total"]["cpu"]
+    summary = result.summary()
+    # Only the main thread lives on into the pause, where each of its timers may have a remainder.
+    timers = len(result.rows("hotspots", "-group-by", "cpuid"))
+    error = rounding_error(timers + 1) * summary["Sampling Interval"]
+    assert summary["CPU Time"] == pytest.approx(truth, abs=error)
 
 
 @pytest.mark.parametrize("caller", ["exec", "fork"])

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from chance import sampled
 from harness import Kelvin, User, finish, read_until, stolen_seconds, time_under, wait_until
 from serving import Collection, Server, is_running
 
@@ -16,8 +17,8 @@ def works(result, *options):
     return {work: seconds for work, seconds in times.items() if seconds}
 
 
-def about(**seconds):
-    return pytest.approx(seconds, rel=0.15)
+def about(result, stretches=1, **seconds):
+    return {work: sampled(result, each, stretches) for work, each in seconds.items()}
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_pauses_and_marks_take_effect_before_the_command_returns(each_kelvin, bu
     collection.command("mark", "-label", "second")
     server.work("beta", 200)
     assert "kelvin: Collection has paused." in collection.command("pause").stderr
-    assert works(collection.result, "-filter", "mark=second") == about(beta=0.2)
+    assert works(collection.result, "-filter", "mark=second") == about(collection.result, beta=0.2)
     server.work("gamma", 50)
     collection.command("resume")
     assert "is running" in collection.command("status").stdout
@@ -47,10 +48,10 @@ def test_pauses_and_marks_take_effect_before_the_command_returns(each_kelvin, bu
 
     result = collection.result
     assert (result.path / "result.db").exists()
-    assert works(result) == about(alpha=0.2, beta=0.2)
-    assert works(result, "-filter", "mark=first é, query") == about(alpha=0.1)
+    assert works(result) == about(result, 2, alpha=0.2, beta=0.2)
+    assert works(result, "-filter", "mark=first é, query") == about(result, alpha=0.1)
     marks = {"first é, query": 0.1, "second": 0.2, "[Outside any mark]": 0.1}
-    assert result.times("-group-by", "mark") == pytest.approx(marks, rel=0.1)
+    assert result.times("-group-by", "mark") == about(result, 2, **marks)
     summary = result.summary()
     assert summary["CPU Time"] == pytest.approx(0.4, rel=0.03)
     assert 0.1 <= summary["Paused Time"] <= summary["Elapsed Time"] - 0.4
@@ -73,7 +74,8 @@ def test_a_command_waits_for_a_collector_that_has_not_started(kelvin, server):
     finish(command)
     server.work("alpha", 100)
     kelvin.run("-C", "STOP", "-r", path)
-    assert works(kelvin.result(path), "-filter", "mark=early") == about(alpha=0.1)
+    result = kelvin.result(path)
+    assert works(result, "-filter", "mark=early") == about(result, alpha=0.1)
     finish(collector)
 
 
@@ -109,7 +111,7 @@ def test_who_may_control_a_collection(site, kelvin, server):
         assert "is running" in sudoer.run("-C", "status", "-r", path).stdout
         server.work("alpha", 100)
         home.run("-C", "stop", "-r", path)
-        assert works(home.result(path)) == about(alpha=0.1)
+        assert works(home.result(path)) == about(home.result(path), alpha=0.1)
         finish(collection.process)
 
 
@@ -134,7 +136,7 @@ def test_a_killed_collector_leaves_the_program_and_all_but_a_second(each_kelvin,
     assert "truth total" in finish(collection.process, -signal.SIGKILL).stdout
 
     result = collection.result
-    assert works(result)["alpha"] == pytest.approx(0.2, rel=0.1)
+    assert works(result)["alpha"] == sampled(result, 0.2)
     assert "killed" in result.summary()["Partial Result"]
     assert "partial" in each_kelvin.run("-R", "hotspots", "-r", result.path).stderr
     before = result.text("hotspots", "-format", "csv")
@@ -145,11 +147,12 @@ def test_a_killed_collector_leaves_the_program_and_all_but_a_second(each_kelvin,
 def test_a_report_on_a_running_collection_shows_the_data_so_far(kelvin, server):
     collection = Collection(kelvin, "-target-pid", server.pid)
     server.work("alpha", 100)
-    wait_until(lambda: works(collection.result) == about(alpha=0.1))
+    wait_until(lambda: collection.result.summary()["CPU Time"] > 0.09)
+    assert set(works(collection.result)) == {"alpha"}
     assert "running" in collection.result.summary()["Partial Result"]
     server.work("beta", 100)
     result = collection.stop()
-    assert works(result) == about(alpha=0.1, beta=0.1)
+    assert works(result) == about(result, alpha=0.1, beta=0.1)
     assert "Partial Result" not in result.summary()
 
 

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 
 import pytest
+from chance import sample_count, sampled, share_among
 from events import COUNT, collect_events, counts_of, event_table
-from harness import WORKLOADS, finish, read_folded, read_until, stolen_seconds, time_under
+from harness import WORKLOADS, finish, read_folded, read_until, time_under
 
 # Counts that do not depend on time are as good with a short run.
 SCALE = 0.3
@@ -99,18 +100,28 @@ def test_events_are_the_same_after_finalizing_again(faults):
 
 
 def test_events_belong_to_tasks_and_respect_pauses(kelvin, build, itt_client):
-    program = build("itt", more=itt_client)
-    stolen_before = stolen_seconds()
-    result = collect_events(kelvin, "cpu-clock:sa=1000000", program, SCALE)
-    stolen = stolen_seconds() - stolen_before
-    events = counts_of(result, "cpu-clock", "-group-by", "task")
-    for task, seconds in result.times("-group-by", "task", "-filter", "module=itt").items():
-        assert events[task] > 0.5e9 * seconds - 5e6
-    total = event_table(result)["cpu-clock"]["count"]
-    assert total == sum(events.values())
-    # The event counts stolen time, which CPU time leaves out.
-    cpu_time = result.summary()["CPU Time"]
-    assert 0.75 * cpu_time <= total / 1e9 <= 1.25 * cpu_time + stolen
+    result = collect_events(kelvin, "cpu-clock:sa=1000000", build("itt", more=itt_client))
+    truth = result.truth["cpu"]
+
+    def seconds_by(key, *options):
+        counts = counts_of(result, "cpu-clock", "-group-by", key, *options)
+        return {name: count / 1e9 for name, count in counts.items() if count}
+
+    functions, tasks = seconds_by("function"), seconds_by("task")
+    assert "unmeasured_work" not in functions
+    for task in "parse", "solve", "checkpoint":
+        assert seconds_by("task", "-filter", f"function={task}") == {task: functions[task]}
+    assert tasks["checkpoint"] == sampled(result, truth["checkpoint"])
+    turns, true_turns = (each["parse"] + each["solve"] for each in (functions, truth))
+    expected = share_among(truth["parse"] / true_turns, sample_count(result, turns))
+    assert functions["parse"] / turns == expected
+
+    # Outside pauses, the event and the timer are two samplers of the same time.
+    total, summary = event_table(result)["cpu-clock"]["count"] / 1e9, result.summary()
+    assert total == pytest.approx(sum(tasks.values()), abs=1e-9)
+    whole = result.truth["total"]["cpu"]
+    active = share_among(summary["CPU Time"] / whole, sample_count(result, whole) / 2)
+    assert total / whole == active
 
 
 def test_attaching_and_pausing(each_kelvin, build):

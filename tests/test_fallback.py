@@ -1,10 +1,12 @@
 """Where perf_event is forbidden: the ptrace sampler, and -self-check."""
 
+import shutil
 import signal
 import subprocess
 
 import pytest
-from harness import Result, finish, share_tolerance, time_under, wait_until
+from chance import sampled
+from harness import Result, finish, read_truth, time_under, wait_until
 from serving import Collection, Server
 
 
@@ -14,23 +16,26 @@ def collect_without_perf(kelvin, build, *program):
 
 
 @pytest.mark.parametrize(
-    "name, flags, chains",
+    "name, flags, stretches, chains",
     [
-        ("split", "-O2 -static", [["heavy"], ["light"], ["caller_major"]]),
-        ("deep", "-O2", [["entry_200"], ["entry_5000"]]),
-        ("signal", "-O2", [["victim_altstack", "handler_altstack"], ["victim_plain"]]),
-        ("plugins", "-O2", [["plugin_a_work"], ["plugin_b_work"]]),
+        ("split", "-O2 -static", 10, [["heavy"], ["light"], ["caller_major"]]),
+        ("deep", "-O2", 1, [["entry_200"], ["entry_5000"]]),
+        ("signal", "-O2", 10, [["victim_altstack", "handler_altstack"], ["victim_plain"]]),
+        ("plugins", "-O2", 2, [["plugin_a_work"], ["plugin_b_work"]]),
     ],
 )
-def test_ptrace_gives_shares_and_whole_stacks(ordinary_kelvin, build, name, flags, chains):
+def test_ptrace_gives_times_and_whole_stacks(
+    ordinary_kelvin, build, name, flags, stretches, chains
+):
     result = collect_without_perf(ordinary_kelvin, build, build(name, flags), 0.5)
     summary, stacks, total = result.summary(), result.stacks(), result.truth["total"]["cpu"]
     assert summary["CPU Time"] == pytest.approx(total, rel=0.03)
     assert summary["Complete Stacks (%)"] >= 99
     for chain in chains:
-        share = result.truth["cpu"][chain[-1]] / total
-        tolerance = share_tolerance(share, summary["Sample Count"])
-        assert time_under(stacks, "main", *chain) / total == pytest.approx(share, abs=tolerance)
+        expected = sampled(result, result.truth["cpu"][chain[-1]], stretches)
+        assert time_under(stacks, "main", *chain) == expected, chain
+    mean_weight = (summary["CPU Time"] - summary["Not Sampled Time"]) / summary["Sample Count"]
+    assert mean_weight < min(summary["Heaviest Sample"], 5 * summary["Sampling Interval"])
     assert summary["Collector Type"] == "ptrace"
     assert "kernel" in summary["Collector Limits"] and "seccomp" in summary["Collector Limits"]
     assert "ptrace" in result.run.stderr
@@ -40,7 +45,25 @@ def test_ptrace_attaches_where_perf_event_is_forbidden(kelvin, build):
     server = Server.start(kelvin, build("server"))
     collection = Collection(kelvin, "-target-pid", server.pid, wrapper=[build("no_perf")])
     server.work("worker", 100)
-    assert time_under(collection.stop().stacks(), "worker_main", "worker_work") > 0.08
+    result = collection.stop()
+    assert time_under(result.stacks(), "worker_main", "worker_work") == sampled(result, 0.1)
+
+
+def test_ptrace_finds_callers_in_a_library_that_was_just_loaded(kelvin, build):
+    library = build("late_callers", "-O2 -shared -fPIC -DLIBRARY")
+    copies = [shutil.copy(library, kelvin.folder / f"{number}.so") for number in range(50)]
+    stacks = collect_without_perf(kelvin, build, build("late_callers"), *copies).stacks()
+    assert time_under(stacks, "main", "relay", "work") == time_under(stacks, "work") > 0
+
+
+def test_ptrace_sees_a_library_replaced_in_each_of_several_processes(kelvin, build):
+    script = "for n in 1 2 3 4; do $0 0.1 >out$n & done; wait"
+    result = collect_without_perf(kelvin, build, "sh", "-c", script, build("plugins"))
+    truths = [read_truth(out.read_text())["cpu"] for out in kelvin.folder.glob("out?")]
+    for name in "plugin_a_work", "plugin_b_work":
+        # A sample or two in each process can come before the next look at its mappings.
+        expected = sampled(result, sum(truth[name] for truth in truths), stretches=2 * 4)
+        assert time_under(result.stacks(), name) == expected, name
 
 
 def test_time_that_ptrace_cannot_see_is_shown(kelvin, build):

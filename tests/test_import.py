@@ -14,16 +14,7 @@ from pathlib import Path
 import pytest
 from bench import perf
 from bench.programs import PROGRAMS
-from harness import (
-    CURRENT_USER,
-    ROOT,
-    finish,
-    read_csv,
-    read_truth,
-    share_tolerance,
-    time_under,
-    wait_until,
-)
+from harness import CURRENT_USER, ROOT, finish, read_csv, read_truth, time_under, wait_until
 from importing import counts, import_file, totals
 
 DWARF = "--call-graph", "dwarf"
@@ -207,10 +198,12 @@ def test_call_chains(kelvin, build):
     data, _ = record(kelvin, *CLOCK, "-g", program, SHORT)
     result = import_file(kelvin, data)
     assert_agrees_with_perf(kelvin, data, result)
-    stacks = result.stacks()
-    major = time_under(stacks, "main", "caller_major", "shared_leaf")
-    share = major / time_under(stacks, "shared_leaf")
-    assert share == pytest.approx(0.75, abs=share_tolerance(0.75, major * 1000))
+    listed = kelvin.run_program("perf", "script", "-f", "-F", "period,ip,sym", "-i", data).stdout
+    samples = [sample.split() for sample in listed.split("\n\n")]
+    for caller in "caller_major", "caller_minor":
+        periods = sum(int(words[0]) for words in samples if caller in words)
+        found = time_under(result.stacks(), "main", caller)
+        assert periods and found == pytest.approx(periods / 1e9, abs=1e-5)
     assert "frame pointers" in result.summary()["Collector Limits"]
 
 

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import share_tolerance, time_under, wait_until
+from chance import sample_count, sampled, share_among
+from harness import time_under, wait_until
 
 slow = pytest.mark.slow
 SAMPLERS = ["perf", "ptrace"]
@@ -50,16 +51,15 @@ def test_task_counts_are_exact_among_100000_pauses(paused_often):
 def test_paused_work_is_left_out_and_the_rest_has_its_share(paused_often):
     times, truth = paused_often.times(), paused_often.truth["cpu"]
     assert times.get("unmeasured_work", 0) < 0.01 * sum(times.values())
-    names = ["parse", "solve", "checkpoint", "render_frame"]
+    for name in "checkpoint", "render_frame":
+        assert time_under(paused_often.stacks(), name) == sampled(paused_often, truth[name]), name
     # On a busy machine ptrace finds a thread where it was preempted, which is mostly at one of
     # the system calls that lie microseconds apart here.
-    if paused_often.summary()["Collector Type"] == "ptrace":
-        names = ["checkpoint", "render_frame"]
-    measured, expected = (sum(each[name] for name in names) for each in (times, truth))
-    for name in names:
-        share = truth[name] / expected
-        tolerance = share_tolerance(share, measured * 1000)
-        assert times[name] / measured == pytest.approx(share, abs=tolerance), name
+    if paused_often.summary()["Collector Type"] != "ptrace":
+        whole = paused_often.truth["total"]["cpu"]
+        for name in "parse", "solve":
+            expected = share_among(truth[name] / whole, sample_count(paused_often, whole))
+            assert times[name] / whole == expected, name
 
 
 def test_each_sample_belongs_to_the_task_and_frame_of_its_moment(paused_often):
@@ -119,13 +119,15 @@ def api(request, shared_kelvin, whole_api):
 def test_each_kind_of_task_is_counted(api):
     once = ["outer", "exported_function", "first", "second", "region", "instant", "timed"]
     assert task_counts(api) == {**dict.fromkeys(once, 1), INNER: 3, "event": 5}
-    assert api.run.stdout.count("truth total") == 1
+    assert api.run.stdout.count("truth total cpu") == 1
 
 
 def test_time_goes_to_the_innermost_task(api):
     tasks = by_first_column(api.rows("tasks"))
-    outer, inner = (float(tasks[name]["CPU Time"]) for name in ("outer", INNER))
-    assert outer / (outer + inner) == pytest.approx(0.25, abs=0.1)
+    for name, seconds in ("outer", 0.05), (INNER, 0.15):
+        in_task = time_under(api.stacks("-filter", f"task={name}"), "work")
+        assert in_task == sampled(api, seconds), name
+        assert float(tasks[name]["CPU Time"]) >= in_task - 1e-5
     assert float(tasks["outer"]["Task Time"]) >= float(tasks[INNER]["Task Time"]) + 0.05
     assert float(tasks["second"]["Task Time"]) >= 0.05 > float(tasks["second"]["CPU Time"])
     assert tasks["timed"]["Task Time"] == "0.020000"
@@ -149,10 +151,8 @@ def test_counters_markers_thread_names_and_unbalanced_calls_show(api):
 
 def test_jit_code_has_the_name_that_it_had_at_the_time(api):
     assert api.truth["count"]["jit_active"] == 1
-    stacks = api.stacks()
-    first, second = (time_under(stacks, "main", name) for name in ("jit_first", "jit_second"))
-    assert first / (first + second) == pytest.approx(0.5, abs=0.15)
-    assert first + second > 0.7 * sum(api.truth["cpu"].values())
+    for name, seconds in api.truth["cpu"].items():
+        assert time_under(api.stacks(), "main", name) == sampled(api, seconds), name
 
 
 def test_tasks_work_with_threading_and_call_counts(kelvin, whole_api):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from chance import sampled
 from harness import OPTIMIZED, WORKLOADS, time_under
 
+LONGEST_TICK = 0.01
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is for x86-64")
 
 
@@ -18,11 +20,11 @@ def collect_and_remove_map(kelvin, *program):
     return result
 
 
-def assert_times_are_true(result, chains):
+def assert_times_are_true(result, chains, stretches=1, lag=0):
     stacks, truth = result.stacks(), result.truth["cpu"]
-    total = result.truth["total"]["cpu"]
     for chain in chains:
-        assert time_under(stacks, *chain) == pytest.approx(truth[chain[-1]], abs=0.03 * total)
+        expected = sampled(result, truth[chain[-1]], stretches).widened(lag)
+        assert time_under(stacks, *chain) == expected, chain
 
 
 def time_under_parts(stacks, *parts):
@@ -45,7 +47,9 @@ def test_a_perf_map_names_code_in_anonymous_memory(each_kelvin, build):
 @pytest.mark.parametrize("flags", ["", "-DJITDUMP"], ids=["perf map", "jitdump"])
 def test_a_reused_address_is_resolved_by_time(each_kelvin, build, flags):
     result = collect_and_remove_map(each_kelvin, build("jit_reuse", f"{OPTIMIZED} {flags}"))
-    assert_times_are_true(result, [("main", "run_jit", "first"), ("main", "run_jit", "second")])
+    chains = [("main", "run_jit", "first"), ("main", "run_jit", "second")]
+    # A perf map is dated by its file's time, which may be a tick early where the name changes.
+    assert_times_are_true(result, chains, stretches=2, lag=0 if flags else 2 * LONGEST_TICK)
 
 
 @x86_only

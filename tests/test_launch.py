@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+from chance import sampled
 from harness import ROOT, finish, read_until, time_under, wait_until
 from serving import Collection, Server, is_running
 
@@ -99,7 +100,7 @@ def test_the_working_folder_is_the_programs_alone(kelvin):
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 def test_a_wrapper_is_followed_through_forks_and_execs(each_kelvin, build, sampler):
-    long_name = shutil.copy(build("fiber"), each_kelvin.folder / "a-program-with-a-long-name")
+    long_name = shutil.copy(build("deep"), each_kelvin.folder / "a-program-with-a-long-name")
     text = f"#!/bin/sh\n{build('split')} 0.1\nexec {long_name} 0.1\n"
     wrapper = script(each_kelvin, "wrap", text)
     options = ["-knob", f"sampler={sampler}"]
@@ -147,8 +148,9 @@ def test_an_interrupt_ends_the_program_and_keeps_the_result(kelvin, build, send,
     send(collection.process.pid, number)
     wait_until(lambda: not is_running(collection.process.pid))
     assert "alpha_work" in finish(collection.process).stdout
-    assert time_under(collection.result.stacks(), "alpha_work") == pytest.approx(0.1, rel=0.15)
-    assert "Partial Result" not in collection.result.summary()
+    result = collection.result
+    assert time_under(result.stacks(), "alpha_work") == sampled(result, 0.1)
+    assert "Partial Result" not in result.summary()
 
 
 def test_stack_memory_and_the_environment_stay_off_the_disk(kelvin, tool):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import sampled
 from harness import WORKLOADS, time_under
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is decoded")
@@ -45,7 +46,6 @@ class Study:
         self.stripped_stacks = self.result.stacks(WITH_LOOPS)
         kelvin.run("-finalize", "-r", self.result.path, "-search-dir", program.parent)
         self.stacks = self.result.stacks(WITH_LOOPS)
-        self.total = sum(self.stacks.values())
 
     def name(self, loop):
         return loop_name(self.result.truth["line"][loop], FUNCTIONS[loop])
@@ -61,10 +61,14 @@ def study(request, shared_kelvin, build):
     return study
 
 
+def true_time(result, loop):
+    return sampled(result, result.truth["cpu"][loop], 3 if "sibling" in loop else 1, outside=0.01)
+
+
 def test_each_loop_has_its_line_and_time(study):
-    for loop, seconds in study.result.truth["cpu"].items():
-        found = time_under(study.stacks, FUNCTIONS[loop], study.name(loop))
-        assert found == pytest.approx(seconds, abs=0.03 * study.total), loop
+    for loop, function in FUNCTIONS.items():
+        found = time_under(study.stacks, function, study.name(loop))
+        assert found == true_time(study.result, loop), loop
 
 
 def test_loops_nest_as_in_the_source(study):
@@ -80,8 +84,7 @@ def test_loops_nest_as_in_the_source(study):
 def test_a_callee_without_loops_belongs_to_the_loop_that_called_it(study):
     times = study.result.times(ONLY_LOOPS)
     for loop in ("call_loop", "nest_inner"):
-        truth = study.result.truth["cpu"][loop]
-        assert times[study.name(loop)] == pytest.approx(truth, abs=0.03 * study.total)
+        assert times[study.name(loop)] == true_time(study.result, loop)
 
 
 def test_stripped_code_has_the_same_loops_by_address(study):
@@ -102,8 +105,8 @@ def test_stripped_code_has_the_same_loops_by_address(study):
     for row in study.result.rows("hotspots", ONLY_LOOPS):
         if row["Function"] in (study.name("sibling_first"), study.name("sibling_second")):
             name = f"[Loop@{row['Start Address']} in func@{starts['siblings']}]"
-            found = time_under(study.stripped_stacks, name)
-            assert found == pytest.approx(float(row["CPU Time"]), abs=0.03 * study.total)
+            expected = pytest.approx(time_under(study.stacks, row["Function"]), abs=1e-4)
+            assert time_under(study.stripped_stacks, name) == expected
 
 
 def vectorization_by_loop(result):

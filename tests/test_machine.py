@@ -1,6 +1,7 @@
 """What only a machine of the tests' own can show. Its results are read here, on another one."""
 
 import pytest
+from chance import sampled
 from events import counts_of
 from harness import read_truth, time_under
 from machine import fetch_kernel, run_in_machine
@@ -44,13 +45,11 @@ def machine(shared_kelvin, build, tool):
     return run_in_machine(shared_kelvin.folder, kernel, files, SCRIPT)
 
 
-def assert_split(result, truth, *options):
+def assert_split(result, truth, *options, switches=0):
     stacks = result.stacks(*options)
-    whole = sum(truth["cpu"][name] for name in ("heavy", "medium", "light"))
-    times = {name: time_under(stacks, "main", name) for name in ("heavy", "medium", "light")}
-    for name, seconds in times.items():
-        assert seconds / sum(times.values()) == pytest.approx(truth["cpu"][name] / whole, abs=0.05)
-    assert sum(times.values()) == pytest.approx(whole, rel=0.05)
+    for name in "heavy", "medium", "light":
+        expected = sampled(result, truth["cpu"][name], stretches=10, switches=switches)
+        assert time_under(stacks, "main", name) == expected, name
 
 
 def test_the_whole_system_has_the_program_and_a_bystander(shared_kelvin, machine):
@@ -58,7 +57,9 @@ def test_the_whole_system_has_the_program_and_a_bystander(shared_kelvin, machine
     rows = result.rows("hotspots", "-group-by", "process-id", "-filter", "process=split")
     bystander, program = sorted(int(row["PID"]) for row in rows)
     truth = read_truth((machine / "system.out").read_text())
-    assert_split(result, truth, "-filter", f"process-id={program}")
+    # The timer is the CPU's, so it passes to the bystander and back.
+    switches = truth["total"]["switches"]
+    assert_split(result, truth, "-filter", f"process-id={program}", switches=switches)
     seconds = result.times("-group-by", "process-id")[str(program)]
     assert seconds == pytest.approx(truth["total"]["cpu"], rel=0.05)
     assert time_under(result.stacks("-filter", f"process-id={bystander}"), "main", "heavy") > 0.1

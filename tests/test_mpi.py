@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import mean
 
 import pytest
+from chance import sampled
 from harness import Kelvin, User, finish, read_until, time_under
 from serving import Server
 from traces import KERNEL, MARKED, MS, PAUSED, RESUMED, START, Trace
@@ -229,8 +230,8 @@ def test_commands_reach_every_rank(each_kelvin, build):
     assert sum("Elapsed Time" in finish(server.process).stdout for server in servers) == 1
     for rank in range(3):
         late = result.stacks("-filter", f"rank={rank}", "-filter", "mark=late")
-        assert time_under(late, "beta_work") == pytest.approx(0.05, rel=0.25)
-        assert time_under(late, "alpha_work") < 0.003
+        assert time_under(late, "beta_work") == sampled(result, 0.05)
+        assert not time_under(late, "alpha_work")
     assert not time_under(result.stacks(), "gamma_work")
     assert result.summary()["Paused Time"] > 0.15
     assert "no collection is running" in command(each_kelvin, "stop", status=2).stderr
@@ -260,7 +261,7 @@ def test_the_ranks_that_live_obey_after_one_was_killed(kelvin, build):
     command(kelvin, "stop")
     result = kelvin.result("job")
     assert result.summary()["Rank 1"].startswith("the collector was killed")
-    assert time_under(result.stacks("-filter", "rank=0"), "alpha_work") > 0.03
+    assert time_under(result.stacks("-filter", "rank=0"), "alpha_work") == sampled(result, 0.05)
 
 
 def test_ranks_share_the_memory_that_may_be_locked(ordinary_kelvin):
@@ -320,6 +321,7 @@ def test_hosts_with_their_own_clocks_kernels_and_ids(kelvin):
     traces = []
     for rank in range(70):  # More than are merged in one pass.
         trace, copying, clearing = made_up_part(f"n{rank % 7}", 69 - rank, 4096 + 16 * (rank % 7))
+        trace.add("info", "heaviest_sample_ns", (1 + rank % 9) * MS)
         trace.sample(copying, 100)
         trace.sample(clearing, rank + 1)
         traces.append(trace)
@@ -331,6 +333,7 @@ def test_hosts_with_their_own_clocks_kernels_and_ids(kelvin):
     assert list(by_rank(result, "CPU Time", "-time-filter", "0.1295:0.1305")) == ["39"]
     summary = result.summary()
     assert (summary["Elapsed Time"], summary["Lost Samples"]) == (0.17, 210)
+    assert summary["Heaviest Sample"] == 0.009
     assert summary["Computer Name"] == "n0, n1, n2, n3 and 3 more"
 
 

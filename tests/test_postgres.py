@@ -5,7 +5,8 @@ import signal
 import subprocess
 
 import pytest
-from harness import ROOT, assert_stacks_are_complete, finish, read_until, time_under
+from chance import assert_stacks_are_complete
+from harness import ROOT, finish, read_until, time_under
 from serving import Collection, descriptor_count
 
 from bench.postgres import installed_tools, private_server

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import pytest
 from bench import perf
 from bench.programs import ORDINARY_COMPILE, PROGRAMS
-from harness import Result, assert_stacks_are_complete, share_tolerance
+from chance import assert_stacks_are_complete, hits_beside
+from harness import Result
+
+PERF_HERTZ = 997
 
 
 @dataclass
@@ -15,12 +18,12 @@ class Profiles:
     perf: perf.Shares
 
     def assert_agree(self, ours, theirs, names):
-        # Both tools' shares are estimates, so their difference has twice the variance.
-        samples = self.summary["Sample Count"] / 2
+        own = round(self.kelvin.total / self.summary["Sampling Interval"])
+        other = round(self.perf.total / 1e9 * PERF_HERTZ)
         for name in names:
-            our_share, their_share = ours.get(name, 0), theirs.get(name, 0)
-            tolerance = share_tolerance((our_share + their_share) / 2, samples, least=0.01)
-            assert our_share == pytest.approx(their_share, abs=tolerance), name
+            hits = round(ours.get(name, 0) * own)
+            both = hits + round(theirs.get(name, 0) * other)
+            assert hits == hits_beside(both, own, other), name
 
 
 @pytest.fixture(
@@ -31,10 +34,10 @@ class Profiles:
 def profiles(request, shared_kelvin, tool):
     """Both tools watch the same run, so a busy machine cannot set them apart."""
     kelvin, program = shared_kelvin, request.param
-    command = program.prepare(kelvin.folder, 1.2)
+    command = program.prepare(kelvin.folder, 2)
     tool(command[0])
     data, path = kelvin.folder / "perf.data", kelvin.folder / program.name
-    record = [tool("perf"), "record", "-e", "cpu-clock:u", "-F", 997, "-o", data]
+    record = [tool("perf"), "record", "-e", "cpu-clock:u", "-F", PERF_HERTZ, "-o", data]
     record += ["--no-buildid", "--no-bpf-event", "--"]
     if kelvin.run_program(*record, "true", status=None).returncode:
         pytest.skip("perf may not record here")

@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from harness import OPTIMIZED
+from chance import sampled
+from harness import OPTIMIZED, time_under
 from waits import collect_waits, near, seconds_under
 
 RUNTIMES = ["libgomp", pytest.param("libomp", marks=pytest.mark.slow)]
@@ -25,6 +26,11 @@ def build_openmp(build):
     return build_for
 
 
+def true_work(result, seconds):
+    switches = result.truth["total"]["switches"]
+    return sampled(result, seconds, stretches=4, switches=switches, outside=0.005)
+
+
 def regions_by_line(result):
     return {int(row["OpenMP Region"].rpartition(":")[2]): row for row in result.rows("regions")}
 
@@ -41,9 +47,9 @@ def test_imbalance(each_kelvin, build_openmp, runtime):
         assert float(row["Elapsed Time"]) == near(truth["wait"][name + ".elapsed"])
         assert float(row["Imbalance"]) == near(truth["wait"][name + ".imbalance"])
         assert float(row["Imbalance"]) <= float(row["Potential Gain"]) < float(row["Elapsed Time"])
-        inside = result.times("-filter", f"region={row['OpenMP Region']}")
-        assert inside[name + "_work"] == near(truth["cpu"][name + "_work"])
-        assert "serial_phase" not in inside
+        inside = result.stacks("-filter", f"region={row['OpenMP Region']}")
+        assert time_under(inside, name + "_work") == true_work(result, truth["cpu"][name + "_work"])
+        assert not time_under(inside, "serial_phase")
     worst = max(regions.values(), key=lambda row: float(row["Imbalance"]))
     summary = result.summary()
     assert worst["OpenMP Region"] in summary["Imbalanced Region"]

@@ -15,15 +15,8 @@ from termios import TIOCSCTTY
 
 import pytest
 
-from harness import (
-    CURRENT_USER,
-    Result,
-    finish,
-    read_until,
-    share_tolerance,
-    time_under,
-    wait_until,
-)
+from chance import sampled
+from harness import CURRENT_USER, Result, finish, read_until, time_under, wait_until
 from sshd import SSHD, Server
 
 BOARD = "-target-system=ssh:board"
@@ -110,30 +103,16 @@ def ssh_of(collector):
     return int(Path(f"/proc/{collector.pid}/task/{collector.pid}/children").read_text())
 
 
-def shares(result):
-    times = result.times()
-    total = sum(times[name] for name in ("heavy", "medium", "light", "shared_leaf"))
-    return {name: times[name] / total for name in ("heavy", "medium", "light", "shared_leaf")}
-
-
 def test_a_hidden_program_comes_out_as_a_local_one(remote, kelvin, build, user, can_hide):
     split = build("split")
     system = f"-target-system=ssh:{remote.server.users[user]}@anywhere:{remote.server.port}"
     remote.run("--", split, 0.3, system=system, hiding=split.parent)
-    there, here = remote.result, kelvin.collect(split, 0.3)
+    there, here = remote.result, kelvin.collect(split, 0.05)
     assert remote.fetched == [str(split)]
 
-    summary = there.summary()
-    truth = there.truth["cpu"]
-    total = sum(truth[name] for name in shares(there))
-    for name, share in shares(there).items():
-        tolerance = share_tolerance(share, summary["Sample Count"])
-        assert share == pytest.approx(truth[name] / total, abs=tolerance)
-        assert share == pytest.approx(shares(here)[name], abs=2 * tolerance)
-    stacks = there.stacks()
-    assert time_under(stacks, "_start", "main", "caller_major", "shared_leaf") > time_under(
-        stacks, "_start", "main", "caller_minor", "shared_leaf"
-    )
+    summary, stacks = there.summary(), there.stacks()
+    for name, seconds in there.truth["cpu"].items():
+        assert time_under(stacks, "_start", "main", name) == sampled(there, seconds, 10), name
 
     def hottest_line(result):
         row = result.rows("hotspots", "-group-by", "source-line", "-filter", "function=heavy")[0]
@@ -183,10 +162,11 @@ def test_a_wrapper_script_whose_program_is_gone_afterwards(remote, kelvin, build
 
 
 def test_the_kernels_symbols_come_too(remote, kelvin):
-    program = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=20000"]
-    local = kelvin.collect(*program).times("-filter", "module=vmlinux")
-    if not local:
+    program = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=100000"]
+    here = kelvin.collect(*program)
+    if not here.sees_kernel:
         pytest.skip("this user may not sample the kernel")
+    local = here.times("-filter", "module=vmlinux")
     remote.run("--", *program)
     assert max(local, key=local.get) in remote.result.times("-filter", "module=vmlinux")
 

@@ -10,6 +10,7 @@ import unicodedata
 
 import pytest
 
+from chance import sampled
 from harness import finish, time_under
 
 REPORTS = ["summary", "hotspots", "top-down", "callstacks"]
@@ -106,7 +107,10 @@ def test_copies_of_a_loop_share_a_row_unless_grouped_by_address(awkward):
     long, short = awkward.rows("hotspots", *loops, "-group-by", "function,address")
     assert long["Function"] == short["Function"] == shared["Function"]
     assert shared["Start Address"] == long["Code Location"] != short["Code Location"]
-    assert float(long["CPU Time"]) / float(shared["CPU Time"]) == pytest.approx(0.75, abs=0.1)
+    times = [float(row["CPU Time"]) for row in (long, short)]
+    assert sum(times) == pytest.approx(float(shared["CPU Time"]), abs=2e-6)
+    for seconds, copy in zip(times, ["long_copy", "short_copy"]):
+        assert seconds == sampled(awkward, awkward.truth["cpu"][copy], outside=0.005)
 
 
 def test_call_stack_modes_fold_system_frames_into_their_callers(awkward):

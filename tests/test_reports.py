@@ -6,15 +6,8 @@ import shutil
 
 import pytest
 
-from harness import (
-    finish,
-    read_csv,
-    read_folded,
-    read_until,
-    share_tolerance,
-    time_under,
-    wait_until,
-)
+from chance import sampled
+from harness import finish, read_csv, read_folded, read_until, time_under, wait_until
 
 REPORTS = ["summary", "hotspots", "top-down", "callstacks", "gprof-cc"]
 PARTS = ["CPU Time", "CPU Time:Effective Time", "CPU Time:Spin Time", "CPU Time:Overhead Time"]
@@ -63,11 +56,9 @@ def test_csv_headers_are_those_that_scripts_expect(split):
 def test_hotspots_come_hottest_first_with_their_true_shares(split):
     rows = split.rows("hotspots")
     assert [row["Function"] for row in rows[:4]] == ["heavy", "shared_leaf", "medium", "light"]
-    whole, truth = total(split), split.truth
     for row in rows[:4]:
-        share = truth["cpu"][row["Function"]] / truth["total"]["cpu"]
-        tolerance = share_tolerance(share, split.summary()["Sample Count"])
-        assert float(row["CPU Time"]) / whole == pytest.approx(share, abs=tolerance)
+        seconds = split.truth["cpu"][row["Function"]]
+        assert float(row["CPU Time"]) == sampled(split, seconds, stretches=10, outside=0.005)
         assert re.fullmatch(r"\d+\.\d{6}", row["CPU Time"])
         assert row["CPU Time:Effective Time"] == row["CPU Time"]
         assert (row["Module"], row["Source File"]) == ("split", "split.c")
@@ -217,7 +208,9 @@ def test_callstacks_give_each_stack_with_its_time_on_the_nearest_caller(split):
     callers = [row["Function Stack"] for row in rows[1:]]
     timed = {row["Function Stack"]: float(row["CPU Time"]) for row in rows[1:]}
     assert callers[:2] == ["caller_major", "main"] and callers.count("main") == 2
-    assert timed["caller_major"] / timed["caller_minor"] == pytest.approx(3, rel=0.3)
+    for caller in "caller_major", "caller_minor":
+        seconds = split.truth["cpu"][caller]
+        assert timed[caller] == sampled(split, seconds, stretches=10, outside=0.005)
     assert sum(timed.values()) == pytest.approx(float(rows[0]["CPU Time"]), abs=ROUNDING)
 
 
@@ -306,7 +299,9 @@ def test_loops_nest_in_stack_reports_and_take_the_time_of_callees(loops):
     assert sum(only.values()) == pytest.approx(total(loops), abs=ROUNDING)
     assert "Vectorization" in header(loops, "hotspots", "-loop-mode", "loop-only")
     in_nest = loops.times("-loop-mode", "loop-only", "-filter", "function=nest")
-    assert next(iter(in_nest)) == nest[2] and set(in_nest) <= set(nest)
+    # Its first and last instructions are in the loop that calls it.
+    assert next(iter(in_nest)) == nest[2]
+    assert all(name in nest or name.endswith(" in main]") for name in in_nest)
     for report in REPORTS:
         assert nest[2] in loops.text(report, "-loop-mode", "loop-only")
 
@@ -391,7 +386,6 @@ def test_what_cannot_be_done_is_refused_with_the_nearest_thing(split, arguments,
     [
         ("-filter function=Heavy", "function=Heavy: did you mean 'heavy'"),
         ("-filter module=nothing", "the hottest values are 'split'"),
-        ("-filter function=__libc_start_main", "only calls others.*top-down"),
         ("-filter function=heavy -filter module!=split", "all the filters at once"),
         ("-time-filter 900:", r"the collection lasted \d"),
     ],
@@ -399,6 +393,12 @@ def test_what_cannot_be_done_is_refused_with_the_nearest_thing(split, arguments,
 def test_filters_that_match_nothing_say_why(split, options, expected):
     run = split.kelvin.run("-R", "hotspots", "-format=json", "-r", split.path, *options.split())
     assert json.loads(run.stdout) == [] and re.search(expected, run.stderr)
+
+
+def test_a_filter_on_a_function_that_only_calls_others_says_so(split):
+    caller = min({"main", "caller_major", "caller_minor", "_start"} - set(split.times()))
+    run = split.kelvin.run("-R", "hotspots", "-r", split.path, "-filter", f"function={caller}")
+    assert re.search("only calls others.*top-down", run.stderr)
 
 
 def test_a_failed_report_is_an_error_and_spares_the_earlier_one(split):

@@ -3,8 +3,11 @@
 import subprocess
 
 import pytest
+from chance import LEDGER_SLACK, LONGEST_STALL, rounding_error
 from harness import time_under
 from serving import Collection, Server
+
+LEFT_BY_THIEF = 0.75
 
 
 @pytest.fixture
@@ -15,15 +18,18 @@ def thief(build):
 
 @pytest.mark.parametrize("scale", [0.05, 0.5])
 def test_a_run_of_any_length_has_the_time_of_its_clock(each_kelvin, build, thief, scale):
-    result = each_kelvin.collect(build("split"), scale, env=thief)
+    result = each_kelvin.collect(build("plugins"), scale, env=thief)
     summary, stacks = result.summary(), result.stacks()
-    total = result.truth["total"]["cpu"]
-    assert summary["Elapsed Time"] > 1.1 * total
-    assert summary["CPU Time"] == pytest.approx(total, abs=0.004)
-    if summary["Sample Count"] < 1.1 * total / 0.001:
-        pytest.skip("too few samples to give any back, as when a host holds the timer up")
+    total, interval = result.truth["total"]["cpu"], summary["Sampling Interval"]
+    assert summary["CPU Time"] == pytest.approx(total, abs=(LEDGER_SLACK + 1) * interval)
+
+    # A real host adds to the samples by stealing, or takes from them by a stall.
+    disturbed = abs(summary["Sample Count"] * interval - total / LEFT_BY_THIEF)
+    assert disturbed < LONGEST_STALL
+    timers = len(result.rows("hotspots", "-group-by", "cpuid"))
+    error = (rounding_error(timers + 1) + LEDGER_SLACK) * interval + disturbed
     for name, seconds in result.truth["cpu"].items():
-        assert time_under(stacks, name) == pytest.approx(seconds, abs=0.004 + 0.03 * total), name
+        assert time_under(stacks, name) == pytest.approx(seconds, abs=error), name
 
 
 def test_each_mark_gives_back_its_own(kelvin, build, thief):

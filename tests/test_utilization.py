@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import stolen_seconds
+from chance import sampled
+from harness import stolen_seconds, time_under
 from waits import collect_waits, near, seconds_under
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -19,15 +20,19 @@ def classes_of(result, *options):
 
 def test_the_parts_of_a_life_add_up(each_kelvin, build):
     program, stolen_before = build("crowd"), stolen_seconds()
-    # At this length, 2 % is six standard errors of a thread's sampled CPU time.
-    result = collect_waits(each_kelvin, program, 5)
+    result = collect_waits(each_kelvin, program, 4)
     stolen = stolen_seconds() - stolen_before
     threads = {row["TID"]: row for row in result.rows("hotspots", "-group-by", "thread")}
     shortest, longest = result.truth["shortest"], result.truth["longest"]
     assert len(shortest) == 5
-    for tid in shortest:
-        parts = [float(threads[tid][part]) for part in ("CPU Time", "Wait Time", "Preempted Time")]
-        assert 0.98 * shortest[tid] - stolen <= sum(parts) <= 1.02 * longest[tid], parts
+    switches = result.truth["total"]["switches"]
+    for tid, cpu in result.truth["cpu"].items():
+        off_cpu = float(threads[tid]["Wait Time"]) + float(threads[tid]["Preempted Time"])
+        assert 0.98 * shortest[tid] - stolen <= cpu + off_cpu <= 1.02 * longest[tid]
+        # Its own part of the switches begins or ends a stretch, and the threads are much alike.
+        expected = sampled(result, cpu, switches=2 * switches / len(shortest))
+        stacks = result.stacks("-filter", f"thread-id={tid}")
+        assert time_under(stacks, "work_and_sleep") == expected
 
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])

@@ -4,9 +4,10 @@ import shutil
 import subprocess
 
 import pytest
+from chance import sampled
 from harness import finish, read_until, wait_until
 from serving import Collection
-from waits import by_object, collect_waits, near, seconds_under
+from waits import by_object, collect_waits, near, seconds_under, true_wait
 
 from bench.postgres import installed_tools, private_server
 
@@ -30,37 +31,38 @@ def locks(shared_each_kelvin, build):
 
 
 def test_each_object_has_its_wait(locks):
-    objects, truth = by_object(locks), locks.truth["wait"]
+    objects = by_object(locks)
     for name, measured in ("hot_lock",) * 2, ("ready_cond",) * 2, ("Sleep", "sleeper"):
-        assert wait_time(objects[name]) == near(truth[measured])
-        assert 8 <= int(objects[name]["Wait Count"]) <= 10
+        assert wait_time(objects[name]) == true_wait(locks, measured)
+        assert int(objects[name]["Wait Count"]) == locks.truth["blocks"][measured] > 0
     assert objects["hot_lock"]["Sync Object Type"] == "Mutex"
     assert objects["ready_cond"]["Sync Object Type"] == "Condition Variable"
     assert "cold_lock" not in objects
 
 
 def test_each_wait_has_its_stack(locks):
-    under, truth = seconds_under(locks, "Wait Time"), locks.truth["wait"]
-    assert under["hot_waiter"] == near(truth["hot_lock"])
-    assert under["cond_waiter"] == near(truth["ready_cond"])
-    assert under["sleeper"] == near(truth["sleeper"])
-    assert under["waiter_main"] == near(truth["hot_lock"] + truth["ready_cond"])
+    under = seconds_under(locks, "Wait Time")
+    assert under["hot_waiter"] == true_wait(locks, "hot_lock")
+    assert under["cond_waiter"] == true_wait(locks, "ready_cond")
+    assert under["sleeper"] == true_wait(locks, "sleeper")
+    assert under["waiter_main"] == true_wait(locks, "hot_lock", "ready_cond")
     own = locks.rows("hotspots", "-call-stack-mode", "user-only", "-sort-desc", "Wait Time")[0]
     assert own["Function"] == "hot_waiter"
 
 
 def test_spinning_is_not_waiting_and_sleeping_is_not_cpu_time(locks):
     objects, truth, summary = by_object(locks), locks.truth, locks.summary()
-    assert float(objects["spin_lock"]["CPU Time:Spin Time"]) == near(truth["cpu"]["spin_waiter"])
+    switches = truth["preemptions"]["spin_lock"]
+    spun = sampled(locks, truth["cpu"]["spin_waiter"], stretches=10, switches=switches)
+    assert float(objects["spin_lock"]["CPU Time:Spin Time"]) == spun == summary["Spin Time"]
     assert wait_time(objects["spin_lock"]) < 0.005
-    assert summary["Spin Time"] == near(truth["cpu"]["spin_waiter"])
     assert summary["CPU Time"] == pytest.approx(truth["total"]["cpu"], rel=0.03)
     assert seconds_under(locks, "CPU Time").get("sleeper", 0) < 0.005
 
 
 def test_the_holder_is_blamed(locks):
     blamed, truth = blame(locks), locks.truth["wait"]
-    assert blamed.pop(("hot_lock", "holder_slow")) == near(truth["hot_lock"])
+    assert blamed.pop(("hot_lock", "holder_slow")) == true_wait(locks, "hot_lock")
     assert blamed.pop(("spin_lock", "spin_holder")) == near(truth["spin_lock"])
     assert sum(blamed.values()) < 0.1 * truth["hot_lock"]
     finding = locks.summary()["Top Lock"]
@@ -101,9 +103,7 @@ def test_every_kind_of_wait(each_kelvin, build):
     for kind, (name, type_name) in expected.items():
         assert objects[name]["Sync Object Type"] == type_name
         under = seconds_under(result, "Wait Time", "-filter", f"sync-object={name}")
-        # The rest of the call's time, on a busy machine, it was kept from the CPU.
-        truth = result.truth["wait"]["wait_" + kind]
-        assert 0.5 * truth < under["wait_" + kind] < truth + 0.005, kind
+        assert under["wait_" + kind] == true_wait(result, "wait_" + kind), kind
         assert under["main"] == under["wait_" + kind]
     holders = {function for _, function in blame(result)}
     assert holders == {"end_rwlock", "end_heap", "hold_and_leave"}
@@ -122,8 +122,8 @@ def test_every_kind_of_wait(each_kelvin, build):
 def test_standard_libraries(each_kelvin, build, source, compiler, flags, prefix, ledger):
     result = collect_waits(each_kelvin, build(source, flags, compiler))
     under = seconds_under(result, "Wait Time")
-    for function, seconds in result.truth["wait"].items():
-        assert under.get(function, 0) == near(seconds), function
+    for function in result.truth["wait"]:
+        assert under.get(function, 0) == true_wait(result, function), function
     assert wait_time(by_object(result)[ledger]) == near(under[prefix + "wait_ledger"])
     caused = seconds_under(result, "Caused Wait", "-filter", f"sync-object={ledger}")
     assert caused[prefix + "hold_ledger"] == near(under[prefix + "wait_ledger"])
@@ -194,7 +194,7 @@ def test_a_pause_leaves_waiting_out(each_kelvin, build):
 
 def test_a_program_names_its_lock_through_itt(kelvin, build, itt_client):
     result = collect_waits(kelvin, build("itt_sync", more=itt_client))
-    assert wait_time(by_object(result)["the <queue>"]) == near(result.truth["wait"]["queue"])
+    assert wait_time(by_object(result)["the <queue>"]) == true_wait(result, "queue")
 
 
 def test_postgres_blocked_on_a_row_lock(each_kelvin):
@@ -237,7 +237,6 @@ def assert_short_waits(result):
         rows = result.rows(
             "hotspots", "-call-stack-mode", "user-only", "-filter", f"sync-object={name}"
         )
-        # One that is preempted for the whole time of its wait never blocks.
-        assert 270 <= sum(int(row["Wait Count"]) for row in rows) <= 300, name
+        assert sum(int(row["Wait Count"]) for row in rows) == result.truth["blocks"][waiter], name
         under = seconds_under(result, "Wait Time", "-filter", f"sync-object={name}")
         assert under[waiter] == under["Total"]

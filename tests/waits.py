@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from chance import Between
 from harness import Result
 
 
@@ -29,5 +30,13 @@ def seconds_under(result, column, *options):
     return totals
 
 
+def true_wait(result, *names):
+    """What the workload's calls waited: at least the time that they were blocked, and at most
+    their whole length. Nothing here is sampled; the margin is for the edges of each switch."""
+    ends = (sum(result.truth[kind][name] for name in names) for kind in ("blocked", "wait"))
+    return Between(*ends).widened(0.002)
+
+
 def near(seconds):
+    """For a length that Kelvin and the workload each measure by the clock, from nearby places."""
     return pytest.approx(seconds, abs=0.1 * seconds + 0.005)

@@ -16,6 +16,7 @@
 #define INFO_COLLECTOR_TYPE "collector_type"
 #define INFO_COLLECTOR_LIMITS "collector_limits" // a sentence: what it cannot see, and the cure
 #define INFO_INTERVAL_NS "interval_ns"
+#define INFO_HEAVIEST_SAMPLE_NS "heaviest_sample_ns" // where samples differ in weight
 #define INFO_LOST_SAMPLES "lost_samples"
 #define INFO_LOST_RECORDS "lost_records"	       // of mappings, threads and switches
 #define INFO_THROTTLES "throttles"		       // times that the kernel suspended sampling

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 
 #define LAST_STOP_WAIT_NS (200 * NS_PER_MS)
 // With many threads, a round of looking at them is followed by a rest this many times as long.
@@ -70,13 +71,13 @@ static void count_time(struct recorder *recorder, struct live_thread *thread,
 }
 
 // Time is misplaced by up to this much wherever one function gives way to another.
-static void log_if_heaviest(struct ptrace_sampler *s, int64_t weight_ns)
+static void note_weight(struct ptrace_sampler *s, int64_t weight_ns)
 {
-	if (weight_ns <= MAX(s->heaviest_ns, 2 * s->sampler.plan->interval_ns))
+	if (weight_ns <= s->heaviest_ns)
 		return;
 	s->heaviest_ns = weight_ns;
-	tell(s->sampler.plan->listener, MESSAGE_LOG, "ptrace: the heaviest sample weighs %.3f ms",
-	     (double)weight_ns / NS_PER_MS);
+	trace_write_info(s->sampler.recorder->trace, INFO_HEAVIEST_SAMPLE_NS, "%" PRId64,
+			 weight_ns);
 }
 
 static void take_sample(struct ptrace_sampler *s, const struct pending_stop *pending,
@@ -107,7 +108,7 @@ static void take_sample(struct ptrace_sampler *s, const struct pending_stop *pen
 	if (end != WALK_ROOT && proc_watch_finds_new_code(thread->process))
 		end = recorder_walk(recorder, thread->process, &sample);
 	recorder_add_walked(recorder, thread, &sample, end);
-	log_if_heaviest(s, sample.period_ns);
+	note_weight(s, sample.period_ns);
 }
 
 static void serve_stops(struct ptrace_sampler *s, int64_t now_ns)

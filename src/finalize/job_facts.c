@@ -12,7 +12,7 @@
 
 enum { MOST_INFO_KEYS = 1024, MOST_NAMED_HOSTS = 4 };
 
-// Of all other keys, the first rank that has one speaks for the job.
+// Of all other keys but the heaviest sample's, the first rank that has one speaks for the job.
 static bool is_summed(const char *key)
 {
 	static const char *const keys[] = {
@@ -34,6 +34,10 @@ static void merge_info(struct profile *profile, const struct profile *part)
 			note_count(profile, entry->key,
 				   info_number(profile, entry->key) +
 					   info_number(part, entry->key));
+		else if (strcmp(entry->key, INFO_HEAVIEST_SAMPLE_NS) == 0)
+			note_count(profile, entry->key,
+				   MAX(info_number(profile, entry->key),
+				       info_number(part, entry->key)));
 		else if (profile->info.count < MOST_INFO_KEYS && !profile_info(profile, entry->key))
 			profile_set_info(profile, entry->key, entry->value);
 	}

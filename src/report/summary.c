@@ -287,6 +287,10 @@ static void add_platform(struct report *report)
 	add_info(report, "Collector Type", INFO_COLLECTOR_TYPE);
 	add_scaled(report, "Sampling Interval", ns_value(interval_ns), interval_ns / NS_PER_MS,
 		   "%.4g ms");
+	double heaviest_ns = (double)info_number(profile, INFO_HEAVIEST_SAMPLE_NS);
+	if (heaviest_ns > 0)
+		add_scaled(report, "Heaviest Sample", ns_value(heaviest_ns),
+			   heaviest_ns / NS_PER_MS, "%.4g ms");
 	add_info(report, "CPU Name", INFO_CPU_NAME);
 	add_scaled(report, "CPU Frequency", count_value(hz), (double)hz / 1e9, "%.2f GHz");
 	add_scaled(report, "Logical CPU Count", count_value(cpus), (double)cpus, "%.0f");

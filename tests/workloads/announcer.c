@@ -58,7 +58,7 @@ static void *paused_thread(void *unused)
 /* Short tasks alternate with gaps as long, and the kernel takes much of the time of both. */
 static void system_calls(void)
 {
-	for (int i = 0; i < 4000; i++) {
+	for (int i = 0; i < 7000; i++) {
 		if (i % 2)
 			kelvin_task_begin("system");
 		for (double end = cpu_now() + 0.00007; cpu_now() < end;)

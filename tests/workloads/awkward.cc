@@ -90,8 +90,11 @@ int main(int argc, char **argv)
 	größe_計算(n);
 	overloaded(n);
 	overloaded(n, 0);
-	copied(n / 4);
-	copied(3 * n / 4);
+	double short_copy = 0, long_copy = 0;
+	ADD_CPU(short_copy, copied(n / 4));
+	ADD_CPU(long_copy, copied(3 * n / 4));
+	truth("cpu", "short_copy", short_copy);
+	truth("cpu", "long_copy", long_copy);
 	fill(0.1 * scale);
 	ping(5000, n / 5000);
 	static const char *const names[] = {"=1+2", "a,\"b\"\nc", "\033[2J\xff"};

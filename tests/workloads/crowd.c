@@ -10,7 +10,7 @@ enum { THREADS = 5 };
 
 static struct life {
 	pthread_t thread;
-	double before_birth, after_birth, before_death, after_death;
+	double before_birth, after_birth, before_death, after_death, cpu;
 	pid_t tid;
 } lives[THREADS];
 
@@ -27,6 +27,7 @@ NAMED void *work_and_sleep(void *argument)
 		usleep(2000 * (life - lives));
 	}
 	pthread_barrier_wait(&everyone);
+	life->cpu = cpu_now();
 	life->before_death = wall_now();
 	return NULL;
 }
@@ -47,6 +48,7 @@ int main(int argc, char **argv)
 	for (struct life *life = lives; life < lives + THREADS; life++) {
 		printf("truth shortest %d %f\n", life->tid, life->before_death - life->after_birth);
 		printf("truth longest %d %f\n", life->tid, life->after_death - life->before_birth);
+		printf("truth cpu %d %f\n", life->tid, life->cpu);
 	}
 	return truth_done();
 }

@@ -45,9 +45,9 @@ NAMED void caller_b(middle *frame, uint64_t n, int depth)
 	NO_TAIL();
 }
 
-static void alternate(middle *frame, int one_b_in, int deepest)
+static void alternate(middle *frame, long calls, int one_b_in, int deepest)
 {
-	for (long i = scaled(5000); i > 0; i--) {
+	for (long i = scaled(calls); i > 0; i--) {
 		int depth = deepest ? deepest / 2 + (int)(i / 40 * 7919 % (deepest / 2)) : 0;
 		(i % one_b_in ? caller_a : caller_b)(frame, spins(100e-6), depth);
 	}
@@ -56,8 +56,8 @@ static void alternate(middle *frame, int one_b_in, int deepest)
 int main(int argc, char **argv)
 {
 	truth_init(argc, argv);
-	alternate(even_frame, 2, 0);
-	alternate(skewed_frame, 20, 0);
-	alternate(recursive_frame, 2, 400);
+	alternate(even_frame, 2500, 2, 0);
+	alternate(skewed_frame, 16000, 20, 0);
+	alternate(recursive_frame, 3500, 2, 400);
 	return truth_done();
 }

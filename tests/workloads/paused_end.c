@@ -1,4 +1,5 @@
 // Two threads work in one frame and touch pages; then the program pauses itself, and sleeps.
+// The arguments are the pages, and each thread's seconds of work.
 #include "../../include/kelvin.h"
 
 #include <pthread.h>
@@ -9,6 +10,8 @@
 
 enum { PAGE_BYTES = 4096 };
 
+static double length = 0.08;
+
 static double cpu_seconds(clockid_t clock)
 {
 	struct timespec now;
@@ -18,7 +21,7 @@ static double cpu_seconds(clockid_t clock)
 
 static void *work(void *unused)
 {
-	while (cpu_seconds(CLOCK_THREAD_CPUTIME_ID) < 0.08) {
+	while (cpu_seconds(CLOCK_THREAD_CPUTIME_ID) < length) {
 		for (volatile int i = 0; i < 100000; i++)
 			;
 	}
@@ -36,6 +39,8 @@ __attribute__((noinline)) static void touch(size_t pages)
 int main(int count, char **arguments)
 {
 	pthread_t helper;
+	if (count > 2)
+		length = strtod(arguments[2], NULL);
 	kelvin_frame_begin("steps");
 	pthread_create(&helper, NULL, work, NULL);
 	work(NULL);

@@ -1,4 +1,5 @@
-/* Waits 300 times in each of three ways, each time for less than a millisecond. */
+/* Waits 300 times in each of three ways, each time for less than a millisecond.
+ * Right answer: the printed counts. A thread that is preempted past its timeout never blocks. */
 #include "truth.h"
 
 #include <poll.h>
@@ -30,7 +31,14 @@ NAMED void queue_up(void)
 int main(void)
 {
 	CHECK(sem_init(&tickets, 0, 0) == 0);
-	for (int i = 0; i < 300; i++)
-		doze(), watch(), queue_up();
+	struct wait dozed = {0}, watched = {0}, queued = {0};
+	for (int i = 0; i < 300; i++) {
+		ADD_WAIT(dozed, doze());
+		ADD_WAIT(watched, watch());
+		ADD_WAIT(queued, queue_up());
+	}
+	truth_wait("doze", dozed);
+	truth_wait("watch", watched);
+	truth_wait("queue_up", queued);
 	return 0;
 }

@@ -16,7 +16,7 @@ std::condition_variable queue_filled;
 
 static std::atomic<bool> is_held;
 static bool has_work;
-static double ledger_wait, queue_wait, future_wait;
+static struct wait ledger_wait, queue_wait, future_wait;
 
 NAMED void hold_ledger()
 {
@@ -27,19 +27,19 @@ NAMED void hold_ledger()
 
 NAMED void wait_ledger()
 {
-	ADD_WALL(ledger_wait, bank::ledger_lock.lock());
+	ADD_WAIT(ledger_wait, bank::ledger_lock.lock());
 	bank::ledger_lock.unlock();
 }
 
 NAMED void wait_queue()
 {
 	std::unique_lock<std::mutex> guard(bank::queue_lock);
-	ADD_WALL(queue_wait, bank::queue_filled.wait(guard, [] { return has_work; }));
+	ADD_WAIT(queue_wait, bank::queue_filled.wait(guard, [] { return has_work; }));
 }
 
 NAMED void wait_future(std::future<void> future)
 {
-	ADD_WALL(future_wait, future.get());
+	ADD_WAIT(future_wait, future.get());
 }
 
 int main(int argc, char **argv)
@@ -63,8 +63,8 @@ int main(int argc, char **argv)
 	wait_queue();
 	wait_future(promise.get_future());
 	other.join();
-	truth("wait", "wait_ledger", ledger_wait);
-	truth("wait", "wait_queue", queue_wait);
-	truth("wait", "wait_future", future_wait);
+	truth_wait("wait_ledger", ledger_wait);
+	truth_wait("wait_queue", queue_wait);
+	truth_wait("wait_future", future_wait);
 	return truth_done();
 }

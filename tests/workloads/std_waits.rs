@@ -14,8 +14,19 @@ fn burn(milliseconds: u64) {
     while start.elapsed() < Duration::from_millis(milliseconds) {}
 }
 
-fn truth(name: &str, start: Instant) {
-    println!("truth wait std_waits::{} {}", name, start.elapsed().as_secs_f64());
+// The seconds that this thread has run, or been ready to.
+fn runnable() -> f64 {
+    let text = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    text.split(' ').take(2).map(|ns| ns.parse::<f64>().unwrap() / 1e9).sum()
+}
+
+#[inline(always)]
+fn measure(name: &str, wait: impl FnOnce()) {
+    let (before, start) = (runnable(), Instant::now());
+    wait();
+    let wall = start.elapsed().as_secs_f64();
+    println!("truth blocked std_waits::{} {}", name, wall - (runnable() - before));
+    println!("truth wait std_waits::{} {}", name, wall);
 }
 
 #[inline(never)]
@@ -28,23 +39,18 @@ fn hold_ledger() {
 
 #[inline(never)]
 fn wait_ledger() {
-    let start = Instant::now();
-    drop(LEDGER.lock().unwrap());
-    truth("wait_ledger", start);
+    measure("wait_ledger", || drop(LEDGER.lock().unwrap()));
 }
 
 #[inline(never)]
 fn wait_queue() {
-    let start = Instant::now();
-    drop(FILLED.wait_while(QUEUE.lock().unwrap(), |filled| !*filled).unwrap());
-    truth("wait_queue", start);
+    let queue = QUEUE.lock().unwrap();
+    measure("wait_queue", || drop(FILLED.wait_while(queue, |filled| !*filled).unwrap()));
 }
 
 #[inline(never)]
 fn wait_future(receiver: mpsc::Receiver<()>) {
-    let start = Instant::now();
-    receiver.recv().unwrap();
-    truth("wait_future", start);
+    measure("wait_future", || receiver.recv().unwrap());
 }
 
 fn main() {

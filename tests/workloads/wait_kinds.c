@@ -46,7 +46,7 @@ INLINE void futex(atomic_int *word, long operation, long value)
 }
 
 /* The waiter is named first. The other thread runs the last argument, which must call linger. */
-#define KIND(name, wait, ...)                                                                      \
+#define KIND(name, call, ...)                                                                      \
 	NAMED void *end_##name(void *unused)                                                       \
 	{                                                                                          \
 		__VA_ARGS__;                                                                       \
@@ -56,15 +56,15 @@ INLINE void futex(atomic_int *word, long operation, long value)
 	NAMED void wait_##name(void)                                                               \
 	{                                                                                          \
 		pthread_t other;                                                                   \
-		double waited = 0;                                                                 \
+		struct wait waited = {0};                                                          \
 		is_held = 0;                                                                       \
 		CHECK(pthread_create(&other, NULL, end_##name, NULL) == 0);                        \
 		while (!is_held)                                                                   \
 			sched_yield();                                                             \
-		ADD_WALL(waited, wait);                                                            \
+		ADD_WAIT(waited, call);                                                            \
 		while (pthread_tryjoin_np(other, NULL))                                            \
 			sched_yield();                                                             \
-		truth("wait", "wait_" #name, waited);                                              \
+		truth_wait("wait_" #name, waited);                                                 \
 	}
 
 static char byte;
@@ -122,10 +122,10 @@ NAMED void *linger_main(void *unused)
 NAMED void wait_join(void)
 {
 	pthread_t other;
-	double waited = 0;
+	struct wait waited = {0};
 	CHECK(pthread_create(&other, NULL, linger_main, NULL) == 0);
-	ADD_WALL(waited, pthread_join(other, NULL));
-	truth("wait", "wait_join", waited);
+	ADD_WAIT(waited, pthread_join(other, NULL));
+	truth_wait("wait_join", waited);
 }
 
 int main(int argc, char **argv)
