@@ -1,6 +1,7 @@
 # make                    build build/kelvin
 # make demo               profile the sample ray tracer and print its hotspots
 # make test [SLOW=1]      run the tests, with SLOW=1 also the slow ones
+# make test BUSY=1        run them beside a busy loop on every CPU
 # make test-vm            run the tests of aarch64, on an emulated machine
 # make agents             install the cross compiler, and build the agent for aarch64 too
 # make install [PREFIX=…] install under /usr/local or PREFIX; DESTDIR is honoured, and
@@ -35,7 +36,7 @@ demo: all
 	$(BUILD)/kelvin -report hotspots -r $(BUILD)/demo -limit 5 -loop-mode loop-only
 
 test: need-test $(if $(SLOW),need-slow need-vm agents viewer/node_modules) all with-cmocka
-	@$(PYTHON) scripts/run_tests.py $(BUILD) $(if $(SLOW),,-m 'not slow')
+	@$(if $(BUSY),scripts/beside-busy-loops) $(PYTHON) scripts/run_tests.py $(BUILD) $(if $(SLOW),,-m 'not slow')
 
 test-vm: need-test need-vm agents
 	@KELVIN=$(abspath $(BUILD))/kelvin $(PYTHON) -m pytest -m vm

@@ -14,6 +14,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
+# The tests of a file share its results, so each file stays with one worker.
+WORKERS = ["--numprocesses=auto", "--maxprocesses=8", "--dist=loadfile"]
 CMOCKA_OUTCOMES = {"[       OK ]": "passed", "[  SKIPPED ]": "skipped", "[  FAILED  ]": "failed"}
 
 
@@ -51,7 +53,7 @@ def run_scenario_tests(build: Path, options: list[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "junit.xml"
-        pytest = [sys.executable, "-m", "pytest", f"--junitxml={report}", *options]
+        pytest = [sys.executable, "-m", "pytest", f"--junitxml={report}", *WORKERS, *options]
         environment = {**os.environ, "KELVIN": str(build / "kelvin")}
         status = subprocess.run(pytest, cwd=ROOT, env=environment).returncode
         for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:

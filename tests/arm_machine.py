@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import OPTIMIZED, ROOT, Result
+from harness import OPTIMIZED, ROOT, Result, one_worker_at_a_time
 from machine import make_root, pack_root, run
 
 KERNEL_PACKAGE = "linux-image-cloud-arm64"
@@ -76,7 +76,8 @@ class ArmMachine:
         self.tmp = self.folder / "tmp"
         self.script = []
         self._results = {}
-        self._kernel, busybox = system_files(self.folder / "packages")
+        with one_worker_at_a_time():
+            self._kernel, busybox = system_files(self.folder / "packages")
         for file in busybox, agent, *agent.parent.glob("*.so"):
             self.add(file)
         (self.root / "lib").mkdir()

@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("chance", "harness")
 from bench.itt_client import NoClient, compiler_arguments  # noqa: E402
 from chance import MOST_BOUNDS, Budget  # noqa: E402
 from harness import CURRENT_USER, ORDINARY_USER, ROOT, Kelvin, Site  # noqa: E402
+from harness import one_worker_at_a_time  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -27,14 +28,21 @@ def site():
         yield Site(Path(path))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def within_the_budget_for_chance():
-    yield
-    assert Budget.used <= MOST_BOUNDS, "raise MOST_BOUNDS, which makes each bound a little safer"
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["bounds"] = Budget.used
+    elif Budget.used > MOST_BOUNDS:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    Budget.used += getattr(node, "workeroutput", {}).get("bounds", 0)
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.line(f"{Budget.used} statistical bounds, of the {MOST_BOUNDS} allowed")
+    cure = "; raise MOST_BOUNDS in tests/chance.py" if Budget.used > MOST_BOUNDS else ""
+    terminalreporter.line(f"{Budget.used} statistical bounds, of {MOST_BOUNDS} allowed{cure}")
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +75,8 @@ def tool():
 def itt_client():
     """The compiler arguments for Intel's ITT client."""
     try:
-        return compiler_arguments(ROOT / "build")
+        with one_worker_at_a_time():
+            return compiler_arguments(ROOT / "build")
     except NoClient as reason:
         pytest.skip(str(reason))
 

@@ -1,6 +1,7 @@
 """What the scenario tests share: running Kelvin as a user would, and reading what it prints."""
 
 import csv
+import fcntl
 import io
 import os
 import re
@@ -9,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +43,14 @@ class User:
 
 CURRENT_USER = User(os.getuid())
 ORDINARY_USER = User(os.getuid() or NOBODY)
+
+
+@contextmanager
+def one_worker_at_a_time():
+    """For downloads into the build folder, which the processes that run the tests share."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def install(prefix):

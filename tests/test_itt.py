@@ -51,8 +51,11 @@ def test_task_counts_are_exact_among_100000_pauses(paused_often):
 def test_paused_work_is_left_out_and_the_rest_has_its_share(paused_often):
     times, truth = paused_often.times(), paused_often.truth["cpu"]
     assert times.get("unmeasured_work", 0) < 0.01 * sum(times.values())
+    # The short tasks read their CPU clock in the kernel, which this user may not sample.
+    unseen = paused_often.summary("-filter=task=parse", "-filter=task=solve")["Not Sampled Time"]
     for name in "checkpoint", "render_frame":
-        assert time_under(paused_often.stacks(), name) == sampled(paused_often, truth[name]), name
+        expected = sampled(paused_often, truth[name], unseen=unseen)
+        assert time_under(paused_often.stacks(), name) == expected, name
     # On a busy machine ptrace finds a thread where it was preempted, which is mostly at one of
     # the system calls that lie microseconds apart here.
     if paused_often.summary()["Collector Type"] != "ptrace":

@@ -122,15 +122,19 @@ void proc_watch_mappings(struct live_process *process)
 	process->next_mappings_ns = rest_until(start_cpu_ns);
 }
 
-bool proc_watch_finds_new_code(struct live_process *process)
+bool proc_watch_finds_new_code(struct live_process *process, enum walk_end end)
 {
-	if (monotonic_ns() < process->next_search_ns)
+	if (end != WALK_BAD_FRAME && end != WALK_NO_RULE)
+		return false;
+	// Code without rules is often cut for good, which must not delay a look for the other kind.
+	int64_t *next_ns = &process->next_search_ns[end == WALK_NO_RULE];
+	if (monotonic_ns() < *next_ns)
 		return false;
 	int64_t start_cpu_ns = own_cpu_ns();
 	uint64_t version = process->space_version;
 	tasks_reread_mappings(process);
 	if (process->space_version != version)
 		return true;
-	process->next_search_ns = rest_until(start_cpu_ns);
+	*next_ns = rest_until(start_cpu_ns);
 	return false;
 }

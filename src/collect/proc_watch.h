@@ -27,6 +27,6 @@ struct live_thread *proc_watch_update(struct proc_watch *watch, struct live_thre
 				      const struct task_status *status, int64_t now_ns);
 // Rereads the mappings, in case a library was replaced, as often as that stays cheap.
 void proc_watch_mappings(struct live_process *process);
-// Rereads them for a stack that was cut, and says whether they changed. It rests only after a look
-// in vain, as in code that can never be unwound.
-bool proc_watch_finds_new_code(struct live_process *process);
+// Rereads them if a walk that ended so may have met new code, and says whether they changed. It
+// rests only after a look in vain.
+bool proc_watch_finds_new_code(struct live_process *process, enum walk_end end);

@@ -105,7 +105,7 @@ static void take_sample(struct ptrace_sampler *s, const struct pending_stop *pen
 				    .is_foreign = stop->is_foreign,
 				    .stack = live_memory_view(&s->memory, stop->tid)};
 	enum walk_end end = recorder_walk(recorder, thread->process, &sample);
-	if (end != WALK_ROOT && proc_watch_finds_new_code(thread->process))
+	if (proc_watch_finds_new_code(thread->process, end))
 		end = recorder_walk(recorder, thread->process, &sample);
 	recorder_add_walked(recorder, thread, &sample, end);
 	note_weight(s, sample.period_ns);

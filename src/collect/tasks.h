@@ -24,7 +24,7 @@ struct live_process {
 	struct linked_process *linked; // the observer's own
 	struct code_module *dynamic_code;
 	struct jit_source *jit;
-	int64_t next_mappings_ns, next_search_ns; // for a sampler that must look for mappings
+	int64_t next_mappings_ns, next_search_ns[2]; // for a sampler that must look for mappings
 };
 
 struct live_thread {
