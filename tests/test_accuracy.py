@@ -155,9 +155,10 @@ def test_time_outside_the_program_has_its_callers(profile):
     assert modules["[vdso]"] > p.under("call_clock") / 2
     if p.result.sees_kernel:
         p.assert_chain("main", "call_kernel")
-        in_kernel = p.true_time("call_kernel", outside=0.03)
-        assert p.under("call_kernel", "do_syscall_64") == in_kernel
-        assert modules["vmlinux"] == in_kernel.widened(0.01 * p.total)
+        in_call = p.under("call_kernel", "do_syscall_64")
+        assert in_call == p.true_time("call_kernel", outside=0.03)
+        # The kernel also starts the program, and serves its faults and interrupts.
+        assert modules["vmlinux"] == pytest.approx(in_call, abs=0.03 * p.total)
     else:
         least = p.true_time("call_kernel", unseen=p.summary["Not Sampled Time"]).low
         assert least <= p.under(KERNEL) + p.under("call_kernel")

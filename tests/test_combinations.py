@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from chance import rounding_error
+from chance import LEDGER_SLACK, rounding_error
 from events import COUNT, collect_events
 from harness import read_truth
 from waits import by_object, collect_waits
@@ -20,9 +20,9 @@ def test_a_snapshot_keeps_the_time_before_a_pause(each_kelvin, build):
     run = each_kelvin.run("-c", "performance-snapshot", "-r", "r", build("paused_end"), 1, 0.7)
     result, truth = each_kelvin.result("r"), read_truth(run.stdout)["total"]["cpu"]
     summary = result.summary()
-    # Only the main thread lives on into the pause, where each of its timers may have a remainder.
+    # What the main thread has left on its timers, or unbooked, is booked within the pause.
     timers = len(result.rows("hotspots", "-group-by", "cpuid"))
-    error = rounding_error(timers + 1) * summary["Sampling Interval"]
+    error = (rounding_error(timers + 1) + LEDGER_SLACK) * summary["Sampling Interval"]
     assert summary["CPU Time"] == pytest.approx(truth, abs=error)
 
 

@@ -22,7 +22,7 @@ CALLERS = {
     "main.faultsAfterCall": {"main.callsFaultsAfterCall"},
     "main.spins": {"main.isPreempted"},
     "runtime.sigpanic": {"main.faultingLeaf", "main.faultsAfterCall"},
-    "time.now": {"time.Now", CUT},
+    "time.now": {"time.Now", "runtime.gcMarkTermination", CUT},
     "runtime.asmcgocall": {"runtime.cgocall", "runtime.newm1", "runtime.newm", CUT},
 }
 
