@@ -86,7 +86,7 @@ custom_target(
 )
 
 doc_dir = get_option('datadir') / 'doc' / 'kelvin'
-install_data('README.md', 'LICENSE', install_dir: doc_dir)
+install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: doc_dir)
 install_subdir('docs', install_dir: doc_dir)
 
 subdir('bench')

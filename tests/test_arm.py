@@ -9,7 +9,7 @@ from arm_machine import COMPILER, LIBRARIES, ArmMachine
 from chance import heaviest_sample, rounding_error, sampled
 from harness import OPTIMIZED, ROOT, WORKLOADS, time_under
 from test_go import CALLERS, CUT, assert_made_up_calls_are_under_what_they_interrupted
-from test_loops import FUNCTIONS, WITH_LOOPS, loop_name, marked_loops, share_in_loops
+from test_loops import FUNCTIONS, WITH_LOOPS, assert_time_is_in_loops, loop_name, marked_loops
 from test_loops import true_time, vectorization_by_loop
 from waits import by_object, near, seconds_under, true_wait
 
@@ -40,7 +40,7 @@ PROGRAMS = {
 }
 # The machine is too slow to walk 5,000 frames in a millisecond. A stub has about 2 % of the brief
 # calls' time, and needs 20 samples on average to be sure of one.
-INTERVALS = {"deep": 4, "brief_calls": 0.4}
+INTERVALS = {"deep": 4, "brief_calls": 0.4, "loop_shapes": 0.5}
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def test_loops_have_their_lines_times_and_vectors(machine, name):
         assert time_under(stacks, function, names[loop]) == true_time(result, loop), loop
     nest = [names[f"nest_{level}"] for level in ("outer", "middle", "inner")]
     assert time_under(stacks, *nest) == true_time(result, "nest_inner")
-    assert share_in_loops(stacks, "switching", [names["switch_loop"]]) > 0.95
+    assert_time_is_in_loops(result, {"switching": [names["switch_loop"]]})
     kinds = vectorization_by_loop(result)
     assert kinds[names["vector_loop"]] == "vector 128-bit"
     assert {kinds[names[loop]] for loop in ("nest_inner", "switch_loop")} == {"scalar"}
@@ -129,10 +129,7 @@ def test_sve_has_no_fixed_width(machine):
 
 
 def test_loops_of_every_shape(machine):
-    stacks = machine.result("shapes").stacks(WITH_LOOPS)
-    chains = marked_loops(WORKLOADS / "loop_shapes.c")
-    shares = {name: share_in_loops(stacks, name, chain) for name, chain in chains.items()}
-    assert min(shares.values()) > 0.8, shares
+    assert_time_is_in_loops(machine.result("shapes"), marked_loops(WORKLOADS / "loop_shapes.c"))
 
 
 def test_source_and_assembly(machine):

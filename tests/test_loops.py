@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from chance import sampled
+from chance import sample_count, sampled, share_among
 from harness import WORKLOADS, time_under
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is decoded")
 
 WITH_LOOPS = "-loop-mode=loop-and-function"
 ONLY_LOOPS = "-loop-mode=loop-only"
+OFTEN = ["-knob", "sampling-interval=0.3"]
 FUNCTIONS = {
     "nest_outer": "nest",
     "nest_middle": "nest",
@@ -142,15 +143,18 @@ def marked_loops(source):
     return {name: sum((chain[key] for key in sorted(chain)), []) for name, chain in chains.items()}
 
 
-def share_in_loops(stacks, function, chain):
-    """Of the function's time, that which is under these frames and in no other loop of its own."""
-    found = 0
-    for stack, seconds in stacks.items():
-        if function in stack:
-            below = list(stack[stack.index(function) + 1:])
-            extra = [name for name in below[len(chain):] if name.endswith(f" in {function}]")]
-            found += seconds * (below[:len(chain)] == chain and not extra)
-    return found / time_under(stacks, function)
+def assert_time_is_in_loops(result, chains):
+    """All of each function's time, but for its entry and exit, is under its chain of frames and in
+    no other loop of its own."""
+    stacks = result.stacks(WITH_LOOPS)
+    for function, chain in chains.items():
+        found, whole = 0, time_under(stacks, function)
+        for stack, seconds in stacks.items():
+            if function in stack:
+                below = list(stack[stack.index(function) + 1:])
+                extra = [name for name in below[len(chain):] if name.endswith(f" in {function}]")]
+                found += seconds * (below[:len(chain)] == chain and not extra)
+        assert found / whole >= share_among(0.97, sample_count(result, whole)).low, function
 
 
 @pytest.mark.parametrize(
@@ -170,11 +174,10 @@ def share_in_loops(stacks, function, chain):
     ],
 )
 def test_loops_of_every_shape(kelvin, build, source, compiler, flags):
-    stacks = kelvin.collect(build(source, f"{flags} -g", compiler), 0.3).stacks(WITH_LOOPS)
     chains = marked_loops(WORKLOADS / source)
     assert len(chains) >= 3
-    shares = {name: share_in_loops(stacks, name, chain) for name, chain in chains.items()}
-    assert min(shares.values()) > 0.8, shares
+    program = build(source, f"{flags} -g", compiler)
+    assert_time_is_in_loops(kelvin.collect(program, 0.2, options=OFTEN), chains)
 
 
 def test_a_cold_part_is_in_its_loop_when_stripped(kelvin, build):
@@ -212,9 +215,9 @@ def test_a_source_that_changed_is_not_believed(kelvin, tool, compiler):
     chains = marked_loops(source)
     source.write_text("for (;;) {\n" + source.read_text().replace("\n}", "\n }") + "}\n")
     os.utime(source, (0, source.stat().st_mtime + 10))
-    stacks = kelvin.collect("./a.out", 0.2).stacks(WITH_LOOPS)
-    for function in ("while_loop", "continuing", "inlined_loop", "inlined_parts", "macro_loop"):
-        assert share_in_loops(stacks, function, chains[function]) > 0.8, function
+    functions = "while_loop", "continuing", "inlined_loop", "inlined_parts", "macro_loop"
+    result = kelvin.collect("./a.out", 0.2, options=OFTEN)
+    assert_time_is_in_loops(result, {function: chains[function] for function in functions})
 
 
 def jump_targets(library):
