@@ -1,11 +1,12 @@
 """Workloads that print their own right answer, as root and as an ordinary user."""
 
 import functools
+import os
 import statistics
 
 import pytest
 from chance import LONGEST_STALL, sample_count, sampled, share_among
-from harness import time_under
+from harness import Result, time_under
 
 KERNEL = "[Kernel, not sampled]"
 TRUNCATED = "[Truncated stack]"
@@ -41,12 +42,15 @@ class Profile:
         assert self.under(*chain) == self.true_time(chain[-1], stretches, **allowances), chain
 
     def assert_phases(self, *callers):
+        # Samples sweep a millisecond's phases in 37 steps. A shared CPU breaks the sweep into
+        # slices whose samples see one phase, at worst five at a time.
+        shared = min(max(self.summary["Elapsed Time"] / self.total - 1, 0), 1)
         for period in "1ms", "10ms":
             names = f"short_{period}", f"long_{period}"
             short, long = (self.under(*callers, name) for name in names)
             true_short, true_long = (self.truth["cpu"][name] for name in names)
             assert short + long == sampled(self.result, true_short + true_long, outside=0.005)
-            samples = sample_count(self.result, short + long)
+            samples = sample_count(self.result, short + long) / (1 + 4 * shared)
             expected = share_among(true_short / (true_short + true_long), samples)
             assert short / (short + long) == expected, period
 
@@ -135,6 +139,14 @@ def test_short_threads_and_processes_are_found(profile):
 
 def test_a_periodic_program_does_not_alias(profile):
     profile("periodic").assert_phases("main", "alternate")
+
+
+@pytest.mark.slow
+def test_a_periodic_program_does_not_alias_on_a_shared_cpu(ordinary_kelvin, build):
+    kelvin, one_cpu = ordinary_kelvin, ["taskset", "-c", min(os.sched_getaffinity(0))]
+    kelvin.start_program(*one_cpu, "sh", "-c", "while :; do :; done")
+    run = kelvin.run_program(*one_cpu, kelvin.binary, "-r", "r", "--", build("periodic"), 8)
+    Profile(Result(kelvin, kelvin.folder / "r", run)).assert_phases()
 
 
 def test_a_round_interval_does_not_alias_either(kelvin, build):

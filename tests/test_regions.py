@@ -1,5 +1,6 @@
 """OpenMP regions, from gcc with libgomp, clang with libomp, and gcc with libomp."""
 
+import os
 import subprocess
 
 import pytest
@@ -56,6 +57,7 @@ def test_imbalance(each_kelvin, build_openmp, runtime):
     assert summary["Serial Time"] > 0.9 * truth["wait"]["serial_phase.elapsed"]
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="libgomp does not spin on one CPU")
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_barrier_that_spins_is_not_work(each_kelvin, build_openmp, runtime):
     environment = {"OMP_WAIT_POLICY": "active"}

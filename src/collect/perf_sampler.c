@@ -15,6 +15,9 @@
 #define BURST_LINGER_NS (150 * NS_PER_MS)
 enum { BURST_LEAST_THREADS = 4, BURST_LEAST_PERCENT = 15 };
 
+#define LEAST_DRAIN_PERIOD_NS (5 * NS_PER_MS)
+enum { SAMPLE_BYTES_BESIDE_STACK = 1024 };
+
 enum { MOST_ATTACH_ROUNDS = 4, THREADS_BETWEEN_DRAINS = 64 };
 
 // A ring's oldest record.
@@ -49,11 +52,30 @@ static void set_sampling(struct sampler *sampler, bool on)
 	s->is_sampling = on;
 }
 
+// How long a quarter of a ring lasts; 0 if more than the timer fills it.
+static int64_t time_to_watermark_ns(const struct perf_sampler *s)
+{
+	const struct perf_event_attr *timer = &s->events.attrs[s->timer];
+	size_t samples = s->events.rings.items[RING_SAMPLES].ring.data_bytes / 4 /
+			 (timer->sample_stack_user + SAMPLE_BYTES_BESIDE_STACK);
+	return s->events.has_switch || s->counters.list.count
+		       ? 0
+		       : (int64_t)(samples * timer->sample_period);
+}
+
+// A ring wakes the collector just after a sample. On a shared CPU the target then resumes on a tick
+// of the scheduler with a whole interval to go, which puts the samples in step with the wall clock.
+// So where the clock can tell when to drain, it does.
 static int64_t prepare_wait(struct sampler *sampler, struct poll_set *set)
 {
-	vec_for_each(ring, &((struct perf_sampler *)sampler)->events.rings)
-		vec_push(set, (struct pollfd){ring->ring.fd, POLLIN});
-	return INT64_MAX;
+	const struct perf_sampler *s = (struct perf_sampler *)sampler;
+	int64_t wait_ns = time_to_watermark_ns(s);
+	bool drains_by_clock = s->is_sampling && wait_ns >= LEAST_DRAIN_PERIOD_NS;
+	vec_for_each(ring, &s->events.rings) {
+		if (ring->use != RING_SAMPLES || !drains_by_clock)
+			vec_push(set, (struct pollfd){ring->ring.fd, POLLIN});
+	}
+	return drains_by_clock ? wait_ns : INT64_MAX;
 }
 
 static void choose_timer(struct perf_sampler *s, int64_t now_ns)
