@@ -264,16 +264,16 @@ def test_the_ranks_that_live_obey_after_one_was_killed(kelvin, build):
     assert time_under(result.stacks("-filter", "rank=0"), "alpha_work") == sampled(result, 0.05)
 
 
-def test_ranks_share_the_memory_that_may_be_locked(ordinary_kelvin):
+def test_ranks_share_the_memory_that_may_be_locked(site):
+    if os.getuid():
+        pytest.skip("it needs a user whose allowance no other collection takes")
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) not in (0, 1, 2):
         pytest.skip("this kernel sets an ordinary user no limit, or forbids perf_event")
 
     def lock_nothing():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
 
-    # A collection that is running elsewhere would have taken the allowance.
-    user = User(54321) if os.getuid() == 0 else ordinary_kelvin.user
-    with Kelvin(ordinary_kelvin.site, user) as kelvin:
+    with Kelvin(site, User(54321)) as kelvin:
         options = {"stdin": subprocess.PIPE, "preexec_fn": lock_nothing}
         sizes = set()
         for rank in range(4):
