@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from chance import sampled
 from harness import OPTIMIZED, time_under
+from traces import Trace, code_segment, output_of, symbols
 from waits import collect_waits, near, seconds_under
 
 RUNTIMES = ["libgomp", pytest.param("libomp", marks=pytest.mark.slow)]
@@ -27,7 +29,7 @@ def build_openmp(build):
     return build_for
 
 
-def true_work(result, seconds):
+def true_time(result, seconds):
     switches = result.truth["total"]["switches"]
     return sampled(result, seconds, stretches=4, switches=switches, outside=0.005)
 
@@ -49,7 +51,7 @@ def test_imbalance(each_kelvin, build_openmp, runtime):
         assert float(row["Imbalance"]) == near(truth["wait"][name + ".imbalance"])
         assert float(row["Imbalance"]) <= float(row["Potential Gain"]) < float(row["Elapsed Time"])
         inside = result.stacks("-filter", f"region={row['OpenMP Region']}")
-        assert time_under(inside, name + "_work") == true_work(result, truth["cpu"][name + "_work"])
+        assert time_under(inside, name + "_work") == true_time(result, truth["cpu"][name + "_work"])
         assert not time_under(inside, "serial_phase")
     worst = max(regions.values(), key=lambda row: float(row["Imbalance"]))
     summary = result.summary()
@@ -60,13 +62,29 @@ def test_imbalance(each_kelvin, build_openmp, runtime):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="libgomp does not spin on one CPU")
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_barrier_that_spins_is_not_work(each_kelvin, build_openmp, runtime):
-    environment = {"OMP_WAIT_POLICY": "active"}
-    result = collect_waits(each_kelvin, build_openmp("imbalance", runtime), 0.3, env=environment)
-    summary = result.summary()
-    work = sum(result.truth["cpu"].values())
-    assert summary["Effective Time"] - summary["Not Sampled Time"] == near(work)
-    assert summary["Spin Time"] > 2 * summary["Overhead Time"]
-    assert seconds_under(result, "CPU Time:Spin Time")["imbalanced_work"] == 0
+    # A waiter that yields gets next to no CPU time beside other work.
+    environment = {"OMP_WAIT_POLICY": "active", "KMP_USE_YIELD": 0}
+    result = collect_waits(each_kelvin, build_openmp("barrier_spin", runtime), env=environment)
+    truth = result.truth["cpu"]
+    assert result.summary()["Spin Time"] == true_time(result, truth["spinning"])
+    effective = seconds_under(result, "CPU Time:Effective Time")
+    assert effective["work_until"] == true_time(result, truth["work_until"])
+    assert seconds_under(result, "CPU Time:Spin Time")["work_until"] == 0
+
+
+def test_yielding_is_spinning_only_in_a_runtime(kelvin):
+    trace = Trace()
+
+    def call(library, function, parent=0):
+        path = Path(output_of("gcc", f"-print-file-name={library}").strip()).resolve()
+        [code] = [at for name, at in symbols(path, "-D").items() if name.split("@")[0] == function]
+        offset = code.start + 1 - code_segment(path)[1]
+        return trace.stack(trace.file(path), offset, parent=parent)
+
+    trace.sample(call("libc.so.6", "sched_yield", call("libgomp.so", "GOMP_barrier")), 3)
+    trace.sample(call("libc.so.6", "sched_yield"), 5)
+    summary = trace.write(kelvin).summary()
+    assert (summary["Spin Time"], summary["Effective Time"]) == (0.003, 0.005)
 
 
 def assert_shapes(result):

@@ -128,6 +128,11 @@ class Trace:
     def module(self, kind, path=""):
         return self.define("module", kind, path, "", "", b"", 0, 0, b"")
 
+    def file(self, path):
+        status, identity = path.stat(), bytes.fromhex(build_id(path))
+        recorded = (identity, status.st_size, status.st_mtime_ns)
+        return self.define("module", FILE, path, "", "", *recorded, b"")
+
     def stack(self, module, *offsets, parent=0):
         for offset in offsets:
             parent = self.define("stack", parent, self.define("frame", module, offset))
@@ -139,9 +144,7 @@ class Trace:
 
     def sample_file(self, path, addresses):
         """One sample at each address of an ELF file."""
-        status, identity = path.stat(), bytes.fromhex(build_id(path))
-        recorded = (identity, status.st_size, status.st_mtime_ns)
-        module = self.define("module", FILE, path, "", "", *recorded, b"")
+        module = self.file(path)
         _, shift = code_segment(path)
         for address in addresses:
             self.sample(self.stack(module, address - shift))
