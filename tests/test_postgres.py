@@ -86,7 +86,9 @@ def footprint(pid):
 @pytest.mark.parametrize("cycles", [10, pytest.param(200, marks=pytest.mark.slow)])
 def test_attaching_again_and_again_under_load(kelvin, postgres, cycles):
     postgres.fill_for_pgbench()
-    load = kelvin.start_program(*postgres.client("pgbench", "-n", "-c", "2", "-T", "1000"))
+    load = kelvin.start_program(*postgres.client("pgbench", "-n", "-c2", "-T1000", "--progress=1"))
+    # The server holds a socket more while it accepts a client.
+    read_until(load.stderr, "progress:")
     before = footprint(postgres.pid)
     for cycle in range(cycles):
         options = ["-target-process", postgres.name, "-no-summary", "-finalization-mode", "none"]
