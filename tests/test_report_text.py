@@ -114,12 +114,15 @@ def test_copies_of_a_loop_share_a_row_unless_grouped_by_address(awkward):
 
 
 def test_call_stack_modes_fold_system_frames_into_their_callers(awkward):
-    under_fill = time_under(awkward.stacks(), "fill")
+    stacks = awkward.stacks()
+    under_fill = time_under(stacks, "fill")
     assert awkward.times().get("fill", 0) < under_fill / 2
     user_only = awkward.times("-call-stack-mode", "user-only", "-inline-mode", "off")
-    assert user_only["fill"] == pytest.approx(under_fill, abs=1e-4)
+    # A PLT stub is the program's own code, so it keeps its samples.
+    in_stubs = sum(time_under(stacks, "fill", stub) for stub in ("memset@plt", "clock_gettime@plt"))
+    assert user_only["fill"] == pytest.approx(under_fill - in_stubs, abs=1e-4)
     assert sum(user_only.values()) == pytest.approx(awkward.summary()["CPU Time"], abs=1e-4)
     plus_one = awkward.stacks("-call-stack-mode", "user-plus-one")
     hottest = max(plus_one, key=lambda stack: plus_one[stack] * ("fill" in stack))
     assert hottest[-3:-1] == ("main", "fill")
-    assert len(hottest) < min(len(stack) for stack in awkward.stacks() if "fill" in stack) + 1
+    assert len(hottest) < min(len(stack) for stack in stacks if "fill" in stack) + 1
