@@ -1,6 +1,7 @@
 """The sampler's timer runs on while a hypervisor has the CPU. That time is not the program's."""
 
 import subprocess
+import time
 
 import pytest
 from chance import LEDGER_SLACK, LONGEST_STALL, rounding_error
@@ -8,6 +9,9 @@ from harness import time_under
 from serving import Collection, Server
 
 LEFT_BY_THIEF = 0.75
+CLOCK_MONOTONIC_COARSE = 6
+# A running thread's clock may be a tick old, so that much is taken back from later code instead.
+KERNEL_TICK = time.clock_getres(CLOCK_MONOTONIC_COARSE)
 
 
 @pytest.fixture
@@ -27,7 +31,7 @@ def test_a_run_of_any_length_has_the_time_of_its_clock(each_kelvin, build, thief
     disturbed = abs(summary["Sample Count"] * interval - total / LEFT_BY_THIEF)
     assert disturbed < LONGEST_STALL
     timers = len(result.rows("hotspots", "-group-by", "cpuid"))
-    error = (rounding_error(timers + 1) + LEDGER_SLACK) * interval + disturbed
+    error = (rounding_error(timers + 1) + LEDGER_SLACK) * interval + KERNEL_TICK + disturbed
     for name, seconds in result.truth["cpu"].items():
         assert time_under(stacks, name) == pytest.approx(seconds, abs=error), name
 
