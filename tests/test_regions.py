@@ -2,12 +2,11 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 from chance import sampled
 from harness import OPTIMIZED, time_under
-from traces import Trace, code_segment, output_of, symbols
+from traces import Trace, code_segment, symbols, system_library
 from waits import collect_waits, near, seconds_under
 
 RUNTIMES = ["libgomp", pytest.param("libomp", marks=pytest.mark.slow)]
@@ -76,8 +75,8 @@ def test_yielding_is_spinning_only_in_a_runtime(kelvin):
     trace = Trace()
 
     def call(library, function, parent=0):
-        path = Path(output_of("gcc", f"-print-file-name={library}").strip()).resolve()
-        [code] = [at for name, at in symbols(path, "-D").items() if name.split("@")[0] == function]
+        path = system_library(library)
+        code = symbols(path, "-D", "--without-symbol-versions")[function]
         offset = code.start + 1 - code_segment(path)[1]
         return trace.stack(trace.file(path), offset, parent=parent)
 

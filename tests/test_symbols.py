@@ -19,6 +19,7 @@ from traces import (
     query,
     resolve,
     symbols,
+    system_library,
 )
 
 
@@ -147,7 +148,7 @@ def test_mini_debug_info(kelvin, program, tool):
 
 
 def test_the_best_alias_is_the_one_that_programmers_write(kelvin):
-    libc = kelvin.folder / output_of("gcc", "-print-file-name=libc.so.6").strip()
+    libc = system_library("libc.so.6")
     exported = symbols(libc, "-D", "--without-symbol-versions")
     expected = {exported[name].start: name for name in ("malloc", "free", "read", "puts", "qsort")}
     found = resolve(kelvin, libc.resolve(), expected)

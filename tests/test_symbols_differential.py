@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from traces import build_id, code_segment, output_of, resolve, symbols
+from traces import build_id, code_segment, output_of, resolve, symbols, system_library
 
 
 def ask_llvm(tool, path, addresses, naming):
@@ -70,7 +70,7 @@ def compare(kelvin, tool, path, debug_path, count):
 
 
 def test_libc(kelvin, tool):
-    libc = Path(output_of("gcc", "-print-file-name=libc.so.6").strip()).resolve()
+    libc = system_library("libc.so.6")
     identity = build_id(libc)
     debug = Path(f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
     if not debug.exists():

@@ -78,6 +78,10 @@ def output_of(*argv, **options):
     return subprocess.run(argv, check=True, capture_output=True, text=True, **options).stdout
 
 
+def system_library(name):
+    return Path(output_of("gcc", f"-print-file-name={name}").strip()).resolve()
+
+
 def build_id(path):
     found = re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))
     return found[1] if found else ""

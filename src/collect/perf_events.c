@@ -45,7 +45,7 @@ static int map_ring(struct perf_events *events, int cpu, enum ring_use use, size
 {
 	struct perf_event_attr attr = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	attr.watermark = 1;
-	attr.wakeup_watermark = (uint32_t)bytes / 4;
+	attr.wakeup_watermark = (uint32_t)perf_ring_watermark(bytes);
 	int fd = perf_open(&attr, 0, cpu);
 	if (fd < 0)
 		return errno;

@@ -14,6 +14,12 @@ struct perf_ring {
 	struct buffer unwrapped;
 };
 
+// How full a ring of this size is when it is due to be drained.
+static inline size_t perf_ring_watermark(size_t data_bytes)
+{
+	return data_bytes / 4;
+}
+
 // Takes over fd. `data_bytes` is a power of two. Returns 0 or an errno value.
 int perf_ring_map(struct perf_ring *ring, int fd, size_t data_bytes);
 void perf_ring_deinit(struct perf_ring *ring);

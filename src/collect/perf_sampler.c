@@ -52,11 +52,11 @@ static void set_sampling(struct sampler *sampler, bool on)
 	s->is_sampling = on;
 }
 
-// How long a quarter of a ring lasts; 0 if more than the timer fills it.
+// How long a ring takes to reach its watermark; 0 if more than the timer fills it.
 static int64_t time_to_watermark_ns(const struct perf_sampler *s)
 {
 	const struct perf_event_attr *timer = &s->events.attrs[s->timer];
-	size_t samples = s->events.rings.items[RING_SAMPLES].ring.data_bytes / 4 /
+	size_t samples = perf_ring_watermark(s->events.rings.items[RING_SAMPLES].ring.data_bytes) /
 			 (timer->sample_stack_user + SAMPLE_BYTES_BESIDE_STACK);
 	return s->events.has_switch || s->counters.list.count
 		       ? 0
