@@ -65,7 +65,7 @@ def test_counters_that_are_left_alone_are_believed(kelvin, vandal):
 
 
 def test_a_forged_thread_id_does_not_reach_the_files_of_another_process(kelvin, vandal):
-    result = collect_threading(kelvin, vandal, "pry", "r/trace.kelvin")
+    result = collect_threading(kelvin, vandal, "pry")
     assert_survived(result)
     files = query(result, f"SELECT name FROM sync_objects WHERE type = {SYNC_FILE}")
     assert files and not any("trace.kelvin" in name for name, in files)

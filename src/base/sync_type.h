@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 enum sync_type {
 	SYNC_UNKNOWN = 0,
@@ -31,4 +32,9 @@ enum sync_type {
 static inline bool sync_is_lock(enum sync_type type)
 {
 	return type >= SYNC_MUTEX && type <= SYNC_SPIN_LOCK;
+}
+
+static inline enum sync_type sync_type_of_file(mode_t mode)
+{
+	return S_ISSOCK(mode) ? SYNC_SOCKET : S_ISFIFO(mode) ? SYNC_PIPE : SYNC_FILE;
 }

@@ -3,10 +3,10 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
-#include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <xxhash.h>
 
 enum { OBJECT_ALIGNMENT = 8, LARGEST_OBJECT_BYTES = sizeof(pthread_rwlock_t) };
 
@@ -20,7 +20,7 @@ void sync_objects_deinit(struct sync_objects *objects)
 {
 	vec_deinit(&objects->known);
 	map_deinit(&objects->by_address);
-	map_deinit(&objects->by_file);
+	map_deinit(&objects->by_path);
 	map_deinit(&objects->region_by_frame);
 }
 
@@ -142,29 +142,19 @@ uint32_t sync_object_of_futex(struct sync_objects *objects, struct live_process 
 	return sync_object_at(objects, process, SYNC_FUTEX, arguments[0], 0);
 }
 
-uint32_t sync_object_of_file(struct sync_objects *objects, struct live_process *process, pid_t tid,
-			     int fd, const struct stat *file)
+uint32_t sync_object_of_file(struct sync_objects *objects, struct live_process *process,
+			     const char *link)
 {
-	enum sync_type type = S_ISSOCK(file->st_mode)	? SYNC_SOCKET
-			      : S_ISFIFO(file->st_mode) ? SYNC_PIPE
-							: SYNC_FILE;
-	// Sockets and pipes have numbers for names, and a server has thousands.
-	if (type != SYNC_FILE || !(file->st_mode & S_IFMT))
-		return sync_object_of_type(objects, process, type);
-	uint64_t key = hash_u64(file->st_ino) + file->st_dev;
-	uint32_t id = map_get(&objects->by_file, key);
+	scoped_free char *path = xstrdup(link);
+	procfs_cut_deleted_mark(path);
+	uint64_t key = XXH3_64bits(path, strlen(path));
+	uint32_t id = map_get(&objects->by_path, key);
 	if (id != MAP_NONE)
 		return id;
-	// The target chooses `tid`, and must not learn through root what another process has open.
-	scoped_free char *link = xasprintf("/proc/%d/task/%d/fd/%d", process->account.pid, tid, fd);
-	char path[PATH_MAX] = {0};
-	struct stat now;
-	if (is_full(objects) || readlink(link, path, sizeof(path) - 1) <= 0 || stat(link, &now) ||
-	    now.st_ino != file->st_ino || now.st_dev != file->st_dev)
-		return sync_object_of_type(objects, process, type);
-	procfs_cut_deleted_mark(path);
-	id = define(objects, process, (struct trace_object){.type = type, .name = path}, 0);
-	map_put(&objects->by_file, key, id);
+	if (is_full(objects))
+		return sync_object_of_type(objects, process, SYNC_FILE);
+	id = define(objects, process, (struct trace_object){.type = SYNC_FILE, .name = path}, 0);
+	map_put(&objects->by_path, key, id);
 	return id;
 }
 

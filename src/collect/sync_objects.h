@@ -3,8 +3,6 @@
 
 #include "collect/tasks.h"
 
-#include <sys/stat.h>
-
 // Past this many, further locks and files are counted together by their type.
 enum { MOST_SYNC_OBJECTS = 1 << 18 };
 
@@ -16,7 +14,7 @@ struct known_object {
 // Zero is ready.
 struct sync_objects {
 	VEC(struct known_object) known; // by id less one
-	struct map by_address, by_file, region_by_frame;
+	struct map by_address, by_path, region_by_frame;
 	uint32_t by_type[SYNC_TYPES];
 };
 
@@ -32,10 +30,10 @@ uint32_t sync_object_of_site(struct sync_objects *objects, struct live_process *
 // object is that object.
 uint32_t sync_object_at(struct sync_objects *objects, struct live_process *process,
 			enum sync_type type, uint64_t address, uint64_t creator);
-// What a thread's descriptor was open on, of which only the mode, device and inode are read. It is
-// named by its path if the descriptor still leads there.
-uint32_t sync_object_of_file(struct sync_objects *objects, struct live_process *process, pid_t tid,
-			     int fd, const struct stat *file);
+// By the text of its descriptor's link in /proc, which must be read
+// before the call that waited returns to the program: descriptors and inodes are soon reused.
+uint32_t sync_object_of_file(struct sync_objects *objects, struct live_process *process,
+			     const char *link);
 // What a futex call waits for, by its first three arguments.
 uint32_t sync_object_of_futex(struct sync_objects *objects, struct live_process *process,
 			      const uint64_t arguments[3]);

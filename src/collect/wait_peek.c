@@ -5,6 +5,7 @@
 #include "collect/wait_stacks.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/syscall.h>
 
 enum { CALL_ARGUMENTS = 6 };
@@ -43,6 +44,12 @@ static const uint8_t type_by_call[] = {
 	[SYS_pwritev] = SYNC_FILE,
 	[SYS_fsync] = SYNC_FILE,
 	[SYS_fdatasync] = SYNC_FILE,
+	[SYS_preadv2] = SYNC_FILE,
+	[SYS_pwritev2] = SYNC_FILE,
+	[SYS_sync_file_range] = SYNC_FILE,
+	[SYS_ftruncate] = SYNC_FILE,
+	[SYS_fallocate] = SYNC_FILE,
+	[SYS_getdents64] = SYNC_FILE,
 	[SYS_flock] = SYNC_FILE,
 	[SYS_fcntl] = SYNC_FILE,
 #ifdef SYS_poll // Newer kinds of CPU have only the successors of these.
@@ -97,6 +104,19 @@ static bool read_call(struct wait_peeks *peeks, const struct live_thread *thread
 	return call->pc;
 }
 
+static uint32_t object_of_descriptor(struct recorder *r, const struct live_thread *thread, int fd)
+{
+	scoped_free char *link = xasprintf("/proc/%d/fd/%d", thread->tid, fd);
+	char path[PATH_MAX] = {0};
+	struct stat file;
+	if (stat(link, &file) || readlink(link, path, sizeof(path) - 1) < 0)
+		return 0;
+	// Sockets and pipes have numbers for names, and a server has thousands.
+	enum sync_type type = sync_type_of_file(file.st_mode);
+	return type == SYNC_FILE ? sync_object_of_file(&r->objects, thread->process, path)
+				 : sync_object_of_type(&r->objects, thread->process, type);
+}
+
 static uint32_t object_of(struct recorder *r, const struct live_thread *thread,
 			  const struct blocked_call *call)
 {
@@ -112,14 +132,8 @@ static uint32_t object_of(struct recorder *r, const struct live_thread *thread,
 		call->number < (long)COUNT_OF(type_by_call) ? type_by_call[call->number] : 0;
 	if (type == SYNC_FUTEX)
 		return sync_object_of_futex(&r->objects, thread->process, call->arguments);
-	if (type == SYNC_FILE) {
-		int fd = (int)call->arguments[0];
-		scoped_free char *link = xasprintf("/proc/%d/fd/%d", thread->tid, fd);
-		struct stat file;
-		return stat(link, &file) ? 0
-					 : sync_object_of_file(&r->objects, thread->process,
-							       thread->tid, fd, &file);
-	}
+	if (type == SYNC_FILE)
+		return object_of_descriptor(r, thread, (int)call->arguments[0]);
 	return sync_object_of_type(&r->objects, thread->process, type ?: SYNC_SYSTEM_CALL);
 }
 

@@ -36,7 +36,7 @@ static struct sample row_of_wait(struct activity *a, const struct episode *wait)
 	if (!index)
 		return row;
 	struct episode *call = &a->episodes.items[index - 1];
-	row.object = call->object;
+	row.object = call->object ?: row.object;
 	if (call->stack && !(wait->flags & EPISODE_HAS_WHOLE_STACK))
 		row.stack = call->stack;
 	// A call that is woken and has to wait again is one wait.

@@ -1,6 +1,9 @@
 // Wraps the calls that may wait, other than those of locks.
 #include "interpose/next.h"
 #include "interpose/send.h"
+#include "runtime/keep_errno.h"
+
+#include <stdio.h>
 
 #define TIMED(name, type, subject)                                                                 \
 	WRAPPER(name)                                                                              \
@@ -15,6 +18,37 @@
 #define ON_OBJECT(name, type) TIMED(name, type, a)
 #define ON_DESCRIPTOR(name) TIMED(name, SYNC_FILE, a)
 #define PLAIN(name, type) TIMED(name, type, 0)
+
+// A stream reads and writes inside libc, where no wrapper sees it. Most of its calls touch only its
+// buffer, and are not worth a look at the clock.
+#define ON_STREAM(name, stream, may_wait)                                                          \
+	WRAPPER(name)                                                                              \
+	{                                                                                          \
+		word_function *next = next_function(&next_##name);                                 \
+		if (!(may_wait))                                                                   \
+			return next(PASS_WORDS);                                                   \
+		int64_t begin_ns = runtime_now_ns();                                               \
+		long result = next(PASS_WORDS);                                                    \
+		send_call(SYNC_FILE, descriptor_of(stream), begin_ns);                             \
+		return result;                                                                     \
+	}
+
+// These two read glibc's fields, without its lock. A wrong answer costs only time or a name.
+static long unread_bytes(long stream)
+{
+	return ((FILE *)stream)->_IO_read_end - ((FILE *)stream)->_IO_read_ptr;
+}
+
+static long room_bytes(long stream)
+{
+	return ((FILE *)stream)->_IO_write_end - ((FILE *)stream)->_IO_write_ptr;
+}
+
+static int descriptor_of(long stream)
+{
+	KEEP_ERRNO;
+	return fileno((FILE *)stream);
+}
 
 // clang-format off
 ON_OBJECT(sem_wait, SYNC_SEMAPHORE)
@@ -66,11 +100,31 @@ ON_DESCRIPTOR(__read_chk)
 ON_DESCRIPTOR(readv)
 ON_DESCRIPTOR(pread)
 ON_DESCRIPTOR(pread64)
+ON_DESCRIPTOR(__pread_chk)
+ON_DESCRIPTOR(__pread64_chk)
+ON_DESCRIPTOR(preadv)
+ON_DESCRIPTOR(preadv64)
 ON_DESCRIPTOR(write)
 ON_DESCRIPTOR(writev)
 ON_DESCRIPTOR(pwrite)
 ON_DESCRIPTOR(pwrite64)
+ON_DESCRIPTOR(pwritev)
+ON_DESCRIPTOR(pwritev64)
 ON_DESCRIPTOR(fsync)
 ON_DESCRIPTOR(fdatasync)
+ON_DESCRIPTOR(sync_file_range)
+ON_DESCRIPTOR(ftruncate)
+ON_DESCRIPTOR(ftruncate64)
+ON_DESCRIPTOR(fallocate)
+ON_DESCRIPTOR(fallocate64)
+ON_DESCRIPTOR(posix_fallocate)
+ON_DESCRIPTOR(posix_fallocate64)
 ON_DESCRIPTOR(flock)
+ON_DESCRIPTOR(lockf)
+ON_DESCRIPTOR(lockf64)
+
+ON_STREAM(fflush, a, a)
+ON_STREAM(fread, d, b && c && unread_bytes(d) < b * c)
+ON_STREAM(fgets, c, (int)b > 1 && unread_bytes(c) < (int)b)
+ON_STREAM(fwrite, d, b && c && room_bytes(d) < b * c)
 // clang-format on

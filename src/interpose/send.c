@@ -8,8 +8,8 @@
 #include "runtime/keep_errno.h"
 #include "shm/waits.h"
 
+#include <fcntl.h>
 #include <pthread.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -66,22 +66,46 @@ static size_t copy_stack(void *into, uint64_t sp, size_t size)
 	return (size_t)MAX(got, 0);
 }
 
-// A stack of up to `seen_bytes` is left out.
+// The path is taken now: once the program goes on, the descriptor and even the inode may be another
+// file's. Returns the bytes that it takes, or 0 if it is unknown.
+static uint32_t read_path(int fd, char into[static WAIT_MOST_PATH_BYTES])
+{
+	static const char folder[] = "/proc/thread-self/fd/";
+	char link[sizeof(folder) + sizeof("2147483647")] = {0}, *start = link + sizeof(link) - 1;
+	do
+		*--start = (char)('0' + fd % 10);
+	while (fd /= 10);
+	start -= sizeof(folder) - 1;
+	memcpy(start, folder, sizeof(folder) - 1);
+	long length =
+		syscall(SYS_readlinkat, (long)AT_FDCWD, start, into, (long)WAIT_MOST_PATH_BYTES);
+	if (length <= 0 || length == WAIT_MOST_PATH_BYTES)
+		return 0;
+	do
+		into[length++] = '\0';
+	while (length % sizeof(uint64_t));
+	return (uint32_t)length;
+}
+
+// A stack of up to `seen_bytes` is left out. `fd` is the descriptor of a file, or -1.
 static __attribute__((noinline)) void
-send_with_stack(enum wait_record_type type, const struct wait_call *call, uint64_t seen_bytes)
+send_with_stack(enum wait_record_type type, struct wait_call *call, int fd, uint64_t seen_bytes)
 {
 	struct wait_registers registers = {0};
 	capture_registers(&registers);
 	uint64_t depth = depth_of(registers.sp);
 	size_t stack_bytes = MIN(depth, (uint64_t)WAIT_MOST_STACK_BYTES);
-	size_t size = sizeof(*call) + (depth > seen_bytes ? sizeof(registers) + stack_bytes : 0);
-	uint8_t *room = runtime_reserve(type, size);
+	uint8_t *room = runtime_reserve(
+		type, sizeof(*call) + (fd >= 0 ? WAIT_MOST_PATH_BYTES : 0) +
+			      (depth > seen_bytes ? sizeof(registers) + stack_bytes : 0));
 	if (!room)
 		return;
+	call->path_bytes = fd >= 0 ? read_path(fd, (char *)room + sizeof(*call)) : 0;
 	memcpy(room, call, sizeof(*call));
-	if (size > sizeof(*call)) {
-		memcpy(room + sizeof(*call), &registers, sizeof(registers));
-		size -= stack_bytes;
+	size_t size = sizeof(*call) + call->path_bytes;
+	if (depth > seen_bytes) {
+		memcpy(room + size, &registers, sizeof(registers));
+		size += sizeof(registers);
 		size += copy_stack(room + size, registers.sp, stack_bytes);
 	}
 	runtime_commit(size);
@@ -100,18 +124,20 @@ void send_call(enum sync_type type, long subject, int64_t begin_ns)
 		return;
 	KEEP_ERRNO;
 	struct wait_call call = {begin_ns, end_ns, type, .subject = (uint64_t)subject};
-	struct stat file;
-	if (type == SYNC_FILE && fstat((int)subject, &file) == 0) {
-		call.file_mode = file.st_mode;
-		call.file_device = file.st_dev;
-		call.file_inode = file.st_ino;
+	if (type == SYNC_FILE) {
+		struct stat file = {0};
+		// It is no descriptor, or another thread has closed it.
+		if (syscall(SYS_fstat, subject, &file))
+			return;
+		call.type = sync_type_of_file(file.st_mode);
 	} else if (type < SYNC_FUTEX) {
 		call.creator = creator_of(type, call.subject);
 	}
 	// The samples have the stacks of spinning.
 	uint64_t seen_bytes =
 		MAX(runtime_options(), (uint32_t)LIBC_FRAMES_BYTES) - LIBC_FRAMES_BYTES;
-	send_with_stack(WAIT_CALL, &call, type == SYNC_SPIN_LOCK ? UINT64_MAX : seen_bytes);
+	send_with_stack(WAIT_CALL, &call, call.type == SYNC_FILE ? (int)subject : -1,
+			type == SYNC_SPIN_LOCK ? UINT64_MAX : seen_bytes);
 }
 
 void send_release(enum sync_type type, long address, int64_t time_ns)
@@ -121,5 +147,5 @@ void send_release(enum sync_type type, long address, int64_t time_ns)
 	KEEP_ERRNO;
 	struct wait_call call = {time_ns, time_ns, type, .subject = (uint64_t)address,
 				 .creator = creator_of(type, (uint64_t)address)};
-	send_with_stack(WAIT_RELEASE, &call, 0);
+	send_with_stack(WAIT_RELEASE, &call, -1, 0);
 }

@@ -53,15 +53,13 @@ static bool read_stack(struct reader *in, struct unwind_regs *regs, struct stack
 	return true;
 }
 
-static uint32_t object_of(struct waits *w, struct live_process *process, pid_t tid,
-			  const struct wait_call *call)
+static uint32_t object_of(struct waits *w, struct live_process *process,
+			  const struct wait_call *call, const char *path)
 {
 	struct sync_objects *objects = &w->recorder->objects;
+	// A program without /proc has no paths, but a peek may have found this one.
 	if (call->type == SYNC_FILE)
-		return sync_object_of_file(objects, process, tid, (int)call->subject,
-					   &(struct stat){.st_mode = call->file_mode,
-							  .st_dev = call->file_device,
-							  .st_ino = call->file_inode});
+		return *path ? sync_object_of_file(objects, process, path) : 0;
 	if (call->type <= SYNC_FUTEX && call->subject)
 		return sync_object_at(objects, process, call->type, call->subject, call->creator);
 	return sync_object_of_type(objects, process, call->type);
@@ -84,6 +82,8 @@ static bool take_call(struct waits *w, struct live_process *process,
 	if (!call || !call->type || call->type >= SYNC_REGION ||
 	    !is_possible(w, call->begin_ns, call->end_ns))
 		return false;
+	struct reader padded = reader_slice(&in, MIN(call->path_bytes, WAIT_MOST_PATH_BYTES));
+	const char *path = reader_string(&padded);
 	bool is_release = record->type == WAIT_RELEASE;
 	bool has_blocked = !is_release && may_have_blocked(w, record, call);
 	// A slow read is no wait, but spinning for a lock is.
@@ -100,7 +100,7 @@ static bool take_call(struct waits *w, struct live_process *process,
 	struct trace_episode episode = {.type = is_release ? EPISODE_RELEASE : EPISODE_CALL,
 					.thread = record->thread,
 					.stack = place.stack,
-					.object = object_of(w, process, record->tid, call)};
+					.object = object_of(w, process, call, path)};
 	write_episode(w, episode, call->begin_ns, call->end_ns);
 	return true;
 }

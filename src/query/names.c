@@ -60,6 +60,8 @@ const char *object_name(struct view *view, uint32_t index)
 		return object->name;
 	if (!type)
 		return "[No known object]";
+	if (object->type == SYNC_FILE)
+		return "[Unknown file]";
 	if (object->frame) {
 		struct site site = site_of_frame(profile, object->frame);
 		while (site_is_library(profile, site) && site_step_out(profile, &site))

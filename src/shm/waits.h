@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 enum wait_record_type {
-	// A struct wait_call. A struct wait_registers may follow, and then the stack from its `sp`.
+	// A struct wait_call and its path. A struct wait_registers may follow, and then the stack
+	// from its `sp`.
 	WAIT_CALL,
 	WAIT_RELEASE,
 	// A struct region_run.
@@ -13,15 +14,14 @@ enum wait_record_type {
 	WAIT_MEMBER,
 };
 
-enum { WAIT_MOST_STACK_BYTES = 32 << 10 };
+enum { WAIT_MOST_STACK_BYTES = 32 << 10, WAIT_MOST_PATH_BYTES = 4096 };
 
 struct wait_call {
 	int64_t begin_ns, end_ns;
-	uint32_t type; // enum sync_type; SYNC_FILE stands for a descriptor of any kind
-	uint32_t file_mode;
-	uint64_t subject; // an address, or a descriptor
-	uint64_t creator; // the return address of the call that made the object, or 0
-	uint64_t file_device, file_inode;
+	uint32_t type;	     // enum sync_type
+	uint32_t path_bytes; // of a file's, with the zeros that end it and pad it to a word; or 0
+	uint64_t subject;    // an address
+	uint64_t creator;    // the return address of the call that made the object, or 0
 };
 
 // By their DWARF numbers: the pc, the stack pointer, and those that unwinding tracks.

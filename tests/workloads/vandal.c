@@ -137,16 +137,13 @@ static void ruin_pool(enum channel_service service)
 		scribble(pool_chunk_at(&pool, index), 4096);
 }
 
-/* Claims that a thread of the collector's waited for the file, under each likely descriptor. */
-static void pry(const char *path)
+/* Claims that a thread of the collector's waited for a file, under each likely descriptor. */
+static void pry(void)
 {
-	struct stat file;
-	CHECK(stat(path, &file) == 0);
 	call(SERVICE_INTERPOSE, CHANNEL_RECORDS);
 	for (uint32_t fd = 0; fd < POOL_EXTENT_CHUNKS; fd++) {
 		int64_t now = clock_ns(CLOCK_MONOTONIC);
-		struct wait_call wait = {now, now, SYNC_FILE,	file.st_mode,
-					 fd,  0,   file.st_dev, file.st_ino};
+		struct wait_call wait = {now, now, SYNC_FILE, .subject = fd};
 		fill_chunk(fd, getppid(), WAIT_CALL, &wait, sizeof wait, 1);
 	}
 }
@@ -183,7 +180,7 @@ int main(int argc, char **argv)
 #define ON(deed) if (strcmp(argv[1], deed) == 0)
 	ON("itt") ruin_pool(SERVICE_ITT);
 	ON("waits") ruin_pool(SERVICE_INTERPOSE);
-	ON("pry") pry(argv[2]);
+	ON("pry") pry();
 	ON("board") call(SERVICE_ITT, CHANNEL_RECORDS), scribble(map(board_fd, 4096), BOARD_BYTES);
 	ON("honest") start_counting(-1, &plan);
 	ON("scribble") scribble(map(start_counting(-1, &plan), 4096), 4096);
