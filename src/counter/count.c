@@ -2,7 +2,6 @@
 
 #include "shm/call_counts.h"
 
-#include <errno.h>
 #include <linux/rseq.h>
 #include <sys/syscall.h>
 
@@ -66,16 +65,10 @@ void count_prepare(const struct board *board, uint32_t shard_count)
 	paused_flag = (uintptr_t)board;
 }
 
-// Not through libc, whose functions may be counted.
 static uint64_t swap_signal_mask(uint64_t mask)
 {
 	uint64_t before = 0;
-	long call = SYS_rt_sigprocmask;
-	register long size __asm__("r10") = sizeof(mask);
-	__asm__ volatile("syscall"
-			 : "+a"(call)
-			 : "D"((long)SIG_SETMASK), "S"(&mask), "d"(&before), "r"(size)
-			 : "rcx", "r11", "memory");
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &before, sizeof(mask));
 	return before;
 }
 

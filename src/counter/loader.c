@@ -47,6 +47,9 @@ static uint8_t *find_lone_return(uint8_t *code)
 
 bool loader_watch(void (*changed)(void), const struct r_debug **state)
 {
+	// musl calls its hook with a lock held that dl_iterate_phdr would wait for.
+	if (!libc_is_glibc())
+		return false;
 	dl_iterate_phdr(find_state, state);
 	uint8_t *hook = *state ? find_lone_return((uint8_t *)(*state)->r_brk) : NULL;
 	struct address_range patch = {(uintptr_t)hook, (uintptr_t)hook + PATCH_BYTES};

@@ -2,8 +2,11 @@
 // take the place of the program's RUNPATH; it would also come after the constructors.
 #pragma once
 
+#include "runtime/libc.h"
+
 #include <link.h>
-#include <stdbool.h>
+
+FROM_LIBC(dl_iterate_phdr)
 
 // Has the loader call `changed` before and after each change to its list, which `*state` tells
 // apart.

@@ -1,5 +1,6 @@
 #include "counter/memory.h"
 
+#include "runtime/libc.h"
 #include "shm/call_counts.h"
 
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-// Memory by system calls, since programs and sanitizers replace libc's functions for it.
+// Memory for code and counters.
 #pragma once
 
 #include "base/address_range.h"

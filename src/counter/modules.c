@@ -5,9 +5,8 @@
 #include "counter/loader.h"
 #include "counter/memory.h"
 #include "counter/unwinding.h"
+#include "runtime/status.h"
 
-#include <pthread.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,8 +54,15 @@ static struct count_message question_about(const struct dl_phdr_info *module)
 			question.address = module->dlpi_addr + segment->p_vaddr;
 	}
 	const char *slash = strrchr(module->dlpi_name, '/');
-	strncpy(question.name, slash ? slash + 1 : module->dlpi_name, sizeof(question.name) - 1);
+	const char *name = slash ? slash + 1 : module->dlpi_name;
+	memcpy(question.name, name, strnlen(name, sizeof(question.name) - 1));
 	return question;
+}
+
+static bool may_have_threads(const struct round *round)
+{
+	bool is_first = libc_is_glibc() && !round->is_late;
+	return !is_first && !libc_is_single_threaded() && status_number("Threads") > 1;
 }
 
 // False if the collector has gone.
@@ -78,7 +84,7 @@ static bool ask_about(struct round *round, const struct dl_phdr_info *module,
 		return true;
 	enum count_failure failure = COUNT_THREADS_RUN;
 	scoped_memory_file int counters_fd =
-		round->is_late && !__libc_single_threaded
+		round->is_start && may_have_threads(round)
 			? -1
 			: patch_module(&known->patched, module, answer.plan, plan_fd,
 				       round->connection.board, &failure);
@@ -160,19 +166,22 @@ static void follow_fork(void)
 	runtime_hang_up(&connection);
 }
 
-// This runs before libc's own start, unless another library also asked to come first.
+// With glibc this runs before libc's own start, unless another library also asked to come first.
+// musl starts before all, runs the preloads next, and passes no arguments.
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
 	(void)argc, (void)argv;
+	if (!libc_is_present())
+		return;
 	OWN_WORK;
 	unwinding_prepare();
-	struct round round = {.is_start = true, .is_late = environ};
-	if (!environ)
+	struct round round = {.is_start = true, .is_late = libc_is_glibc() && environ};
+	if (libc_is_glibc() && !environ)
 		environ = environment;
 	if (!runtime_connect(SERVICE_COUNTER, CHANNEL_DIALOGUE, &round.connection))
 		return;
 	dl_iterate_phdr(visit_module, &round);
-	pthread_atfork(NULL, NULL, follow_fork);
+	libc_follow_forks(follow_fork);
 	if ((round.connection.reply.options & COUNT_LIBRARIES) &&
 	    !loader_watch(follow_loader, &loader))
 		tell(&round.connection,

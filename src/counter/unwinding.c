@@ -1,6 +1,7 @@
 #include "counter/unwinding.h"
 
 #include "counter/modules.h"
+#include "runtime/symbols.h"
 
 #include <dlfcn.h>
 
@@ -47,7 +48,7 @@ static int (*find_in_loader)(void *, struct dl_find_object *);
 
 void unwinding_prepare(void)
 {
-	find_in_loader = dlsym(RTLD_NEXT, "_dl_find_object");
+	find_in_loader = symbol_next("_dl_find_object");
 }
 
 static struct table *describe(uintptr_t pc, uintptr_t original, uint32_t pushed_bytes)
@@ -77,6 +78,8 @@ RUNTIME_EXPORT int _dl_find_object(void *pc, struct dl_find_object *found)
 {
 	if (!find_in_loader)
 		unwinding_prepare();
+	if (!find_in_loader)
+		return -1;
 	if (find_in_loader(pc, found) == 0)
 		return 0;
 	for (size_t i = 0; i < known_module_count; i++) {

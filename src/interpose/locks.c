@@ -4,10 +4,8 @@
 #include "interpose/next.h"
 #include "interpose/send.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
 // A busy lock is released far more often than anyone wakes. Waiting is blamed on the next release
@@ -33,7 +31,7 @@ static void forget_waiters(void)
 
 __attribute__((constructor)) static void start(void)
 {
-	pthread_atfork(NULL, NULL, forget_waiters);
+	libc_follow_forks(forget_waiters);
 }
 
 INSIDE_WRAPPER _Atomic uint32_t *waiters_of(long lock)
@@ -101,9 +99,10 @@ DEFINE_NEXT(pthread_mutex_trylock);
 DEFINE_NEXT(pthread_mutex_lock);
 EXPORTED_AS(pthread_mutex_lock, long lock)
 {
-	int kind = ((const pthread_mutex_t *)lock)->__data.__kind;
+	// musl itself tries every kind first.
+	int kind = libc_is_glibc() ? ((const pthread_mutex_t *)lock)->__data.__kind : 0;
 	// glibc then locks without an atomic instruction, but tries with one.
-	if (__libc_single_threaded && !(kind & MUTEX_IS_SHARED))
+	if (libc_is_single_threaded() && !(kind & MUTEX_IS_SHARED))
 		return call_with_lock(&next_pthread_mutex_lock, lock);
 	if (kind & MUTEX_IS_SPECIAL)
 		return wait_for(SYNC_MUTEX, &next_pthread_mutex_lock, lock, 0, 0, 0, 0, 0);

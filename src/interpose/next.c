@@ -2,10 +2,18 @@
 
 #include "base/macros.h"
 #include "runtime/keep_errno.h"
+#include "runtime/symbols.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
+
+FROM_LIBC(dladdr)
+FROM_LIBC(dlerror)
+FROM_LIBC(dlopen)
+FROM_LIBC(dlsym)
+FROM_LIBC(dprintf)
+FROM_LIBC(_exit)
 
 enum { KEPT_ANSWERS = 1024, PROBES = 8, EXIT_NO_SYMBOL = 127 };
 
@@ -21,18 +29,28 @@ static struct answer {
 	void *_Atomic function;
 } answers[KEPT_ANSWERS];
 
+// Before glibc 2.34, libc does as much for threads' functions until libpthread is loaded.
+static long do_nothing(void)
+{
+	return 0;
+}
+
 word_function *next_look_up(struct next *next)
 {
-	KEEP_ERRNO;
-	void *found = dlsym(RTLD_NEXT, next->name);
-#ifdef __x86_64__
-	// Before glibc 2.36 that gives the oldest version.
-	if (strstr(next->name, "pthread_cond_") && !strstr(next->name, "clock") &&
-	    found == dlvsym(RTLD_NEXT, next->name, "GLIBC_2.2.5"))
-		found = dlvsym(RTLD_NEXT, next->name, "GLIBC_2.3.2");
-#endif
-	next->function = (word_function *)found;
-	return (word_function *)found;
+	word_function *found = (word_function *)symbol_next(next->name);
+	next->function = found;
+	return found ?: (word_function *)(void *)do_nothing;
+}
+
+void *next_in_scope(const char *name)
+{
+	// Without dlsym, no library can have been opened later.
+	if (!dlsym)
+		return symbol_next(name);
+	void *function = dlsym(RTLD_NEXT, name);
+	if (!function)
+		dlerror();
+	return function;
 }
 
 void next_look_up_all(void)
@@ -57,13 +75,13 @@ static void *look_for_code(const char *name, const void *code)
 	static const char *const runtimes[] = {"libgomp.so.1", "libomp.so.5", "libomp.so",
 					       "libiomp5.so"};
 	KEEP_ERRNO;
-	void *function = dlsym(RTLD_NEXT, name);
+	void *function = next_in_scope(name);
 	if (function)
 		return function;
 	Dl_info holder;
-	if (dladdr(code, &holder))
+	if (dlsym && dladdr(code, &holder))
 		function = look_in(holder.dli_fname, name);
-	for (size_t i = 0; !function && i < COUNT_OF(runtimes); i++)
+	for (size_t i = 0; dlsym && !function && i < COUNT_OF(runtimes); i++)
 		function = look_in(runtimes[i], name);
 	if (function) {
 		dlerror();

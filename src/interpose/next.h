@@ -6,7 +6,12 @@
 
 #include "runtime/connect.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+
+FROM_LIBC(fileno)
+FROM_LIBC(pthread_self)
 
 #define WORDS long a, long b, long c, long d, long e, long f
 #define PASS_WORDS a, b, c, d, e, f
@@ -44,6 +49,8 @@ static inline word_function *next_function(struct next *next)
 // For the parts of a wrapper, which would otherwise show in stacks in its place.
 #define INSIDE_WRAPPER static inline __attribute__((always_inline))
 
+// The next function of that name among those that every module can see, or NULL.
+void *next_in_scope(const char *name);
 // A function of an OpenMP runtime, as the code at an address would have found it. It may be in a
 // library that was loaded for that code alone.
 void *next_for_code(const char *name, const void *code);

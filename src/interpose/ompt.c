@@ -3,9 +3,7 @@
 #include "interpose/cpu.h"
 #include "interpose/next.h"
 #include "interpose/regions.h"
-
-#include <dlfcn.h>
-#include <stdlib.h>
+#include "runtime/symbols.h"
 
 enum callback {
 	PARALLEL_BEGIN = 3,
@@ -122,9 +120,8 @@ static void finalize(void *data)
 struct tool *ompt_start_tool(unsigned version, const char *runtime)
 {
 	static struct tool own = {initialize, finalize};
-	tool_starter *next = (tool_starter *)dlsym(RTLD_NEXT, "ompt_start_tool");
+	tool_starter *next = (tool_starter *)next_in_scope("ompt_start_tool");
 	struct tool *other = next ? next(version, runtime) : NULL;
-	bool yields = other || getenv("OMP_TOOL_LIBRARIES") || dlsym(RTLD_DEFAULT, "__tsan_init");
-	dlerror();
+	bool yields = other || libc_variable("OMP_TOOL_LIBRARIES") || symbol_first("__tsan_init");
 	return yields ? other : &own;
 }

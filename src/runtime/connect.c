@@ -1,12 +1,9 @@
-// System calls are made directly: libc's wrappers are cancellation points, and programs replace
-// them.
 #include "runtime/connect.h"
 
 #include "base/clock.h"
 #include "runtime/keep_errno.h"
 
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -47,7 +44,8 @@ static bool wait_for(int socket, short event, int timeout_ms)
 	int64_t end_ns = monotonic_ns() + timeout_ms * NS_PER_MS;
 	for (int64_t left_ns; (left_ns = end_ns - monotonic_ns()) > 0;) {
 		struct timespec left = timespec_of(left_ns);
-		long ready = syscall(SYS_ppoll, &(struct pollfd){socket, event}, 1, &left, NULL, 0);
+		struct pollfd wanted = {socket, event};
+		long ready = syscall(SYS_ppoll, &wanted, 1, &left, NULL, 0);
 		if (ready >= 0 || errno != EINTR)
 			return ready > 0;
 	}
@@ -86,9 +84,12 @@ ssize_t runtime_receive(int socket, void *bytes, size_t size, int *fds, size_t f
 
 static bool find_collector(void)
 {
-	const char *name = collector.length ? NULL : secure_getenv(CHANNEL_VARIABLE);
+	const char *name = collector.length ? NULL : libc_variable(CHANNEL_VARIABLE);
 	if (name) {
-		collector.user = (uid_t)strtoul(name, NULL, 10);
+		uid_t user = 0;
+		for (const char *digit = name; *digit >= '0' && *digit <= '9'; digit++)
+			user = user * 10 + (uid_t)(*digit - '0');
+		collector.user = user;
 		collector.length = channel_address(name, &collector.address);
 	}
 	return collector.length;
@@ -100,7 +101,7 @@ static bool is_collector(int socket)
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 	return syscall(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-	       (peer.uid == collector.user || peer.uid == 0 || peer.uid == geteuid());
+	       (peer.uid == collector.user || peer.uid == 0 || peer.uid == syscall(SYS_geteuid));
 }
 
 static bool dial(int socket)
@@ -109,7 +110,7 @@ static bool dial(int socket)
 	while (syscall(SYS_connect, socket, &collector.address, collector.length)) {
 		if (errno != EAGAIN || monotonic_ns() > end_ns)
 			return false;
-		syscall(SYS_nanosleep, &(struct timespec){0, NS_PER_MS}, NULL);
+		kernel_sleep_ns(NS_PER_MS);
 	}
 	return is_collector(socket);
 }

@@ -2,6 +2,7 @@
 // cancellation point or changes errno.
 #pragma once
 
+#include "runtime/libc.h"
 #include "shm/board.h"
 #include "shm/channel.h"
 
@@ -10,8 +11,13 @@
 // For what a library offers to the program; all else is hidden.
 #define RUNTIME_EXPORT __attribute__((visibility("default")))
 
-// Any other model may allocate at a thread's first access.
+// The usual model allocates at a thread's first access. Descriptors do so only in a library that is
+// opened when glibc has no static room left; musl refuses to open one that demands such room.
+#if defined(HAS_TLS_DESCRIPTORS) || defined(__aarch64__)
+#define RUNTIME_THREAD_LOCAL __thread
+#else
 #define RUNTIME_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#endif
 
 struct runtime_connection {
 	int socket, pool_fd;

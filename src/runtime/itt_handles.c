@@ -8,6 +8,9 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+FROM_LIBC(dladdr)
+FROM_LIBC(snprintf)
+
 static _Atomic(struct itt_clock *) clocks;
 
 struct itt_domain *itt_domain_create(const char *text)
@@ -25,7 +28,8 @@ static void build_function(void *object, const void *key, const void *function)
 	(void)key;
 	KEEP_ERRNO;
 	Dl_info place = {0};
-	dladdr(function, &place);
+	if (dladdr)
+		dladdr(function, &place);
 	char unnamed[32];
 	snprintf(unnamed, sizeof(unnamed), "func@0x%tx",
 		 (const char *)function - (const char *)place.dli_fbase);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <errno.h>
+#include "runtime/libc.h"
 
 static inline void errno_restore(const int *saved)
 {

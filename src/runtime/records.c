@@ -9,6 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// Before glibc 2.34, only a program with threads has these.
+FROM_LIBC(pthread_key_create)
+FROM_LIBC(pthread_key_delete)
+FROM_LIBC(pthread_setspecific)
+
 #define NO_KEY ((pthread_key_t)-1)
 
 enum connection_state { UNCONNECTED, CONNECTING, CONNECTED, REFUSED };
@@ -66,7 +71,7 @@ static bool ensure_connected(struct process_state *process)
 	if (atomic_compare_exchange_strong(&process->state, &state, CONNECTING))
 		process->state = connect_pool(process) ? CONNECTED : REFUSED;
 	while (process->state == CONNECTING)
-		syscall(SYS_nanosleep, &(struct timespec){0, 100 * NS_PER_US}, NULL);
+		kernel_sleep_ns(100 * NS_PER_US);
 	return process->state == CONNECTED;
 }
 
@@ -139,7 +144,8 @@ static __attribute__((noinline)) bool open_chunk(struct process_state *process)
 	self.chunk->filled = self.filled = 0;
 	self.chunk->tid = (int32_t)syscall(SYS_gettid);
 	self.chunk->sequence = ++header->last_sequence;
-	pthread_setspecific(library.thread_end, process);
+	if (library.thread_end != NO_KEY)
+		pthread_setspecific(library.thread_end, process);
 	return true;
 }
 
@@ -178,10 +184,10 @@ void runtime_commit(size_t size)
 // Threads may race here, and those that lose take back what they made.
 static bool prepare(void)
 {
-	pthread_key_t key, no_key = NO_KEY;
-	if (pthread_key_create(&key, end_thread))
+	pthread_key_t key = NO_KEY, no_key = NO_KEY;
+	if (pthread_key_create && pthread_key_create(&key, end_thread))
 		return false;
-	if (!atomic_compare_exchange_strong(&library.thread_end, &no_key, key))
+	if (key != NO_KEY && !atomic_compare_exchange_strong(&library.thread_end, &no_key, key))
 		pthread_key_delete(key);
 	struct process_state *none = NULL;
 	struct process_state *process = mmap(NULL, sizeof(*process), PROT_READ | PROT_WRITE,
@@ -196,6 +202,8 @@ static bool prepare(void)
 bool runtime_open(enum channel_service service, size_t most_backlog_bytes)
 {
 	KEEP_ERRNO;
+	if (!libc_is_present())
+		return false;
 	if (self.is_writing)
 		return runtime_generation();
 	library.service = service;

@@ -1,0 +1,60 @@
+// What a library inside a target may take from a C library.
+//
+// The target may have any glibc or musl, or none, and a loader ends a program over one symbol that
+// it cannot find. So the libraries name no other library, and link only if all that they lack is
+// weak. They have their own string functions (strings.c) and system calls (kernel.c), which a
+// program or a sanitizer cannot replace, and which are no cancellation points.
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+// Makes a symbol NULL where the target lacks it. It must follow the declaration and precede any
+// use.
+#define LIBC_PRAGMA(text) _Pragma(#text)
+#define FROM_LIBC(name) LIBC_PRAGMA(weak name)
+
+FROM_LIBC(__errno_location)
+FROM_LIBC(environ)
+
+// Without one, a library must do nothing.
+static inline bool libc_is_present(void)
+{
+	return __errno_location;
+}
+
+static inline int *libc_errno(void)
+{
+	static int unseen;
+	return libc_is_present() ? __errno_location() : &unseen;
+}
+#undef errno
+#define errno (*libc_errno())
+
+// Only glibc's loader has this.
+extern const char glibc_mark __asm__("_r_debug") __attribute__((weak));
+
+static inline bool libc_is_glibc(void)
+{
+	return &glibc_mark;
+}
+
+// glibc 2.32 and later keep this.
+extern const char libc_thread_mark __asm__("__libc_single_threaded") __attribute__((weak));
+
+// False also where libc does not tell.
+static inline bool libc_is_single_threaded(void)
+{
+	return &libc_thread_mark && libc_thread_mark;
+}
+
+// NULL if it is not set, or the program has gained privileges.
+const char *libc_variable(const char *name);
+// Has `in_child` called after each fork that goes through libc.
+void libc_follow_forks(void (*in_child)(void));
+
+// Under a name of its own, since a library may export a wrapper under libc's.
+long kernel_call(long number, ...);
+#define syscall(...) kernel_call(__VA_ARGS__, 0L, 0L, 0L, 0L, 0L, 0L)
+void kernel_sleep_ns(long ns);
