@@ -32,6 +32,7 @@ PROBES = {
     "limit": ["1"],
     "loop-mode": ["loop-only"],
     "report-width": ["30"],
+    "show-as": ["percent"],
     "slow-frames-threshold": ["10000", "0.01"],
     "source-object": ["function=take_turn"],
     "time-filter": ["1000:"],

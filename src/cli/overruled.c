@@ -27,6 +27,8 @@ bool option_tunes_report(enum option_id option, const struct report_type *report
 	case OPTION_SORT_ASC:
 	case OPTION_SORT_DESC:
 		return report != &summary_report;
+	case OPTION_SHOW_AS:
+		return report != &summary_report && report != &gprof_report;
 	case OPTION_EVENT:
 		return report != &hw_events_report;
 	case OPTION_SOURCE_OBJECT:
@@ -194,6 +196,18 @@ static void check_format(const struct arguments *arguments, const struct report_
 		overrule(arguments, OPTION_REPORT_WIDTH, ": this report has a fixed layout");
 }
 
+static void check_units(const struct arguments *arguments, const struct report_type *report)
+{
+	if (report == &gprof_report)
+		overrule(arguments, OPTION_SHOW_AS, ": this report has a fixed layout");
+	else if (report != &hw_events_report)
+		overrule_choice(arguments, OPTION_SHOW_AS, SHOW_CHOICE_SAMPLES,
+				" on this report; use -report hw-events");
+	if (report == &summary_report)
+		overrule_choice(arguments, OPTION_SHOW_AS, SHOW_CHOICE_PERCENT,
+				" on this report; use -report hotspots");
+}
+
 // What a report cannot do at all, it refuses itself.
 static void check_report(const struct arguments *arguments)
 {
@@ -203,6 +217,7 @@ static void check_report(const struct arguments *arguments)
 	if (unknown)
 		return;
 	check_format(arguments, report);
+	check_units(arguments, report);
 	if (!option_tunes_report(OPTION_SLOW_FRAMES, report)) {
 		overrule(arguments, OPTION_SLOW_FRAMES, " on this report; use -report frames");
 		overrule(arguments, OPTION_FAST_FRAMES, " on this report; use -report frames");

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/overruled.h"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -170,6 +171,19 @@ static struct error *read_format(struct report_request *request, const struct ar
 	return read_delimiter(request, delimiter ?: messages_called_as_vtune() ? "tab" : "comma");
 }
 
+static enum units units_of(const struct arguments *arguments, const struct report_type *type)
+{
+	static const enum units units[] = {
+		[SHOW_CHOICE_VALUES] = UNITS_VALUES,
+		[SHOW_CHOICE_PERCENT] = UNITS_PERCENT,
+		[SHOW_CHOICE_SAMPLES] = UNITS_SAMPLES,
+		[SHOW_CHOICE_EVENTS] = UNITS_VALUES,
+	};
+	bool applies = argument_given(arguments, OPTION_SHOW_AS) &&
+		       option_tunes_report(OPTION_SHOW_AS, type);
+	return applies ? units[argument_choice(arguments, OPTION_SHOW_AS)] : UNITS_USUAL;
+}
+
 static void read_columns(struct report_request *request, const struct arguments *arguments)
 {
 	struct texts columns = argument_list(arguments, OPTION_COLUMN);
@@ -224,6 +238,7 @@ struct error *request_read_report(struct report_request *request, const struct a
 	options->source_dirs = source_dirs.items;
 	options->source_dir_count = source_dirs.count;
 	TRY(read_format(request, arguments));
+	options->style.units = units_of(arguments, options->type);
 	read_columns(request, arguments);
 	return source_object ? read_source_object(request, source_object) : NULL;
 }

@@ -33,17 +33,16 @@ static struct error *prepare(struct report *report)
 // A node with time of its own, which ends one stack.
 struct leaf {
 	uint32_t place, node;
-	uint64_t ns;
 };
 
 struct leaves {
-	VEC(struct leaf) list; // by place, and then the hottest first
+	VEC(struct leaf) list; // by place
 };
 
 static int compare_leaves(const void *left, const void *right)
 {
 	const struct leaf *a = left, *b = right;
-	return COMPARE(a->place, b->place) ?: COMPARE(b->ns, a->ns) ?: COMPARE(a->node, b->node);
+	return COMPARE(a->place, b->place) ?: COMPARE(a->node, b->node);
 }
 
 static void find_leaves(const struct answer *answer, struct leaves *leaves)
@@ -53,10 +52,37 @@ static void find_leaves(const struct answer *answer, struct leaves *leaves)
 	for (uint32_t node = 0; node < answer->nodes.count; node++) {
 		const struct amounts *own = &answer->nodes.items[node].costs.self;
 		if (has_time(own))
-			vec_push(&leaves->list,
-				 (struct leaf){places.of_node[node], node, spent_ns(own)});
+			vec_push(&leaves->list, (struct leaf){places.of_node[node], node});
 	}
 	vec_sort(&leaves->list, compare_leaves);
+}
+
+// Text shows a recursion as one node, whose outer frames are callers too.
+static uint32_t nearest_caller(const struct report *report, uint32_t leaf)
+{
+	const struct node *node = &report->answers[0].nodes.items[leaf];
+	bool calls_itself =
+		node->repeats > 1 && grouping_has(&report->query.grouping, DIMENSION_FUNCTION);
+	return calls_itself ? leaf : node->parent;
+}
+
+// Each stack is ranked by its first row, whose id is the stack's leaf.
+static void sort_stacks(struct report *report, const struct leaf *leaves, size_t count,
+			struct rows *stacks)
+{
+	struct answer *answer = &report->answers[0];
+	unsigned keys = grouping_attributes(&report->query.grouping, false);
+	stacks->list.count = 0;
+	for (const struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
+		uint32_t caller = nearest_caller(report, leaf->node);
+		struct row row = row_of_node(answer, caller);
+		row.id = leaf->node;
+		row.costs = (struct costs){answer->nodes.items[leaf->node].costs.self};
+		row.cells[0] = text_value(stack_label(report, caller));
+		row.blank = keys;
+		vec_push(&stacks->list, row);
+	}
+	table_sort(&report->table, stacks->list.items, count, FROM_SELF);
 }
 
 static void write_stack(struct report *report, uint32_t leaf)
@@ -69,10 +95,8 @@ static void write_stack(struct report *report, uint32_t leaf)
 	unsigned blank = is_text ? keys | ~grouping_attributes(&of_code, true) : keys;
 	struct costs costs = {nodes[leaf].costs.self};
 	size_t count = 0;
-	// Text shows a recursion as one node, whose outer frames are callers too.
-	bool calls_itself = nodes[leaf].repeats > 1 && grouping_has(&of_code, DIMENSION_FUNCTION);
-	for (uint32_t node = calls_itself ? leaf : nodes[leaf].parent;
-	     nodes[node].parent != NO_INDEX; node = nodes[node].parent) {
+	for (uint32_t node = nearest_caller(report, leaf); nodes[node].parent != NO_INDEX;
+	     node = nodes[node].parent) {
 		struct row row = row_of_node(answer, node);
 		bool is_cut = is_text && count == MOST_CALLERS_IN_TEXT;
 		row.costs = count++ ? (struct costs){0} : costs;
@@ -88,7 +112,7 @@ static void write_stack(struct report *report, uint32_t leaf)
 static struct error *write_callstacks(struct report *report)
 {
 	struct answer *answer = &report->answers[0];
-	scoped(rows) struct rows hot = {0};
+	scoped(rows) struct rows hot = {0}, stacks = {0};
 	scoped_vec struct leaves leaves = {0};
 	rows_of_places(answer, false, &hot);
 	find_leaves(answer, &leaves);
@@ -101,13 +125,16 @@ static struct error *write_callstacks(struct report *report)
 		table_write(&report->table, row);
 		size_t first = row->id ? vec_count_at_most(&leaves.list, place, row->id - 1) : 0;
 		size_t count = vec_count_at_most(&leaves.list, place, row->id) - first;
-		for (size_t j = 0; j < MIN(count, report->limit) && !ferror(report->out); j++) {
-			write_stack(report, leaves.list.items[first + j].node);
+		sort_stacks(report, leaves.list.items + first, count, &stacks);
+		for (size_t j = 0;
+		     j < MIN(stacks.list.count, report->limit) && !ferror(report->out); j++) {
+			write_stack(report, stacks.list.items[j].id);
 			stacks_written++;
 		}
 	}
 	table_end(&report->table);
-	report_note_omitted(report, leaves.list.count - stacks_written, "cooler stacks");
+	report_note_omitted(report, leaves.list.count - stacks_written,
+			    report->table.style->sort_key_count ? "stacks" : "cooler stacks");
 	return NULL;
 }
 

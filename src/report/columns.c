@@ -55,7 +55,7 @@ void add_call_columns(struct table *table, const struct grouping *grouping, bool
 	table_add_column(table,
 			 (struct column){in_stacks ? "Call Count (Function Total)" : "Call Count",
 					 FROM_ATTRIBUTE, ATTRIBUTE_CALL_COUNT,
-					 IN_BOTH | NEEDS_COUNTS});
+					 IN_BOTH | NEEDS_COUNTS | (in_stacks ? 0 : ADDS_UP)});
 	if (in_stacks)
 		return;
 	table_add_column(

@@ -40,7 +40,9 @@ static void add_figure(struct table *table, const struct figure *figure)
 			table,
 			(struct column){table_is_text(table) ? figure->text_headers[side] : header,
 					FROM_CELL, figure->first_cell + side,
-					IN_BOTH | figure->flags, name});
+					IN_BOTH | figure->flags |
+						(side == OF_DIFFERENCE ? IS_DIFFERENCE : ADDS_UP),
+					name});
 	}
 }
 

@@ -32,10 +32,11 @@ static void add_event_columns(struct table *table, const struct event *event, un
 	// The mark of a count that was scaled up from part of the time.
 	scoped_free char *brief =
 		xasprintf("%s%s", event_coverage(event) < 1 ? "~" : "", event->name);
+	unsigned shown = table->style->units == UNITS_SAMPLES ? CELL_SAMPLES : CELL_COUNT;
 	table_add_column(table, (struct column){table_is_text(table) ? brief : count, FROM_EXTRA,
-						first_cell + CELL_COUNT, IN_BOTH, name});
-	table_add_column(table, (struct column){samples, FROM_EXTRA, first_cell + CELL_SAMPLES, 0,
-						samples_name});
+						first_cell + shown, IN_BOTH | ADDS_UP, name});
+	table_add_column(table, (struct column){samples, FROM_EXTRA, first_cell + CELL_SAMPLES,
+						ADDS_UP, samples_name});
 }
 
 // Text loses columns from the right, so there the metrics come early: they say more than the counts
@@ -92,8 +93,8 @@ static struct error *prepare(struct report *report)
 	if (!table_is_text(table))
 		add_metric_columns(table, &gauges, first_metric_cell(profile));
 	if (!profile->measure)
-		table_add_column(table,
-				 (struct column){"CPU Time", FROM_CELL, 0, 0, "CPU Time:Self"});
+		table_add_column(
+			table, (struct column){"CPU Time", FROM_CELL, 0, ADDS_UP, "CPU Time:Self"});
 	return table_choose_columns(table);
 }
 

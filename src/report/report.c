@@ -161,6 +161,7 @@ void report_write_rows(struct report *report, struct rows *rows)
 
 void report_write_sorted_rows(struct report *report, const struct rows *rows)
 {
+	table_sum_columns(&report->table, rows);
 	table_begin(&report->table, report->out, report->answers[0].total);
 	size_t count = MIN(rows->list.count, report->limit);
 	for (size_t i = 0; i < count; i++)

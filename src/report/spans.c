@@ -29,6 +29,10 @@ enum {
 	{                                                                                          \
 		header, FROM_CELL, cell, IN_BOTH                                                   \
 	}
+#define SUM(header, cell)                                                                          \
+	{                                                                                          \
+		header, FROM_CELL, cell, IN_BOTH | ADDS_UP                                         \
+	}
 #define METRIC(header, id, flags)                                                                  \
 	{                                                                                          \
 		header, FROM_SELF, id, flags, header ":Self"                                       \
@@ -53,18 +57,18 @@ static const struct layout {
 } layouts[] = {
 	[SPAN_TASK] = {"tasks", ANNOUNCED_WITH("__itt_task_begin"),
 		DIMENSION_TASK, {
-		CELL("Task Count", CELL_COUNT), CELL("Task Time", CELL_TIME), CPU_TIME, LENGTHS,
+		SUM("Task Count", CELL_COUNT), SUM("Task Time", CELL_TIME), CPU_TIME, LENGTHS,
 		WAIT_TIME}},
 	[SPAN_FRAME] = {"frames", ANNOUNCED_WITH("__itt_frame_begin_v3"),
 		DIMENSION_FRAME_DOMAIN, {
-		CELL("Frame Count", CELL_COUNT), CELL("Slow Frames", CELL_SLOW),
-		CELL("Good Frames", CELL_GOOD), CELL("Fast Frames", CELL_FAST),
-		CELL("Frame Time", CELL_TIME), CPU_TIME, CELL("Frame Rate", CELL_RATE), LENGTHS,
+		SUM("Frame Count", CELL_COUNT), SUM("Slow Frames", CELL_SLOW),
+		SUM("Good Frames", CELL_GOOD), SUM("Fast Frames", CELL_FAST),
+		SUM("Frame Time", CELL_TIME), CPU_TIME, CELL("Frame Rate", CELL_RATE), LENGTHS,
 		WAIT_TIME}},
 	[SPAN_REGION] = {"OpenMP regions",
 		"'-collect threading' records them in a program that it starts", DIMENSION_REGION, {
-		CELL("Region Count", CELL_COUNT), CELL("Elapsed Time", CELL_TIME),
-		CELL("Imbalance", CELL_IMBALANCE), CELL("Potential Gain", CELL_GAIN), CPU_TIME,
+		SUM("Region Count", CELL_COUNT), SUM("Elapsed Time", CELL_TIME),
+		SUM("Imbalance", CELL_IMBALANCE), SUM("Potential Gain", CELL_GAIN), CPU_TIME,
 		METRIC("CPU Time:Spin Time", METRIC_SPIN, IN_DATA),
 		METRIC("CPU Time:Overhead Time", METRIC_OVERHEAD, IN_DATA), WAIT_TIME}},
 };

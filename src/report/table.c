@@ -43,8 +43,13 @@ static const char *rename_for_event(struct table *table, const char *name, const
 
 void table_add_column(struct table *table, struct column column)
 {
+	enum units units = table->style->units;
+	bool is_metric = column.source == FROM_SELF || column.source == FROM_TOTAL;
+	if (is_metric && units == UNITS_PERCENT)
+		column.flags |= IS_SHARE;
+	else if (units == UNITS_VALUES && !(column.flags & IS_EXTRA))
+		column.flags &= ~IS_SHARE;
 	if (table->style->event) {
-		bool is_metric = column.source == FROM_SELF || column.source == FROM_TOTAL;
 		if (column.source == FROM_CALLS || (is_metric && column.index != METRIC_CPU))
 			return;
 		column.name =
@@ -52,7 +57,7 @@ void table_add_column(struct table *table, struct column column)
 		column.header = rename_for_event(table, column.header,
 						 table_is_text(table) ? "" : EVENT_COUNT_PREFIX);
 	}
-	if (column.flags & IS_EXTRA && !table_is_text(table))
+	if (column.flags & IS_EXTRA && (!table_is_text(table) || units == UNITS_PERCENT))
 		return;
 	column.name = intern_string(&table->names, column.name ?: column.header);
 	column.header = intern_string(&table->names, column.header);
@@ -229,8 +234,8 @@ static struct value time_per_call(const struct table *table, const struct row *r
 	return table_is_text(table) ? length_value(ns) : ratio_value(ns);
 }
 
-struct value table_cell(const struct table *table, const struct column *column,
-			const struct row *row)
+static struct value cell_in_own_unit(const struct table *table, const struct column *column,
+				     const struct row *row)
 {
 	if (column->source == FROM_CELL)
 		return row->cells[column->index];
@@ -253,6 +258,50 @@ struct value table_cell(const struct table *table, const struct column *column,
 						       : ns_value((double)amount);
 }
 
+static double number_of(struct value value)
+{
+	return value.type == VALUE_IS_COUNT ? (double)value.whole : value.real;
+}
+
+void table_sum_columns(struct table *table, const struct rows *rows)
+{
+	vec_for_each(column, &table->columns) {
+		if (column->flags & IS_DIFFERENCE)
+			column->sum = column[-2].sum;
+		if (table->style->units != UNITS_PERCENT || !(column->flags & ADDS_UP))
+			continue;
+		vec_for_each(row, &rows->list)
+			column->sum += number_of(cell_in_own_unit(table, column, row));
+	}
+}
+
+struct value table_cell(const struct table *table, const struct column *column,
+			const struct row *row)
+{
+	struct value value = cell_in_own_unit(table, column, row);
+	if (table->style->units != UNITS_PERCENT || !(column->flags & (ADDS_UP | IS_DIFFERENCE)))
+		return value;
+	if (!column->sum || value.type == VALUE_IS_UNKNOWN)
+		return (struct value){0};
+	return (struct value){VALUE_IS_PERCENT, .real = 100 * number_of(value) / column->sum};
+}
+
+int table_compare(const struct table *table, const struct row *a, const struct row *b,
+		  enum column_source heat)
+{
+	for (size_t i = 0; i < table->sort_columns.count; i++) {
+		const struct column *column = &table->columns.items[table->sort_columns.items[i]];
+		int order = value_compare(cell_in_own_unit(table, column, a),
+					  cell_in_own_unit(table, column, b));
+		if (order)
+			return table->style->sort_keys[i].descending ? -order : order;
+	}
+	uint64_t (*heat_of)(const struct amounts *) = table->heat ?: cpu_ns;
+	return COMPARE(heat_of(amounts_of(b, heat)), heat_of(amounts_of(a, heat)))
+		       ?: COMPARE(spent_ns(&b->costs.total), spent_ns(&a->costs.total))
+		       ?: COMPARE(a->id, b->id);
+}
+
 struct ordering {
 	const struct table *table;
 	enum column_source heat;
@@ -261,19 +310,7 @@ struct ordering {
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct ordering *ordering = context;
-	const struct table *table = ordering->table;
-	const struct row *a = left, *b = right;
-	for (size_t i = 0; i < table->sort_columns.count; i++) {
-		const struct column *column = &table->columns.items[table->sort_columns.items[i]];
-		int order =
-			value_compare(table_cell(table, column, a), table_cell(table, column, b));
-		if (order)
-			return table->style->sort_keys[i].descending ? -order : order;
-	}
-	uint64_t (*heat)(const struct amounts *) = table->heat ?: cpu_ns;
-	return COMPARE(heat(amounts_of(b, ordering->heat)), heat(amounts_of(a, ordering->heat)))
-		       ?: COMPARE(spent_ns(&b->costs.total), spent_ns(&a->costs.total))
-		       ?: COMPARE(a->id, b->id);
+	return table_compare(ordering->table, left, right, ordering->heat);
 }
 
 void table_sort(const struct table *table, struct row *rows, size_t count, enum column_source heat)

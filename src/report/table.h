@@ -51,6 +51,9 @@ enum column_flag {
 	IN_TEXT_WITH_WAITS = 1 << 9,
 	NEEDS_RANKS = 1 << 10,
 	NEEDS_SWITCHES = 1 << 11,
+	// For -show-as percent, in columns that are no metric's.
+	ADDS_UP = 1 << 12,	 // so a cell is a share of the column's sum
+	IS_DIFFERENCE = 1 << 13, // of the two columns before it, and a share of the first's sum
 };
 
 // The NEEDS_ flags that the result does not meet.
@@ -63,6 +66,7 @@ struct column {
 	const char *name;		   // in full, for -column; NULL if that is the header
 	const struct dimension *dimension; // that it groups by, or NULL
 	bool is_shown;
+	double sum; // see table_sum_columns
 };
 
 struct sort_key {
@@ -80,6 +84,9 @@ struct table_format {
 
 extern const struct table_format text_format, csv_format, json_format;
 
+// Usually totals in a tree are shares, and all else is in its own unit.
+enum units { UNITS_USUAL, UNITS_VALUES, UNITS_PERCENT, UNITS_SAMPLES };
+
 struct table_style {
 	const struct table_format *format;
 	const char *delimiter; // of CSV
@@ -89,6 +96,7 @@ struct table_style {
 	size_t column_count;
 	const struct sort_key *sort_keys;
 	size_t sort_key_count;
+	enum units units;
 	const char *event; // whose counts stand in for CPU time; or NULL
 };
 
@@ -128,9 +136,13 @@ struct error *table_fit_result(struct table *table, const struct profile *profil
 // Whether a column of this source is shown or sorted by.
 bool table_uses(const struct table *table, enum column_source source);
 
+// Finds what per cents are of in the columns that add up. Give it all rows, whatever the limit.
+void table_sum_columns(struct table *table, const struct rows *rows);
 struct value table_cell(const struct table *table, const struct column *column,
 			const struct row *row);
 // By the sort keys, and then the hottest first: by self time or by total time.
+int table_compare(const struct table *table, const struct row *a, const struct row *b,
+		  enum column_source heat);
 void table_sort(const struct table *table, struct row *rows, size_t count, enum column_source heat);
 
 // The caller checks the stream for errors.

@@ -31,31 +31,6 @@ static struct error *prepare(struct report *report)
 	return table_choose_columns(table);
 }
 
-static int compare_heat(const void *left, const void *right, void *context)
-{
-	const struct node *nodes = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	return COMPARE(spent_ns(&nodes[b].costs.total), spent_ns(&nodes[a].costs.total))
-		       ?: COMPARE(a, b);
-}
-
-// Marks all but the `limit` hottest nodes. A caller is at least as hot as its callee and comes
-// before it, so what is left is a tree.
-static bool *find_omitted(const struct answer *answer, size_t limit)
-{
-	size_t count = answer->nodes.count;
-	bool *is_omitted = xcalloc(count, sizeof(*is_omitted));
-	if (limit >= count)
-		return is_omitted;
-	scoped_free uint32_t *by_heat = xcalloc(count, sizeof(*by_heat));
-	for (uint32_t node = 0; node < count; node++)
-		by_heat[node] = node;
-	qsort_r(by_heat, count, sizeof(*by_heat), compare_heat, answer->nodes.items);
-	for (size_t rank = limit; rank < count; rank++)
-		is_omitted[by_heat[rank]] = true;
-	return is_omitted;
-}
-
 static struct row tree_row(struct report *report, uint32_t node, uint32_t depth)
 {
 	const struct grouping *grouping = &report->query.grouping;
@@ -70,12 +45,53 @@ static struct row tree_row(struct report *report, uint32_t node, uint32_t depth)
 	return row;
 }
 
-// Text has no column for it.
+// Text has no column for it, unless one was asked for.
 static bool is_only_preempted(const struct report *report, const struct node *node)
 {
 	const struct amounts *total = &node->costs.total;
-	return table_is_text(&report->table) && !report->table.style->column_count &&
+	const struct table_style *style = report->table.style;
+	return table_is_text(&report->table) && !style->column_count && !style->sort_key_count &&
 	       total->of[QUANTITY_PREEMPTED_NS] && !spent_ns(total) && node->parent != NO_INDEX;
+}
+
+// The first `limit` of all rows in the order of the table. A tree may have millions, so only a
+// few more than that are held at a time.
+static void find_first_rows(struct report *report, struct rows *first)
+{
+	const struct answer *answer = &report->answers[0];
+	size_t limit = report->limit;
+	for (uint32_t node = 0; node < answer->nodes.count; node++) {
+		struct row row =
+			tree_row(report, node, answer->nodes.items[node].parent != NO_INDEX);
+		if (node < 2 * limit ||
+		    table_compare(&report->table, &row, &first->list.items[limit - 1], FROM_TOTAL) <
+			    0)
+			vec_push(&first->list, row);
+		if (first->list.count == 2 * limit || node + 1 == answer->nodes.count) {
+			table_sort(&report->table, first->list.items, first->list.count,
+				   FROM_TOTAL);
+			first->list.count = limit;
+		}
+	}
+}
+
+// The first rows stay, with the callers that lead to them. By total time those are among the first
+// themselves, since a caller is at least as hot as its callee and comes before it.
+static bool *find_omitted(struct report *report)
+{
+	const struct answer *answer = &report->answers[0];
+	bool *is_omitted = xcalloc(answer->nodes.count, sizeof(*is_omitted));
+	if (report->limit >= answer->nodes.count)
+		return is_omitted;
+	memset(is_omitted, true, answer->nodes.count);
+	scoped(rows) struct rows first = {0};
+	find_first_rows(report, &first);
+	vec_for_each(row, &first.list) {
+		for (uint32_t node = row->id; node != NO_INDEX && is_omitted[node];
+		     node = answer->nodes.items[node].parent)
+			is_omitted[node] = false;
+	}
+	return is_omitted;
 }
 
 // Leaves the first sibling in order on top of the rows still to write.
@@ -96,10 +112,10 @@ static void push_siblings(struct report *report, uint32_t first, uint32_t depth,
 static struct error *write_tree(struct report *report)
 {
 	const struct answer *answer = &report->answers[0];
-	scoped_free bool *is_omitted = find_omitted(answer, report->limit);
 	scoped(rows) struct rows waiting = {0};
 	size_t hidden = 0;
 	table_begin(&report->table, report->out, answer->total);
+	scoped_free bool *is_omitted = find_omitted(report);
 	push_siblings(report, answer->nodes.count ? 0 : NO_INDEX, 0, is_omitted, &waiting);
 	while (waiting.list.count && !ferror(report->out)) {
 		struct row row = waiting.list.items[--waiting.list.count];
@@ -112,7 +128,7 @@ static struct error *write_tree(struct report *report)
 	}
 	table_end(&report->table);
 	report_note_omitted(report, answer->nodes.count - report->table.rows_written - hidden,
-			    "cooler rows");
+			    report->table.style->sort_key_count ? "rows" : "cooler rows");
 	return NULL;
 }
 
