@@ -22,6 +22,7 @@ KINDS = {
     "state": (2, "DNT"),
     "process": (3, "DDT"),
     "thread": (4, "DDDNT"),
+    "renamed thread": (4, "DDDNTD"),  # Not in one block with the shorter form.
     "module": (5, "DNTTTBNNB"),
     "symbol": (6, "NDNDT"),
     "frame": (7, "DND"),

@@ -99,6 +99,12 @@ void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t
 	ledger->booked_ns += period_ns;
 }
 
+int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
+{
+	count_run(ledger, thread, time_ns);
+	return thread->unbooked_ns;
+}
+
 // Books all that a thread has left, as far as its process has time to account for.
 static void book_rest(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
 {
@@ -117,9 +123,9 @@ static void book_rest(struct ledger *ledger, struct thread_account *thread, int6
 	     rest_ns, time_ns);
 }
 
-void ledger_open_process(struct process_account *process, pid_t pid, bool is_new)
+void ledger_open_process(struct process_account *process, pid_t pid, bool is_new, int64_t time_ns)
 {
-	*process = (struct process_account){pid};
+	*process = (struct process_account){pid, time_ns};
 	if (!is_new)
 		ledger_skip_pause(process);
 }
@@ -172,6 +178,13 @@ static void take_back_overdraft(struct ledger *ledger, struct process_account *p
 	ledger->booked_ns -= taken_ns;
 }
 
+static bool has_lost_pid(const struct process_account *process)
+{
+	struct task_status status;
+	return process->has_escaped || !procfs_status(process->pid, process->pid, &status) ||
+	       status.started_ns > process->known_since_ns;
+}
+
 // Switch records miss the scheduler's own time and the end of each thread, and count time that a
 // hypervisor took. The clock is right, but lags, and is read a moment after `now_ns`.
 static bool correct_by_clock(struct ledger *ledger, struct process_account *process, int64_t now_ns,
@@ -184,7 +197,11 @@ static bool correct_by_clock(struct ledger *ledger, struct process_account *proc
 	int64_t cpus = process->threads.count ? ledger->cpu_count : 0;
 	int64_t least_ns = clock_ns - (monotonic_ns() - now_ns) * cpus;
 	int64_t most_ns = clock_ns + MIN(running_threads, cpus) * ledger->clock_lag_ns;
-	process->used_ns = CLAMP(process->used_ns, least_ns, most_ns);
+	int64_t used_ns = CLAMP(process->used_ns, least_ns, most_ns);
+	// A clock that is far off may be that of a later process.
+	if (llabs(used_ns - process->used_ns) > ledger->interval_ns && has_lost_pid(process))
+		return false;
+	process->used_ns = used_ns;
 	take_back_overdraft(ledger, process);
 	process->corrected_ns = now_ns;
 	return true;

@@ -25,6 +25,7 @@ struct thread_account {
 
 struct process_account {
 	pid_t pid;
+	int64_t known_since_ns;
 	VEC(struct thread_account *) threads;
 	uint32_t main_thread;  // the id that takes time which no thread is known to have used
 	int64_t clock_base_ns; // the part of the CPU clock from before the collection, or from
@@ -32,7 +33,7 @@ struct process_account {
 	int64_t base_read_ns, corrected_ns; // when the clock was read for each purpose
 	int64_t used_ns, booked_ns;
 	int64_t used_at_last_settling_ns;
-	bool has_escaped; // it runs on where it cannot be followed
+	bool has_escaped; // its pid runs on where it cannot be followed
 };
 
 struct ledger {
@@ -52,7 +53,7 @@ struct ledger {
 };
 
 // A process that began before the collection starts from its present CPU time.
-void ledger_open_process(struct process_account *process, pid_t pid, bool is_new);
+void ledger_open_process(struct process_account *process, pid_t pid, bool is_new, int64_t time_ns);
 // Its threads must have been closed.
 void ledger_close_process(struct ledger *ledger, struct process_account *process, int64_t time_ns);
 void ledger_open_thread(struct process_account *process, struct thread_account *thread, uint32_t id,
@@ -64,6 +65,9 @@ void ledger_switch(struct ledger *ledger, struct thread_account *thread, bool in
 void ledger_add_run(struct ledger *ledger, struct thread_account *thread, int64_t ran_ns);
 void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t period_ns,
 		   int64_t time_ns);
+
+// The thread's time so far that nothing has been booked for.
+int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns);
 
 enum settling {
 	SETTLE_ROUTINE, // leaves amounts that the next samples may still explain

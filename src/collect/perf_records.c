@@ -26,6 +26,7 @@ void perf_decoder_deinit(struct perf_decoder *d)
 	map_deinit(&d->source_by_thread);
 	map_deinit(&d->thread_by_cpu);
 	vec_deinit(&d->ended);
+	vec_deinit(&d->escapees);
 }
 
 static struct record split_record(const struct perf_event_header *header)
@@ -147,6 +148,7 @@ static void decode_sample(struct perf_decoder *d, struct record *record)
 	struct live_thread *thread = thread_of(d, record);
 	if (!thread)
 		return;
+	tasks_write_name(thread);
 	if (counter)
 		counter->sampled += counter->planned->period;
 	// One that was running when it was first seen has no record of being switched in.
@@ -185,7 +187,7 @@ static void decode_name(struct perf_decoder *d, struct record *record)
 		recorder_switch(d->recorder, tasks_thread(tasks, pid), RUN_RUNNING,
 				record->origin.time_ns);
 	} else if (thread) {
-		tasks_rename(tasks, thread, name);
+		tasks_rename_at(thread, name, record->origin.time_ns);
 	}
 }
 
@@ -195,28 +197,45 @@ static void decode_fork(struct perf_decoder *d, struct live_thread *parent, stru
 	reader_le32(&record->body); // the parent's
 	pid_t tid = (pid_t)reader_le32(&record->body);
 	struct tasks *tasks = &d->recorder->tasks;
-	if (!is_followed(d, pid) || tasks_thread(tasks, tid))
+	vec_for_each(escapee, &d->escapees)
+		escapee->is_successor |= escapee->pid == tid;
+	if (!is_followed(d, pid))
 		return;
 	tasks_fork(tasks, parent, pid, tid, record->origin.time_ns);
-	recorder_switch(d->recorder, tasks_thread(tasks, tid), RUN_PREEMPTED,
-			record->origin.time_ns);
+	struct live_thread *child = tasks_thread(tasks, tid);
+	if (child->known_since_ns == record->origin.time_ns)
+		recorder_switch(d->recorder, child, RUN_PREEMPTED, record->origin.time_ns);
 }
 
 // The kernel also reports an exit when it takes the events from a program that gains privileges.
-static void check_for_escape(struct perf_decoder *d, struct process_account *process)
+static void check_for_escape(struct perf_decoder *d, struct live_thread *thread)
 {
-	struct task_status status;
+	struct escapee escapee = {thread->tid};
+	thread->process->account.has_escaped =
+		procfs_status(thread->tid, thread->tid, &escapee.status) &&
+		!escapee.status.is_exiting && !tasks_is_successor(thread, &escapee.status);
+	escapee.seen_ns = monotonic_ns();
+	if (thread->process->account.has_escaped)
+		vec_push(&d->escapees, escapee);
+}
+
+static void report_escapes(struct perf_decoder *d, int64_t now_ns)
+{
 	struct ledger *ledger = &d->recorder->ledger;
-	pid_t pid = process->pid;
-	process->has_escaped = procfs_status(pid, pid, &status) && !status.is_exiting;
-	if (!process->has_escaped || ledger->lost_a_process)
-		return;
-	ledger->lost_a_process = true;
-	tell(d->plan->listener, MESSAGE_WARNING,
-	     "%s (PID %d) gained privileges, as setuid programs do, so the kernel stopped sampling "
-	     "it "
-	     "and its children: run Kelvin as the user that it becomes",
-	     status.name, pid);
+	size_t kept = 0;
+	vec_for_each(escapee, &d->escapees) {
+		if (escapee->seen_ns > now_ns) {
+			d->escapees.items[kept++] = *escapee;
+		} else if (!escapee->is_successor && !ledger->lost_a_process) {
+			ledger->lost_a_process = true;
+			tell(d->plan->listener, MESSAGE_WARNING,
+			     "%s (PID %d) gained privileges, as setuid programs do, so the kernel "
+			     "stopped sampling it and its children: run Kelvin as the user that it "
+			     "becomes",
+			     escapee->status.name, escapee->pid);
+		}
+	}
+	d->escapees.count = kept;
 }
 
 static void decode_exit(struct perf_decoder *d, const struct record *record)
@@ -232,7 +251,7 @@ static void decode_exit(struct perf_decoder *d, const struct record *record)
 		return;
 	}
 	if (origin->pid == origin->tid && thread->process->account.threads.count == 1)
-		check_for_escape(d, &thread->process->account);
+		check_for_escape(d, thread);
 	tasks_exit(&d->recorder->tasks, thread, origin->time_ns);
 }
 
@@ -241,6 +260,8 @@ static void decode_switch(struct perf_decoder *d, struct live_thread *thread,
 {
 	bool in = !(record->header->misc & PERF_RECORD_MISC_SWITCH_OUT);
 	thread->account.cpu = (uint32_t)record->ring->cpu;
+	if (d->plan->records_waits)
+		tasks_write_name(thread);
 	if (d->plan->whole_system && in)
 		map_put(&d->thread_by_cpu, thread->account.cpu, (uint32_t)thread->tid);
 	else if (d->plan->whole_system)
@@ -316,6 +337,8 @@ void perf_decoder_catch_up(struct perf_decoder *d, int64_t now_ns)
 			tasks_exit(tasks, thread, now_ns);
 	}
 	d->ended.count = kept;
+	report_escapes(d, now_ns);
+	tasks_write_names(tasks);
 
 	if (!d->must_reread_mappings)
 		return;

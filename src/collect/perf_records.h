@@ -9,6 +9,15 @@ struct ended_thread {
 	int64_t time_ns;
 };
 
+// A process whose pid lived on after its exit record. /proc dates a start too coarsely to rule out
+// a later process, so the records up to `seen_ns` decide.
+struct escapee {
+	pid_t pid;
+	struct task_status status;
+	int64_t seen_ns;
+	bool is_successor;
+};
+
 // Zero, with the first four set, is ready.
 struct perf_decoder {
 	const struct sampling_plan *plan;
@@ -24,6 +33,7 @@ struct perf_decoder {
 	// The whole machine's events go on seeing a thread for a moment after its exit record.
 	VEC(struct ended_thread) ended;
 	struct map thread_by_cpu;
+	VEC(struct escapee) escapees;
 };
 
 void perf_decoder_deinit(struct perf_decoder *decoder);

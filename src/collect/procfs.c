@@ -22,6 +22,7 @@ enum stat_field {
 	STAT_FLAGS = 9,
 	STAT_USER_TICKS = 14,
 	STAT_SYSTEM_TICKS = 15,
+	STAT_START_TICKS = 22,
 	STAT_CODE_END = 27,
 	STAT_STACK_START = 28,
 	STAT_CPU = 39,
@@ -124,8 +125,10 @@ bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
 		fields[i] = strtoull(next, &next, 10);
 	status->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
 	status->parent = (pid_t)fields[STAT_PARENT];
-	status->cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) *
-			 (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	int64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK), now_ns = monotonic_ns();
+	status->cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns;
+	status->started_ns = now_ns - (clock_read_ns(CLOCK_BOOTTIME) -
+				       (int64_t)fields[STAT_START_TICKS] * tick_ns);
 	if (fields[STAT_STACK_START])
 		status->image = fields[STAT_STACK_START] + fields[STAT_CODE_END];
 	status->cpu = (uint32_t)fields[STAT_CPU];

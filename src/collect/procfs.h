@@ -20,8 +20,9 @@ struct task_status {
 	char state; // 'R' for running, 'Z' for a zombie
 	bool is_exiting;
 	pid_t parent;
-	int64_t cpu_ns; // in whole clock ticks
-	uint64_t image; // changes with each exec; 0 without permission to know
+	int64_t cpu_ns;	    // in whole clock ticks
+	int64_t started_ns; // on the monotonic clock, rounded down to such a tick
+	uint64_t image;	    // changes with each exec; 0 without permission to know
 	uint32_t cpu;
 };
 

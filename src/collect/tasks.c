@@ -2,10 +2,16 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/macros.h"
 
 #include <stdio.h>
 
-enum { MOST_JIT_WARNINGS = 5 };
+enum {
+	MOST_JIT_WARNINGS = 5,
+	FROM_THE_START_NS = 1,
+	// More time than this, which no sample explains, is booked before its thread is renamed.
+	MOST_UNBOOKED_INTERVALS = 4,
+};
 
 static void process_free(struct live_process *process)
 {
@@ -17,16 +23,10 @@ static void process_free(struct live_process *process)
 	free(process);
 }
 
-static void thread_free(struct live_thread *thread)
-{
-	free(thread->given_name);
-	free(thread);
-}
-
 void tasks_deinit(struct tasks *tasks)
 {
 	vec_for_each(thread, &tasks->threads)
-		thread_free(*thread);
+		free(*thread);
 	vec_for_each(process, &tasks->processes)
 		process_free(*process);
 	vec_for_each(jit, &tasks->ended_jit)
@@ -34,6 +34,7 @@ void tasks_deinit(struct tasks *tasks)
 	vec_deinit(&tasks->threads);
 	vec_deinit(&tasks->processes);
 	vec_deinit(&tasks->ended_jit);
+	vec_deinit(&tasks->renamed);
 	map_deinit(&tasks->process_by_pid);
 	map_deinit(&tasks->thread_by_tid);
 	stand_ins_deinit(&tasks->stand_ins);
@@ -91,10 +92,10 @@ static void begin_image(struct tasks *tasks, struct live_process *process, const
 }
 
 static struct live_process *add_process(struct tasks *tasks, pid_t pid, const char *name,
-					bool is_new)
+					bool is_new, int64_t time_ns)
 {
 	struct live_process *process = xcalloc(1, sizeof(*process));
-	ledger_open_process(&process->account, pid, is_new);
+	ledger_open_process(&process->account, pid, is_new, time_ns);
 	process->tasks = tasks;
 	process->index = vec_push(&tasks->processes, process);
 	map_put(&tasks->process_by_pid, (uint64_t)pid, (uint32_t)process->index);
@@ -102,29 +103,73 @@ static struct live_process *add_process(struct tasks *tasks, pid_t pid, const ch
 	return process;
 }
 
-static void write_thread(struct tasks *tasks, const struct live_thread *thread)
+static void write_thread(const struct live_thread *thread, const char *name, int64_t since_ns)
 {
-	struct trace_thread record = {thread->account.id, thread->process->id,
-				      (uint32_t)thread->tid, thread->continues,
-				      thread->given_name ? thread->given_name : thread->name};
-	trace_write(tasks->trace, &(struct trace_record){TRACE_THREAD, .thread = record});
+	struct trace_thread record = {thread->account.id,
+				      thread->process->id,
+				      (uint32_t)thread->tid,
+				      thread->continues,
+				      name,
+				      (uint64_t)since_ns};
+	trace_write(thread->process->tasks->trace,
+		    &(struct trace_record){TRACE_THREAD, .thread = record});
+}
+
+void tasks_write_name(struct live_thread *thread)
+{
+	if (thread->is_name_unwritten && !thread->has_given_name)
+		write_thread(thread, thread->name, thread->named_ns);
+	thread->is_name_unwritten = false;
+}
+
+void tasks_write_names(struct tasks *tasks)
+{
+	vec_for_each(tid, &tasks->renamed) {
+		struct live_thread *thread = tasks_thread(tasks, *tid);
+		if (thread)
+			tasks_write_name(thread);
+	}
+	tasks->renamed.count = 0;
+}
+
+static void set_name(struct live_thread *thread, const char *name, int64_t time_ns)
+{
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	thread->named_ns = time_ns;
+	thread->is_name_unwritten = true;
 }
 
 void tasks_rename(struct tasks *tasks, struct live_thread *thread, const char *name)
 {
-	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	write_thread(tasks, thread);
+	set_name(thread, name, (int64_t)tasks->ledger->queue->last_time_ns + 1);
+	tasks_write_name(thread);
 }
 
-void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const char *name)
+void tasks_rename_at(struct live_thread *thread, const char *name, int64_t time_ns)
+{
+	struct tasks *tasks = thread->process->tasks;
+	int64_t most_ns = MOST_UNBOOKED_INTERVALS * tasks->ledger->interval_ns;
+	if (time_ns - thread->settled_ns > most_ns &&
+	    ledger_unbooked_ns(tasks->ledger, &thread->account, time_ns) > most_ns) {
+		thread->settled_ns = time_ns;
+		tasks_write_name(thread);
+		ledger_settle(tasks->ledger, &thread->process->account, time_ns, SETTLE_ROUTINE);
+	}
+	if (!thread->is_name_unwritten)
+		vec_push(&tasks->renamed, thread->tid);
+	set_name(thread, name, time_ns);
+}
+
+void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const char *name,
+		     int64_t time_ns)
 {
 	struct live_thread ended = {.account.id = id, .process = process, .tid = tid};
 	struct live_thread *thread = tasks_thread(process->tasks, tid);
 	thread = thread && thread->account.id == id ? thread : &ended;
-	free(thread->given_name);
-	thread->given_name = xstrdup(name);
-	write_thread(process->tasks, thread);
-	free(ended.given_name);
+	// The kernel's records may be ahead of the program's, and must not undo this.
+	write_thread(thread, name,
+		     thread->has_given_name ? time_ns : MAX(time_ns, thread->named_ns));
+	thread->has_given_name = true;
 }
 
 uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid)
@@ -143,7 +188,9 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fi
 			   time_ns);
 	map_put(&tasks->thread_by_tid, (uint64_t)thread->tid,
 		(uint32_t)vec_push(&tasks->threads, thread));
-	tasks_rename(tasks, thread, name);
+	thread->known_since_ns = time_ns;
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	write_thread(thread, thread->name, 0);
 	return thread;
 }
 
@@ -151,13 +198,14 @@ static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64
 {
 	if (tasks->observer.thread_ending)
 		tasks->observer.thread_ending(tasks->observer.context, thread);
+	tasks_write_name(thread);
 	ledger_close_thread(tasks->ledger, &thread->account, time_ns);
 	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
 	tasks->threads.items[index] = vec_last(&tasks->threads);
 	map_put(&tasks->thread_by_tid, (uint64_t)tasks->threads.items[index]->tid, index);
 	tasks->threads.count--;
 	map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);
-	thread_free(thread);
+	free(thread);
 }
 
 static void end_image(struct tasks *tasks, struct live_process *process, int64_t time_ns)
@@ -193,6 +241,11 @@ void tasks_exit(struct tasks *tasks, struct live_thread *thread, int64_t time_ns
 		remove_thread(tasks, thread, time_ns);
 }
 
+bool tasks_is_successor(const struct live_thread *thread, const struct task_status *status)
+{
+	return status->started_ns > thread->known_since_ns;
+}
+
 struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool is_new,
 				int64_t time_ns)
 {
@@ -207,12 +260,15 @@ struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool 
 	bool is_first = !process;
 	if (is_first) {
 		procfs_status(pid, pid, &status);
-		process = add_process(tasks, pid, status.name, is_new);
+		process = add_process(tasks, pid, status.name, is_new, time_ns);
 	}
 	if (tid != pid || !is_first)
 		procfs_status(pid, tid, &status);
 	thread = add_thread(tasks, (struct live_thread){.process = process, .tid = tid},
 			    status.name, time_ns);
+	// One that was there before has a name of its own, however little it does under it.
+	if (!is_new)
+		write_thread(thread, thread->name, FROM_THE_START_NS);
 	if (is_first) {
 		scoped_free char *program = procfs_executable(tid);
 		if (program)
@@ -225,12 +281,20 @@ struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool 
 void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_t tid,
 		int64_t time_ns)
 {
-	// A scan of /proc may have found it first.
-	if (tasks_thread(tasks, tid))
-		return;
+	// Whatever had the number before has ended, though the record of that may be lost or held
+	// back.
 	struct live_process *process = tasks_process(tasks, pid);
+	if (process && pid == tid && process != parent->process &&
+	    process->account.known_since_ns < time_ns)
+		tasks_exit_process(tasks, process, time_ns);
+	struct live_thread *known = tasks_thread(tasks, tid);
+	if (known && (known == parent || known->known_since_ns >= time_ns))
+		return; // a scan of /proc found it first
+	if (known)
+		tasks_exit(tasks, known, time_ns);
+	process = tasks_process(tasks, pid);
 	if (!process) {
-		process = add_process(tasks, pid, parent->process->name, true);
+		process = add_process(tasks, pid, parent->process->name, true, time_ns);
 		address_space_copy(&process->space, &parent->process->space);
 		process->space_version = parent->process->space_version;
 	}
@@ -247,7 +311,7 @@ void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_n
 		end_image(tasks, process, time_ns);
 		begin_image(tasks, process, name);
 	} else {
-		process = add_process(tasks, pid, name, true);
+		process = add_process(tasks, pid, name, true, time_ns);
 	}
 	process->is_entering_program = true;
 	add_thread(tasks,

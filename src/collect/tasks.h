@@ -33,8 +33,12 @@ struct live_thread {
 	pid_t tid;
 	bool continues;
 	int64_t clock_ns; // its CPU time when last read, by a sampler that has no switch records
+	int64_t known_since_ns;
 	char name[TASK_NAME_BYTES];
-	char *given_name; // by the program, in place of the kernel's; or NULL
+	int64_t named_ns;
+	int64_t settled_ns; // for the sake of a name
+	bool is_name_unwritten;
+	bool has_given_name; // from the program, in place of the kernel's
 };
 
 // Each is called while what it names still exists. An exec ends a process too.
@@ -58,6 +62,7 @@ struct tasks {
 	struct map process_by_pid, thread_by_tid;
 	// The JIT files of processes that have just ended, to be read once more.
 	VEC(struct jit_source *) ended_jit;
+	struct pids renamed; // threads whose names may be unwritten
 	struct stand_ins stand_ins;
 	unsigned jit_warnings;
 	uint32_t last_process_id, last_thread_id;
@@ -78,9 +83,19 @@ struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool 
 void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_t tid,
 		int64_t time_ns);
 void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_ns);
+// Whether what /proc says is of a later thread, which has been given this one's number.
+bool tasks_is_successor(const struct live_thread *thread, const struct task_status *status);
+
+// For a sampler that must look for names: from the next sample on.
 void tasks_rename(struct tasks *tasks, struct live_thread *thread, const char *name);
+// A pool may rename its threads far more often than they are sampled, so this name is written only
+// if it lasts until one of the next two calls.
+void tasks_rename_at(struct live_thread *thread, const char *name, int64_t time_ns);
+void tasks_write_name(struct live_thread *thread);
+void tasks_write_names(struct tasks *tasks);
 // The thread with this id may have ended.
-void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const char *name);
+void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const char *name,
+		     int64_t time_ns);
 // Defines a thread that came and went unseen, and returns its id.
 uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid);
 void tasks_exit(struct tasks *tasks, struct live_thread *thread, int64_t time_ns);

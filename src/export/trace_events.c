@@ -8,6 +8,8 @@
 
 // Above the highest id that Linux gives, so that a thread's further tracks end in its own id.
 enum { SPARE_ID_STEP = 10000000 };
+// Above all of those, and the collection's own.
+enum { MADE_UP_IDS = (TRACK_OF_UNSAMPLED + 2) * SPARE_ID_STEP };
 
 void trace_events_deinit(struct trace_events *events)
 {
@@ -15,6 +17,7 @@ void trace_events_deinit(struct trace_events *events)
 	map_deinit(&events->track_by_thread_and_kind);
 	map_deinit(&events->track_by_ids);
 	map_deinit(&events->named_processes);
+	map_deinit(&events->thread_by_ids);
 	buffer_deinit(&events->text);
 }
 
@@ -86,6 +89,18 @@ static uint32_t track_with(struct trace_events *events, struct event_track ids)
 	return track;
 }
 
+// A track has one name, and a thread may have several; so may the holders of one id in turn.
+static bool has_ids_of_another(struct trace_events *events, uint32_t index)
+{
+	const struct profile *profile = events->profile;
+	const struct thread *thread = &profile->threads.items[index];
+	uint64_t ids = map_pair(profile->processes.items[thread->process].pid, thread->tid);
+	const struct thread *first =
+		&profile->threads.items[map_intern(&events->thread_by_ids, ids, index)];
+	bool follows_exec = first->process != thread->process && thread->continues;
+	return !follows_exec && strcmp(first->name, thread->name) != 0;
+}
+
 // Ids repeat across the hosts of a job, so there they are made up, and names hold the real ones.
 static uint32_t add_thread_track(struct trace_events *events, uint32_t index, enum track_kind kind)
 {
@@ -103,6 +118,9 @@ static uint32_t add_thread_track(struct trace_events *events, uint32_t index, en
 		buffer_printf(&name, " (TID %" PRIu32 ")", thread->tid);
 		buffer_printf(&process_name, " (rank %" PRIu32 ", PID %" PRIu32 ")",
 			      profile->ranks.items[process->rank - 1].number, process->pid);
+	} else if (has_ids_of_another(events, index)) {
+		ids.tid = MADE_UP_IDS + index;
+		buffer_printf(&name, " (TID %" PRIu32 ")", thread->tid);
 	}
 	ids.tid += (uint64_t)kind * SPARE_ID_STEP;
 	buffer_printf(&name, "%s", suffixes[kind]);

@@ -24,7 +24,7 @@ struct trace_events {
 	FILE *out;
 	bool has_events;
 	VEC(struct event_track) tracks;
-	struct map track_by_thread_and_kind, track_by_ids, named_processes;
+	struct map track_by_thread_and_kind, track_by_ids, named_processes, thread_by_ids;
 	struct buffer text;
 };
 

@@ -3,6 +3,7 @@
 
 #include "finalize/activity.h"
 #include "finalize/recording.h"
+#include "finalize/thread_names.h"
 
 // Frames and stacks enter the profile only when a sample first refers to them.
 struct pending_frame {
@@ -31,6 +32,7 @@ struct intake {
 	VEC(struct pending_frame) frames;
 	VEC(struct pending_stack) stacks;
 	VEC(struct trace_symbol) symbols;
+	struct renamings renamings;
 	VEC(uint32_t) path;
 	VEC(bool) sampled; // by the profile's frame
 

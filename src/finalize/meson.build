@@ -22,6 +22,7 @@ sources += files(
   'sample_runs.c',
   'statics.c',
   'study.c',
+  'thread_names.c',
   'timeline.c',
   'warm_up.c',
 )

@@ -18,6 +18,7 @@ static void intake_deinit(struct intake *intake)
 	vec_deinit(&intake->frames);
 	vec_deinit(&intake->stacks);
 	vec_deinit(&intake->symbols);
+	vec_deinit(&intake->renamings);
 	vec_deinit(&intake->path);
 	vec_deinit(&intake->sampled);
 	map_deinit(&intake->event_by_id);
@@ -77,9 +78,13 @@ static void take_process(struct intake *intake, const struct trace_process *proc
 static void take_thread(struct intake *intake, const struct trace_thread *thread)
 {
 	uint32_t index = intake_thread(intake, thread->id, thread->process);
-	intake->profile->threads.items[index] = (struct thread){
-		intern_string(&intake->profile->strings, thread->name),
-		intake_process(intake, thread->process), thread->tid, thread->continues};
+	const char *name = intern_string(&intake->profile->strings, thread->name);
+	if (thread->since_ns)
+		vec_push(&intake->renamings, (struct renaming){thread->since_ns, index, name});
+	else
+		intake->profile->threads.items[index] =
+			(struct thread){name, intake_process(intake, thread->process), thread->tid,
+					thread->continues};
 }
 
 static struct bytes lasting_bytes(struct intern_pool *pool, struct bytes bytes)
@@ -361,6 +366,9 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 	samples_finish(&profile->samples);
 	timeline_finish(&intake.timeline, &health, recording->live);
 	TRY(activity_join(&intake.activity));
+	vec_for_each(renaming, &intake.renamings)
+		renaming->since_ns = timeline_time(&intake.timeline, renaming->since_ns);
+	TRY(split_threads_by_name(profile, &intake.renamings));
 	finish_origins(&intake);
 	recording->trace_bytes = health.read_bytes;
 	return NULL;

@@ -31,10 +31,11 @@ static void write_process(struct recorded_processes *p, const struct recorded_pr
 		trace_write(p->trace, &(struct trace_record){TRACE_PROCESS, .process = record});
 }
 
-static void write_thread(struct recorded_processes *p, const struct recorded_thread *thread)
+static void write_thread(struct recorded_processes *p, const struct recorded_thread *thread,
+			 uint64_t since_ns)
 {
-	struct trace_thread record = {thread->id, thread->process->id, thread->tid,
-				      thread->continues, thread->name};
+	struct trace_thread record = {thread->id,	 thread->process->id, thread->tid,
+				      thread->continues, thread->name,	      since_ns};
 	if (thread->id)
 		trace_write(p->trace, &(struct trace_record){TRACE_THREAD, .thread = record});
 }
@@ -47,8 +48,11 @@ uint32_t recorded_thread_id(struct recorded_processes *p, struct recorded_thread
 	}
 	if (!thread->id) {
 		thread->id = ++p->last_thread_id;
-		write_thread(p, thread);
+		write_thread(p, thread, 0);
 	}
+	if (thread->renamed_ns)
+		write_thread(p, thread, thread->renamed_ns);
+	thread->renamed_ns = 0;
 	return thread->id;
 }
 
@@ -61,10 +65,12 @@ static void name_process(struct recorded_processes *p, struct recorded_process *
 }
 
 static void name_thread(struct recorded_processes *p, struct recorded_thread *thread,
-			const char *name)
+			const char *name, uint64_t time_ns)
 {
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	write_thread(p, thread);
+	thread->renamed_ns = time_ns;
+	if (!time_ns)
+		write_thread(p, thread, 0);
 }
 
 static void forget_mappings(struct recorded_processes *p, struct recorded_process *process)
@@ -117,7 +123,7 @@ static struct recorded_thread *add_thread(struct recorded_processes *p,
 {
 	struct recorded_thread *thread = xcalloc(1, sizeof(*thread));
 	*thread = (struct recorded_thread){.tid = tid, .process = process};
-	name_thread(p, thread, name);
+	name_thread(p, thread, name, 0);
 	process->live_threads++;
 	map_put(&p->thread_by_ids, map_pair(process->pid, tid),
 		(uint32_t)vec_push(&p->threads, thread));
@@ -157,7 +163,7 @@ static bool take_name(struct recorded_processes *p, const struct raw_record *rec
 		take_exec(p, thread, name, time_ns);
 		return true;
 	}
-	name_thread(p, thread, name);
+	name_thread(p, thread, name, time_ns);
 	// This may be an exec too: kernels before 3.16 do not mark them.
 	if (pid == tid && (!p->marks_execs || !time_ns))
 		name_process(p, thread->process, name);
@@ -186,6 +192,8 @@ static void take_exit(struct recorded_processes *p, struct recorded_thread *thre
 	if (!thread->has_ended && !--thread->process->live_threads)
 		vec_push(&p->ended, thread->process);
 	thread->has_ended = true;
+	if (thread->id)
+		recorded_thread_id(p, thread);
 }
 
 bool recorded_processes_take(struct recorded_processes *p, const struct raw_record *record,

@@ -23,6 +23,7 @@ struct recorded_thread {
 	bool continues, has_ended;
 	struct recorded_process *process;
 	char name[TASK_NAME_BYTES];
+	uint64_t renamed_ns; // while that name waits for a sample to need it; otherwise 0
 };
 
 struct recorded_processes {
@@ -44,7 +45,7 @@ void recorded_processes_deinit(struct recorded_processes *processes);
 // One that was never announced is made up.
 struct recorded_thread *recorded_thread_of(struct recorded_processes *processes, uint32_t pid,
 					   uint32_t tid);
-// Defines the thread in the trace on first use.
+// Defines the thread, and each of its names, in the trace on first use.
 uint32_t recorded_thread_id(struct recorded_processes *processes, struct recorded_thread *thread);
 
 // For PERF_RECORD_COMM, FORK and EXIT, at a time of 0 for what came before the recording. Returns

@@ -157,7 +157,8 @@ static bool take_text(struct annotations *a, const struct link_peer *peer,
 	}
 	scoped_free char *text = xstrndup((const char *)in.next, in.left);
 	if (record->type == ANNOUNCE_THREAD_NAME) {
-		tasks_give_name(peer->process, record->thread, record->tid, text);
+		tasks_give_name(peer->process, record->thread, record->tid, text,
+				possible_time(a, head->time_ns));
 		return true;
 	}
 	struct speaker *speaker = peer->data;

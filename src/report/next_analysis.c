@@ -41,8 +41,10 @@ static const char *describe_idleness(struct report *report)
 	if (!active_ns || filters_are_set(&report->query.filters))
 		return "";
 	// A process that only waits for its child is no idle worker.
-	size_t workers =
-		profile->threads.count - MIN(profile->processes.count, profile->threads.count) + 1;
+	size_t workers = 1;
+	vec_for_each(thread, &profile->threads)
+		workers += !thread->continues &&
+			   thread->tid != profile->processes.items[thread->process].pid;
 	size_t cpus = MAX(MIN(workers, usable_cpus(profile)), 1);
 	// Nor is a thread that was ready to run while other programs had the CPUs.
 	scoped_vec struct concurrency_sums sums = {0};

@@ -111,7 +111,7 @@ struct process {
 struct thread {
 	const char *name;
 	uint32_t process, tid;
-	uint32_t continues; // carried over by an exec, so not one more thread
+	uint32_t continues; // carried over by an exec or renamed, so not one more thread
 };
 
 enum interval_type { INTERVAL_PAUSE = 0, INTERVAL_MARK = 1 };

@@ -31,7 +31,7 @@ static const struct field layouts[TRACE_KINDS][TRACE_MOST_FIELDS + 1] = {
 			   FIELD(TEXT, process.name)},
 	[TRACE_THREAD] = {FIELD(DELTA, thread.id), FIELD(DELTA, thread.process),
 			  FIELD(DELTA, thread.tid), FIELD(NUMBER, thread.continues),
-			  FIELD(TEXT, thread.name)},
+			  FIELD(TEXT, thread.name), FIELD(DELTA, thread.since_ns)},
 	[TRACE_MODULE] = {FIELD(DELTA, module.id), FIELD(NUMBER, module.type),
 			  FIELD(TEXT, module.path), FIELD(TEXT, module.live_path),
 			  FIELD(TEXT, module.root), FIELD(BYTES, module.build_id),

@@ -61,6 +61,7 @@ struct trace_thread {
 	uint32_t continues; // nonzero if an exec carried it over from an earlier image: count it
 			    // once
 	const char *name;
+	uint64_t since_ns; // if not 0, the record only says that it had this name from then on
 };
 
 enum trace_module_type {

@@ -1,0 +1,20 @@
+// Gives a thread that was renamed a row for each name under which it has time.
+#pragma once
+
+#include "base/error.h"
+#include "result/profile.h"
+
+struct renaming {
+	uint64_t since_ns;
+	uint32_t thread;
+	const char *name; // interned in the profile
+};
+
+// A vector, for the macros of base/vec.h.
+struct renamings {
+	struct renaming *items;
+	size_t count, capacity;
+};
+
+// Call it last: whatever is joined by thread must have been joined.
+struct error *split_threads_by_name(struct profile *profile, struct renamings *renamings);
