@@ -5,6 +5,7 @@ import fcntl
 import io
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -196,6 +197,16 @@ def read_until(stream, text):
     return seen.decode(errors="backslashreplace")
 
 
+def read_to_end(stream):
+    """Reads a pipe until its last writer has closed it."""
+    seen = b""
+    while select.select([stream], [], [], TIMEOUT)[0]:
+        if not (chunk := os.read(stream.fileno(), 4096)):
+            return seen.decode(errors="backslashreplace")
+        seen += chunk
+    raise AssertionError(f"the pipe is still open after {seen}")
+
+
 def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT
     while not condition():
@@ -253,7 +264,6 @@ def as_number(text):
 def read_truth(output):
     """A workload's `truth KIND NAME VALUE` lines, as truth[KIND][NAME]."""
     truth = {}
-    # The summary may have a row for the function of that name, with wider gaps.
     for kind, name, value in re.findall(r"^truth (\S+) (\S+) (\S+)\s*?$", output, re.MULTILINE):
         truth.setdefault(kind, {})[name] = float(value)
     return truth

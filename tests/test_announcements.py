@@ -58,7 +58,7 @@ def test_the_header_compiles_cleanly_and_does_nothing_without_kelvin(kelvin, too
 
 def test_frames_and_counters_show_and_no_descriptor_stays_open(kelvin, announcer):
     result = kelvin.collect(announcer, "counter=9", "counter=4", "frame", "beta", "descriptors")
-    assert result.summary()["level"] == 4 and "4 at the end, 9 at most" in result.run.stdout
+    assert result.summary()["level"] == 4 and "4 at the end, 9 at most" in result.run.stderr
     assert [row["Frame Count"] for row in result.rows("frames")] == ["1"]
     in_frame = result.times("-filter", "frame-domain=frames")
     assert "alpha" in in_frame and "beta" not in in_frame

@@ -22,8 +22,7 @@ def script(kelvin, name, text, mode=0o755):
 def test_the_short_form_prints_hotspots_and_numbers_its_results(each_kelvin, build):
     run = each_kelvin.run("--", build("split"), 0.1)
     assert "kelvin: Collection started" in run.stderr
-    assert all(line.startswith("kelvin: ") for line in run.stderr.splitlines())
-    assert "heavy" in run.stdout.partition("truth total")[2]
+    assert "heavy" in run.stderr.partition("kelvin: Collection has stopped")[2]
     each_kelvin.run("-collect", "advanced-hotspots", "true")
     each_kelvin.run("-c", "lightweight-hotspots", "-r", "deep/er/é x@@@{at}/", "true")
     assert sorted(os.listdir(each_kelvin.folder)) == ["deep", "r000hs", "r001ah"]
@@ -147,7 +146,7 @@ def test_an_interrupt_ends_the_program_and_keeps_the_result(kelvin, build, send,
     Server(collection.process).work("alpha", 100)
     send(collection.process.pid, number)
     wait_until(lambda: not is_running(collection.process.pid))
-    assert "alpha_work" in finish(collection.process).stdout
+    assert "alpha_work" in finish(collection.process).stderr
     result = collection.result
     assert time_under(result.stacks(), "alpha_work") == sampled(result, 0.1)
     assert "Partial Result" not in result.summary()

@@ -90,7 +90,7 @@ class Reader:
         lacks_counters = run.returncode == 2 and "hardware counters" in run.stderr
         assert run.returncode == 0 or lacks_counters, f"{text}\n{run.stderr}"
         assert not re.search("has no effect|does not apply", run.stderr), text
-        self.printed += run.stdout or ""
+        self.printed += (run.stdout or "") + run.stderr
         if "-command stop" in text and self.running:
             finish(self.running.pop())
         self.outcomes["parsed" if lacks_counters else "run"] += len(command.calls)

@@ -89,7 +89,8 @@ def test_ranks_share_a_result_and_one_of_them_sums_it_up(job):
     parts = [f"rank-{rank}" for rank in range(4)]
     assert sorted(os.listdir(job.path)) == ["ended", "job.kelvin", *parts, "result.db"]
     assert [path.name for path in job.kelvin.folder.glob("r0*")] == ["r000hs"]
-    assert job.run.stdout.count("Rank Imbalance") == 1 and "\x1b" not in job.run.stdout
+    assert job.run.stderr.count("Rank Imbalance") == 1 and "\x1b" not in job.run.stderr
+    assert "Elapsed Time" not in job.run.stdout
     summary = job.summary()
     assert (summary["Rank Count"], summary["Host Count"], summary["Partial Ranks"]) == (4, 1, 0)
     alone = {part[-1]: job.kelvin.result(job.path / part).summary()["CPU Time"] for part in parts}
@@ -227,7 +228,7 @@ def test_commands_reach_every_rank(each_kelvin, build):
     assert "Collection has stopped." in command(each_kelvin, "stop").stderr
     result = each_kelvin.result("job")
     assert (result.path / "result.db").exists()
-    assert sum("Elapsed Time" in finish(server.process).stdout for server in servers) == 1
+    assert sum("Elapsed Time" in finish(server.process).stderr for server in servers) == 1
     for rank in range(3):
         late = result.stacks("-filter", f"rank={rank}", "-filter", "mark=late")
         assert time_under(late, "beta_work") == sampled(result, 0.05)
@@ -235,6 +236,31 @@ def test_commands_reach_every_rank(each_kelvin, build):
     assert not time_under(result.stacks(), "gamma_work")
     assert result.summary()["Paused Time"] > 0.15
     assert "no collection is running" in command(each_kelvin, "stop", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "options, script, status",
+    [
+        ([], "exit 7", 7),
+        ([], "kill -SEGV $$", 128 + signal.SIGSEGV),
+        ([], "kill -TERM $PPID; exec sleep 200", 128 + signal.SIGTERM),
+        (["-duration", 0.05], "exec sleep 200", 0),
+        (["-no-return-app-exitcode"], "exit 7", 0),
+    ],
+)
+def test_a_rank_fails_with_its_program(kelvin, options, script, status):
+    finish(start_rank(kelvin, 0, 2, *options, "--", "sh", "-c", script), status)
+
+
+def test_a_detached_rank_fails_with_its_program(kelvin):
+    line = ["-r", "job", "--", "sh", "-c", "read status; exit $status"]
+    ranks = [start_rank(kelvin, rank, 2, *line, stdin=subprocess.PIPE) for rank in range(2)]
+    for rank in ranks:
+        read_until(rank.stderr, "Collection started")
+    command(kelvin, "detach")
+    for status, rank in enumerate(ranks):
+        rank.stdin.write(f"{status}\n")
+        finish(rank, status)
 
 
 def test_cancel_removes_the_whole_result(kelvin, build):

@@ -16,7 +16,7 @@ from termios import TIOCSCTTY
 import pytest
 
 from chance import sampled
-from harness import CURRENT_USER, Result, finish, read_until, time_under, wait_until
+from harness import CURRENT_USER, Result, finish, read_to_end, read_until, time_under, wait_until
 from sshd import SSHD, Server
 
 BOARD = "-target-system=ssh:board"
@@ -193,6 +193,14 @@ def test_megabytes_of_any_bytes_pass_both_ways(remote, kelvin):
     with sent.open() as stdin, received.open("w") as stdout:
         remote.run("-no-auto-finalize", "--", "cat", stdin=stdin, stdout=stdout)
     assert received.read_bytes() == sent.read_bytes()
+
+
+def test_the_programs_output_is_its_own_and_ends_when_it_closes_it(remote):
+    script = "echo request; exec >&-; read reply"
+    collector = remote.start("-summary", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    assert read_to_end(collector.stdout) == "request\n"
+    collector.stdin.write("this\n")
+    assert "Elapsed Time" in finish(collector).stderr
 
 
 def test_unread_output_holds_up_only_the_program(remote):

@@ -13,6 +13,7 @@
 #include "finalize/finalize.h"
 #include "session/session.h"
 
+#include <stdio.h>
 #include <sys/wait.h>
 
 enum { EXIT_SIGNAL_BASE = 128 };
@@ -59,6 +60,15 @@ static struct error *create_result(const struct arguments *arguments, struct ran
 	return NULL;
 }
 
+// A program's standard output is its own, unless a person or a script for VTune reads the summary
+// there. Open MPI gives each rank a terminal, though the job's output may be going to a file.
+static bool keeps_stdout(const struct arguments *arguments, const struct rank_place *place)
+{
+	bool summarizes = argument_flag(arguments, OPTION_SUMMARY) && finalizes_at_once(arguments);
+	bool is_watched = isatty(STDOUT_FILENO) && !place->is_rank;
+	return !arguments->program || (summarizes && (is_watched || messages_called_as_vtune()));
+}
+
 static void announce_start(const struct session *session, const struct result_folder *folder)
 {
 	const struct sampling_plan *plan = &session->plan.sampling;
@@ -68,9 +78,9 @@ static void announce_start(const struct session *session, const struct result_fo
 	    plan->start_paused ? "resume" : "stop", quoted);
 }
 
-static struct error *finish(const struct arguments *arguments, struct session *session,
-			    const struct rank_place *place, const struct result_folder *folder,
-			    struct warm_up *warm_up)
+static struct error *complete_result(const struct arguments *arguments, struct session *session,
+				     const struct rank_place *place,
+				     const struct result_folder *folder, struct warm_up *warm_up)
 {
 	int mode = argument_choice(arguments, OPTION_FINALIZATION_MODE);
 	bool is_cancelled = session->ending == SESSION_CANCELLED;
@@ -101,13 +111,30 @@ static struct error *finish(const struct arguments *arguments, struct session *s
 	return NULL;
 }
 
-static void pass_on_status(const struct arguments *arguments, const struct session *session,
-			   int *exit_code)
+// A launcher judges a rank by Kelvin's status. A program that was ended as planned has not failed.
+static bool returns_status(const struct arguments *arguments, const struct session *session,
+			   const struct rank_place *place)
 {
+	if (argument_given(arguments, OPTION_RETURN_APP_EXITCODE))
+		return argument_flag(arguments, OPTION_RETURN_APP_EXITCODE);
+	return place->is_rank && (!session->target_was_ended || session->was_signalled);
+}
+
+static struct error *finish(const struct arguments *arguments, struct session *session,
+			    const struct rank_place *place, const struct result_folder *folder,
+			    struct warm_up *warm_up, int *exit_code)
+{
+	scoped_error struct error *err =
+		complete_result(arguments, session, place, folder, warm_up);
 	int status = session->launch.status;
-	if (argument_flag(arguments, OPTION_RETURN_APP_EXITCODE))
+	if (returns_status(arguments, session, place))
 		*exit_code = WIFEXITED(status) ? WEXITSTATUS(status)
 					       : EXIT_SIGNAL_BASE + WTERMSIG(status);
+	if (session->plan.keeps_stdout || !ferror(stdout))
+		return take_pointer(&err);
+	// On standard error the summary is as a message, whose loss is no failure.
+	clearerr(stdout);
+	return NULL;
 }
 
 static struct error *collect_remotely(const struct arguments *arguments, int *exit_code)
@@ -123,16 +150,18 @@ static struct error *collect_remotely(const struct arguments *arguments, int *ex
 
 	scoped(remote) struct remote remote;
 	struct error *err = remote_connect(&remote, plan, folder.fd, trace_fd);
-	if (!err)
-		err = remote_start(&remote, session_plan_of(arguments, remote.bootstrap.cpu_count));
+	if (!err) {
+		struct session_plan wanted = session_plan_of(arguments, remote.bootstrap.cpu_count);
+		wanted.keeps_stdout = keeps_stdout(arguments, &no_rank);
+		err = remote_start(&remote, wanted);
+	}
 	if (err) {
 		error_free(result_folder_remove(&folder));
 		return err;
 	}
 	announce_start(&remote.session, &folder);
 	remote_run(&remote);
-	pass_on_status(arguments, &remote.session, exit_code);
-	return finish(arguments, &remote.session, &no_rank, &folder, NULL);
+	return finish(arguments, &remote.session, &no_rank, &folder, NULL, exit_code);
 }
 
 struct error *action_collect(const struct arguments *arguments, int *exit_code)
@@ -150,6 +179,7 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	TRY(create_result(arguments, &place, &folder, &trace_fd));
 
 	struct session_plan plan = session_plan_of(arguments, sysconf(_SC_NPROCESSORS_ONLN));
+	plan.keeps_stdout = keeps_stdout(arguments, &place);
 	plan.sampling.roots = roots;
 	plan.sampling.local_ranks = place.launched.local_count;
 	roots = (struct pids){0};
@@ -167,6 +197,5 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	    argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
 	session_run(&session);
-	pass_on_status(arguments, &session, exit_code);
-	return finish(arguments, &session, &place, &folder, &warm_up);
+	return finish(arguments, &session, &place, &folder, &warm_up, exit_code);
 }

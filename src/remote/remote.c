@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "collect/platform.h"
+#include "session/descriptors.h"
 #include "session/session_commands.h"
 
 #include <errno.h>
@@ -263,6 +264,8 @@ struct error *remote_start(struct remote *r, struct session_plan plan)
 	for (int fd = 0; plan.program && fd < STANDARD_STREAMS; fd++)
 		r->streams.each[fd] = (struct stream){fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_STREAMS),
 						      .is_source = fd == STDIN_FILENO};
+	if (plan.program)
+		descriptors_leave_streams(plan.keeps_stdout);
 	const char *fault = work_until(r, has_started_or_failed);
 	if (r->failure)
 		ssh_end(&r->ssh, CLEANUP_WAIT_NS);

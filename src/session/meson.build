@@ -1,1 +1,9 @@
-sources += files('capabilities.c', 'collection.c', 'launch.c', 'session.c', 'session_commands.c', 'session_events.c')
+sources += files(
+  'capabilities.c',
+  'collection.c',
+  'descriptors.c',
+  'launch.c',
+  'session.c',
+  'session_commands.c',
+  'session_events.c',
+)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "collect/event_probe.h"
 #include "collect/platform.h"
+#include "session/descriptors.h"
 #include "session/session_commands.h"
 
 #include <sys/wait.h>
@@ -44,6 +45,19 @@ struct error *session_listen(struct session *s, struct session_plan plan, int fo
 	return signals_take(&s->inheritance, &s->signal_fd);
 }
 
+static bool is_last_run(const struct session *s)
+{
+	return s->plan.sampling.run + 1 >= s->runs;
+}
+
+// Until the last run has its descriptors, Kelvin must keep them.
+static struct error *release_program(struct session *s)
+{
+	if (is_last_run(s))
+		descriptors_leave_all(s->plan.keeps_stdout);
+	return launch_release(&s->launch);
+}
+
 struct error *session_start(struct session *s, struct session_plan plan, int folder_fd,
 			    int trace_fd)
 {
@@ -69,7 +83,7 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 			    take_fd(&unused_trace_fd)));
 	describe_target(s);
 	collection_start(&s->collection);
-	return plan.program ? launch_release(&s->launch) : NULL;
+	return plan.program ? release_program(s) : NULL;
 }
 
 void session_deinit(struct session *s)
@@ -174,6 +188,7 @@ static void read_signals(struct session *s)
 	if (!number)
 		return;
 	announce(s, MESSAGE_LOG, "stopping on %s", strsignal(number));
+	s->was_signalled = true;
 	s->ending = SESSION_STOPPED;
 }
 
@@ -265,14 +280,13 @@ static struct error *run_again(struct session *s)
 	s->plan.sampling.run++;
 	s->linger_check_ns = 0;
 	TRY(collection_run_again(&s->collection, cpu_ns));
-	return launch_release(&s->launch);
+	return release_program(s);
 }
 
 static void collect_all_runs(struct session *s)
 {
 	collect(s);
-	while (s->ending == SESSION_TARGET_ENDED && session_is_collecting(s) &&
-	       s->plan.sampling.run + 1 < s->runs) {
+	while (s->ending == SESSION_TARGET_ENDED && session_is_collecting(s) && !is_last_run(s)) {
 		scoped_error struct error *err = run_again(s);
 		if (err) {
 			announce(s, MESSAGE_WARNING, "%s; the other events are not counted",
@@ -287,6 +301,9 @@ static void collect_all_runs(struct session *s)
 void session_run(struct session *s)
 {
 	collect_all_runs(s);
+	// The last of several runs may never have started.
+	if (s->runs > 1)
+		descriptors_leave_all(s->plan.keeps_stdout);
 	if (session_is_collecting(s))
 		collection_end(&s->collection, NULL, known_cpu_ns(s));
 	if (s->plan.program && (s->ending == SESSION_STOPPED || s->ending == SESSION_CANCELLED)) {

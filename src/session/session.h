@@ -25,6 +25,7 @@ struct session_plan {
 	const char *analysis;
 	char *const *program; // NULL to attach, or for the whole machine alone
 	const char *working_dir;
+	bool keeps_stdout; // Kelvin writes there too, after the program
 	struct sampling_plan sampling;
 	struct link_plan links;
 	enum sampler_preference sampler;
@@ -58,7 +59,7 @@ struct session {
 
 	enum session_ending ending;
 	int ending_caller_fd; // of the command that ended it, or -1
-	bool target_was_interrupted, target_was_ended;
+	bool was_signalled, target_was_interrupted, target_was_ended;
 	unsigned marks;
 	// After the program's exit, its children are followed for as long as they keep busy.
 	int64_t linger_check_ns, booked_at_linger_check_ns;
