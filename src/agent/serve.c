@@ -161,8 +161,7 @@ static void interrupt(struct session *session)
 static void send_module(struct server *server, const struct session *session, uint64_t id)
 {
 	const struct modules *modules = &session->collection.recorder.modules;
-	int fd = id < modules->fds.count ? modules->fds.items[id] : -1;
-	relay_send_file(&server->relay, id, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	relay_send_file(&server->relay, id, modules_open_file_of(modules, id));
 }
 
 static void take_request(struct server *server, struct session *session, struct request *request)

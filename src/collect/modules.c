@@ -5,18 +5,25 @@
 #include "base/file.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
 #define VDSO_NAME "[vdso]"
+
+// Copies leave this part of the descriptors to finalization.
+enum { FINALIZING_FRACTION = 8 };
 
 void modules_init(struct modules *modules, struct trace_writer *trace,
 		  const struct unwind_arch *arch)
 {
 	*modules = (struct modules){trace, arch};
 	vec_push(&modules->fds, -1);
+	vec_push(&modules->by_id, NULL);
 }
 
 static void module_free(struct code_module *module)
@@ -35,6 +42,7 @@ void modules_deinit(struct modules *modules)
 	vec_for_each(module, &modules->all)
 		module_free(*module);
 	vec_deinit(&modules->all);
+	vec_deinit(&modules->by_id);
 	vec_deinit(&modules->fds);
 	map_deinit(&modules->by_key);
 }
@@ -131,12 +139,81 @@ static void open_file(struct code_module *module, pid_t tid, const struct mappin
 		module->root = access(root, F_OK) == 0 ? take_pointer(&root) : NULL;
 }
 
-static bool is_current(const struct code_module *module)
+static bool is_unchanged(const struct code_module *module, const struct stat *status)
+{
+	return (uint64_t)status->st_size == module->image.size &&
+	       (uint64_t)ns_of(status->st_mtim) == module->modified_ns;
+}
+
+static bool is_at(const struct code_module *module, const char *path)
 {
 	struct stat status;
-	return fstat(module->image.fd, &status) == 0 &&
-	       (uint64_t)status.st_size == module->image.size &&
-	       (uint64_t)ns_of(status.st_mtim) == module->modified_ns;
+	return path && stat(path, &status) == 0 && is_unchanged(module, &status);
+}
+
+static bool is_outdated(const struct code_module *module, pid_t tid, uint64_t inode)
+{
+	struct stat status;
+	if (!module->image.pinned)
+		return fstat(module->image.fd, &status) == 0 && !is_unchanged(module, &status);
+	scoped_free char *rooted = xasprintf("/proc/%d/root%s", tid, module->path);
+	return (stat(rooted, &status) == 0 || stat(module->path, &status) == 0) &&
+	       status.st_ino == inode && !is_unchanged(module, &status);
+}
+
+static uint64_t descriptor_limit(void)
+{
+	struct rlimit limit = {0};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
+}
+
+// The kernel gives out the lowest number that is free, so a high one shows that all below are
+// taken.
+void module_spare_descriptor(struct code_module *module)
+{
+	struct elf_image *image = &module->image;
+	if (image->fd >= 0 && (uint64_t)image->fd >= descriptor_limit() / 2 && elf_image_pin(image))
+		close_fd(&image->fd);
+}
+
+static const char *path_to(const struct code_module *module)
+{
+	if (is_at(module, module->live_path))
+		return module->live_path;
+	return is_at(module, module->path) ? module->path : NULL;
+}
+
+static int copy_pinned(const struct code_module *module)
+{
+	scoped_fd int fd = memfd_create("module", MFD_CLOEXEC);
+	// A file without a build-id is known by its time.
+	struct timespec time = {(time_t)(module->modified_ns / NS_PER_SECOND),
+				(long)(module->modified_ns % NS_PER_SECOND)};
+	if (fd < 0 || write_all(fd, module->image.pinned, module->image.size) ||
+	    futimens(fd, (struct timespec[]){time, time}) || lseek(fd, 0, SEEK_SET))
+		return -1;
+	return take_fd(&fd);
+}
+
+int module_open_file(const struct code_module *module)
+{
+	if (!module->image.pinned)
+		return fcntl(module->image.fd, F_DUPFD_CLOEXEC, 0);
+	const char *path = path_to(module);
+	return path ? open_regular(path) : copy_pinned(module);
+}
+
+int modules_open_file_of(const struct modules *modules, uint64_t id)
+{
+	return id && id < modules->by_id.count ? module_open_file(modules->by_id.items[id]) : -1;
+}
+
+// UINT64_MAX if there is none.
+static uint64_t next_descriptor(void)
+{
+	scoped_fd int fd = open("/", O_PATH | O_CLOEXEC);
+	return fd < 0 ? UINT64_MAX : (uint64_t)fd;
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -162,9 +239,11 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 
 	uint64_t key = key_of(mapping->path, hash_u64(mapping->device) + mapping->inode);
 	struct code_module *module = find(modules, key);
-	if (!module || (module->image.fd >= 0 && !is_current(module))) {
+	if (!module || is_outdated(module, tid, mapping->inode)) {
 		module = add(modules, TRACE_MODULE_FILE, mapping->path, key);
 		open_file(module, tid, mapping, time_ns);
+		modules->unopened += module->image.fd < 0 && next_descriptor() == UINT64_MAX;
+		module_spare_descriptor(module);
 	}
 	// JIT compilers map a memory file twice, to write it and to run it.
 	return starts_with(mapping->path, "/memfd:") && !module->image.machine ? NULL : module;
@@ -176,6 +255,7 @@ uint32_t module_id(struct modules *modules, struct code_module *module)
 		return module->id;
 	const struct elf_image *image = &module->image;
 	module->id = (uint32_t)vec_push(&modules->fds, image->fd);
+	vec_push(&modules->by_id, module);
 	module->has_frames = true;
 	struct trace_module record = {
 		.id = module->id,
@@ -208,4 +288,40 @@ void modules_sweep(struct modules *modules)
 		modules->all.items[kept++] = module;
 	}
 	modules->all.count = kept;
+}
+
+// A file that is still in its place gives up its descriptor to one that is gone.
+static bool make_room(struct modules *modules, size_t *next)
+{
+	for (; *next < modules->by_id.count; ++*next) {
+		struct code_module *module = modules->by_id.items[*next];
+		if (module->image.fd >= 0 && is_at(module, module->path) &&
+		    elf_image_pin(&module->image)) {
+			close_fd(&module->image.fd);
+			modules->fds.items[*next] = -1;
+			return true;
+		}
+	}
+	return false;
+}
+
+void modules_finish(struct modules *modules, const struct listener *listener)
+{
+	uint64_t limit = descriptor_limit();
+	uint32_t gone = 0;
+	for (size_t id = 1, next = 1; id < modules->by_id.count; id++) {
+		struct code_module *module = modules->by_id.items[id];
+		if (!module->image.pinned || is_at(module, module->path))
+			continue;
+		if (next_descriptor() < limit - limit / FINALIZING_FRACTION ||
+		    make_room(modules, &next))
+			modules->fds.items[id] = module->image.fd = module_open_file(module);
+		gone += module->image.fd < 0;
+	}
+	if (gone || modules->unopened)
+		tell(listener, MESSAGE_WARNING,
+		     "too few descriptors to hold %" PRIu32
+		     " of the program's files, whose code has no "
+		     "names%s; raise the hard limit of %" PRIu64 " with 'ulimit -Hn' as root",
+		     gone + modules->unopened, modules->unopened ? " and cuts stacks" : "", limit);
 }

@@ -1,6 +1,7 @@
 // The files and other pieces of code that targets have mapped.
 #pragma once
 
+#include "base/listener.h"
 #include "collect/procfs.h"
 #include "trace/writer.h"
 #include "unwind/table.h"
@@ -21,7 +22,9 @@ struct modules {
 	const struct unwind_arch *arch;
 	VEC(struct code_module *) all;
 	struct map by_key;
-	VEC(int) fds; // by id
+	VEC(struct code_module *) by_id;
+	VEC(int) fds;	   // by id; -1 for one that has none
+	uint32_t unopened; // files, for want of a descriptor
 };
 
 void modules_init(struct modules *modules, struct trace_writer *trace,
@@ -38,7 +41,16 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 struct code_module *modules_named(struct modules *modules, enum trace_module_type type,
 				  const char *name);
 
+// Where descriptors run short, gives up the module's and pins its image instead.
+void module_spare_descriptor(struct code_module *module);
+// A new descriptor of the module's file, or of a copy if no path leads there any more; or -1.
+int module_open_file(const struct code_module *module);
+int modules_open_file_of(const struct modules *modules, uint64_t id);
+
 // Defines the module in the trace on first use.
 uint32_t module_id(struct modules *modules, struct code_module *module);
 // Closes those that have no frames and were not marked `is_mapped`, and clears the marks.
 void modules_sweep(struct modules *modules);
+// Puts into `fds` the files that finalization could not open by itself, and warns of any that
+// lacked a descriptor.
+void modules_finish(struct modules *modules, const struct listener *listener);

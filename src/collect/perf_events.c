@@ -15,6 +15,7 @@
 #define LEAST_BURST_PERIOD_NS (50 * NS_PER_US)
 
 enum {
+	SPARE_DESCRIPTORS = 8,
 	MOST_RING_BYTES = 8 << 20,
 	MOST_SWITCH_RING_BYTES = 32 << 20,
 	LEAST_RING_BYTES = 64 << 10,
@@ -200,19 +201,30 @@ void perf_events_deinit(struct perf_events *events)
 	vec_deinit(&events->rings);
 }
 
+// Files of code and of /proc must still be opened once all the events are.
+static int open_leaving_spares(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	int fd = perf_open(attr, tid, cpu);
+	if (fd < 0 || fd < getdtablesize() - SPARE_DESCRIPTORS)
+		return fd;
+	close(fd);
+	errno = EMFILE;
+	return -1;
+}
+
 static int add_event(struct perf_events *events, enum event_role role, pid_t tid,
 		     const struct cpu_ring *ring)
 {
 	if ((role == ROLE_BURST && !events->has_burst) ||
 	    (role == ROLE_SWITCH && !events->has_switch))
 		return 0;
-	int fd = perf_open(&events->attrs[role], tid, ring->cpu);
+	int fd = open_leaving_spares(&events->attrs[role], tid, ring->cpu);
 	if (fd < 0 && errno == EMFILE && events->has_burst) {
 		events->has_burst = false;
 		close_role(events, ROLE_BURST);
 		if (role == ROLE_BURST)
 			return 0;
-		fd = perf_open(&events->attrs[role], tid, ring->cpu);
+		fd = open_leaving_spares(&events->attrs[role], tid, ring->cpu);
 	}
 	if (fd < 0)
 		return errno;

@@ -50,7 +50,7 @@ struct planned_module *planner_request(struct planner *planner, struct modules *
 		.module = module->id,
 		.path = xstrdup(module->path),
 		.root = xstrdup(module->root ?: ""),
-		.fd = fcntl(module->image.fd, F_DUPFD_CLOEXEC, 0),
+		.fd = module_open_file(module),
 		.done_fd = planner->done_fd,
 	};
 	vec_push(&planner->all, planned);

@@ -4,7 +4,10 @@
 #include "base/macros.h"
 
 #include <elf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 enum { MOST_SEGMENTS = 1024, MOST_NOTE_BYTES = 4096 };
 
@@ -12,6 +15,10 @@ static bool read_offset(const struct elf_image *image, uint64_t offset, void *in
 {
 	if (offset > image->size || size > image->size - offset)
 		return false;
+	if (image->pinned)
+		return process_vm_readv(getpid(), &(struct iovec){into, size}, 1,
+					&(struct iovec){(char *)image->pinned + offset, size}, 1,
+					0) == (ssize_t)size;
 	if (image->fd >= 0)
 		return read_at(image->fd, into, size, offset);
 	memcpy(into, image->memory.data + offset, size);
@@ -87,8 +94,26 @@ void elf_image_init_memory(struct elf_image *image, struct bytes memory)
 	read_segments(image);
 }
 
+static void unpin(struct elf_image *image)
+{
+	if (image->pinned)
+		munmap(image->pinned, image->size);
+	image->pinned = NULL;
+}
+
+bool elf_image_pin(struct elf_image *image)
+{
+	void *mapping = mmap(NULL, image->size, PROT_READ, MAP_PRIVATE, image->fd, 0);
+	image->pinned = mapping == MAP_FAILED ? NULL : mapping;
+	// A container's filter may forbid that way of reading.
+	if (image->pinned && !read_offset(image, 0, &(char){0}, 1))
+		unpin(image);
+	return image->pinned;
+}
+
 void elf_image_deinit(struct elf_image *image)
 {
+	unpin(image);
 	vec_deinit(&image->segments);
 }
 

@@ -1,7 +1,7 @@
 // What unwinding needs of a 64-bit ELF file: its segments, build-id and bytes by address.
 //
-// The file is read, never mapped: one that is cut short or rewritten meanwhile makes reads fail,
-// where a mapping would raise SIGBUS.
+// Only the kernel touches the file: one that is cut short or rewritten meanwhile makes reads fail,
+// where a load from a mapping would raise SIGBUS.
 #pragma once
 
 #include "base/reader.h"
@@ -18,7 +18,8 @@ struct elf_range {
 };
 
 struct elf_image {
-	int fd;		     // not owned; -1 for an image in memory
+	int fd;		     // not owned; -1 for an image in memory, or one that is pinned
+	void *pinned;	     // a mapping of the file, or NULL
 	struct bytes memory; // not owned
 	uint64_t size;
 	uint16_t machine; // EM_*; 0 unless it is a little-endian 64-bit ELF file
@@ -33,6 +34,8 @@ struct elf_image {
 void elf_image_init_file(struct elf_image *image, int fd);
 void elf_image_init_memory(struct elf_image *image, struct bytes memory);
 void elf_image_deinit(struct elf_image *image);
+// Keeps hold of the file by a mapping. If that works, the image needs its descriptor no more.
+bool elf_image_pin(struct elf_image *image);
 
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
 // Whether all `size` bytes at the address are in the file, and were read.

@@ -111,6 +111,7 @@ static void adopt(struct code_module *module, int fd, const char *path)
 	elf_image_init_file(&module->image, fd);
 	module->live_path = realpath(path, NULL);
 	module->modified_ns = fstat(fd, &status) ? 0 : file_modified_ns(&status);
+	module_spare_descriptor(module);
 }
 
 static void find_by_build_id(struct recorded_files *files, struct recorded_file *file)

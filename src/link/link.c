@@ -178,8 +178,9 @@ static void check_mapping(void *context, struct live_process *process,
 	const struct sampling_plan *plan = links->sampler->plan;
 	if (!plan->is_launch || plan->whole_system || module->type != TRACE_MODULE_FILE)
 		return;
+	scoped_fd int fd = is_program ? module_open_file(module) : -1;
 	if (is_program)
-		obstacles_check_program(&links->obstacles, module->path, module->image.fd);
+		obstacles_check_program(&links->obstacles, module->path, fd);
 	else
 		obstacles_check_library(&links->obstacles, process, module->path);
 }

@@ -247,5 +247,6 @@ void collection_end(struct collection *c, const char *why_partial, int64_t total
 struct error *collection_close(struct collection *c)
 {
 	tasks_finish_jit(&c->recorder.tasks);
+	modules_finish(&c->recorder.modules, c->recorder.tasks.listener);
 	return trace_writer_close(take_pointer(&c->trace));
 }
