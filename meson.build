@@ -50,7 +50,7 @@ collector_sources = sources
 sources += host_only_sources
 
 foreach folder : [
-  'runtime', 'counter', 'interpose', 'isa', 'symbols', 'counting',
+  'runtime', 'counter', 'interpose', 'timer', 'isa', 'symbols', 'counting',
   'remote', 'result', 'job', 'import', 'finalize', 'query', 'report', 'export', 'serve', 'cli',
 ]
   subdir('src' / folder)

@@ -1,6 +1,7 @@
 // unwind_bench PROGRAM ARGS...: takes copies of a running program's stack, then unwinds them with
 // Kelvin's unwinder and with libdw. Both start cold, and must find the same frames.
 // Prints stacks, frames and disagreements, then for each the ns of its first and best later pass.
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "collect/address_space.h"
@@ -47,27 +48,30 @@ static void add_frame(struct digest *digest, uint64_t pc)
 	digest->hash = digest->hash * 31 + pc;
 }
 
+static void take_snapshot(void *context, const struct thread_stop *stop)
+{
+	struct bench *bench = context;
+	uint64_t sp = stop->regs.values[cpu_arch->sp];
+	struct iovec here = {xmalloc(COPY_BYTES), COPY_BYTES}, there = {(void *)sp, COPY_BYTES};
+	ssize_t got = process_vm_readv(bench->pid, &here, 1, &there, 1, 0);
+	size_t size = (size_t)MAX(got, 0);
+	struct bytes copy = {xreallocarray(here.iov_base, size, 1), size};
+	vec_push(&bench->snapshots, (struct snapshot){stop->regs, {sp, copy}});
+}
+
 // Leaves the program stopped after the last one, so that its mappings can be read.
 static bool take_snapshots(struct bench *bench)
 {
+	scoped(tracer) struct tracer tracer = {0};
+	struct thread_stop stop = {bench->pid, bench->pid, .is_in_own_child = true};
 	for (sleep_ns(100 * NS_PER_MS); bench->snapshots.count < STACKS;) {
-		struct thread_stop stop;
-		enum stop_state state;
+		size_t taken = bench->snapshots.count;
 		sleep_ns(200 * NS_PER_US);
-		if (thread_stop_request(&stop, bench->pid))
+		for (tracer_request(&tracer, xmemdup(&stop, sizeof(stop))); tracer.stops.count;
+		     sleep_ns(10 * NS_PER_US))
+			tracer_serve(&tracer, take_snapshot, bench);
+		if (bench->snapshots.count == taken)
 			return false;
-		while ((state = thread_stop_poll(&stop, true)) == STOP_PENDING)
-			sleep_ns(10 * NS_PER_US);
-		if (state == STOP_GONE)
-			return false;
-		uint64_t sp = stop.regs.values[cpu_arch->sp];
-		struct iovec here = {xmalloc(COPY_BYTES), COPY_BYTES},
-			     there = {(void *)sp, COPY_BYTES};
-		ssize_t got = process_vm_readv(bench->pid, &here, 1, &there, 1, 0);
-		size_t size = (size_t)MAX(got, 0);
-		struct bytes copy = {xreallocarray(here.iov_base, size, 1), size};
-		vec_push(&bench->snapshots, (struct snapshot){stop.regs, {sp, copy}});
-		thread_stop_release(&stop);
 	}
 	return kill(bench->pid, SIGSTOP) == 0;
 }

@@ -19,6 +19,7 @@ MAY_USE: dict[str, list[str]] = {
     "link": ["shm", "trace", "collect", "counting"],
     "counter": ["shm", "runtime"],
     "interpose": ["shm", "runtime"],
+    "timer": ["shm", "runtime"],
     "counting": ["shm", "elf", "isa", "unwind", "symbols", "trace", "link", "collect"],
     "collect": ["elf", "unwind", "trace", "shm"],
     "pmu": ["collect"],

@@ -93,7 +93,7 @@ def sample_count(result, seconds):
 
 
 def heaviest_sample(result):
-    """The most seconds that one of ptrace's samples stood for."""
+    """The most seconds that one sample stood for, where they differ."""
     return min(result.summary()["Heaviest Sample"], LONGEST_STALL)
 
 
@@ -111,7 +111,7 @@ def sampled(result, seconds, stretches=1, *, switches=0, outside=0, unseen=0):
     """
     summary = result.summary()
     interval, unsampled = summary["Sampling Interval"], summary["Not Sampled Time"]
-    if summary["Collector Type"] == "ptrace":
+    if "Heaviest Sample" in summary:
         error, stolen = rounding_error(2 * stretches) * heaviest_sample(result), 0
     else:
         timers = len(result.rows("hotspots", "-group-by", "cpuid"))

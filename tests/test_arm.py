@@ -51,10 +51,13 @@ def machine(shared_kelvin, tool):
         machine.build(workload, flags, compiler, name)
         interval = INTERVALS.get(workload, 1)
         machine.collect(name, f"{name} {scale}", f"-sampling-interval {interval}")
-    # Debian's kernel keeps perf_event from ordinary users. ptrace looks seldom here, so it needs
-    # longer stretches.
-    machine.collect("split_ptrace", "split 2", user="user")
-    machine.collect("signal_ptrace", f"signal {SIGNAL_ROUNDS / 20}", user="user")
+    # ptrace looks seldom here, so it needs longer stretches.
+    machine.collect("split_ptrace", "split 2", "-sampler ptrace", "user")
+    machine.collect("signal_ptrace", f"signal {SIGNAL_ROUNDS / 20}", "-sampler ptrace", "user")
+    # Debian's kernel keeps perf_event from ordinary users.
+    machine.collect("split_timer", "split 2", user="user")
+    machine.build("undisturbed", *GCC)
+    machine.collect("undisturbed", "undisturbed", user="user")
     machine.build("locks", *GCC)
     for user in "root", "user":
         machine.collect(f"locks_{user}", "locks 1", "-threading", user)
@@ -77,7 +80,7 @@ def assert_chain(result, *chain, name=None, stretches=1, **allowances):
     assert time_under(stacks, *chain) == expected.widened(time_under(stacks, CUT, chain[-1])), chain
 
 
-@pytest.mark.parametrize("name", [*PROGRAMS, "split_ptrace", "signal_ptrace"])
+@pytest.mark.parametrize("name", [*PROGRAMS, "split_ptrace", "signal_ptrace", "split_timer"])
 def test_cpu_time_is_the_kernels_and_stacks_are_complete(machine, name):
     result = machine.result(name)
     summary = result.summary()
@@ -86,9 +89,16 @@ def test_cpu_time_is_the_kernels_and_stacks_are_complete(machine, name):
     assert summary["Complete Stacks (%)"] >= (85 if name == "deep" else 98)
     assert summary["Lost Samples"] == 0
     assert ("ptrace" in summary["Collector Type"]) == name.endswith("ptrace")
+    assert ("signal" in summary["Collector Type"]) == name.endswith("timer")
 
 
-@pytest.mark.parametrize("name", ["split", "split_ptrace", "no_rules"])
+def test_the_signal_sampler_changes_no_result(machine):
+    result = machine.result("undisturbed")
+    assert len(result.truth["count"]) == 11 and set(result.truth["count"].values()) == {0}
+    assert time_under(result.stacks(), "start_thread", "with_all_blocked", "work") > 0
+
+
+@pytest.mark.parametrize("name", ["split", "split_ptrace", "split_timer", "no_rules"])
 def test_split(machine, name):
     result = machine.result(name)
     for function in result.truth["cpu"]:
@@ -210,7 +220,7 @@ def test_waits_have_their_objects_and_stacks(machine, user):
         # The workload times only the waiter, though glibc's pthread_cond_signal can block too.
         waited = seconds_under(result, "Wait Time", "-filter", f"sync-object={name}")[waiter]
         expected = true_wait(result, name)
-        if user != "root":  # ptrace's looks round each of the 20 waits.
+        if user != "root":  # The looks at /proc round each of the 20 waits.
             expected = expected.widened(rounding_error(20) * heaviest_sample(result))
         assert waited == expected, name
         assert under[waiter] == near(waited)

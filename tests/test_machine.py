@@ -93,5 +93,5 @@ def test_debians_stock_setting_falls_back_and_names_the_cure(shared_kelvin, mach
     assert cure in (machine / "stock.err").read_text()
     assert cure in (machine / "self-check.out").read_text()
     result = shared_kelvin.result(machine / "stock")
-    assert result.summary()["Collector Type"] == "ptrace"
+    assert result.summary()["Collector Type"] == "signal timer"
     assert_split(result, read_truth((machine / "stock.out").read_text()))

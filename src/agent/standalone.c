@@ -23,7 +23,7 @@ const char standalone_usage[] =
 	"  -allow-multiple-runs   run the program again where counters are too few\n"
 	"  -sampling-interval MS  1 by default\n"
 	"  -stack-size BYTES      how much of the stack a sample copies\n"
-	"  -sampler perf|ptrace   use this sampler only\n";
+	"  -sampler NAME          use only perf, signal or ptrace\n";
 
 // clang-format off
 static const struct option options[] = {
@@ -51,6 +51,15 @@ static struct error *read_number(double least, double most, double scale, int64_
 		return error_usage("'%s' is not a number from %g to %g", optarg, least, most);
 	*value = (int64_t)(number * scale);
 	return NULL;
+}
+
+static struct error *read_sampler(enum sampler_preference *sampler)
+{
+	for (*sampler = PREFER_PERF; *sampler <= PREFER_PTRACE; ++*sampler) {
+		if (names_equal(optarg, sampler_names[*sampler]))
+			return NULL;
+	}
+	return error_usage("the sampler is perf, signal or ptrace, not '%s'", optarg);
 }
 
 static struct error *take_option(int option, struct session_plan *plan, const char **folder)
@@ -90,10 +99,7 @@ static struct error *take_option(int option, struct session_plan *plan, const ch
 		sampling->stack_bytes = (uint32_t)number;
 		return NULL;
 	case 's':
-		if (!names_equal(optarg, "perf") && !names_equal(optarg, "ptrace"))
-			return error_usage("the sampler is perf or ptrace, not '%s'", optarg);
-		plan->sampler = names_equal(optarg, "perf") ? PREFER_PERF : PREFER_PTRACE;
-		return NULL;
+		return read_sampler(&plan->sampler);
 	default:
 		return error_usage("an option is unknown, or lacks its value");
 	}

@@ -1,6 +1,7 @@
 // What the agent has in place of the parts of Kelvin that need other libraries.
 #include "link/annotations.h"
 #include "link/services.h"
+#include "link/timer_samples.h"
 #include "link/waits.h"
 #include "trace/compress.h"
 
@@ -11,6 +12,7 @@
 const struct link_service *const link_services[CHANNEL_SERVICES] = {
 	[SERVICE_ITT] = &annotations_service,
 	[SERVICE_INTERPOSE] = &waits_service,
+	[SERVICE_TIMER] = &timer_service,
 };
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the other definition writes there

@@ -48,10 +48,11 @@ enum reserved_stack {
 	STACK_ROOT = 0,	     // no frames: the parent of every outermost frame
 	STACK_TRUNCATED = 1, // [Truncated stack]: the parent of a cut stack's outermost frame
 	STACK_UNKNOWN = 2,   // [Unknown]
-	STACK_KERNEL_NOT_SAMPLED = 3, // [Kernel, not sampled]
-	STACK_SHORT_NOT_SAMPLED = 4,  // [Short threads, not sampled]
-	STACK_LOST_NOT_SAMPLED = 5,   // [Lost samples, not sampled]
-	STACK_WAIT_UNSEEN = 6,	      // [Wait without a stack]
-	STACK_PREEMPTED = 7,	      // [Preempted]
+	STACK_KERNEL_NOT_SAMPLED = 3,  // [Kernel, not sampled]
+	STACK_SHORT_NOT_SAMPLED = 4,   // [Short threads, not sampled]
+	STACK_LOST_NOT_SAMPLED = 5,    // [Lost samples, not sampled]
+	STACK_WAIT_UNSEEN = 6,	       // [Wait without a stack]
+	STACK_PREEMPTED = 7,	       // [Preempted]
+	STACK_UNTIMED_NOT_SAMPLED = 8, // [No timer, not sampled]
 	RESERVED_STACKS = 16
 };

@@ -32,10 +32,6 @@ static struct error *check_options(const struct arguments *arguments)
 		return error_with_hint(error_usage("more than one target is given"),
 				       "keep one of: a program or -analyze-system, -target-pid, "
 				       "-target-process");
-	if (argument_flag(arguments, OPTION_ANALYZE_SYSTEM) &&
-	    argument_choice(arguments, KNOB_SAMPLER) == SAMPLER_CHOICE_PTRACE)
-		return error_with_hint(error_usage("ptrace cannot sample the whole machine"),
-				       "leave out -knob sampler=ptrace, or use -target-pid");
 	return NULL;
 }
 

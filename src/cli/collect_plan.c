@@ -48,7 +48,9 @@ struct link_plan link_plan_of(const struct arguments *arguments)
 	return (struct link_plan){
 		.offers = {[SERVICE_ITT] = true,
 			   [SERVICE_COUNTER] = counts_calls,
-			   [SERVICE_INTERPOSE] = records_waits(arguments)},
+			   [SERVICE_INTERPOSE] = records_waits(arguments),
+			   // The collector withdraws it if another sampler serves.
+			   [SERVICE_TIMER] = arguments->program},
 		.records_tasks = argument_flag(arguments, KNOB_USER_TASKS),
 		.expects_itt = argument_given(arguments, KNOB_USER_TASKS) &&
 			       argument_flag(arguments, KNOB_USER_TASKS),
@@ -96,6 +98,7 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 {
 	static const enum sampler_preference samplers[] = {[SAMPLER_CHOICE_AUTO] = PREFER_ANY,
 							   [SAMPLER_CHOICE_PERF] = PREFER_PERF,
+							   [SAMPLER_CHOICE_SIGNAL] = PREFER_SIGNAL,
 							   [SAMPLER_CHOICE_PTRACE] = PREFER_PTRACE};
 	int64_t resume_after_ns = argument_scaled(arguments, OPTION_RESUME_AFTER, NS_PER_SECOND);
 	struct sampling_plan sampling = {

@@ -203,8 +203,8 @@ const struct option_spec option_table[] = {
 		.zero_word = "unlimited",
 		.help = "How much of the stack each sample copies, up to 63 KB. With 0, the default, "
 			"Kelvin chooses."},
-	[KNOB_SAMPLER] = {KNOB("sampler"), CHOICE("auto", "perf", "ptrace"),
-		.help = "How to sample. The default is perf_event, and ptrace where that is forbidden."},
+	[KNOB_SAMPLER] = {KNOB("sampler"), CHOICE("auto", "perf", "signal", "ptrace"),
+		.help = "How to sample. The default is perf_event, or else a timer's signal; ptrace can cut system calls short."},
 	[KNOB_SAMPLING_MODE] = {KNOB("sampling-mode"), CHOICE("sw", "hw"),
 		.help = "With hw, sample cycles and instructions too, where the CPU can count them."},
 	[KNOB_EVENT_CONFIG] = {KNOB("event-config"), TEXT("EVENT[:sa=N][:MODIFIERS],..."),

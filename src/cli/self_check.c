@@ -25,7 +25,7 @@ struct error *action_self_check(const struct arguments *arguments, int *exit_cod
 		fflush(stdout);
 	}
 	if (!sampler)
-		return error_with_hint(error_new("neither sampler works here"),
+		return error_with_hint(error_new("no sampler works here"),
 				       "apply the cure for one of them");
 	printf("\nKelvin can profile here, with the %s.\n", sampler);
 	return NULL;

@@ -6,6 +6,8 @@ enum {
 	// Each CPU has a timer of its own for a thread, so samples run a little ahead or behind.
 	SLACK_INTERVALS = 3,
 	SHORT_THREAD_INTERVALS = 2,
+	// A thread that runs only in short bursts can miss this many ticks by chance.
+	UNTIMED_INTERVALS = 16,
 };
 
 static int64_t unbooked_ns(const struct process_account *process)
@@ -32,6 +34,7 @@ static void book(struct ledger *ledger, struct process_account *process,
 	if (amount_ns <= 0)
 		return;
 	process->booked_ns += amount_ns;
+	ledger->untimed_ns += why == STACK_UNTIMED_NOT_SAMPLED ? amount_ns : 0;
 	struct trace_sample sample = {
 		.thread = thread ? thread->id : process->main_thread,
 		.cpu = thread ? thread->cpu : 0,
@@ -105,6 +108,13 @@ int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread,
 	return thread->unbooked_ns;
 }
 
+void ledger_book_gap(struct ledger *ledger, struct thread_account *thread, enum reserved_stack why,
+		     int64_t amount_ns, int64_t time_ns)
+{
+	thread->unbooked_ns -= amount_ns;
+	book(ledger, thread->process, thread, why, amount_ns, time_ns);
+}
+
 // Books all that a thread has left, as far as its process has time to account for.
 static void book_rest(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
 {
@@ -119,8 +129,10 @@ static void book_rest(struct ledger *ledger, struct thread_account *thread, int6
 	// Where the kernel is sampled too, the rest was on the timers of CPUs that the thread left.
 	bool is_gap =
 		ledger->is_losing || (!ledger->sees_kernel && thread->ran_ns > ledger->interval_ns);
-	book(ledger, process, thread, is_gap ? reason_for_gap(ledger) : STACK_SHORT_NOT_SAMPLED,
-	     rest_ns, time_ns);
+	enum reserved_stack why = is_gap ? reason_for_gap(ledger) : STACK_SHORT_NOT_SAMPLED;
+	if (ledger->needs_timers && rest_ns > UNTIMED_INTERVALS * ledger->interval_ns)
+		why = STACK_UNTIMED_NOT_SAMPLED;
+	book(ledger, process, thread, why, rest_ns, time_ns);
 }
 
 void ledger_open_process(struct process_account *process, pid_t pid, bool is_new, int64_t time_ns)

@@ -42,12 +42,13 @@ struct ledger {
 	int64_t interval_ns, clock_lag_ns;
 	unsigned cpu_count;
 	bool sees_kernel, sees_every_thread;
+	bool needs_timers; // in its threads, which some may lack
 	bool is_paused;
 	bool is_losing;	     // samples were dropped since the last settling
 	bool lost_a_process; // one went on running where it could not be followed
 	int64_t active_since_ns;
 	// Totals over all processes:
-	int64_t ran_ns, booked_ns;
+	int64_t ran_ns, booked_ns, untimed_ns;
 	int64_t short_threads_ran_ns;
 	uint64_t short_threads;
 };
@@ -65,6 +66,9 @@ void ledger_switch(struct ledger *ledger, struct thread_account *thread, bool in
 void ledger_add_run(struct ledger *ledger, struct thread_account *thread, int64_t ran_ns);
 void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t period_ns,
 		   int64_t time_ns);
+// Books time of the thread's that no sample will explain.
+void ledger_book_gap(struct ledger *ledger, struct thread_account *thread, enum reserved_stack why,
+		     int64_t amount_ns, int64_t time_ns);
 
 // The thread's time so far that nothing has been booked for.
 int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns);

@@ -75,6 +75,26 @@ void proc_watch_scan(struct proc_watch *watch)
 	watch->next_scan_ns = rest_until(start_cpu_ns);
 }
 
+bool proc_watch_look(const struct live_thread *thread, struct task_status *status)
+{
+	if (procfs_status(thread->process->account.pid, thread->tid, status) &&
+	    !tasks_is_successor(thread, status))
+		return !status->is_exiting;
+	*status = (struct task_status){0};
+	return false;
+}
+
+void proc_watch_remove(struct proc_watch *watch, struct live_thread *thread, int64_t now_ns)
+{
+	pid_t pid = thread->process->account.pid;
+	struct task_status status;
+	// The process may live on in threads that no scan has found yet.
+	if (thread->process->account.threads.count == 1 && procfs_status(pid, pid, &status) &&
+	    !tasks_is_successor(thread, &status))
+		proc_watch_add(watch, pid, true);
+	tasks_exit(watch->tasks, thread, now_ns);
+}
+
 struct live_thread *proc_watch_update(struct proc_watch *watch, struct live_thread *thread,
 				      const struct task_status *status, int64_t now_ns)
 {
@@ -106,10 +126,14 @@ void proc_watch_meet(struct proc_watch *watch, pid_t pid)
 {
 	struct live_thread *thread = tasks_thread(watch->tasks, pid);
 	struct task_status status;
-	if (thread && procfs_status(pid, pid, &status))
+	if (thread && proc_watch_look(thread, &status)) {
 		tasks_reread_mappings(
 			proc_watch_update(watch, thread, &status, monotonic_ns())->process);
-	else if (watch->plan->follow_children && descends_from_target(watch, pid))
+		return;
+	}
+	if (thread && !status.is_exiting)
+		tasks_exit_process(watch->tasks, thread->process, monotonic_ns());
+	if (watch->plan->follow_children && descends_from_target(watch, pid))
 		proc_watch_add(watch, pid, true);
 }
 

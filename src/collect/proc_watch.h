@@ -22,6 +22,9 @@ void proc_watch_begin(struct proc_watch *watch);
 void proc_watch_scan(struct proc_watch *watch);
 // Adopts a descendant of a target without waiting for a scan, or notes its exec.
 void proc_watch_meet(struct proc_watch *watch, pid_t pid);
+// False if the thread has ended. The status is then zero, unless it is still the thread's.
+bool proc_watch_look(const struct live_thread *thread, struct task_status *status);
+void proc_watch_remove(struct proc_watch *watch, struct live_thread *thread, int64_t now_ns);
 // Notes a thread's exec or new name. Returns the thread, which an exec replaces.
 struct live_thread *proc_watch_update(struct proc_watch *watch, struct live_thread *thread,
 				      const struct task_status *status, int64_t now_ns);

@@ -200,6 +200,13 @@ int64_t process_cpu_ns(pid_t pid)
 	return clock_getcpuclockid(pid, &clock) ? -1 : clock_read_ns(clock);
 }
 
+int64_t kernel_tick_ns(void)
+{
+	struct timespec tick = {0};
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return tick.tv_nsec;
+}
+
 int64_t cpu_clock_lag_ns(void)
 {
 	// A tickless CPU has its accounts done by another, about once a second.
@@ -207,9 +214,7 @@ int64_t cpu_clock_lag_ns(void)
 	if (read_text("/sys/devices/system/cpu/nohz_full", tickless, sizeof(tickless)) &&
 	    isdigit((unsigned char)tickless[0]))
 		return 2 * NS_PER_SECOND;
-	struct timespec tick = {0};
-	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-	return tick.tv_nsec;
+	return kernel_tick_ns();
 }
 
 // A line is: START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH

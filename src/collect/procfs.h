@@ -54,7 +54,8 @@ bool procfs_cut_deleted_mark(char *path);
 char *procfs_command_line(pid_t pid);
 // The CPU time of all the threads that the process ever had; -1 if it is gone.
 int64_t process_cpu_ns(pid_t pid);
-// How far that can be behind for each thread that is running: the kernel updates it at its tick.
+int64_t kernel_tick_ns(void);
+// How far a CPU clock can be behind for each running thread: the kernel updates it at its tick.
 int64_t cpu_clock_lag_ns(void);
 
 typedef void mapping_visitor(void *context, const struct mapping_event *mapping);

@@ -6,29 +6,99 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-int thread_stop_request(struct thread_stop *stop, pid_t tid)
+enum stop_state { STOP_PENDING, STOP_REACHED, STOP_GONE };
+
+// For the signal handler.
+static const struct tracer *volatile seizing_tracer;
+
+void tracer_deinit(struct tracer *tracer)
 {
-	*stop = (struct thread_stop){tid};
-	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL))
-		return errno;
-	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	return 0;
+	vec_for_each(stop, &tracer->stops)
+		free(*stop);
+	vec_deinit(&tracer->stops);
 }
 
-enum stop_state thread_stop_poll(struct thread_stop *stop, bool is_own_child)
+// With the news left uncollected, the kernel delivers the signal even if Kelvin is killed.
+static bool peek(pid_t tid, siginfo_t *info)
 {
-	// With the news left uncollected, the kernel delivers the signal even if Kelvin is killed.
-	siginfo_t info = {0};
-	if (waitid(P_PID, (id_t)stop->tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL))
+	*info = (siginfo_t){0};
+	return waitid(P_PID, (id_t)tid, info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static void reap(const struct thread_stop *stop)
+{
+	if (stop->tid != stop->pid || !stop->is_in_own_child)
+		waitpid(stop->tid, NULL, WNOHANG | __WALL);
+}
+
+static void reap_the_dead(int number)
+{
+	(void)number;
+	int errnum = errno;
+	vec_for_each(stop, &seizing_tracer->stops) {
+		siginfo_t info;
+		if (peek((*stop)->tid, &info) && info.si_pid && info.si_code != CLD_TRAPPED)
+			reap(*stop);
+	}
+	errno = errnum;
+}
+
+// An exec holds the lock that seizing needs until the process's other threads are gone, and one
+// that is traced goes only when its tracer reaps it. So their deaths must interrupt the call.
+static bool seize_beside_others(const struct tracer *tracer, pid_t tid)
+{
+	sigset_t child, blocked;
+	struct sigaction before;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	seizing_tracer = tracer;
+	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = reap_the_dead}, &before);
+	pthread_sigmask(SIG_UNBLOCK, &child, &blocked);
+	bool is_seized = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
+	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+	sigaction(SIGCHLD, &before, NULL);
+	// The handler may have taken news that the caller waits for.
+	raise(SIGCHLD);
+	return is_seized;
+}
+
+void tracer_request(struct tracer *tracer, struct thread_stop *stop)
+{
+	if (tracer->stops.count ? !seize_beside_others(tracer, stop->tid)
+				: ptrace(PTRACE_SEIZE, stop->tid, NULL, NULL)) {
+		free(stop);
+		return;
+	}
+	ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL);
+	vec_push(&tracer->stops, stop);
+}
+
+bool tracer_holds(const struct tracer *tracer, pid_t tid)
+{
+	vec_for_each(stop, &tracer->stops) {
+		if ((*stop)->tid == tid)
+			return true;
+	}
+	return false;
+}
+
+static enum stop_state poll_stop(struct thread_stop *stop)
+{
+	siginfo_t info;
+	// A thread that executes a program takes over the number of its process.
+	if (!peek(stop->tid, &info) && !peek(stop->tid = stop->pid, &info))
 		return STOP_GONE;
+	// So that number may now be of a thread that is not traced.
 	if (!info.si_pid)
-		return STOP_PENDING;
+		return stop->tid == stop->pid && ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL)
+			       ? STOP_GONE
+			       : STOP_PENDING;
 	if (info.si_code != CLD_TRAPPED) {
-		if (!is_own_child)
-			waitid(P_PID, (id_t)stop->tid, &info, WEXITED | WNOHANG | __WALL);
+		reap(stop);
 		return STOP_GONE;
 	}
 	stop->signal = info.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_status;
@@ -36,15 +106,25 @@ enum stop_state thread_stop_poll(struct thread_stop *stop, bool is_own_child)
 	return cpu_read_stopped_thread(stop, is_own_stop) ? STOP_REACHED : STOP_PENDING;
 }
 
-void thread_stop_release(const struct thread_stop *stop)
+void tracer_serve(struct tracer *tracer, void (*visit)(void *, const struct thread_stop *),
+		  void *context)
 {
-	// It fails only for a thread that was killed meanwhile, which its parent must then be
-	// given.
-	struct task_status status;
-	if (ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)(intptr_t)stop->signal) &&
-	    procfs_status(stop->tid, stop->tid, &status) &&
-	    (status.parent != getpid() || procfs_process_of(stop->tid) != stop->tid))
-		waitpid(stop->tid, NULL, WNOHANG | __WALL);
+	size_t kept = 0;
+	vec_for_each(entry, &tracer->stops) {
+		struct thread_stop *stop = *entry;
+		enum stop_state state = poll_stop(stop);
+		if (state == STOP_REACHED) {
+			visit(context, stop);
+			// It fails for a thread that was killed meanwhile, and must be reaped.
+			if (ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)(intptr_t)stop->signal))
+				state = STOP_PENDING;
+		}
+		if (state == STOP_PENDING)
+			tracer->stops.items[kept++] = stop;
+		else
+			free(stop);
+	}
+	tracer->stops.count = kept;
 }
 
 struct error *ptrace_explain_refusal(pid_t pid, int errnum)

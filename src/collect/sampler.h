@@ -1,4 +1,4 @@
-// A source of samples for a recorder: perf_event, or ptrace where that is forbidden.
+// A source of samples for a recorder: perf_event, a timer's signal, or ptrace.
 #pragma once
 
 #include "base/listener.h"
@@ -48,4 +48,5 @@ typedef struct error *sampler_opener(const struct sampling_plan *plan, struct re
 				     struct sampler **sampler);
 
 sampler_opener perf_sampler_open;
+sampler_opener signal_sampler_open;
 sampler_opener ptrace_sampler_open;

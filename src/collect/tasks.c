@@ -86,6 +86,7 @@ static void begin_image(struct tasks *tasks, struct live_process *process, const
 {
 	process->id = ++tasks->last_process_id;
 	process->space.mappings.count = 0;
+	process->has_timer = false;
 	process->space_version = ++tasks->last_space_version;
 	end_jit(tasks, process);
 	name_process(process, name);

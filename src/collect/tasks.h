@@ -21,6 +21,7 @@ struct live_process {
 	bool is_entering_program;      // from an exec until the new program is first seen to run
 	bool is_missing;	       // its clock was gone at the last settling
 	bool is_ending;		       // while the observer is told so
+	bool has_timer;		       // the signal sampler's library has joined
 	struct linked_process *linked; // the observer's own
 	struct code_module *dynamic_code;
 	struct jit_source *jit;

@@ -11,6 +11,7 @@ const struct library target_libraries[CHANNEL_SERVICES] = {
 	[SERVICE_ITT] = {"libkelvin-itt.so", "runtime"},
 	[SERVICE_COUNTER] = {"libkelvin-counter.so", "counter", true},
 	[SERVICE_INTERPOSE] = {"libkelvin-interpose.so", "interpose", true},
+	[SERVICE_TIMER] = {"libkelvin-timer.so", "timer", true},
 };
 
 void environment_deinit(struct environment *environment)

@@ -154,9 +154,15 @@ static void end_process(void *context, struct live_process *process)
 
 static void end_thread(void *context, struct live_thread *thread)
 {
-	(void)context;
-	if (thread->process->linked)
-		thread_ids_note_end(&thread->process->linked->threads, thread);
+	struct linked_process *linked = thread->process->linked;
+	if (!linked)
+		return;
+	// Its last samples must come before its account is closed.
+	if (linked->peers[SERVICE_TIMER]) {
+		pool_reader_look(&linked->peers[SERVICE_TIMER]->pool);
+		read_pool(context, linked, SERVICE_TIMER, SIZE_MAX);
+	}
+	thread_ids_note_end(&linked->threads, thread);
 }
 
 // Orphans come to the collector, so this holds for all that the program started.
@@ -175,7 +181,7 @@ static void check_mapping(void *context, struct live_process *process,
 			  const struct code_module *module, bool is_program)
 {
 	struct links *links = context;
-	const struct sampling_plan *plan = links->sampler->plan;
+	const struct sampling_plan *plan = links->context.sampler->plan;
 	if (!plan->is_launch || plan->whole_system || module->type != TRACE_MODULE_FILE)
 		return;
 	scoped_fd int fd = is_program ? module_open_file(module) : -1;
@@ -195,7 +201,7 @@ static void check_program(struct links *links, const char *path)
 // The sampler may never see a program that gains privileges, or that ends at once.
 static void check_targets(struct links *links)
 {
-	const struct sampling_plan *plan = links->sampler->plan;
+	const struct sampling_plan *plan = links->context.sampler->plan;
 	links->obstacles = (struct obstacles){&links->plan, plan, links->context.recorder->trace};
 	if (plan->is_launch) {
 		check_program(links, links->program);
@@ -210,7 +216,7 @@ static void check_targets(struct links *links)
 
 void links_begin(struct links *links, struct sampler *sampler)
 {
-	links->sampler = sampler;
+	links->context.sampler = sampler;
 	links->context.plan = &links->plan;
 	links->context.sampling = sampler->plan;
 	links->context.recorder = sampler->recorder;
@@ -236,7 +242,7 @@ static void check_board(struct links *links)
 void links_end(struct links *links)
 {
 	doorway_deinit(&links->doorway);
-	if (!links->sampler)
+	if (!links->context.sampler)
 		return;
 	check_board(links);
 	struct tasks *tasks = &links->context.recorder->tasks;
@@ -248,7 +254,7 @@ void links_end(struct links *links)
 		CALL(links, service, close);
 		links->services[service].state = NULL;
 	}
-	links->sampler = NULL;
+	links->context.sampler = NULL;
 }
 
 void links_deinit(struct links *links)
@@ -267,7 +273,7 @@ void links_deinit(struct links *links)
 // NULL unless it is one of the program's, and profiled.
 static struct live_process *process_of(struct links *links, pid_t pid)
 {
-	struct sampler *sampler = links->sampler;
+	struct sampler *sampler = links->context.sampler;
 	if (sampler->plan->whole_system && !descends_from_collector(pid))
 		return NULL;
 	if (sampler->methods->meet)

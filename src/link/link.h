@@ -13,7 +13,6 @@ struct linked_process;
 struct links {
 	struct link_plan plan;
 	struct link_context context;
-	struct sampler *sampler;
 	struct doorway doorway;
 	struct obstacles obstacles;
 	int board_fd;

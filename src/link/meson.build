@@ -8,6 +8,7 @@ sources += files(
   'service.c',
   'shared_file.c',
   'thread_ids.c',
+  'timer_samples.c',
   'waits.c',
 )
 host_only_sources += files('services.c')

@@ -126,6 +126,13 @@ static const struct obstacle *obstacle_of(const char *path, int fd)
 	return is_loader || has_interpreter(fd, &header) ? NULL : &STATIC;
 }
 
+const char *obstacle_to_libraries(const char *path)
+{
+	scoped_fd int fd = open_regular(path);
+	const struct obstacle *obstacle = obstacle_of(path, fd);
+	return obstacle ? obstacle->cause : NULL;
+}
+
 static void say_missing(struct obstacles *obstacles, const char *missing, const char *subject,
 			const struct obstacle *obstacle)
 {

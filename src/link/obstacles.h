@@ -19,6 +19,9 @@ void obstacles_deinit(struct obstacles *obstacles);
 // Whether the file is an ELF file for which the loader would refuse the libraries aloud.
 bool is_foreign_program(const char *path);
 
+// Why a program cannot load the libraries, as in "is linked statically"; NULL if it can.
+const char *obstacle_to_libraries(const char *path);
+
 void obstacles_check_program(struct obstacles *obstacles, const char *path, int fd);
 // For each file that a process maps.
 void obstacles_check_library(struct obstacles *obstacles, const struct live_process *process,

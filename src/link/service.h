@@ -18,6 +18,7 @@ struct link_plan {
 struct link_context {
 	const struct link_plan *plan;
 	const struct sampling_plan *sampling;
+	struct sampler *sampler;
 	struct recorder *recorder;
 	struct board *board;
 	int64_t origin_ns; // the board's, which a target may overwrite
@@ -58,7 +59,7 @@ struct link_record {
 	struct bytes payload; // a private copy, aligned to 8, whose size and contents are untrusted
 };
 
-// Only `open` and `close` are required. The rest get the state that `open` returned.
+// Only `open` is required. The rest get the state that `open` returned.
 struct link_service {
 	// Before the program starts. `options` goes to each library that connects.
 	void *(*open)(struct link_context *context, uint32_t *options);

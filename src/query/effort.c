@@ -35,6 +35,7 @@ static const struct rule {
 	{"libkelvin-interpose.so", "*", AS_CALLER},
 	{"libkelvin-counter.so", "*", IS_OVERHEAD},
 	{"libkelvin-itt.so", "*", IS_OVERHEAD},
+	{"libkelvin-timer.so", "*", IS_OVERHEAD},
 	{"vmlinux", "*", AS_CALLER},
 	{"?vdso?", "*", AS_CALLER},
 

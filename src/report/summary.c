@@ -187,8 +187,14 @@ static void add_unsampled_time(struct report *report, uint64_t ns)
 	add_item_as(report, 1, "Not Sampled Time", ns_value((double)ns),
 		    view_printf(&answer->view, "%.3fs (%.1f%%)", (double)ns / NS_PER_SECOND,
 				percent_of(ns, cpu_ns(&answer->total))));
-	for (size_t stack = STACK_KERNEL_NOT_SAMPLED; stack <= STACK_LOST_NOT_SAMPLED; stack++) {
-		uint32_t frame = profile->stacks.items[stack].frame;
+	static const enum reserved_stack parts[] = {STACK_KERNEL_NOT_SAMPLED,
+						    STACK_SHORT_NOT_SAMPLED, STACK_LOST_NOT_SAMPLED,
+						    STACK_UNTIMED_NOT_SAMPLED};
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		uint32_t frame = profile->stacks.items[parts[i]].frame;
+		// A result has that for each placeholder that it does not define.
+		if (frame == profile->stacks.items[STACK_UNKNOWN].frame)
+			continue;
 		uint64_t part_ns = answer->frame_ns.items[frame];
 		if (part_ns >= (table_is_text(&report->table) ? NS_PER_MS / 2 : 1))
 			add_item(report, 2, site_name(&answer->view, site_of_frame(profile, frame)),

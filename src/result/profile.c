@@ -12,6 +12,7 @@ static const char *const placeholder_names[RESERVED_STACKS] = {
 	[STACK_LOST_NOT_SAMPLED] = "[Lost samples, not sampled]",
 	[STACK_WAIT_UNSEEN] = "[Wait without a stack]",
 	[STACK_PREEMPTED] = "[Preempted]",
+	[STACK_UNTIMED_NOT_SAMPLED] = "[No timer, not sampled]",
 };
 
 static uint32_t add_placeholder_frame(struct profile *profile, const char *name)

@@ -5,6 +5,7 @@
 #include "collect/perf_access.h"
 #include "collect/perf_events.h"
 #include "collect/platform.h"
+#include "collect/signal_probe.h"
 #include "session/collection.h"
 
 #include <errno.h>
@@ -46,7 +47,7 @@ static struct error *sample_child(pid_t child, enum sampler_preference sampler,
 		return error_with_hint(
 			error_new("it gave %" PRIu64 " samples of a busy child, and no whole stack",
 				  queue->written_samples),
-			"a sandbox may only imitate it: choose the other with -knob sampler=");
+			"a sandbox may only imitate it: choose another with -knob sampler=");
 	buffer_printf(found, "%" PRIu64 " samples of a busy child, %" PRIu64 " with whole stacks",
 		      queue->written_samples, queue->complete_samples);
 	return NULL;
@@ -68,12 +69,22 @@ static struct error *try_sampler(enum sampler_preference sampler, struct buffer 
 
 static struct error *try_perf_sampler(struct buffer *found)
 {
+	TRY(perf_check_sampling());
 	return try_sampler(PREFER_PERF, found);
+}
+
+static struct error *try_signal_sampler(struct buffer *found)
+{
+	struct error *err = signal_probe();
+	buffer_printf(found,
+		      "its signals interrupt no call; for dynamic programs that Kelvin starts");
+	return err ? error_with_hint(err, "use one of the other samplers") : NULL;
 }
 
 static struct error *try_ptrace_sampler(struct buffer *found)
 {
 	TRY(try_sampler(PREFER_PTRACE, found));
+	buffer_printf(found, "; used only with -knob sampler=ptrace");
 	if (geteuid() != 0 && kernel_setting("yama/ptrace_scope", 0) > 0)
 		buffer_printf(found, "; attaching needs 'sudo sysctl kernel.yama.ptrace_scope=0'");
 	return NULL;
@@ -158,6 +169,7 @@ static struct error *try_watchdog(struct buffer *found)
 
 const struct capability capabilities[] = {
 	{"perf_event sampler", true, try_perf_sampler},
+	{"signal sampler", true, try_signal_sampler},
 	{"ptrace sampler", true, try_ptrace_sampler},
 	{"Kernel sampling", false, try_kernel_sampling},
 	{"Kernel symbols", false, try_kernel_symbols},

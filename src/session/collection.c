@@ -4,7 +4,6 @@
 #include "base/info_keys.h"
 #include "base/macros.h"
 #include "collect/cpu.h"
-#include "collect/perf_access.h"
 #include "collect/platform.h"
 
 #include <inttypes.h>
@@ -12,53 +11,8 @@
 // With the wait for stitches, a killed collector then loses less than a second.
 #define FLUSH_PERIOD_NS (500 * NS_PER_MS)
 
-static const struct planned_event *first_required_event(const struct sampling_plan *plan)
-{
-	vec_for_each(event, &plan->events) {
-		if (!event->is_optional)
-			return event;
-	}
-	return NULL;
-}
-
-static struct error *open_ptrace(struct collection *c, const struct sampling_plan *plan)
-{
-	if (first_required_event(plan))
-		return error_with_hint(error_usage("the ptrace sampler cannot count %s",
-						   first_required_event(plan)->name),
-				       "leave out -knob sampler=ptrace");
-	if (plan->events.count) {
-		trace_write_info(c->trace, INFO_EVENT_LIMITS,
-				 "The ptrace sampler counts no events.");
-		tell(plan->listener, MESSAGE_WARNING,
-		     "the ptrace sampler counts no events, so the result has CPU time alone");
-	}
-	return ptrace_sampler_open(plan, &c->recorder, &c->sampler);
-}
-
-static struct error *open_sampler(struct collection *c, const struct sampling_plan *plan,
-				  enum sampler_preference preference)
-{
-	if (preference == PREFER_PTRACE)
-		return open_ptrace(c, plan);
-	scoped_error struct error *no_perf =
-		plan->whole_system ? perf_check_whole_system() : perf_check_sampling();
-	if (!no_perf)
-		return perf_sampler_open(plan, &c->recorder, &c->sampler);
-	if (preference == PREFER_PERF || plan->whole_system || first_required_event(plan))
-		return take_pointer(&no_perf);
-
-	struct error *err = open_ptrace(c, plan);
-	if (err)
-		return error_with_prefix(err, "%s (%s), and the other sampler failed too",
-					 no_perf->message, no_perf->hint);
-	tell(plan->listener, MESSAGE_WARNING, "%s, so Kelvin samples with ptrace; %s",
-	     no_perf->message, no_perf->hint);
-	return NULL;
-}
-
 struct error *collection_open(struct collection *c, const struct sampling_plan *plan,
-			      enum sampler_preference preference, int trace_fd)
+			      enum sampler_preference choice, int trace_fd)
 {
 	struct error *err = trace_writer_open(trace_fd, &c->trace);
 	if (err)
@@ -68,10 +22,14 @@ struct error *collection_open(struct collection *c, const struct sampling_plan *
 	recorder_init(&c->recorder, c->trace, cpu_arch);
 	c->recorder.tasks.listener = plan->listener;
 	c->recorder.schedule.records_waits = plan->records_waits;
-	TRY(open_sampler(c, plan, preference));
+	if (choice == PREFER_SIGNAL && !c->links.plan.offers[SERVICE_TIMER])
+		return error_with_hint(error_new("the signal sampler cannot reach the program"),
+				       "raise those limits, or use -knob sampler=ptrace");
+	TRY(sampler_open(choice, plan, &c->recorder, &c->sampler));
 	links_begin(&c->links, c->sampler);
 	platform_describe(c->trace);
-	trace_write_info(c->trace, INFO_INTERVAL_NS, "%" PRId64, plan->interval_ns);
+	trace_write_info(c->trace, INFO_INTERVAL_NS, "%" PRId64,
+			 MAX(plan->interval_ns, c->recorder.ledger.interval_ns));
 	if (plan->records_waits)
 		trace_write_info(c->trace, INFO_RECORDS_WAITS, "1");
 	return NULL;
@@ -223,7 +181,7 @@ struct error *collection_run_again(struct collection *c, int64_t total_cpu_ns)
 	struct sampler *next;
 	TRY(perf_sampler_open(plan, &c->recorder, &next));
 	c->sampler->methods->close(c->sampler);
-	c->links.sampler = c->sampler = next;
+	c->links.context.sampler = c->sampler = next;
 	c->recorder.queue.drops_cpu_time = true;
 	int64_t now_ns = fit_sampler(c, plan->start_paused);
 	if (plan->start_paused != c->links.context.is_paused)

@@ -4,10 +4,8 @@
 // its memory, so sampling goes on and finalize drops what fell in a pause.
 #pragma once
 
-#include "collect/sampler.h"
 #include "link/link.h"
-
-enum sampler_preference { PREFER_ANY, PREFER_PERF, PREFER_PTRACE };
+#include "session/sampler_choice.h"
 
 // Zero is one that was never opened.
 struct collection {
@@ -23,7 +21,7 @@ struct collection {
 // Takes over trace_fd. Neither the collection nor the plan may move, and it needs deinit even
 // after an error. Nothing is sampled until it starts.
 struct error *collection_open(struct collection *collection, const struct sampling_plan *plan,
-			      enum sampler_preference preference, int trace_fd);
+			      enum sampler_preference choice, int trace_fd);
 void collection_deinit(struct collection *collection);
 
 void collection_start(struct collection *collection);

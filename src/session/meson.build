@@ -3,6 +3,7 @@ sources += files(
   'collection.c',
   'descriptors.c',
   'launch.c',
+  'sampler_choice.c',
   'session.c',
   'session_commands.c',
   'session_events.c',

@@ -65,16 +65,18 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 	TRY(session_listen(s, plan, folder_fd));
 	TRY(plan_events(plan.analysis, &plan.events, plan.sampling.listener,
 			&s->plan.sampling.events, &s->event_notes));
+	scoped_free char *file = plan.program ? launch_find_program(plan.program[0]) : NULL;
+	s->plan.sampling.is_launch = plan.program;
+	TRY(sampler_choose(&s->plan.sampling, file, &plan.sampler));
+	plan.links.offers[SERVICE_TIMER] = plan.sampler == PREFER_SIGNAL;
 	links_init(&s->collection.links, &plan.links);
 	// The child is forked before any thread exists, and with the limits that Kelvin was given.
 	if (plan.program) {
-		scoped_free char *file = launch_find_program(plan.program[0]);
 		TRY(links_offer(&s->collection.links, file, plan.sampling.listener, &s->variables));
 		vec_push(&s->variables, NULL);
 		TRY(launch_prepare(&s->launch, plan.program, plan.working_dir, s->variables.items,
 				   &s->inheritance));
 		vec_push(&s->plan.sampling.roots, s->launch.pid);
-		s->plan.sampling.is_launch = true;
 	}
 	s->runs = plan.events.may_run_again ? event_probe_runs(&s->plan.sampling.events) : 1;
 	getrlimit(RLIMIT_NOFILE, &s->descriptor_limit);

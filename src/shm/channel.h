@@ -16,7 +16,13 @@
 
 enum { CHANNEL_VERSION = 1, CHANNEL_MOST_DESCRIPTORS = 4 };
 
-enum channel_service { SERVICE_ITT, SERVICE_COUNTER, SERVICE_INTERPOSE, CHANNEL_SERVICES };
+enum channel_service {
+	SERVICE_ITT,
+	SERVICE_COUNTER,
+	SERVICE_INTERPOSE,
+	SERVICE_TIMER,
+	CHANNEL_SERVICES
+};
 
 enum channel_purpose {
 	CHANNEL_RECORDS,  // the reply brings a pool, and ends the call

@@ -17,16 +17,12 @@ if cross_gcc.found()
     output: '@BASENAME@.o',
     depfile: '@BASENAME@.d',
   )
+  shared = ['-shared'] + target_library['link_args']
   foreach name, recipe : {
     'kelvin-agent': [agent_sources + collector_sources, ['-static', '-pthread', '-lm']],
-    'libkelvin-interpose.so': [
-      runtime_sources + interpose_sources,
-      ['-shared'] + target_library['link_args'],
-    ],
-    'libkelvin-itt.so': [
-      runtime_sources + itt_sources,
-      ['-shared', '-nostdlib', '-lgcc'] + target_library['link_args'],
-    ],
+    'libkelvin-interpose.so': [runtime_sources + interpose_sources, shared],
+    'libkelvin-itt.so': [runtime_sources + itt_sources, shared],
+    'libkelvin-timer.so': [runtime_sources + timer_sources, shared],
   }
     cross_built += custom_target(
       'aarch64-' + name,

@@ -1,0 +1,35 @@
+#include "link/timer_samples.h"
+
+#include "collect/signal_sampler.h"
+
+static void *open_service(struct link_context *context, uint32_t *options)
+{
+	*options = signal_sampler_options(context->sampler);
+	return context->sampler;
+}
+
+static void join(void *sampler, struct link_peer *peer)
+{
+	(void)sampler;
+	peer->process->has_timer = true;
+}
+
+static bool take_record(void *sampler, struct link_peer *peer, const struct link_record *record)
+{
+	struct reader in = reader_of(record->payload.data, record->payload.size);
+	const struct timer_sample *sample = (const void *)reader_take(&in, sizeof(*sample));
+	return sample && signal_sampler_take(sampler, peer->process, record->thread, record->tid,
+					     sample, (struct bytes){in.next, in.left});
+}
+
+static void note_drops(void *sampler, uint64_t total)
+{
+	signal_sampler_note_drops(sampler, total);
+}
+
+const struct link_service timer_service = {
+	.open = open_service,
+	.join = join,
+	.record = take_record,
+	.dropped = note_drops,
+};

@@ -1,0 +1,88 @@
+#include "timer/handler.h"
+
+#include "base/clock.h"
+#include "runtime/keep_errno.h"
+#include "runtime/records.h"
+#include "timer/cpu.h"
+#include "timer/stack_copy.h"
+
+#include <sys/syscall.h>
+
+// glibc and musl both keep this one for themselves: through them a program can neither handle,
+// block nor wait for it, and Go leaves it alone. So nothing that a program does with its signals
+// meets the timers'. Their own handlers ignore a signal that they did not send.
+enum { TIMER_SIGNAL = 33 };
+
+typedef void signal_handler(int number, siginfo_t *info, void *context);
+
+struct kernel_action {
+	signal_handler *handler;
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t blocked;
+};
+
+// Or SIG_DFL or SIG_IGN. Its address marks the timers' signals.
+static signal_handler *_Atomic displaced;
+static RUNTIME_THREAD_LOCAL int64_t sampled_until_ns;
+
+static bool swap_action(const struct kernel_action *wanted, struct kernel_action *found)
+{
+	return syscall(SYS_rt_sigaction, TIMER_SIGNAL, wanted, found, sizeof(uint64_t)) == 0;
+}
+
+static void send_sample(const ucontext_t *context)
+{
+	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), ran_ns = cpu_ns - sampled_until_ns;
+	sampled_until_ns = cpu_ns;
+	size_t most_bytes = timer_stack_bytes(runtime_options());
+	struct timer_sample *sample = runtime_reserve(0, sizeof(*sample) + most_bytes);
+	if (!sample)
+		return;
+	unsigned cpu = 0;
+	syscall(SYS_getcpu, &cpu);
+	*sample = (struct timer_sample){runtime_now_ns(), cpu_ns, ran_ns, cpu};
+	read_registers(&context->uc_mcontext, sample->registers);
+	runtime_commit(sizeof(*sample) +
+		       stack_copy(sample + 1, sample->registers[TIMER_SP], most_bytes));
+}
+
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+	signal_handler *handler = displaced;
+	if (handler == (void *)SIG_DFL) {
+		swap_action(&(struct kernel_action){0}, NULL);
+		syscall(SYS_tkill, syscall(SYS_gettid), number);
+	} else if (handler != (void *)SIG_IGN) {
+		handler(number, info, context);
+	}
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	KEEP_ERRNO;
+	if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &displaced)
+		send_sample(context);
+	else
+		pass_on(number, info, context);
+}
+
+bool handler_install(void)
+{
+	struct kernel_action present = {0};
+	if (!swap_action(NULL, &present) || present.handler == on_signal)
+		return present.handler == on_signal;
+	displaced = present.handler;
+	// With all signals blocked, no handler of the program's finds itself inside this one.
+	struct kernel_action own = {on_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | RESTORER_FLAG,
+				    return_from_signal, UINT64_MAX};
+	return swap_action(&own, NULL);
+}
+
+struct sigevent handler_expect_timer(void)
+{
+	sampled_until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct sigevent event = {{.sival_ptr = (void *)&displaced}, TIMER_SIGNAL, SIGEV_THREAD_ID};
+	event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+	return event;
+}

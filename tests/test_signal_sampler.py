@@ -1,0 +1,75 @@
+"""What is particular to the sampler that runs on timers inside the program."""
+
+import pytest
+from chance import sampled
+from harness import OPTIMIZED, read_truth, time_under
+
+SIGNAL = ["-knob", "sampler=signal"]
+NO_TIMER = "[No timer, not sampled]"
+PART_SECONDS = 0.05
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_nothing_that_the_program_does_has_another_result(each_kelvin, build, compiler):
+    program = build("undisturbed", OPTIMIZED, compiler)
+    result = each_kelvin.collect(program, options=SIGNAL)
+    assert len(result.truth["count"]) == 11 and set(result.truth["count"].values()) == {0}
+    assert result.summary()["CPU Time"] == pytest.approx(result.truth["total"]["cpu"], rel=0.03)
+    stacks = result.stacks()
+    parts = {"with_all_blocked": 1, "with_all_handled": 2, "with_own_profiler": 1}
+    parts |= {"in_c11_thread": 1, "in_forked_child": 1, "with_libcs_signals": 1}
+    for part, count in parts.items():
+        # work() can run over by one step of half a millisecond.
+        expected = sampled(result, count * PART_SECONDS, count).widened(count * 0.001)
+        assert time_under(stacks, part) == expected, part
+    assert time_under(stacks, "with_tiny_signal_stack") < PART_SECONDS / 2
+
+
+def test_threads_have_no_frame_of_kelvins(kelvin, build):
+    result = kelvin.collect(build("eintr"), 0.2, options=SIGNAL)
+    (callers,) = {stack[:-1] for stack in result.stacks() if stack[-1] == "burst"}
+    assert callers[1:] == ("start_thread", "worker")
+
+
+@pytest.mark.parametrize(
+    "name, chains",
+    [
+        ("fiber", [["fiber_a", "work_a"], ["main", "work_main"]]),
+        ("deep", [["main", "entry_200"], ["main", "entry_5000"]]),
+    ],
+)
+def test_stacks_that_are_not_near_a_threads_top(ordinary_kelvin, build, name, chains):
+    result = ordinary_kelvin.collect(build(name), 0.5, options=SIGNAL)
+    stacks, truth = result.stacks(), result.truth["cpu"]
+    # With one CPU, the deepest stack is sometimes gone before the collector's turn comes.
+    cut = time_under(stacks, "[Truncated stack]", "recurse")
+    assert cut < 0.2 * result.summary()["CPU Time"]
+    for chain in chains:
+        expected = sampled(result, truth[chain[-1]], stretches=10)
+        assert time_under(stacks, *chain) == expected.widened(cut), chain
+
+
+def test_a_process_without_timers_is_counted_and_the_cure_is_named(kelvin, build):
+    programs = build("split", "-O2 -static"), build("split")
+    result = kelvin.collect("sh", "-c", "$0 0.2 >static; $1 0.2", *programs, options=SIGNAL)
+    static = read_truth((kelvin.folder / "static").read_text())["total"]["cpu"]
+    times = result.times()
+    # Its last moments are known only from its parent's account.
+    assert times[NO_TIMER] + times.get("[Short threads, not sampled]", 0) > 0.97 * static
+    assert static / 2 < times[NO_TIMER] == result.summary()[NO_TIMER]
+    assert result.summary()["CPU Time"] == pytest.approx(
+        static + result.truth["total"]["cpu"], rel=0.03
+    )
+    assert "-knob sampler=ptrace" in result.run.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_sanitizers_find_nothing(kelvin, build, compiler, sanitizer):
+    program = build("eintr", f"-O1 -g -fsanitize={sanitizer}", compiler)
+    # LeakSanitizer traces the program at its end, which failed one time in eight under ptrace.
+    script = "for n in $(seq 60); do $0 0.02 >out || exit; done"
+    options = [*SIGNAL, "-return-app-exitcode"]
+    result = kelvin.collect("sh", "-c", script, program, options=options)
+    assert time_under(result.stacks(), "worker", "burst") > 0
