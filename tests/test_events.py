@@ -177,7 +177,7 @@ def test_analyses_work_with_counters_and_without(each_kelvin, build, action, nam
     run = each_kelvin.run(*action.split(), "--", build("faults"), 0.05)
     result = each_kelvin.result(name)
     assert result.summary()["CPU Time"] > 0.05
-    lines = [line for line in run.stderr.splitlines() if "counters" in line]
+    lines = [line for line in run.stderr.splitlines() if "kelvin:" in line and "counters" in line]
     assert len(lines) == (0 if has_counters(each_kelvin) else 1), run.stderr
     if "hotspots" not in action:
         assert any(2000 < (event["count"] or 0) for event in event_table(result).values())
