@@ -122,6 +122,44 @@ def test_an_idle_daemon_is_left_running_and_named(kelvin):
     assert is_running(int(run.stdout))
 
 
+def test_a_daemon_that_starts_idle_is_followed_while_the_duration_lasts(each_kelvin, build):
+    daemon = f"(sleep 0.7; {build('split')} 0.05; sleep 200) &"
+    collection = Collection(each_kelvin, "-duration", 200, "--", "sh", "-c", daemon)
+    read_until(collection.process.stdout, "truth total")
+    assert time_under(collection.stop().stacks(), "heavy")
+
+
+def test_a_daemon_is_followed_to_the_end_of_the_duration_and_no_further(kelvin):
+    result = kelvin.collect("sh", "-c", "sleep 200 & echo $!", options=["-duration", 0.6])
+    assert result.summary()["Elapsed Time"] >= 0.6 and not is_running(int(result.run.stdout))
+    result = kelvin.collect("sh", "-c", "sleep 0.3 &", options=["-duration", 10_000])
+    assert result.summary()["Elapsed Time"] >= 0.3
+
+
+@pytest.mark.slow
+def test_a_busy_child_is_not_taken_for_idle_in_a_pause(kelvin, build):
+    result = kelvin.collect("sh", "-c", f"{build('split')} 0.4 &", options=["-start-paused"])
+    assert "idle process" not in result.run.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_that_was_ignored_at_the_start_ends_nothing(kelvin, number):
+    ignoring = {"preexec_fn": lambda: signal.signal(number, signal.SIG_IGN)}
+    collection = Collection(kelvin, "cat", stdin=subprocess.PIPE, **ignoring)
+    os.killpg(collection.process.pid, number)
+    assert "is running" in collection.command("status").stdout
+    finish(collection.process)
+    assert collection.result.summary()["Application Status"] == "exit code 0"
+
+
+def test_a_script_can_interrupt_an_attach_that_it_put_in_the_background(kelvin):
+    ignoring = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+    target = kelvin.start_program("sleep", 200)
+    collection = Collection(kelvin, "-target-pid", target.pid, **ignoring)
+    collection.process.send_signal(signal.SIGINT)
+    assert "Elapsed Time" in finish(collection.process).stdout and is_running(target.pid)
+
+
 def test_the_duration_ends_a_wrapper_and_its_children_but_no_stranger(kelvin, build):
     wrapper = f"{build('split')} 100 & echo $! >child; wait"
     shell = ["sh", "-c", 'sleep 200 >&- 2>&- & echo $! >stranger; exec "$@"', "sh"]

@@ -19,6 +19,7 @@ struct error *remote_plan_of(const struct arguments *arguments, const struct lin
 	*plan = (struct remote_plan){
 		.address = address,
 		.tmp_dir = argument_text(arguments, OPTION_TARGET_TMP_DIR),
+		.program = arguments->program,
 		.target = {argument_integer(arguments, OPTION_TARGET_PID),
 			   argument_text(arguments, OPTION_TARGET_PROCESS)},
 		.search_dirs = search_dirs.items,

@@ -13,14 +13,25 @@ static sigset_t interrupts(void)
 	return set;
 }
 
-struct error *signals_take(struct inheritance *inheritance, int *fd)
+// A blocked signal would be queued even though it is ignored.
+static void leave_if_ignored(sigset_t *set, int number)
+{
+	struct sigaction action;
+	if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+		sigdelset(set, number);
+}
+
+struct error *signals_take(bool has_program, struct inheritance *inheritance, int *fd)
 {
 	sigset_t wanted = interrupts();
-	struct sigaction on_hangup;
 	sigaddset(&wanted, SIGCHLD);
-	// Under nohup, a hangup must stay harmless.
-	if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
-		sigaddset(&wanted, SIGHUP);
+	sigaddset(&wanted, SIGHUP);
+	leave_if_ignored(&wanted, SIGHUP);
+	// Scripts start an attach with &, which ignores SIGINT, and then stop it with that signal.
+	if (has_program) {
+		leave_if_ignored(&wanted, SIGINT);
+		leave_if_ignored(&wanted, SIGTERM);
+	}
 	sigset_t blocked = wanted;
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGXFSZ);

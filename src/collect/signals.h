@@ -11,8 +11,9 @@ struct inheritance {
 	struct sigaction on_child;
 };
 
-// The descriptor also becomes readable when a child exits or stops.
-struct error *signals_take(struct inheritance *inheritance, int *fd);
+// The descriptor also becomes readable when a child exits or stops. Where stopping would end a
+// program, an interrupt that is ignored stays so, as it is for the program.
+struct error *signals_take(bool has_program, struct inheritance *inheritance, int *fd);
 // For a child, before it executes the program.
 void signals_restore(const struct inheritance *inheritance);
 

@@ -48,8 +48,8 @@ struct error *remote_connect(struct remote *r, struct remote_plan plan, int fold
 	r->ssh.listener = plan.listener;
 	r->arrival = (struct arrival){NULL, &r->ssh.wire, host_of(r), {plan.listener}};
 	scoped_fd int unused_trace_fd = trace_fd;
-	TRY(session_listen(&r->session, (struct session_plan){.sampling.listener = plan.listener},
-			   folder_fd));
+	struct session_plan known = {.program = plan.program, .sampling.listener = plan.listener};
+	TRY(session_listen(&r->session, known, folder_fd));
 	TRY(read_patience(&r->patience_ns));
 	// Finalization warns of the folders that cannot be searched.
 	r->arrival.fetches.search.offline = true;

@@ -9,7 +9,8 @@
 
 struct remote_plan {
 	const struct remote_address *address;
-	const char *tmp_dir; // or NULL
+	const char *tmp_dir;  // or NULL
+	char *const *program; // or NULL
 	struct remote_target target;
 	const char *const *search_dirs;
 	size_t search_dir_count;

@@ -175,14 +175,21 @@ bool launch_has_news(void)
 	return next_ended_child();
 }
 
+void launch_reap_stranger(struct launch *launch, pid_t pid)
+{
+	int64_t before_ns = children_cpu_ns();
+	waitpid(pid, NULL, __WALL);
+	launch->children_cpu_before_ns += children_cpu_ns() - before_ns;
+}
+
 void launch_reap(struct launch *launch)
 {
 	for (pid_t pid; (pid = next_ended_child());) {
 		int status = 0;
-		int64_t before_ns = children_cpu_ns();
-		waitpid(pid, &status, __WALL);
 		if (pids_contain(&launch->strangers, pid))
-			launch->children_cpu_before_ns += children_cpu_ns() - before_ns;
+			launch_reap_stranger(launch, pid);
+		else
+			waitpid(pid, &status, __WALL);
 		if (pid == launch->pid && !launch->has_exited) {
 			launch->has_exited = true;
 			launch->status = status;

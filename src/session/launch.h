@@ -30,6 +30,8 @@ void launch_deinit(struct launch *launch);
 // Whether a child has ended and waits to be reaped.
 bool launch_has_news(void);
 void launch_reap(struct launch *launch);
+// Waits for a child of Kelvin's own, whose time is not the program's.
+void launch_reap_stranger(struct launch *launch, pid_t pid);
 // The program, if it has not exited, and the living processes that came of it.
 void launch_survivors(const struct launch *launch, struct pids *pids);
 // Ends them all: SIGTERM once `grace_ns` have passed, and SIGKILL 5 s later. Says if it took that.

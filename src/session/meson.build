@@ -7,4 +7,5 @@ sources += files(
   'session.c',
   'session_commands.c',
   'session_events.c',
+  'suspension.c',
 )

@@ -42,7 +42,7 @@ struct error *session_listen(struct session *s, struct session_plan plan, int fo
 	if (deaf)
 		announce(s, MESSAGE_WARNING, "%s; stop the collection with Ctrl-C or 'kill %d'",
 			 deaf->message, getpid());
-	return signals_take(&s->inheritance, &s->signal_fd);
+	return signals_take(plan.program, &s->inheritance, &s->signal_fd);
 }
 
 static bool is_last_run(const struct session *s)
@@ -129,39 +129,54 @@ static void end_at_programs_request(struct session *s)
 		announce(s, MESSAGE_WARNING, "%s", err->message);
 }
 
-// A wrapper may leave its program running in the background.
-static bool children_are_busy(struct session *s)
+// Since the last call. A pause books nothing, so their own clocks count too.
+static bool have_been_busy(struct session *s, const struct pids *survivors)
+{
+	int64_t booked_ns = s->collection.recorder.ledger.booked_ns, clocks_ns = 0;
+	vec_for_each(pid, survivors)
+		clocks_ns += MAX(process_cpu_ns(*pid), 0);
+	int64_t used_ns = MAX(booked_ns - s->booked_at_linger_check_ns,
+			      clocks_ns - s->clocks_at_linger_check_ns);
+	s->booked_at_linger_check_ns = booked_ns;
+	s->clocks_at_linger_check_ns = clocks_ns;
+	return used_ns >= LINGER_LEAST_CPU_NS;
+}
+
+// A wrapper may leave its program running in the background. A daemon may wait long for its first
+// request, so it is not given up while a time that the user has set is still to come.
+static bool awaits_children(struct session *s)
 {
 	const struct sampling_plan *plan = &s->plan.sampling;
-	if (!session_is_collecting(s) || !plan->follow_children || plan->whole_system)
+	bool has_time_left = s->plan.duration_ns || s->plan.resume_after_ns;
+	if (!session_is_collecting(s) || !plan->follow_children ||
+	    (plan->whole_system && !has_time_left))
 		return false;
 	scoped_vec struct pids survivors = {0};
-	int64_t now_ns = monotonic_ns(), booked_ns = s->collection.recorder.ledger.booked_ns;
+	int64_t now_ns = monotonic_ns();
 	if (now_ns < s->linger_check_ns)
 		return s->collection.recorder.tasks.processes.count;
 	launch_survivors(&s->launch, &survivors);
 	if (!survivors.count)
 		return false;
-	if (s->linger_check_ns && booked_ns - s->booked_at_linger_check_ns < LINGER_LEAST_CPU_NS) {
+	if (!have_been_busy(s, &survivors) && s->linger_check_ns && !has_time_left) {
 		announce(s, MESSAGE_WARNING,
 			 "the program left %zu idle process%s running; to profile on, use "
-			 "-target-pid %d",
+			 "-target-pid %d, or give a -duration next time",
 			 survivors.count, survivors.count > 1 ? "es" : "", survivors.items[0]);
 		return false;
 	}
 	if (s->linger_check_ns && !s->announced_linger)
 		announce(s, MESSAGE_INFO,
-			 "The program has exited, but its children are busy; Ctrl-C ends them.");
+			 "The program has exited, but its children go on; Ctrl-C ends them.");
 	s->announced_linger |= s->linger_check_ns != 0;
 	s->linger_check_ns = now_ns + LINGER_CHECK_NS;
-	s->booked_at_linger_check_ns = booked_ns;
 	return true;
 }
 
 static bool target_has_ended(struct session *s)
 {
 	if (s->plan.program)
-		return s->launch.has_exited && !children_are_busy(s);
+		return s->launch.has_exited && !awaits_children(s);
 	return !session_is_collecting(s) ||
 	       (!s->plan.sampling.whole_system && !s->collection.recorder.tasks.processes.count);
 }
@@ -234,6 +249,8 @@ static void collect(struct session *s)
 			session_is_collecting(s) ? collection_work(&s->collection) : IDLE_WAIT_NS;
 		if (has_news)
 			launch_reap(&s->launch);
+		if (s->plan.program)
+			suspension_follow(&s->suspension, &s->launch);
 		if (session_is_collecting(s))
 			end_early_if_out_of_room(s);
 		if (session_is_collecting(s) && s->collection.links.context.wants_detach)
@@ -244,6 +261,7 @@ static void collect(struct session *s)
 		if (s->ending == SESSION_RUNNING)
 			wait_and_listen(s, MIN(wait_ns, deadline_ns), &set);
 	}
+	suspension_end(&s->suspension);
 }
 
 static void report_exit(struct session *s)

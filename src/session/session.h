@@ -5,6 +5,7 @@
 #include "session/collection.h"
 #include "session/launch.h"
 #include "session/session_events.h"
+#include "session/suspension.h"
 
 #include <sys/resource.h>
 
@@ -51,6 +52,7 @@ struct session {
 	int signal_fd;
 	struct control_server control;
 	struct launch launch;
+	struct suspension suspension;
 	struct environment variables;	// for the program
 	struct rlimit descriptor_limit; // likewise
 	uint32_t runs;
@@ -61,8 +63,8 @@ struct session {
 	int ending_caller_fd; // of the command that ended it, or -1
 	bool was_signalled, target_was_interrupted, target_was_ended;
 	unsigned marks;
-	// After the program's exit, its children are followed for as long as they keep busy.
-	int64_t linger_check_ns, booked_at_linger_check_ns;
+	// After the program's exit, its children are followed while they are worth waiting for.
+	int64_t linger_check_ns, booked_at_linger_check_ns, clocks_at_linger_check_ns;
 	bool announced_linger;
 };
 
