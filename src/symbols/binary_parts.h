@@ -1,4 +1,4 @@
-// The inside of a binary, shared by binary.c and describe.c alone.
+// The inside of a binary, shared by binary.c, describe.c and folds.c alone.
 #pragma once
 
 #include "elf/eh_frame.h"

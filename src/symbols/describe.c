@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_source.h"
+#include "symbols/folds.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ struct routine_dies {
 struct describer {
 	struct binary *binary;
 	struct routines *routines;
+	struct folds folds;
 	VEC(struct routine_dies) dies; // by routine
 	struct map routine_by_entry;
 };
@@ -26,6 +28,7 @@ static void describer_deinit(struct describer *describer)
 		vec_deinit(&dies->calls.dies);
 	vec_deinit(&describer->dies);
 	map_deinit(&describer->routine_by_entry);
+	folds_deinit(&describer->folds);
 }
 
 static const char *joined(struct binary *binary, const char *name, const char *suffix)
@@ -93,6 +96,8 @@ static void add_routine(struct describer *describer, uint64_t entry, struct dwar
 		add_symbol_ranges(&binary->symbols, &routine, &body);
 	}
 	name_routine(binary, &routine, &body, dies.language);
+	folds_rename(&describer->folds, function ? unit : NULL, entry,
+		     &routine.calls.items[0].callee);
 	if (unit)
 		dwarf_add_lines(&describer->binary->units, unit, &routine);
 	// Assemblers give lines, but no place for a function.
@@ -145,7 +150,7 @@ static void name_calls_at(struct describer *describer, uint32_t index, uint64_t 
 void binary_describe(struct binary *binary, bool with_source, struct binary_query *queries,
 		     size_t count, struct routines *routines, const struct listener *listener)
 {
-	scoped(describer) struct describer describer = {binary, routines};
+	scoped(describer) struct describer describer = {binary, routines, {binary}};
 	if (with_source)
 		binary_open_source(binary);
 	for (size_t i = 0; i < count; i++) {

@@ -8,6 +8,7 @@ sources += files(
   'dwarf_source.c',
   'dwarf_units.c',
   'elf_file.c',
+  'folds.c',
   'imports.c',
   'routine.c',
   'search.c',

@@ -10,6 +10,7 @@ enum { MOST_NESTING = 16 };
 void symbol_table_deinit(struct symbol_table *table)
 {
 	vec_deinit(&table->symbols);
+	vec_deinit(&table->sharers);
 	vec_deinit(&table->cold_parts);
 	intern_pool_deinit(&table->names);
 }
@@ -151,10 +152,34 @@ static const struct symbol *covering_before(const struct symbol_table *table, si
 	return NULL;
 }
 
+// A name is often there twice, from both of a file's tables.
+static void keep_sharers(struct symbol_table *table)
+{
+	const struct symbol *symbols = table->symbols.items;
+	for (size_t i = 1; !table->of_data && i < table->symbols.count; i++) {
+		const struct symbol *last = &symbols[i - 1];
+		if (symbols[i].start != last->start || symbols[i].type != SYMBOL_FUNCTION ||
+		    strcmp(symbols[i].name, last->name) == 0)
+			continue;
+		if (!table->sharers.count || vec_last(&table->sharers).start != last->start)
+			vec_push(&table->sharers, *last);
+		vec_push(&table->sharers, symbols[i]);
+	}
+}
+
+struct symbol_run symbols_sharing(const struct symbol_table *table, uint64_t address)
+{
+	size_t end = vec_count_at_most(&table->sharers, start, address), first = end;
+	while (first && table->sharers.items[first - 1].start == address)
+		first--;
+	return (struct symbol_run){first < end ? &table->sharers.items[first] : NULL, end - first};
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
 	join_cold_parts(table);
 	vec_sort(&table->symbols, compare_symbols);
+	keep_sharers(table);
 	struct symbol *symbols = table->symbols.items;
 	size_t kept = 0;
 	for (size_t i = 0; i < table->symbols.count; i++) {

@@ -27,6 +27,7 @@ struct cold_part {
 // Zero is empty. The files must outlive it.
 struct symbol_table {
 	VEC(struct symbol) symbols;
+	VEC(struct symbol) sharers;	  // all the functions that start where another does, sorted
 	VEC(struct cold_part) cold_parts; // sorted by entry
 	struct intern_pool names;
 	uint32_t units;
@@ -39,6 +40,14 @@ void symbol_table_deinit(struct symbol_table *table);
 void symbol_table_add_file(struct symbol_table *table, const struct elf_file *file);
 // Call after adding, before any lookup. Of several names for one address, the best stays.
 void symbol_table_sort(struct symbol_table *table);
+
+struct symbol_run {
+	const struct symbol *first;
+	size_t count;
+};
+
+// All the names of the function that starts at the address, the best first; none if it has but one.
+struct symbol_run symbols_sharing(const struct symbol_table *table, uint64_t address);
 
 // NULL if there is none. A label covers nothing.
 const struct symbol *symbol_starting_at(const struct symbol_table *table, uint64_t address);
