@@ -1,15 +1,22 @@
-// The hotspots of two results side by side, matched by name, since addresses move between builds.
+// The hotspots of two results side by side, matched by name, since code moves between builds.
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "report/columns.h"
 #include "report/fit.h"
 #include "report/measure.h"
+#include "report/moves.h"
 
 // Each figure has three cells in a row, starting at one of the CELLS_ below.
 enum { OF_FIRST, OF_SECOND, OF_DIFFERENCE, SIDES };
-enum { CELLS_CPU = 0, CELLS_WAIT = SIDES, CELLS_CALLS = 2 * SIDES, CELL_NOISE = 3 * SIDES };
-_Static_assert((int)CELL_NOISE < (int)ROW_CELLS, "a row holds them all");
+enum {
+	CELLS_CPU = 0,
+	CELLS_WAIT = SIDES,
+	CELLS_CALLS = 2 * SIDES,
+	CELL_NOISE = 3 * SIDES,
+	CELL_OLD_NAME
+};
+_Static_assert((int)CELL_OLD_NAME < (int)ROW_CELLS, "a row holds them all");
 
 static const struct figure {
 	const char *name;
@@ -28,7 +35,24 @@ struct side {
 
 struct pair {
 	struct side of_result[MOST_COMPARED];
+	bool is_in_doubt; // its partner may be in another row
 };
+
+struct matching {
+	struct moves moves;
+	struct intern_pool numbers;
+	struct rows rows[MOST_COMPARED];
+	VEC(struct pair) pairs;
+};
+
+static void matching_deinit(struct matching *matching)
+{
+	moves_deinit(&matching->moves);
+	intern_pool_deinit(&matching->numbers);
+	for (size_t result = 0; result < MOST_COMPARED; result++)
+		rows_deinit(&matching->rows[result]);
+	vec_deinit(&matching->pairs);
+}
 
 static void add_figure(struct table *table, const struct figure *figure)
 {
@@ -78,6 +102,8 @@ static struct error *prepare(struct report *report)
 			   ATTRIBUTE_BIT(ATTRIBUTE_START_ADDRESS) | ATTRIBUTE_BIT(ATTRIBUTE_PID) |
 				   ATTRIBUTE_BIT(ATTRIBUTE_TID) |
 				   ATTRIBUTE_BIT(ATTRIBUTE_NOT_COUNTED));
+	table_add_column(table,
+			 (struct column){"Name in Result 1", FROM_CELL, CELL_OLD_NAME, IN_TEXT});
 	return table_choose_columns(table);
 }
 
@@ -117,21 +143,24 @@ static void fill_in(struct row *row, const struct pair *pair)
 	fill_in_times(&row->cells[CELLS_WAIT], profile, metric_amount(METRIC_WAIT, first),
 		      metric_amount(METRIC_WAIT, second));
 	fill_in_calls(&row->cells[CELLS_CALLS], &pair->of_result[0], &pair->of_result[1]);
-	row->cells[CELL_NOISE] = text_value(differ_beyond_noise(first, second) ? "no" : "yes");
+	row->cells[CELL_NOISE] = text_value(!differ_beyond_noise(first, second) ? "yes"
+					    : pair->is_in_doubt			? NULL
+										: "no");
 }
 
 // Functions of one name share a row, and so their counts are added up.
-static void add_calls(struct report *report, size_t result, struct intern_pool *names,
-		      struct pair *pairs, size_t pair_count)
+static void add_calls(struct report *report, size_t result, struct matching *matching)
 {
 	const struct query *query = &report->query;
 	struct view *view = &report->answers[result].view;
 	vec_for_each(calls, &view->calls) {
 		struct point point = {calls->entry, {calls->thread}};
-		uint32_t id = grouping_number(&query->grouping, true, view, &point, names);
-		if (id >= pair_count || !filters_keep(&query->filters, true, view, &point))
+		uint32_t id = moves_number(&matching->moves, &query->grouping, result, view, &point,
+					   &matching->numbers);
+		if (id >= matching->pairs.count ||
+		    !filters_keep(&query->filters, true, view, &point))
 			continue;
-		struct side *side = &pairs[id].of_result[result];
+		struct side *side = &matching->pairs.items[id].of_result[result];
 		side->calls += calls->count;
 		side->has_calls = true;
 		side->has_uncounted |= calls->why_not != NULL;
@@ -144,29 +173,52 @@ static bool has_figures(const struct report *report, const struct row *row)
 	       (report->query.with_called && calls_at(row->view, &row->point));
 }
 
+static void find_rows(struct report *report, size_t result, struct rows *kept)
+{
+	scoped(rows) struct rows rows = {0};
+	rows_of_places(&report->answers[result], true, &rows);
+	vec_for_each(row, &rows.list) {
+		if (has_figures(report, row))
+			vec_push(&kept->list, *row);
+	}
+}
+
+static void add_row(const struct grouping *grouping, struct matching *matching, size_t result,
+		    struct row row, struct rows *matched)
+{
+	row.id = moves_number(&matching->moves, grouping, result, row.view, &row.point,
+			      &matching->numbers);
+	if (row.id >= matched->list.count) {
+		vec_push(&matched->list, row);
+		vec_push(&matching->pairs,
+			 (struct pair){.is_in_doubt = moves_leave_doubt(&matching->moves, grouping,
+									result, &row)});
+	} else {
+		struct row *later = &matched->list.items[row.id];
+		const char *name = grouping_label(grouping, row.view, &row.point);
+		if (strcmp(name, grouping_label(grouping, later->view, &later->point)) != 0)
+			later->cells[CELL_OLD_NAME] = text_value(name);
+	}
+	amounts_add(&matching->pairs.items[row.id].of_result[result].amounts, &row.costs.self);
+}
+
 // A row is described by the later result that has it.
 static void match_rows(struct report *report, struct rows *matched)
 {
-	scoped(intern_pool) struct intern_pool names = {0};
-	scoped_free struct pair *pairs = xcalloc(
-		report->answers[0].nodes.count + report->answers[1].nodes.count, sizeof(*pairs));
+	const struct grouping *grouping = &report->query.grouping;
+	const struct profile *profiles[] = {report->inputs[0].profile, report->inputs[1].profile};
+	scoped(matching) struct matching matching = {0};
+	for (size_t result = 0; result < MOST_COMPARED; result++)
+		find_rows(report, result, &matching.rows[result]);
+	moves_find(&matching.moves, grouping, profiles, matching.rows);
 	for (size_t result = MOST_COMPARED; result-- > 0;) {
-		scoped(rows) struct rows rows = {0};
-		rows_of_places(&report->answers[result], true, &rows);
-		vec_for_each(row, &rows.list) {
-			if (!has_figures(report, row))
-				continue;
-			row->id = grouping_number(&report->query.grouping, true, row->view,
-						  &row->point, &names);
-			if (row->id == matched->list.count)
-				vec_push(&matched->list, *row);
-			amounts_add(&pairs[row->id].of_result[result].amounts, &row->costs.self);
-		}
+		vec_for_each(row, &matching.rows[result].list)
+			add_row(grouping, &matching, result, *row, matched);
 	}
 	for (size_t result = 0; result < MOST_COMPARED; result++)
-		add_calls(report, result, &names, pairs, matched->list.count);
+		add_calls(report, result, &matching);
 	vec_for_each(row, &matched->list)
-		fill_in(row, &pairs[row->id]);
+		fill_in(row, &matching.pairs.items[row->id]);
 }
 
 static void write_legend(const struct report *report)
@@ -191,10 +243,20 @@ static void write_legend(const struct report *report)
 	putc('\n', report->out);
 }
 
+// It is the last column, and most comparisons have no use for it.
+static void hide_unused_old_names(struct table *table, const struct rows *rows)
+{
+	bool is_used = table->style->column_count;
+	vec_for_each(row, &rows->list)
+		is_used |= row->cells[CELL_OLD_NAME].type != VALUE_IS_UNKNOWN;
+	vec_last(&table->columns).is_shown &= is_used;
+}
+
 static struct error *write_comparison(struct report *report)
 {
 	scoped(rows) struct rows rows = {0};
 	match_rows(report, &rows);
+	hide_unused_old_names(&report->table, &rows);
 	if (table_is_text(&report->table))
 		write_legend(report);
 	report_write_rows(report, &rows);

@@ -16,6 +16,7 @@ sources += files(
   'measure.c',
   'metric_columns.c',
   'missing_symbols.c',
+  'moves.c',
   'next_analysis.c',
   'ranks.c',
   'report.c',

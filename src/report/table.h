@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { ROW_CELLS = 10 };
+enum { ROW_CELLS = 11 };
 
 struct row {
 	struct view *view;
@@ -17,6 +17,9 @@ struct row {
 	struct costs costs;
 	struct value cells[ROW_CELLS];
 	const struct value *extra_cells; // not owned
+	// In a listing, "(FILE:LINE)" for each line that the row is code of, the innermost first,
+	// where FILE is an index of the source files. Or NULL.
+	const char *places;
 };
 
 struct rows {
