@@ -50,7 +50,7 @@ def test_a_tree_keeps_the_first_rows_and_their_callers(result, order, key, limit
 
 @pytest.mark.parametrize(
     "order, key, caller",
-    [("-sort-desc", "Wait Time", "idle"), ("-sort-desc", "CPU Time", "busy"), ("-s", "CPU", "idle")],
+    [("-S", "Wait Time", "idle"), ("-S", "CPU Time", "busy"), ("-s", "CPU Time", "idle")],
 )
 def test_a_function_keeps_its_first_stacks(result, order, key, caller):
     rows = result.rows("callstacks", order, key, "-limit", 1, "-filter", "function=io")

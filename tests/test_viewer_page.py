@@ -5,7 +5,7 @@ import os
 import pytest
 from harness import ROOT
 from serving import Collection, Server
-from viewing import Viewer, collect_pipeline, write_events
+from viewing import Viewer, collect_pipeline, write_events, write_namesakes, write_pool
 
 pytestmark = pytest.mark.slow
 
@@ -61,11 +61,23 @@ def test_events(browse, kelvin):
     browse("events", Viewer(kelvin, result).address, result)
 
 
-def test_a_running_collection(browse, kelvin, build):
+def test_one_task_of_a_pool(browse, kelvin):
+    result = write_pool(kelvin)
+    browse("oneTaskOfAPool", Viewer(kelvin, result).address, result)
+
+
+@pytest.mark.parametrize("scenario", ["inlinedLine", "namesakes"])
+def test_source(browse, kelvin, scenario):
+    result = write_namesakes(kelvin)
+    browse(scenario, Viewer(kelvin, result).address, result)
+
+
+@pytest.mark.parametrize("scenario", ["live", "doubleClicks"])
+def test_a_running_collection(browse, kelvin, build, scenario):
     server = Server.start(kelvin, build("server"))
     collection = Collection(kelvin, "-target-pid", server.pid)
     server.ask("alpha", 600_000)
-    browse("live", Viewer(kelvin, collection.result).address, collection.result)
+    browse(scenario, Viewer(kelvin, collection.result).address, collection.result)
     assert collection.result.summary()["Paused Time"] > 0
 
 

@@ -1,5 +1,5 @@
 // Usage: node viewer_page.mjs SCENARIO ADDRESS, with CHROMIUM, KELVIN and RESULT set to paths.
-// What a user does on the page of a result of workloads/pipeline.c. test_viewer_page.py runs it.
+// What a user does on the page, mostly of workloads/pipeline.c. test_viewer_page.py runs it.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -11,6 +11,7 @@ const { chromium } = createRequire(new URL("../viewer/", import.meta.url))(
 const { CHROMIUM, KELVIN, RESULT } = process.env;
 const [scenario, address] = process.argv.slice(2);
 const MARKUP = "<img src=x onerror=alert(1)>";
+const LANE = 16;
 const TIMEOUT_MS = 120_000;
 
 const flags = ["--disable-gpu", "--disable-quic"];
@@ -73,6 +74,9 @@ const row = (name) =>
   page
     .locator("tbody tr")
     .filter({ has: page.getByText(name, { exact: true }) });
+const [source, assembly] = ["Source", "Assembly"].map((name) =>
+  page.getByRole("group", { name }),
+);
 const waitForCommand = (pattern) =>
   page.locator(".command", { hasText: pattern }).waitFor();
 
@@ -180,13 +184,72 @@ const scenarios = {
     await click("Filter");
     const range = state().get("time-filter");
     assert.deepEqual(range.split(":").map(Number), [task.begin, task.end]);
-    await assertHotspots("-filter", "task=encode", "-time-filter", range);
+    const ofTask = ["-filter", "task=encode", "-time-filter", range];
+    await assertHotspots(...ofTask, "-filter", "thread=worker A");
 
     await press("c");
     const frame = await longestBarOf("pass");
     await page.mouse.click(...frame.middle);
     await waitForCommand(`-filter frame=${frame.number}`);
     await assertHotspots("-filter", `frame=${frame.number}`);
+  },
+
+  async oneTaskOfAPool() {
+    const functions = async () =>
+      (await shownRows()).map((each) => each.Function).sort();
+    await open("view=bottom-up");
+    await page.mouse.click(...(await longestBarOf("lone")).middle);
+    await waitForCommand("task=job");
+    assert.deepEqual(await functions(), ["lone_work", "rival_work"]);
+    await click("Filter");
+    assert.deepEqual(await functions(), ["lone_work"]);
+
+    await press("c");
+    const [x, y] = (await longestBarOf("nesting")).middle;
+    await page.mouse.click(x, y - LANE);
+    await waitForCommand("task=request");
+    assert.deepEqual(await functions(), ["nesting_work", "stray_work"]);
+    await press("a");
+    assert.deepEqual(await functions(), ["nesting_work"]);
+  },
+
+  async inlinedLine() {
+    await open("view=source&function=mix");
+    const marked = (listing) => listing.locator(".related").allInnerTexts();
+    await source.getByText("scramble(x)").click();
+    await settle();
+    assert.match(String(await marked(assembly)), /bswap.*not/s);
+    assert.doesNotMatch(String(await marked(assembly)), /neg/);
+
+    // It has the number of the header's line of bswap.
+    await source.getByText('"neg').click();
+    await settle();
+    assert.match(String(await marked(assembly)), /neg/);
+    assert.doesNotMatch(String(await marked(assembly)), /bswap/);
+
+    await assembly.getByText("bswap").click();
+    await settle();
+    assert.match(String(await marked(source)), /scramble\(x\)/);
+  },
+
+  async namesakes() {
+    for (const name of ["step", "{lambda}::operator()"]) {
+      await open("view=bottom-up");
+      const both = page.locator("tbody tr", { hasText: name });
+      await both.nth(1).getByText(name).dblclick();
+      await source.locator("[aria-selected]", { hasText: "colder" }).waitFor();
+      assert.equal(await source.getByText("hotter").count(), 0);
+
+      await click("Bottom-up");
+      const hotter = await both.first().locator("td").nth(1).innerText();
+      await both.nth(1).locator("td").nth(1).click();
+      await press("x");
+      assert.equal(await both.count(), 1);
+      assert.equal(await both.locator("td").nth(1).innerText(), hotter);
+    }
+    await open("view=summary");
+    await page.getByRole("button", { name: "step" }).nth(1).click();
+    await source.locator("[aria-selected]", { hasText: "colder" }).waitFor();
   },
 
   async zoomAndFilter() {
@@ -227,9 +290,6 @@ const scenarios = {
   async drillToLine() {
     await open("view=bottom-up");
     await row("encode").getByText("encode").dblclick();
-    const [source, assembly] = ["Source", "Assembly"].map((name) =>
-      page.getByRole("group", { name }),
-    );
     await source
       .locator("[aria-selected]", { hasText: "/* hottest */" })
       .waitFor();
@@ -405,6 +465,28 @@ const scenarios = {
     await page.locator(".live").waitFor({ state: "hidden" });
     await settle();
     await assertHotspots();
+  },
+
+  async doubleClicks() {
+    const commands = [];
+    page.on("request", (request) => {
+      const command = new URL(request.url()).searchParams.get("command");
+      if (command) commands.push(command);
+    });
+    // The second click comes once the page has dealt with the first.
+    const doubleClick = async (name) => {
+      await page.getByRole("button", { name, exact: true }).click();
+      await page.locator(".live fieldset:enabled").waitFor();
+      await page.mouse.down({ clickCount: 2 });
+      await page.mouse.up({ clickCount: 2 });
+      await page.locator(".live fieldset:enabled").waitFor();
+    };
+    await open("view=bottom-up");
+    await page.getByLabel("Name of a mark").fill("once");
+    for (const name of ["Mark", "Pause", "Resume"]) await doubleClick(name);
+    await click("Stop");
+    await page.locator(".live").waitFor({ state: "hidden" });
+    assert.deepEqual(commands, ["mark", "pause", "resume", "stop"]);
   },
 
   async htmlSummary() {

@@ -3,12 +3,13 @@
 import http.client
 import json
 import os
+import re
 import shutil
 from contextlib import closing
 from urllib.parse import urlencode, urlsplit
 
 from harness import TIMEOUT, read_until
-from traces import DYNAMIC, KINDS, MS, Trace
+from traces import DYNAMIC, KINDS, MS, Trace, code_segment, output_of
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -48,6 +49,73 @@ def write_events(kelvin):
     for stack, event, count in 20 * ([(compute, 1, 1000)] * 3 + [(load, 1, 1000), (load, 2, 20)]):
         trace.add("event_sample", trace.time, count, 1, stack, 0, 0, 0, event)
         trace.time += MS
+    return trace.write(kelvin)
+
+
+def write_pool(kelvin):
+    """Four threads work side by side, each in a function of its own and inside these tasks."""
+    tasks = {"lone": "job", "rival": "job", "nesting": "request parse", "stray": "parse"}
+    trace = Trace()
+    module, begin = trace.module(DYNAMIC), trace.time + 10 * MS
+    for thread, (name, nest) in enumerate(tasks.items(), 2):
+        trace.add("thread", thread, 1, 100 + thread, 0, name)
+        trace.add("symbol", module, thread, 1, 0, f"{name}_work")
+        names = list(enumerate(trace.define("name", task) for task in nest.split()))
+        for is_end in 0, 1:
+            for depth, task in reversed(names) if is_end else names:
+                trace.add("annotation", begin + is_end * 80 * MS, is_end, thread, 0, task, depth)
+    stacks = {thread: trace.stack(module, thread) for thread in range(2, 2 + len(tasks))}
+    for step in range(1, 80):
+        for thread, stack in stacks.items():
+            trace.add("sample", begin + step * MS, MS, thread, stack, 0, 0)
+    trace.time += 100 * MS
+    return trace.write(kelvin)
+
+
+NAMESAKES = {
+    "scramble.h": """static inline long scramble(long x)
+{
+    // The next line has the number of mix's own instruction.
+    asm volatile("bswap %0" : "+r"(x));
+    asm volatile("not %0" : "+r"(x));
+    return x;
+}
+""",
+    "mix.cc": """#include "scramble.h"
+extern "C" long mix(long x)
+{
+    asm volatile("neg %0" : "+r"(x));
+    x = scramble(x);
+    return x;
+}
+""",
+    "main.cc": """int main()
+{
+    auto first = [] { asm volatile("cmc"); }; // hotter
+    auto second = [] { asm volatile("stc"); }; // colder
+    first(), second();
+}
+""",
+    "a/step.c": '[[gnu::used]] static void step(void) { __asm__("cld"); } // hotter\n',
+    "b/step.c": '[[gnu::used]] static void step(void) { __asm__("clc"); } // colder\n',
+}
+MILLISECONDS_AT = {"bswap": 1, "cmc": 50, "stc": 20, "cld": 40, "clc": 10}
+
+
+def write_namesakes(kelvin):
+    """Two lambdas, two static functions of one name, and an inlined call whose second instruction
+    has no sample."""
+    for name, text in NAMESAKES.items():
+        (kelvin.folder / name).parent.mkdir(exist_ok=True)
+        (kelvin.folder / name).write_text(text)
+    program = kelvin.folder / "namesakes"
+    sources = [name for name in NAMESAKES if not name.endswith(".h")]
+    kelvin.run_program("gcc", "-O2", "-g", "-o", program, *sources)
+    code, trace = output_of("objdump", "-d", "--no-show-raw-insn", program), Trace()
+    module, (_, shift) = trace.file(program), code_segment(program)
+    for mnemonic, milliseconds in MILLISECONDS_AT.items():
+        (address,) = re.findall(rf"(\w+):\t{mnemonic}\b", code)
+        trace.sample(trace.stack(module, int(address, 16) - shift), milliseconds)
     return trace.write(kelvin)
 
 

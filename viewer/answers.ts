@@ -26,6 +26,8 @@ export interface Row {
   function?: string;
   file?: string;
   line?: number;
+  /** In a listing, "(file:line)" for each line that the row is code of, the innermost first. */
+  places?: string;
   /** Of a heading in the summary: how many of its items were left out. */
   omitted?: number;
 }

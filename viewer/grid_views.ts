@@ -51,7 +51,8 @@ export const openRows = (): Parameters => ({ open: getAll("open"), closed: getAl
 
 export function sourceActions(row: Row): RowAction[] {
   const name = row.function;
-  return name ? [{ label: "Source", key: "Enter", run: () => showSource(name, row.line) }] : [];
+  if (!name) return [];
+  return [{ label: "Source", key: "Enter", run: () => showSource(name, row.line, row.file) }];
 }
 
 function filterActions({ filters = [], depth }: Row): RowAction[] {

@@ -13,6 +13,14 @@ const STATES = {
   ended: "",
 };
 
+const DOUBLE_PRESS_MS = 500;
+
+function ignoreHeldEnter(event: KeyboardEvent): void {
+  if (!event.repeat || event.key !== "Enter") return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 export function liveControls(refresh: () => Promise<void>): View {
   const badge = el("span.badge", { role: "status" });
   const trouble = el("span.refusal", { role: "alert" });
@@ -29,8 +37,15 @@ export function liveControls(refresh: () => Promise<void>): View {
     await refresh();
     buttons.disabled = false;
   };
+  // A second click would undo Pause, end a mark at once, or hit a button that has moved here.
+  buttons.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
+  buttons.addEventListener("keydown", ignoreHeldEnter, true);
+  let markedAt = -Infinity;
   const mark = () => {
-    void send("mark", label.value.trim());
+    const name = label.value.trim();
+    if (!name && performance.now() - markedAt < DOUBLE_PRESS_MS) return;
+    markedAt = performance.now();
+    void send("mark", name);
     label.value = "";
   };
   label.onkeydown = ({ key }) => {

@@ -63,8 +63,12 @@ class Listing {
     this.pane = new Pane(draw, { title, ...options });
   }
 
+  get rows(): Row[] {
+    return this.report?.rows ?? [];
+  }
+
   hasLines(): boolean {
-    return !!this.report?.rows.some((row) => this.lineOf(row));
+    return this.rows.some((row) => this.lineOf(row));
   }
 
   private cell(row: Row, test: (column: Column) => boolean) {
@@ -86,7 +90,7 @@ class Listing {
   }
 
   byHeat(): Row[] {
-    const rows = this.report?.rows.filter((row) => this.timeOf(row) > 0) ?? [];
+    const rows = this.rows.filter((row) => this.timeOf(row) > 0);
     const rank = (row: Row) => this.amount(row, this.options.ranking);
     return rows.sort((a, b) => rank(b) - rank(a) || this.timeOf(b) - this.timeOf(a));
   }
@@ -98,12 +102,18 @@ export function sourceView(): View {
   let revealed = "";
   const name = () => get("function") || hottest?.rows.find((row) => row.function)?.function;
 
-  const selectLine = (listing: () => Listing) => (row: Row) =>
-    adjust({ line: String(listing().lineOf(row) ?? "") });
+  const choose = (row?: Row) =>
+    adjust({ line: String((row && source.lineOf(row)) ?? ""), file: row?.file ?? "" });
+  // An inlined instruction belongs to the line that called for it.
+  const sourceOf = ({ places = "" }: Row) =>
+    places
+      .split(/(?=\()/)
+      .map((place) => source.rows.find((row) => row.places === place))
+      .find(Boolean);
   const source: Listing = new Listing("Source", {
     code: colourSource,
     section: (row) => row.file ?? "",
-    select: selectLine(() => source),
+    select: choose,
     ranking: "Total",
     warns: (text) => !text.includes("-group-by address"),
     drawn() {
@@ -121,21 +131,23 @@ export function sourceView(): View {
   const assembly: Listing = new Listing("Assembly", {
     code: colourAssembly,
     section: (row) => row.function ?? "",
-    select: selectLine(() => assembly),
+    select: (row) => choose(sourceOf(row)),
     ranking: "Self",
     warns: (text) => text.includes("machine code"),
     drawn: () => reveal(assembly),
   });
 
-  const chosenLine = () => {
-    const [first] = source.byHeat();
-    return Number(get("line")) || (first && source.lineOf(first));
+  const chosenRow = () => {
+    const line = Number(get("line"));
+    const isChosen = (row: Row) =>
+      source.lineOf(row) === line && ["", row.file].includes(get("file"));
+    return line ? source.rows.find(isChosen) : source.byHeat()[0];
   };
   const scrolledFor = new Map<Listing, string>();
   // The listing that the user is working in stays where it is, as does one that only grew.
   function reveal(listing: Listing): void {
-    const line = chosenLine();
-    const isOfLine = (row: Row) => !!line && listing.lineOf(row) === line;
+    const line = chosenRow()?.places;
+    const isOfLine = (row: Row) => !!line && !!row.places?.includes(line);
     const target =
       listing.byHeat().find(isOfLine) ?? (get("line") ? undefined : listing.byHeat()[0]);
     listing.grid.mark("related", isOfLine);
@@ -150,11 +162,12 @@ export function sourceView(): View {
   }
 
   const nextHotLine = (step: number) => {
-    const lines = source.byHeat().flatMap((row) => source.lineOf(row) ?? []);
-    const index = step ? lines.indexOf(chosenLine() ?? 0) + step : 0;
+    const lines = source.byHeat().filter((row) => source.lineOf(row));
+    const chosen = chosenRow();
+    const index = step ? lines.findIndex((row) => row === chosen) + step : 0;
     source.grid.element.blur();
     assembly.grid.element.blur();
-    adjust({ line: String(lines[index % lines.length] ?? "") });
+    choose(lines[index % lines.length]);
   };
 
   const jumps = [
@@ -186,8 +199,9 @@ export function sourceView(): View {
     };
     source.pane.want("report", common, context);
     assembly.pane.want("report", { ...common, "group-by": "address" }, context);
-    if (revealed !== get("line")) reveal(source);
-    revealed = get("line");
+    const place = `${get("file")}:${get("line")}`;
+    if (revealed !== place) reveal(source);
+    revealed = place;
   };
   const functions = new Channel<Report>(
     picker,

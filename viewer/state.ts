@@ -22,13 +22,14 @@ const VIEW_KEYS = [
   "split",
   "box",
   "line",
+  "file",
 ] as const;
 
 export type Key =
   | (typeof QUERY_KEYS)[number]
   | (typeof VIEW_KEYS)[number]
   | ("view" | "group-by" | "metric" | "event" | "function" | "focus")
-  | ("zoom" | "selection" | "folded" | "timeline-height" | "theme");
+  | ("zoom" | "selection" | "selected-task" | "folded" | "timeline-height" | "theme");
 export type Changes = Partial<Record<Key, string | string[]>>;
 export type Range = [begin: number, end: number];
 
@@ -55,6 +56,7 @@ addEventListener("popstate", () => {
 
 function apply(changes: Changes): boolean {
   const before = current.toString();
+  if ("selection" in changes) changes = { "selected-task": "", ...changes };
   for (const [key, values] of Object.entries(changes)) {
     if ([values].flat().join("\n") === current.getAll(key).join("\n")) continue;
     current.delete(key);
@@ -97,8 +99,8 @@ export function goToView(view: string, changes: Changes = {}): void {
   go({ ...Object.fromEntries(VIEW_KEYS.map((key) => [key, ""])), view, ...changes });
 }
 
-export function showSource(name: string, line?: number): void {
-  goToView("source", { function: name, line: line ? String(line) : "" });
+export function showSource(name: string, line?: number, file = ""): void {
+  goToView("source", { function: name, line: line ? String(line) : "", file });
 }
 
 export const CPU_TIME = "cpu-time";
@@ -125,9 +127,9 @@ export function withFilters(added: string[]): Changes {
 }
 
 /** Filters on one key are alternatives, so narrowing to a value must drop the others. */
-export function withOnly(added: string[]): Changes {
+export function withOnly(added: string[], ...droppedKeys: string[]): Changes {
   const keyOf = (filter: string) => filter.split("=", 1)[0];
-  const keys = added.map(keyOf);
+  const keys = [...added.map(keyOf), ...droppedKeys];
   return { filter: [...getAll("filter").filter((old) => !keys.includes(keyOf(old))), ...added] };
 }
 

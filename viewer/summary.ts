@@ -12,8 +12,9 @@ interface Item {
   omitted?: number;
 }
 
-/** Leads from a row to its details, given the filter key that its name is a value of. */
-export type Opener = (key: string, name: string) => void;
+/** Leads from a row to its details, given the filter key that its name is a value of, and how
+ * many rows above it have that name too. */
+export type Opener = (key: string, name: string, namesakes: number) => void;
 
 interface Ranking {
   names: string;
@@ -104,12 +105,13 @@ function facts(items: Item[]): HTMLElement {
 
 const unlisted = (omitted = 0) => omitted > 0 && el("p.omitted", {}, `${count(omitted)} more`);
 
-function rankedName({ name }: Item, { key }: Ranking, open?: Opener): HTMLElement {
+function rankedName({ name }: Item, above: Item[], { key }: Ranking, open?: Opener): HTMLElement {
+  const namesakes = above.filter((item) => item.name === name).length;
   const value = key === "process-id" ? /(\d+)\)$/.exec(name)?.[1] : name;
   const hasSource = !/^\[(?!Loop)/.test(name);
   const content =
     open && key && value && (key !== "function" || hasSource)
-      ? button(name, name, () => open(key, value), "link")
+      ? button(name, name, () => open(key, value, namesakes), "link")
       : el("span", { title: name }, name);
   return el("td.name", {}, el("div", {}, content));
 }
@@ -132,7 +134,7 @@ function ranking(section: Item, layout: Ranking, report: Report, open?: Opener):
     return el(
       "tr",
       {},
-      rankedName(item, layout, open),
+      rankedName(item, items.slice(0, items.indexOf(item)), layout, open),
       el("td.figure", {}, gauge(text(item), digits, time / longest, colour)),
       hasShares && el("td.figure", {}, percent((100 * time) / whole)),
       ...extrasOf(item).map((part) => el(`td.${kindOf(part)}`, {}, spell(part.value, cpu))),

@@ -1,4 +1,5 @@
 import type { Report } from "./answers";
+import { ask } from "./api";
 import { el, fill } from "./dom";
 import { goToView, queryParameters, showSource, withOnly } from "./state";
 import { summaryParts } from "./summary";
@@ -6,10 +7,20 @@ import { Pane, type View } from "./view";
 
 const MOST_SECTION_ITEMS = 50;
 
+/** The hotspots are in the same order, and tell functions of one name apart. */
+async function openSource(name: string, namesakes: number): Promise<void> {
+  const parameters = { ...queryParameters(), search: name };
+  const hotspots = await ask<Report>("report", parameters).catch(() => undefined);
+  const row = hotspots?.rows.filter(({ label }) => label === name)[namesakes];
+  showSource(row?.function ?? name, row?.line, row?.file);
+}
+
 export function summaryView(): View {
   const page = el("div.summary", { tabindex: 0 });
-  const open = (key: string, name: string) =>
-    key === "function" ? showSource(name) : goToView("bottom-up", withOnly([`${key}=${name}`]));
+  const open = (key: string, name: string, namesakes: number) =>
+    key === "function"
+      ? void openSource(name, namesakes)
+      : goToView("bottom-up", withOnly([`${key}=${name}`]));
   const draw = (report: Report) => {
     fill(page, ...summaryParts(report, open));
     return page;

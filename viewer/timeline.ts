@@ -1,6 +1,6 @@
 // The timeline under every view: it zooms, selects and filters.
 
-import type { Drawing, Tracks } from "./answers";
+import type { Bar, BarName, Drawing, Tracks } from "./answers";
 import { Channel, type Failure } from "./api";
 import { button, dispatchKey, el, fill, iconButton, legend } from "./dom";
 import { filterBar } from "./filter_bar";
@@ -18,7 +18,7 @@ import {
   withOnly,
 } from "./state";
 import { type Pen, Surface } from "./surface";
-import { describeHit, hitAt } from "./timeline_hits";
+import { describeHit, hitAt, nestedFilters, threadFilters } from "./timeline_hits";
 import { barFilters, LAYERS, paintTimeline, Scale, type Scene } from "./timeline_paint";
 import { LABEL_WIDTH, layOutRows, makeLabel, type TimelineRow } from "./timeline_rows";
 import { hideTip, showTip } from "./tooltip";
@@ -227,7 +227,8 @@ export class Timeline implements View {
   private apply(keys: ("zoom" | "time-filter")[]): void {
     const range = get("selection") || get("zoom");
     const changes: Changes = Object.fromEntries(keys.map((key) => [key, range]));
-    if (range) go({ ...changes, selection: "" });
+    const task = keys.includes("time-filter") ? getAll("selected-task") : [];
+    if (range) go({ ...changes, ...(task.length > 0 && withOnly(task, "task")), selection: "" });
   }
 
   private zoomTo(begin: number, length: number, change = go): void {
@@ -290,10 +291,18 @@ export class Timeline implements View {
       return adjust({
         selection: dragged[1] - dragged[0] >= SHORTEST_RANGE ? spellRange(dragged) : "",
       });
-    const hit = hitAt(this.scene, ...this.surface.pointOf(event))?.bar;
-    if (!hit) return adjust({ selection: "" });
-    const [begin, end, , merged, number] = hit.bar;
+    const hit = hitAt(this.scene, ...this.surface.pointOf(event));
+    if (hit?.bar) this.chooseBar(hit.row, hit.bar.name, hit.bar.bar);
+    else adjust({ selection: "" });
+  }
+
+  private chooseBar(row: TimelineRow, name: BarName, bar: Bar): void {
+    const [begin, end, , merged, number] = bar;
     const selection = merged === 1 && end > begin ? spellRange([begin, end], true) : "";
-    go({ ...withOnly(barFilters(hit.name, number)), selection });
+    if (name.kind !== "task") return go({ ...withOnly(barFilters(name, number)), selection });
+    const kinds = nestedFilters(this.scene, row, bar);
+    // Merged bars hide kinds of subtasks, so a task that has any goes by its thread and time alone.
+    const task = [...threadFilters(row), ...(kinds.length > 1 ? [] : kinds)];
+    go({ ...withOnly(kinds), selection, "selected-task": selection && task });
   }
 }

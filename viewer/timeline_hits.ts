@@ -2,7 +2,7 @@
 
 import type { Bar, BarName } from "./answers";
 import { count, duration, moment, percent, sentence } from "./format";
-import { barLabel, LAYERS, type Scene, WHOLE } from "./timeline_paint";
+import { barFilters, barLabel, LAYERS, type Scene, WHOLE } from "./timeline_paint";
 import { LANE, type TimelineRow } from "./timeline_rows";
 import type { Tip } from "./tooltip";
 
@@ -25,6 +25,21 @@ export function hitAt({ rows, scale, top, drawing }: Scene, x: number, y: number
   const bar = within(0) ?? within(REACH_PIXELS * scale.secondsPerPixel);
   const name = bar && drawing?.names[bar[2]];
   return { row, time, bar: bar && name && { name, bar } };
+}
+
+/** The filters for a task's kind and for those inside it: a sample is of its innermost task alone. */
+export function nestedFilters({ drawing }: Scene, row: TimelineRow, [begin, end]: Bar): string[] {
+  const bars = drawing?.tracks[row.track.id]?.lanes?.flat() ?? [];
+  const inside = bars.filter((bar) => bar[0] >= begin && bar[1] <= end);
+  const names = inside.flatMap((bar) => drawing?.names[bar[2]] ?? []);
+  const tasks = names.filter((name) => name.kind === "task");
+  return [...new Set(tasks.flatMap((name) => barFilters(name, 0)))];
+}
+
+/** Those for its thread. Ids repeat across the hosts of a job. */
+export function threadFilters({ track, process }: TimelineRow): string[] {
+  const rank = process?.rank;
+  return [`thread-id=${track.tid}`, ...(rank === undefined ? [] : [`rank=${rank}`])];
 }
 
 function describeBar(name: BarName, [begin, end, , merged, number]: Bar, step: number): Tip {

@@ -125,21 +125,46 @@ static uint32_t scope_at(struct nest *nest, uint64_t address, uint32_t loop)
 	return scope;
 }
 
+// The lines of the inlined calls that lead to this one, the outermost first.
+static void add_call_lines(struct builder *builder, const struct routine *routine, uint32_t call,
+			   uint64_t address, struct code_listing *listing)
+{
+	const struct routine_call *calls = routine->calls.items;
+	size_t first = listing->lines.count;
+	vec_resize(&listing->lines, first + MIN(calls[call].depth, (uint32_t)CODE_MOST_CALLS));
+	for (; call; call = calls[call].parent) {
+		if (calls[call].depth <= CODE_MOST_CALLS)
+			listing->lines.items[first + calls[call].depth - 1] = (struct code_line){
+				address, builder_source_file(builder, calls[call].file),
+				calls[call].line};
+	}
+}
+
+// Where the next line or inlined call begins or ends.
+static uint64_t next_change(const struct routine *routine, uint64_t address)
+{
+	size_t row = vec_count_at_most(&routine->lines, address, address);
+	size_t span = vec_count_at_most(&routine->spans, address, address);
+	return MIN(row < routine->lines.count ? routine->lines.items[row].address : UINT64_MAX,
+		   span < routine->spans.count ? routine->spans.items[span].address : UINT64_MAX);
+}
+
 static void add_listing_lines(struct builder *builder, const struct routine *routine,
 			      struct address_range range, struct code_listing *listing)
 {
-	const struct routine_line *rows = routine->lines.items;
-	size_t count = routine->lines.count;
-	for (size_t i = range.start ? vec_count_at_most(&routine->lines, address, range.start - 1)
-				    : 0;
-	     i < count && rows[i].address < range.end; i++) {
-		if (i + 1 < count && rows[i + 1].address == rows[i].address)
+	uint32_t last_call = NO_INDEX;
+	for (uint64_t address = range.start; routine->lines.count && address < range.end;
+	     address = next_change(routine, address)) {
+		const struct routine_line *row = routine_line_at(routine, address);
+		struct code_line line = {address, builder_source_file(builder, row->file),
+					 row->line};
+		uint32_t call = routine_call_at(routine, address);
+		if (call == last_call && vec_last(&listing->lines).line == line.line &&
+		    vec_last(&listing->lines).source_file == line.source_file)
 			continue;
-		struct code_line line = {rows[i].address,
-					 builder_source_file(builder, rows[i].file), rows[i].line};
-		if (!listing->lines.count || vec_last(&listing->lines).line != line.line ||
-		    vec_last(&listing->lines).source_file != line.source_file)
-			vec_push(&listing->lines, line);
+		add_call_lines(builder, routine, call, address, listing);
+		vec_push(&listing->lines, line);
+		last_call = call;
 	}
 }
 

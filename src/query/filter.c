@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "query/exact_names.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -127,9 +128,11 @@ bool filter_names(const struct filter *filter, struct view *view, const struct p
 	}
 	// A function's name also stands for its loops.
 	if (dimension == &dimensions[DIMENSION_FUNCTION] &&
-	    function_is_called(site_function(view->profile, point->site), filter->value))
+	    function_is_called(view->profile, site_function(view->profile, point->site),
+			       filter->value))
 		return true;
-	return is_spelling_of(filter->value, dimension_label(dimension, view, point));
+	return is_exact_label(filter->value, dimension, view, point) ||
+	       is_spelling_of(filter->value, dimension_label(dimension, view, point));
 }
 
 bool filters_keep(const struct filters *filters, bool of_code, struct view *view,

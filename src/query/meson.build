@@ -5,6 +5,7 @@ sources += files(
   'effort.c',
   'event_spelling.c',
   'event_sums.c',
+  'exact_names.c',
   'expression.c',
   'filter.c',
   'formulas.c',

@@ -26,6 +26,9 @@ void view_init(struct view *view, const struct profile *profile, struct view_mod
 void view_deinit(struct view *view)
 {
 	map_deinit(&view->overloaded_names);
+	map_deinit(&view->namesakes.last_function);
+	vec_deinit(&view->namesakes.earlier_function);
+	map_deinit(&view->namesakes.is_file_name_shared);
 	vec_deinit(&view->calls);
 	map_deinit(&view->calls_by_key);
 	vec_deinit(&view->call_group_of_process);
@@ -96,14 +99,19 @@ const struct scope *site_loop(const struct profile *profile, struct site site)
 	return &profile->scopes.items[site.scope];
 }
 
+const char *function_name(const struct view *view, const struct function *function)
+{
+	return map_get(&view->overloaded_names, name_in_module(function)) == MAP_NONE
+		       ? function->name
+		       : function->full_name;
+}
+
 const char *site_name(struct view *view, struct site site)
 {
 	const struct function *function = site_function(view->profile, site);
 	const struct scope *loop = site_loop(view->profile, site);
 	if (!loop)
-		return map_get(&view->overloaded_names, name_in_module(function)) == MAP_NONE
-			       ? function->name
-			       : function->full_name;
+		return function_name(view, function);
 	if (loop->line)
 		return view_printf(view, "[Loop at line %" PRIu32 " in %s]", loop->line,
 				   function->name);

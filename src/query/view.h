@@ -43,11 +43,19 @@ struct calls {
 	bool shows_inlined_copies; // whose time belongs to none of these calls
 };
 
+// What shares a name. Only exact_names.c fills it, when it first needs to.
+struct namesakes {
+	struct map last_function; // by name
+	VEC(uint32_t) earlier_function;
+	struct map is_file_name_shared;
+};
+
 struct view {
 	const struct profile *profile;
 	struct view_modes modes;
 	struct intern_pool strings; // names that the profile does not hold
 	struct map overloaded_names;
+	struct namesakes namesakes;
 	VEC(struct calls) calls;
 	struct map calls_by_key;
 	VEC(uint32_t) call_group_of_process; // calls are summed within a group
@@ -73,6 +81,7 @@ const struct function *site_function(const struct profile *profile, struct site 
 const struct module *site_module(const struct profile *profile, struct site site);
 // NULL if the site is not a loop.
 const struct scope *site_loop(const struct profile *profile, struct site site);
+const char *function_name(const struct view *view, const struct function *function);
 // That of the function, loop or placeholder.
 const char *site_name(struct view *view, struct site site);
 
@@ -83,9 +92,4 @@ const struct calls *calls_at(const struct view *view, const struct point *point)
 static inline bool site_is_placeholder(const struct profile *profile, struct site site)
 {
 	return site_function(profile, site)->type == FUNCTION_PLACEHOLDER;
-}
-
-static inline bool function_is_called(const struct function *function, const char *name)
-{
-	return strcmp(function->name, name) == 0 || strcmp(function->full_name, name) == 0;
 }

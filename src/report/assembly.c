@@ -61,7 +61,7 @@ static bool lies_in(const struct row *row, const char *name)
 	const struct profile *profile = row->view->profile;
 	struct site site = site_of_frame(profile, row->point.site.frame);
 	do {
-		if (function_is_called(site_function(profile, site), name))
+		if (function_is_called(profile, site_function(profile, site), name))
 			return true;
 	} while (site_step_out(profile, &site));
 	return false;
@@ -91,6 +91,28 @@ static void add_line(struct section *section, struct row row, uint64_t address, 
 		vec_push(&section->lines.list, row);
 }
 
+// A listing may lack the calls around its lines, which a sampled frame always has.
+static void add_sampled_places(struct row *row, const struct row *timed)
+{
+	const struct profile *profile = row->view->profile;
+	struct site site = site_of_frame(profile, timed->point.site.frame);
+	do
+		listing_add_place(row, site.source_file, site.line);
+	while (site_step_out(profile, &site));
+}
+
+static void add_listed_places(struct row *row, const struct code_listing *listing, uint64_t address)
+{
+	const struct code_line *lines = listing->lines.items;
+	size_t end = vec_count_at_most(&listing->lines, address, address);
+	struct code_line own = end ? lines[end - 1] : (struct code_line){0};
+	row->point.site.source_file = own.source_file;
+	row->point.site.line = own.line;
+	for (size_t i = end;
+	     i-- > 0 && lines[i].address == own.address && end - i <= CODE_MOST_CALLS + 1;)
+		listing_add_place(row, lines[i].source_file, lines[i].line);
+}
+
 // Time at addresses whose machine code was not kept is listed all the same.
 static void add_bare_lines(struct section *section, uint64_t before)
 {
@@ -98,7 +120,9 @@ static void add_bare_lines(struct section *section, uint64_t before)
 	     section->timed++) {
 		const struct frame *frame = frame_of(section->timed);
 		size_t listed = section->lines.list.count;
-		add_line(section, *section->timed, frame->address, frame->block);
+		struct row row = *section->timed;
+		add_sampled_places(&row, section->timed);
+		add_line(section, row, frame->address, frame->block);
 		section->lacks_code |= section->lines.list.count > listed;
 	}
 }
@@ -156,16 +180,13 @@ static struct error *add_range(struct section *section, const struct code_range 
 					    &row.cells[CELL_CODE]);
 		if (map_get(&block_starts, address) != MAP_NONE)
 			block = address;
-		size_t known = vec_count_at_most(&listing.lines, address, address);
-		struct code_line line =
-			known ? listing.lines.items[known - 1] : (struct code_line){0};
-		row.point.site.source_file = line.source_file;
-		row.point.site.line = line.line;
+		add_listed_places(&row, &listing, address);
 		for (; section->timed < section->timed_end &&
 		       frame_of(section->timed)->address < range->start + offset;
 		     section->timed++) {
 			amounts_add(&row.costs.self, &section->timed->costs.self);
 			amounts_add(&row.costs.total, &section->timed->costs.total);
+			add_sampled_places(&row, section->timed);
 			block = frame_of(section->timed)->block ?: block;
 		}
 		add_line(section, row, address, block);
@@ -208,7 +229,7 @@ static struct error *write_section(struct report *report, const struct row *time
 		host_of(timed), timed,
 		timed + count,	listing_idle_row(timed)};
 	section.idle.point.site = host_site(timed);
-	section.is_whole = function_is_called(section.host, name);
+	section.is_whole = function_is_called(profile, section.host, name);
 	for (const struct row *row = timed; row < timed + count; row++) {
 		if (lies_in(row, name))
 			map_put(&section.shown_blocks,

@@ -6,6 +6,8 @@
 #include "report/columns.h"
 #include "report/fit.h"
 
+#include <inttypes.h>
+
 void listing_prepare(struct report *report, enum dimension_id position)
 {
 	struct query *query = &report->query;
@@ -41,7 +43,7 @@ static struct error *explain_absence(struct report *report)
 				      report->inputs->path, options->function);
 	struct suggestion suggestion = {.typed = options->function};
 	vec_for_each(function, &report->inputs->profile->functions) {
-		if (function_is_called(function, options->function))
+		if (function_is_called(report->inputs->profile, function, options->function))
 			return error_with_hint(err, "the filters or modes hide it: leave them out");
 		suggestion_offer(&suggestion, function->name);
 	}
@@ -53,6 +55,14 @@ static struct error *explain_absence(struct report *report)
 struct row listing_idle_row(const struct row *like)
 {
 	return (struct row){like->view, like->point};
+}
+
+void listing_add_place(struct row *row, uint32_t source_file, uint32_t line)
+{
+	scoped_free char *place = xasprintf("(%" PRIu32 ":%" PRIu32 ")", source_file, line);
+	const char *known = row->places ?: "";
+	if (line && !strstr(known, place))
+		row->places = view_printf(row->view, "%s%s", known, place);
 }
 
 static int compare_sections(const struct listing_kind *kind, const struct row *a,

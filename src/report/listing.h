@@ -1,6 +1,7 @@
 // What annotated source and assembly share: a section for each piece of the function's code.
 #pragma once
 
+#include "query/exact_names.h"
 #include "report/report.h"
 
 // The cells of a listing's rows.
@@ -26,5 +27,8 @@ struct error *listing_write(struct report *report, const struct listing_kind *ki
 
 // A row without time, in the same context and function as `like`.
 struct row listing_idle_row(const struct row *like);
+
+// Adds a line of a source file to the row's places, unless it is unknown or already there.
+void listing_add_place(struct row *row, uint32_t source_file, uint32_t line);
 
 void listing_write_lines(struct report *report, const char *title, struct rows *rows);

@@ -21,7 +21,7 @@ static const struct function *function_of(const struct row *row)
 
 static bool lies_in(const struct row *row, const char *name)
 {
-	return function_is_called(function_of(row), name);
+	return function_is_called(row->view->profile, function_of(row), name);
 }
 
 // Time without a line goes with the file that declares the function.
@@ -80,6 +80,7 @@ static void add_line(struct rows *lines, struct row row, uint32_t number,
 	row.cells[CELL_LINE] = number ? count_value(number) : (struct value){0};
 	row.cells[CELL_CODE] = text_value(number ? source_text_line(text, number, row.view)
 						 : "[No line information]");
+	listing_add_place(&row, file_of(&row), number);
 	vec_push(&lines->list, row);
 }
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-enum { CODE_CHUNK_MOST_BYTES = 64 << 20 };
+enum { CODE_CHUNK_MOST_BYTES = 64 << 20, CODE_MOST_CALLS = 32 };
 
 // The listings of several ranges, compressed together.
 struct code_chunk {
@@ -22,7 +22,8 @@ struct code_range {
 	uint32_t chunk, offset; // where its listing is, once the chunk is unpacked
 };
 
-// Holds from its address up to that of the next. The line is the innermost, as a frame's is.
+// Holds from its address up to the next higher one. The last at an address is the innermost line,
+// as a frame's is. Any before it are those of the inlined calls around it, the outermost first.
 struct code_line {
 	uint64_t address;
 	uint32_t source_file, line;

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "query/exact_names.h"
 #include "report/columns.h"
 #include "report/measure.h"
 #include "serve/trees.h"
@@ -15,9 +16,7 @@ const char *source_object_name(struct view *view, const struct point *point)
 {
 	if (site_is_placeholder(view->profile, point->site))
 		return NULL;
-	if (site_loop(view->profile, point->site))
-		return site_function(view->profile, point->site)->name;
-	return site_name(view, point->site);
+	return exact_function_name(view, site_function(view->profile, point->site));
 }
 
 const struct dimension *exact_dimension(const struct dimension *dimension)
@@ -27,20 +26,24 @@ const struct dimension *exact_dimension(const struct dimension *dimension)
 	return dimension == &dimensions[DIMENSION_PROCESS] ? &dimensions[DIMENSION_PID] : dimension;
 }
 
-static void add_links(json_t *object, const struct grouping *grouping, const struct row *row)
+// A row that is `by_name` stands for all that has its name.
+static void add_links(json_t *object, const struct grouping *grouping, bool by_name,
+		      const struct row *row)
 {
 	json_t *filters = set_array(object, "filters");
 	for (size_t i = 0; i < grouping->count; i++) {
 		const struct dimension *dimension = exact_dimension(grouping->by[i]);
-		scoped_free char *filter =
-			xasprintf("%s=%s", dimension->name,
-				  dimension_label(dimension, row->view, &row->point));
+		scoped_free char *filter = xasprintf("%s=%s", dimension->name,
+						     (by_name ? dimension_label : exact_label)(
+							     dimension, row->view, &row->point));
 		json_array_append_new(filters, encode_text(filter));
 	}
 	unsigned known = grouping_attributes(grouping, true);
 	if (!(known & ATTRIBUTE_BIT(ATTRIBUTE_FUNCTION)))
 		return;
 	const char *function = source_object_name(row->view, &row->point);
+	if (function && by_name)
+		function = site_function(row->view->profile, row->point.site)->name;
 	if (function)
 		set(object, "function", encode_text(function));
 	struct site site = row->point.site;
@@ -79,7 +82,9 @@ bool grid_add_row(struct grid *grid, struct grid_row row)
 	set(object, "id", encode_row_id(row.id));
 	set(object, "depth", json_integer(row.row->depth));
 	set(object, "label", encode_text(row.label));
-	add_links(object, row.grouping, row.row);
+	add_links(object, row.grouping, grid->report.query.by_name, row.row);
+	if (row.row->places)
+		set(object, "places", encode_text(row.row->places));
 	if (!row.has_children)
 		return false;
 	uint32_t choice = map_get(&grid->wishes->open_by_row, row.id);
