@@ -65,16 +65,15 @@ void count_prepare(const struct board *board, uint32_t shard_count)
 	paused_flag = (uintptr_t)board;
 }
 
-static uint64_t swap_signal_mask(uint64_t mask)
+static bool swap_signal_mask(uint64_t mask, uint64_t *before)
 {
-	uint64_t before = 0;
-	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &before, sizeof(mask));
-	return before;
+	return syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, sizeof(mask)) == 0;
 }
 
 struct own_work own_work_begin(void)
 {
-	struct own_work work = {swap_signal_mask(UINT64_MAX)};
+	struct own_work work = {0};
+	work.has_blocked = swap_signal_mask(UINT64_MAX, &work.signal_mask);
 	working_thread = (uintptr_t)__builtin_thread_pointer();
 	work.errnum = errno;
 	return work;
@@ -84,5 +83,6 @@ void own_work_end(const struct own_work *work)
 {
 	errno = work->errnum;
 	working_thread = 0;
-	swap_signal_mask(work->signal_mask);
+	if (work->has_blocked)
+		swap_signal_mask(work->signal_mask, NULL);
 }

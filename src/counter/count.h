@@ -15,6 +15,7 @@ void count_prepare(const struct board *board, uint32_t shard_count);
 // Signals wait meanwhile. Only one thread at a time: the loader's lock sees to that.
 struct own_work {
 	uint64_t signal_mask;
+	bool has_blocked;
 	int errnum;
 };
 

@@ -5,8 +5,10 @@
 #include "counter/loader.h"
 #include "counter/memory.h"
 #include "counter/unwinding.h"
+#include "runtime/children.h"
 #include "runtime/status.h"
 
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -138,6 +140,13 @@ static void follow_loader(void)
 	}
 }
 
+static struct count_message notice_of(enum count_message_type type, uint32_t plan)
+{
+	struct count_message notice = {.type = type, .plan = plan};
+	syscall(SYS_prctl, (long)PR_GET_NAME, notice.name);
+	return notice;
+}
+
 // Where this fails, the child's calls go on being counted as its parent's.
 static void renew_counters(const struct runtime_connection *connection,
 			   const struct known_module *known)
@@ -146,7 +155,7 @@ static void renew_counters(const struct runtime_connection *connection,
 	scoped_memory_file int fd = memory_file(COUNTERS_NAME, size);
 	// Mapped before it is sent: the collector takes counters that nobody maps for finished.
 	uint8_t *fresh = memory_map(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-	struct count_message message = {.type = COUNT_STARTED, .plan = known->plan_id};
+	struct count_message message = notice_of(COUNT_STARTED, known->plan_id);
 	if (!fresh || !tell(connection, &message, fd) ||
 	    syscall(SYS_mremap, fresh, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
 		    known->patched.counters) == -1)
@@ -166,6 +175,16 @@ static void follow_fork(void)
 	runtime_hang_up(&connection);
 }
 
+void note_unfollowed_program(int fd)
+{
+	struct runtime_connection connection;
+	if (!token || !runtime_connect(SERVICE_COUNTER, CHANNEL_NOTICE, &connection))
+		return;
+	struct count_message notice = notice_of(COUNT_ESCAPES, 0);
+	tell(&connection, &notice, fd);
+	runtime_hang_up(&connection);
+}
+
 // With glibc this runs before libc's own start, unless another library also asked to come first.
 // musl starts before all, runs the preloads next, and passes no arguments.
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
@@ -173,11 +192,11 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	(void)argc, (void)argv;
 	if (!libc_is_present())
 		return;
-	OWN_WORK;
-	unwinding_prepare();
 	struct round round = {.is_start = true, .is_late = libc_is_glibc() && environ};
 	if (libc_is_glibc() && !environ)
 		environ = environment;
+	OWN_WORK;
+	unwinding_prepare();
 	if (!runtime_connect(SERVICE_COUNTER, CHANNEL_DIALOGUE, &round.connection))
 		return;
 	dl_iterate_phdr(visit_module, &round);

@@ -1,7 +1,7 @@
 #include "counter/unwinding.h"
 
 #include "counter/modules.h"
-#include "runtime/symbols.h"
+#include "runtime/wrapper.h"
 
 #include <dlfcn.h>
 
@@ -98,5 +98,6 @@ RUNTIME_EXPORT int _dl_find_object(void *pc, struct dl_find_object *found)
 	}
 	return -1;
 }
+ONLY_AS(_dl_find_object, "GLIBC_2.35");
 
 #endif

@@ -1,5 +1,6 @@
 sources += files(
   'code_map.c',
+  'gaps.c',
   'module_names.c',
   'plan.c',
   'planner.c',

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
+#include "counting/gaps.h"
 #include "counting/module_names.h"
 #include "counting/planner.h"
 #include "counting/tally.h"
@@ -33,6 +34,7 @@ struct dialogue {
 	struct link_asker asker;
 	uint32_t process; // 0 if it has ended
 	int64_t began_ns;
+	uint32_t sender; // of a notice, once that is known
 	bool is_answered;
 	const struct planned_module *awaited;
 };
@@ -47,6 +49,7 @@ struct counting {
 	struct link_context *context;
 	uint64_t token;
 	struct planner planner;
+	struct gaps gaps;
 	VEC(struct dialogue) dialogues;
 	VEC(struct tally) tallies;
 	VEC(struct ended_process) ended; // lately, in order
@@ -84,6 +87,8 @@ static void *open_counting(struct link_context *context, uint32_t *options)
 	c->context = context;
 	(void)!getrandom(&c->token, sizeof(c->token), 0);
 	planner_init(&c->planner);
+	c->gaps = (struct gaps){&c->planner, context->plan->counted_module_count,
+				context->recorder->wait_limits.is_polled};
 	vec_resize(&c->is_name_matched, context->plan->counted_module_count);
 	*options = context->plan->counted_module_count ? COUNT_LIBRARIES : 0;
 	trace_write_info(context->recorder->trace, INFO_COUNTS_CALLS, "1");
@@ -126,6 +131,8 @@ static void hear_question(struct counting *c, struct dialogue *dialogue,
 		tasks_reread_mappings(process);
 	dialogue->is_answered = c->was_asked = true;
 	const struct mapping *mapping = address_space_find(&process->space, question->address);
+	if (mapping)
+		gaps_cover(&c->gaps, process, mapping->module->path);
 	if (!mapping || mapping->module->type != TRACE_MODULE_FILE ||
 	    !is_wanted(c, question, mapping->module->path)) {
 		answer(c, dialogue, NULL);
@@ -135,6 +142,8 @@ static void hear_question(struct counting *c, struct dialogue *dialogue,
 		add_limit(c, "calls from the constructors of libraries are not counted: another "
 			     "library asks to start first");
 	dialogue->awaited = planner_request(&c->planner, &recorder->modules, mapping->module);
+	if (!question->is_program)
+		gaps_note_library(&c->gaps, dialogue->awaited);
 	if (dialogue->awaited->is_ready)
 		answer(c, dialogue, dialogue->awaited);
 }
@@ -151,6 +160,33 @@ static uint32_t find_sender(const struct counting *c, const struct dialogue *dia
 	return dialogue->process;
 }
 
+// A sampler that polls never sees a child that is soon gone. Its calls count all the same.
+static uint32_t add_unseen_process(struct counting *c, pid_t pid, const char *name)
+{
+	struct tasks *tasks = &c->context->recorder->tasks;
+	struct live_process unseen = {.account.pid = pid,
+				      .tasks = tasks,
+				      .id = ++tasks->last_process_id,
+				      .name = (char *)name};
+	struct trace_process record = {unseen.id, (uint32_t)pid, name};
+	trace_write(tasks->trace, &(struct trace_record){TRACE_PROCESS, .process = record});
+	tasks_add_unseen_thread(&unseen, pid);
+	return unseen.id;
+}
+
+// 0 for a process that is not profiled.
+static uint32_t sender_of(struct counting *c, struct dialogue *dialogue,
+			  const struct count_message *message)
+{
+	if (dialogue->is_answered)
+		return dialogue->process;
+	if (!dialogue->sender)
+		dialogue->sender = find_sender(c, dialogue, message->time_ns);
+	if (!dialogue->sender && c->context->sampling->follow_children)
+		dialogue->sender = add_unseen_process(c, dialogue->pid, message->name);
+	return dialogue->sender;
+}
+
 static struct tally *tally_of(struct counting *c, uint32_t process,
 			      const struct planned_module *planned)
 {
@@ -164,16 +200,15 @@ static struct tally *tally_of(struct counting *c, uint32_t process,
 	return &vec_last(&c->tallies);
 }
 
-static void hear_result(struct counting *c, const struct dialogue *dialogue,
+static void hear_result(struct counting *c, struct dialogue *dialogue,
 			const struct count_message *result, int *counters_fd)
 {
 	const char *why = failure_texts[MIN(result->failure, COUNT_FAILURES - 1U)];
 	if (result->type == COUNT_FAILED && !result->plan)
 		add_uncounted_module(c, "libraries that are loaded later", why);
 	const struct planned_module *planned = planner_find(&c->planner, result->plan);
-	uint32_t process = dialogue->is_answered ? dialogue->process
-						 : find_sender(c, dialogue, result->time_ns);
-	if (!planned || !process)
+	uint32_t process = planned ? sender_of(c, dialogue, result) : 0;
+	if (!process)
 		return;
 	struct tally *tally = tally_of(c, process, planned);
 	const struct live_process *live =
@@ -187,6 +222,15 @@ static void hear_result(struct counting *c, const struct dialogue *dialogue,
 		why = "Kelvin ran out of descriptors; raise 'ulimit -Hn'";
 	tally_spoil(tally, why);
 	add_uncounted_module(c, planned->path, why);
+}
+
+static void hear_of_escape(struct counting *c, struct dialogue *dialogue,
+			   const struct count_message *notice, int program_fd)
+{
+	struct stat file;
+	if (fstat(program_fd, &file) == 0 && S_ISREG(file.st_mode) &&
+	    gaps_may_miss(&c->gaps, program_fd))
+		gaps_note_child(&c->gaps, sender_of(c, dialogue, notice), program_fd);
 }
 
 // Returns what recv does. `*fd` is set if a descriptor came.
@@ -222,6 +266,8 @@ static bool listen_to(struct counting *c, struct dialogue *dialogue)
 			return false;
 		if (message.type == COUNT_ASK)
 			hear_question(c, dialogue, &message);
+		else if (message.type == COUNT_ESCAPES)
+			hear_of_escape(c, dialogue, &message, fd);
 		else
 			hear_result(c, dialogue, &message, &fd);
 	}
@@ -310,12 +356,24 @@ static void end_process(void *state, struct live_process *process)
 		 (struct ended_process){process->account.pid, process->id, monotonic_ns()});
 	vec_for_each(tally, &c->tallies)
 		tally->has_ended |= tally->process == process->id;
+	// One that ends while it waits for its plans has made no call.
+	bool is_starting = false;
+	vec_for_each(dialogue, &c->dialogues)
+		is_starting |= dialogue->process == process->id && dialogue->awaited;
+	if (!is_starting)
+		gaps_check_process(&c->gaps, process);
+}
+
+static void tell_of_gap(void *state, const struct planned_module *planned, const char *why)
+{
+	add_limit(state, "some calls in %s are not counted: %s", path_basename(planned->path), why);
 }
 
 static void flush(void *state)
 {
 	struct counting *c = state;
 	read_tallies(c, true);
+	gaps_write(&c->gaps, c->context->recorder->trace, false, tell_of_gap, c);
 	size_t old = vec_count_at_most(&c->ended, seen_ns, monotonic_ns() - REMEMBERED_NS);
 	if (old) {
 		c->ended.count -= old;
@@ -329,6 +387,7 @@ static void close_counting(void *state)
 	struct counting *c = state;
 	work(c);
 	flush(c);
+	gaps_write(&c->gaps, c->context->recorder->trace, true, tell_of_gap, c);
 	for (size_t i = 0; c->was_asked && i < c->is_name_matched.count; i++) {
 		if (!c->is_name_matched.items[i])
 			add_limit(c,
@@ -340,6 +399,7 @@ static void close_counting(void *state)
 		close(dialogue->socket);
 	vec_for_each(tally, &c->tallies)
 		tally_deinit(tally);
+	gaps_deinit(&c->gaps);
 	planner_deinit(&c->planner);
 	vec_deinit(&c->dialogues);
 	vec_deinit(&c->tallies);

@@ -72,3 +72,5 @@ MADE_BY(pthread_spin_init, pthread_spin_destroy, SYNC_SPIN_LOCK)
 MADE_BY(pthread_cond_init, pthread_cond_destroy, SYNC_CONDITION)
 MADE_BY(pthread_barrier_init, pthread_barrier_destroy, SYNC_BARRIER)
 MADE_BY(sem_init, sem_destroy, SYNC_SEMAPHORE)
+NOT_BEFORE(pthread_cond_init, "GLIBC_2.3.2");
+NOT_BEFORE(pthread_cond_destroy, "GLIBC_2.3.2");

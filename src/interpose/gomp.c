@@ -33,16 +33,17 @@ INSIDE_WRAPPER long run_parallel(const char *name, struct shared_body *shared, W
 	return result;
 }
 
-#define PARALLEL_WITH(name, reductions)                                                            \
+#define PARALLEL_WITH(name, version, reductions)                                                   \
 	EXPORTED_AS(name, body_function *body, void *data, WORDS)                                  \
 	{                                                                                          \
 		return run_parallel(#name, &(struct shared_body){reductions, body, data},          \
 				    PASS_WORDS);                                                   \
-	}
-#define PARALLEL(name) PARALLEL_WITH(name, NULL)
+	}                                                                                          \
+	ONLY_AS(name, "GOMP_" version)
+#define PARALLEL(name, version) PARALLEL_WITH(name, version, NULL)
 
 // A body that ends in a barrier jumps there, and leaves no return address of its own.
-#define BARRIER(name)                                                                              \
+#define BARRIER(name, version)                                                                     \
 	EXPORTED_AS(name, void)                                                                    \
 	{                                                                                          \
 		const struct run *run = member_run();                                              \
@@ -52,35 +53,37 @@ INSIDE_WRAPPER long run_parallel(const char *name, struct shared_body *shared, W
 		long result = next();                                                              \
 		member_pass_barrier();                                                             \
 		return result;                                                                     \
-	}
+	}                                                                                          \
+	ONLY_AS(name, "GOMP_" version)
 
-#define MAKES_TASKS(name)                                                                          \
+#define MAKES_TASKS(name, version)                                                                 \
 	FOR_THUNK void *before_##name(const void *body)                                            \
 	{                                                                                          \
 		member_make_task();                                                                \
 		return next_for_code(#name, body);                                                 \
 	}                                                                                          \
-	THUNK(name, before_##name, FIRST_ARGUMENT)
+	THUNK(name, before_##name, FIRST_ARGUMENT);                                                \
+	ONLY_AS(name, "GOMP_" version)
 
 // clang-format off
-PARALLEL(GOMP_parallel)
-PARALLEL(GOMP_parallel_sections)
-PARALLEL(GOMP_parallel_loop_static)
-PARALLEL(GOMP_parallel_loop_dynamic)
-PARALLEL(GOMP_parallel_loop_guided)
-PARALLEL(GOMP_parallel_loop_runtime)
-PARALLEL(GOMP_parallel_loop_nonmonotonic_dynamic)
-PARALLEL(GOMP_parallel_loop_nonmonotonic_guided)
-PARALLEL(GOMP_parallel_loop_nonmonotonic_runtime)
-PARALLEL(GOMP_parallel_loop_maybe_nonmonotonic_runtime)
-PARALLEL_WITH(GOMP_parallel_reductions, *(void **)data)
-BARRIER(GOMP_barrier)
-BARRIER(GOMP_barrier_cancel)
-BARRIER(GOMP_loop_end)
-BARRIER(GOMP_loop_end_cancel)
-BARRIER(GOMP_sections_end)
-BARRIER(GOMP_sections_end_cancel)
-MAKES_TASKS(GOMP_task);
-MAKES_TASKS(GOMP_taskloop);
-MAKES_TASKS(GOMP_taskloop_ull);
+PARALLEL(GOMP_parallel, "4.0");
+PARALLEL(GOMP_parallel_sections, "4.0");
+PARALLEL(GOMP_parallel_loop_static, "4.0");
+PARALLEL(GOMP_parallel_loop_dynamic, "4.0");
+PARALLEL(GOMP_parallel_loop_guided, "4.0");
+PARALLEL(GOMP_parallel_loop_runtime, "4.0");
+PARALLEL(GOMP_parallel_loop_nonmonotonic_dynamic, "4.5");
+PARALLEL(GOMP_parallel_loop_nonmonotonic_guided, "4.5");
+PARALLEL(GOMP_parallel_loop_nonmonotonic_runtime, "5.0");
+PARALLEL(GOMP_parallel_loop_maybe_nonmonotonic_runtime, "5.0");
+PARALLEL_WITH(GOMP_parallel_reductions, "5.0", *(void **)data);
+BARRIER(GOMP_barrier, "1.0");
+BARRIER(GOMP_barrier_cancel, "4.0");
+BARRIER(GOMP_loop_end, "1.0");
+BARRIER(GOMP_loop_end_cancel, "4.0");
+BARRIER(GOMP_sections_end, "1.0");
+BARRIER(GOMP_sections_end_cancel, "4.0");
+MAKES_TASKS(GOMP_task, "2.0");
+MAKES_TASKS(GOMP_taskloop, "4.5");
+MAKES_TASKS(GOMP_taskloop_ull, "4.5");
 // clang-format on

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "interpose/next.h"
 #include "interpose/send.h"
+#include "runtime/confinement.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -163,10 +164,19 @@ CONDITION_WAIT(pthread_cond_timedwait)
 CONDITION_WAIT(pthread_cond_clockwait)
 // clang-format on
 
+NOT_BEFORE(pthread_cond_wait, "GLIBC_2.3.2");
+NOT_BEFORE(pthread_cond_timedwait, "GLIBC_2.3.2");
+WHERE_GLIBC_HAS_CLOCKS(pthread_mutex_clocklock);
+WHERE_GLIBC_HAS_CLOCKS(pthread_rwlock_clockrdlock);
+WHERE_GLIBC_HAS_CLOCKS(pthread_rwlock_clockwrlock);
+WHERE_GLIBC_HAS_CLOCKS(pthread_cond_clockwait);
+
 // Rust and libstdc++ make their futex calls through this.
 DEFINE_NEXT(syscall);
 EXPORTED_AS(syscall, long number, WORDS)
 {
+	if (may_confine(number))
+		return confining_call(number, a, b, c, d, e);
 	long (*next)(long, ...) = (long (*)(long, ...))(void *)next_function(&next_syscall);
 	int command = number == SYS_futex ? (int)b & FUTEX_CMD_MASK : -1;
 	if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) {

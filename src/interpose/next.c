@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 FROM_LIBC(dladdr)
+FROM_LIBC(dlclose)
 FROM_LIBC(dlerror)
 FROM_LIBC(dlopen)
 FROM_LIBC(dlsym)
@@ -35,9 +36,22 @@ static long do_nothing(void)
 	return 0;
 }
 
+// musl's loader gives `pread` to a program that asks for `pread64`, and so on.
+static void *look_up_without_64(const char *name)
+{
+	char plain[32];
+	size_t length = strlen(name) - strlen("64");
+	if (length >= sizeof(plain) || strcmp(name + length, "64") != 0)
+		return NULL;
+	memcpy(plain, name, length);
+	plain[length] = '\0';
+	return symbol_next(plain);
+}
+
 word_function *next_look_up(struct next *next)
 {
-	word_function *found = (word_function *)symbol_next(next->name);
+	word_function *found =
+		(word_function *)(symbol_next(next->name) ?: look_up_without_64(next->name));
 	next->function = found;
 	return found ?: (word_function *)(void *)do_nothing;
 }
@@ -59,15 +73,21 @@ void next_look_up_all(void)
 		next_function(next);
 }
 
-// The library is left open, so that what was found stays where it is.
+// The runtime is left open, so that what was found stays where it is.
 static void *look_in(const char *library, const char *name)
 {
-	Dl_info own, found;
 	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-	void *function = handle ? dlsym(handle, name) : NULL;
-	bool is_wrapper = function && dladdr(function, &found) && dladdr(answers, &own) &&
-			  found.dli_fbase == own.dli_fbase;
-	return is_wrapper ? NULL : function;
+	if (!handle)
+		return NULL;
+	Dl_info own, runtime;
+	void *function = dlsym(handle, name);
+	if (!function || !dladdr(function, &runtime) ||
+	    (dladdr(answers, &own) && runtime.dli_fbase == own.dli_fbase))
+		function = NULL;
+	else
+		dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	dlclose(handle);
+	return function;
 }
 
 static void *look_for_code(const char *name, const void *code)

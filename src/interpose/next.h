@@ -4,7 +4,7 @@
 // passes six words on, whatever the prototype, and needs no header that may declare it otherwise.
 #pragma once
 
-#include "runtime/connect.h"
+#include "runtime/wrapper.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -45,6 +45,11 @@ static inline word_function *next_function(struct next *next)
 #define WRAPPER(name)                                                                              \
 	DEFINE_NEXT(name);                                                                         \
 	EXPORTED_AS(name, WORDS)
+
+// Programs look for the waits that take a clock, since musl and older versions lack them.
+#define WHERE_GLIBC_HAS_CLOCKS(name)                                                               \
+	ONLY_AS(name, "GLIBC_2.30");                                                               \
+	ONLY_AS(name, "GLIBC_2.34")
 
 // For the parts of a wrapper, which would otherwise show in stacks in its place.
 #define INSIDE_WRAPPER static inline __attribute__((always_inline))

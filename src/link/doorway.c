@@ -1,6 +1,7 @@
 #include "link/doorway.h"
 
 #include "base/cleanup.h"
+#include "collect/procfs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,11 +11,23 @@
 enum { MOST_CALLERS = 256 };
 #define LONGEST_SILENCE_NS (5 * NS_PER_SECOND)
 
+long seccomp_filters_of(pid_t pid)
+{
+	static const char count_label[] = "\nSeccomp_filters:", mode_label[] = "\nSeccomp:";
+	char text[16 << 10];
+	if (!procfs_read(pid, pid, "status", text, sizeof(text)))
+		return 0;
+	const char *count = strstr(text, count_label), *mode = strstr(text, mode_label);
+	return count ? strtol(count + strlen(count_label), NULL, 10)
+		     : mode && strtol(mode + strlen(mode_label), NULL, 10);
+}
+
 struct error *doorway_open(struct doorway *doorway)
 {
 	uint64_t nonce = (uint64_t)monotonic_ns();
 	(void)!getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK);
-	scoped_free char *name = xasprintf("%u-kelvin-%016" PRIx64, geteuid(), nonce);
+	scoped_free char *name = xasprintf("%u-kelvin-%016" PRIx64 "-%ld", geteuid(), nonce,
+					   seccomp_filters_of(getpid()));
 	struct sockaddr_un address;
 	scoped_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, channel_address(name, &address)) ||

@@ -18,6 +18,10 @@ struct doorway {
 	VEC(struct caller) callers;
 };
 
+// A library does not call from a process that began with more than the collector, whose count ends
+// the name. Before Linux 5.9 it is at most 1.
+long seccomp_filters_of(pid_t pid);
+
 struct error *doorway_open(struct doorway *doorway);
 void doorway_deinit(struct doorway *doorway);
 

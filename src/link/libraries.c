@@ -74,6 +74,26 @@ static void extend(struct environment *environment, const char *name, const char
 		 xasprintf("%s=%s%s%s", name, own ? own : "", own && *own ? ":" : "", addition));
 }
 
+// Asking for tasks in so many words chooses Kelvin's.
+static bool names_other_collector(const struct link_plan *plan, const char *variable)
+{
+	const char *path = getenv(variable);
+	return path && *path && !plan->expects_itt &&
+	       strcmp(path_basename(path), target_libraries[SERVICE_ITT].name) != 0;
+}
+
+bool libraries_yield_itt(const struct link_plan *plan)
+{
+	return plan->offers[SERVICE_ITT] && names_other_collector(plan, ITT_VARIABLE);
+}
+
+static void offer_itt(const struct link_plan *plan, const char *variable, const char *path,
+		      struct environment *environment)
+{
+	if (!names_other_collector(plan, variable))
+		vec_push(environment, xasprintf("%s=%s", variable, path));
+}
+
 struct error *libraries_offer(struct link_plan *plan, bool may_preload,
 			      const struct listener *listener, struct environment *environment)
 {
@@ -98,8 +118,8 @@ struct error *libraries_offer(struct link_plan *plan, bool may_preload,
 			     err->message, err->hint);
 			plan->offers[service] = false;
 		} else {
-			vec_push(environment, xasprintf("INTEL_LIBITTNOTIFY64=%s", path));
-			vec_push(environment, xasprintf("INTEL_JIT_PROFILER64=%s", path));
+			offer_itt(plan, ITT_VARIABLE, path, environment);
+			offer_itt(plan, "INTEL_JIT_PROFILER64", path, environment);
 		}
 	}
 	if (preloads.size && may_preload) {

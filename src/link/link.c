@@ -237,6 +237,8 @@ static void check_board(struct links *links)
 	const struct board *board = links->context.board;
 	if (board && (board->origin_ns != links->context.origin_ns || (uint8_t)board->change > 1))
 		obstacles_note_damage(&links->obstacles, "the program");
+	if (board)
+		obstacles_check_board(&links->obstacles, board);
 }
 
 void links_end(struct links *links)

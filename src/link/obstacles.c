@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
+#include "link/doorway.h"
+#include "link/libraries.h"
 
 #include <elf.h>
 #include <sys/statvfs.h>
@@ -76,13 +78,6 @@ static bool read_header(int fd, Elf64_Ehdr *header)
 	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
 }
 
-bool is_foreign_program(const char *path)
-{
-	scoped_fd int fd = open_regular(path);
-	Elf64_Ehdr header;
-	return read_header(fd, &header) && header.e_ident[EI_CLASS] != ELFCLASS64;
-}
-
 static bool has_interpreter(int fd, const Elf64_Ehdr *header)
 {
 	Elf64_Phdr segment;
@@ -95,7 +90,14 @@ static bool has_interpreter(int fd, const Elf64_Ehdr *header)
 	return false;
 }
 
-static bool gains_privileges(int fd)
+bool may_share_libraries(int fd)
+{
+	Elf64_Ehdr header;
+	return !read_header(fd, &header) ||
+	       (!is_foreign_header(&header) && has_interpreter(fd, &header));
+}
+
+bool gains_privileges(int fd)
 {
 	struct stat file;
 	struct statvfs mount;
@@ -118,7 +120,7 @@ static const struct obstacle *obstacle_of(const char *path, int fd)
 	Elf64_Ehdr header;
 	if (!read_header(fd, &header))
 		return NULL;
-	if (header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (is_foreign_header(&header))
 		return &FOREIGN;
 	if (gains_privileges(fd))
 		return &PRIVILEGED;
@@ -148,6 +150,9 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 	if (obstacles->count == MOST_SENTENCES || !is_new(obstacles, path))
 		return;
 	const struct link_plan *plan = obstacles->plan;
+	if (obstacles->sampling->is_launch && libraries_yield_itt(plan))
+		say(obstacles, xstrdup("the result lacks ITT tasks and pauses, since " ITT_VARIABLE
+				       " names another collector; unset it"));
 	const struct obstacle *obstacle =
 		obstacles->sampling->is_launch ? obstacle_of(path, fd) : &ATTACHED;
 	if (!obstacle || (obstacle == &ATTACHED && plan->expects_itt))
@@ -164,24 +169,71 @@ void obstacles_note_attach(struct obstacles *obstacles)
 	say_missing(obstacles, missing, "the target", &ATTACHED);
 }
 
+static void say_lacking(struct obstacles *obstacles, bool uses_itt, const char *subject,
+			const char *cause_and_cure)
+{
+	scoped_free char *missing = list_missing(obstacles->plan, uses_itt);
+	if (missing)
+		say(obstacles, xasprintf("the result lacks %s, since %s %s", missing, subject,
+					 cause_and_cure));
+}
+
 // The collector's socket has a name only within its network namespace.
+static bool is_in_other_network(pid_t pid)
+{
+	scoped_free char *network = xasprintf("/proc/%d/ns/net", pid);
+	struct stat theirs, ours;
+	return stat(network, &theirs) == 0 && stat("/proc/self/ns/net", &ours) == 0 &&
+	       theirs.st_ino != ours.st_ino;
+}
+
+static bool has_name_start(const char *path, const char *start)
+{
+	return strncmp(path_basename(path), start, strlen(start)) == 0;
+}
+
+static bool uses_musl(const struct live_process *process)
+{
+	vec_for_each(mapping, &process->space.mappings) {
+		const char *path = mapping->module->path;
+		if (has_name_start(path, "ld-musl-") || strstr(path, "-musl/libc.so"))
+			return true;
+	}
+	return false;
+}
+
 void obstacles_check_library(struct obstacles *obstacles, const struct live_process *process,
 			     const char *path)
 {
-	if (strncmp(path_basename(path), "libkelvin-", strlen("libkelvin-")) != 0 ||
-	    process->linked)
+	// musl's loader does not see wrappers that are exported only under a version.
+	if (obstacles->plan->offers[SERVICE_INTERPOSE] && has_name_start(path, "libgomp") &&
+	    uses_musl(process))
+		say(obstacles, xasprintf("the result lacks the OpenMP regions of %s, since it uses "
+					 "musl; build it with glibc",
+					 process->name));
+	if (!has_name_start(path, LIBRARY_PREFIX) || process->linked)
 		return;
-	scoped_free char *network = xasprintf("/proc/%d/ns/net", process->account.pid);
-	struct stat theirs, ours;
-	if (stat(network, &theirs) || stat("/proc/self/ns/net", &ours) ||
-	    theirs.st_ino == ours.st_ino)
-		return;
-	scoped_free char *missing = list_missing(obstacles->plan, strstr(path, "-itt.so"));
-	if (missing)
-		say(obstacles,
-		    xasprintf("the result lacks %s, since %s cannot reach Kelvin from its "
-			      "network namespace; run Kelvin inside that",
-			      missing, process->name));
+	bool is_itt = strstr(path, "-itt.so");
+	if (is_in_other_network(process->account.pid))
+		say_lacking(
+			obstacles, is_itt, process->name,
+			"cannot reach Kelvin from its network namespace; run Kelvin inside that");
+	else if (seccomp_filters_of(process->account.pid) > seccomp_filters_of(getpid()))
+		say_lacking(obstacles, is_itt, process->name,
+			    "has a seccomp filter that Kelvin's libraries cannot read; run Kelvin "
+			    "under that too");
+}
+
+void obstacles_check_board(struct obstacles *obstacles, const struct board *board)
+{
+	if (board->omissions & OMITTED_FOR_FILTER)
+		say(obstacles, xstrdup("the result lacks some of what Kelvin's libraries collect, "
+				       "since a seccomp filter might have ended the program over "
+				       "their system calls; turn its sandbox off"));
+	if (board->omissions & OMITTED_AS_UNREADABLE)
+		say_lacking(obstacles, false, "a child",
+			    "cannot read Kelvin's libraries from its root folder or as its user; "
+			    "install Kelvin where it can");
 }
 
 void obstacles_note_damage(struct obstacles *obstacles, const char *program)

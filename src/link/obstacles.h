@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "link/service.h"
+#include "shm/preloads.h"
 
 // Zero, with the first three set, is ready.
 struct obstacles {
@@ -16,8 +17,9 @@ struct obstacles {
 
 void obstacles_deinit(struct obstacles *obstacles);
 
-// Whether the file is an ELF file for which the loader would refuse the libraries aloud.
-bool is_foreign_program(const char *path);
+// Of an open program.
+bool gains_privileges(int fd);
+bool may_share_libraries(int fd);
 
 // Why a program cannot load the libraries, as in "is linked statically"; NULL if it can.
 const char *obstacle_to_libraries(const char *path);
@@ -26,5 +28,6 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 // For each file that a process maps.
 void obstacles_check_library(struct obstacles *obstacles, const struct live_process *process,
 			     const char *path);
+void obstacles_check_board(struct obstacles *obstacles, const struct board *board);
 void obstacles_note_attach(struct obstacles *obstacles);
 void obstacles_note_damage(struct obstacles *obstacles, const char *program);

@@ -25,6 +25,13 @@ int64_t runtime_now_ns(void)
 	return monotonic_ns() + atomic_load_explicit(&clock_offset_ns, memory_order_relaxed);
 }
 
+void runtime_note_omission(enum board_omission omission)
+{
+	struct board *board = mapped_board;
+	if (board)
+		board->omissions |= omission;
+}
+
 static void close_descriptor(int *fd)
 {
 	if (*fd >= 0)
@@ -86,10 +93,7 @@ static bool find_collector(void)
 {
 	const char *name = collector.length ? NULL : libc_variable(CHANNEL_VARIABLE);
 	if (name) {
-		uid_t user = 0;
-		for (const char *digit = name; *digit >= '0' && *digit <= '9'; digit++)
-			user = user * 10 + (uid_t)(*digit - '0');
-		collector.user = user;
+		collector.user = (uid_t)leading_number(name);
 		collector.length = channel_address(name, &collector.address);
 	}
 	return collector.length;

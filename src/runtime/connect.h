@@ -37,5 +37,8 @@ bool runtime_send(int socket, const void *bytes, size_t size, const int *fds, si
 ssize_t runtime_receive(int socket, void *bytes, size_t size, int *fds, size_t fd_count,
 			int timeout_ms);
 
+// Lets the collector know, once connected, without a system call.
+void runtime_note_omission(enum board_omission omission);
+
 // CLOCK_MONOTONIC as the collector reads it, once connected.
 int64_t runtime_now_ns(void);

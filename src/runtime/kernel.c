@@ -1,7 +1,8 @@
 // The system calls of the libraries, under libc's names.
 #include "base/clock.h"
 #include "base/macros.h"
-#include "runtime/libc.h"
+#include "runtime/connect.h"
+#include "runtime/filters.h"
 #include "runtime/symbols.h"
 
 #include <stdarg.h>
@@ -15,7 +16,7 @@ enum { LAST_ERRNO = 4095 };
 #ifdef __x86_64__
 #define VDSO_CLOCK "__vdso_clock_gettime"
 
-static long trap(long number, long a, long b, long c, long d, long e, long f)
+long kernel_trap(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
 	__asm__ volatile("syscall"
@@ -27,7 +28,7 @@ static long trap(long number, long a, long b, long c, long d, long e, long f)
 #else
 #define VDSO_CLOCK "__kernel_clock_gettime"
 
-static long trap(long number, long a, long b, long c, long d, long e, long f)
+long kernel_trap(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
 	register long x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
@@ -56,7 +57,12 @@ long kernel_call(long number, ...)
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		words[i] = va_arg(arguments, long);
 	va_end(arguments);
-	return with_errno(trap(number, words[0], words[1], words[2], words[3], words[4], words[5]));
+	if (!filters_allow(number, words)) {
+		runtime_note_omission(OMITTED_FOR_FILTER);
+		return with_errno(-EPERM);
+	}
+	return with_errno(
+		kernel_trap(number, words[0], words[1], words[2], words[3], words[4], words[5]));
 }
 
 void kernel_sleep_ns(long ns)
@@ -111,6 +117,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	if (!reader)
 		known = reader = (clock_reader *)symbol_first(VDSO_CLOCK) ?: ask_kernel;
 	// The vDSO would only pass the others on.
-	return clock == CLOCK_MONOTONIC ? reader(clock, now) : ask_kernel(clock, now);
+	bool is_direct = clock == CLOCK_MONOTONIC && filters_allow_clock();
+	return is_direct ? reader(clock, now) : ask_kernel(clock, now);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

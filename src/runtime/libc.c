@@ -28,16 +28,29 @@ unsigned long ask_for_libgcc(unsigned long type)
 }
 #endif
 
-const char *libc_variable(const char *name)
+const char *descriptor_link(int fd, char room[static DESCRIPTOR_LINK_BYTES])
 {
-	if (!&environ || !getauxval || getauxval(AT_SECURE))
-		return NULL;
+	static const char folder[] = "/proc/thread-self/fd/";
+	char *start = room + DESCRIPTOR_LINK_BYTES - 1;
+	*start = '\0';
+	for (unsigned left = (unsigned)fd; left || !*start; left /= 10)
+		*--start = (char)('0' + left % 10);
+	return memcpy(start - strlen(folder), folder, sizeof(folder) - 1);
+}
+
+const char *variable_in(char *const *environment, const char *name)
+{
 	size_t length = strlen(name);
-	for (char **entry = environ; entry && *entry; entry++) {
+	for (char *const *entry = environment; entry && *entry; entry++) {
 		if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
 			return *entry + length + 1;
 	}
 	return NULL;
+}
+
+const char *libc_variable(const char *name)
+{
+	return &environ && getauxval && !getauxval(AT_SECURE) ? variable_in(environ, name) : NULL;
 }
 
 void libc_follow_forks(void (*in_child)(void))

@@ -49,12 +49,28 @@ static inline bool libc_is_single_threaded(void)
 	return &libc_thread_mark && libc_thread_mark;
 }
 
+static inline long leading_number(const char *text)
+{
+	unsigned long number = 0;
+	for (; *text >= '0' && *text <= '9'; text++)
+		number = number * 10 + (unsigned long)(*text - '0');
+	return (long)number;
+}
+
+enum { DESCRIPTOR_LINK_BYTES = 32 };
+// The descriptor's path in /proc, somewhere in `room`.
+const char *descriptor_link(int fd, char room[static DESCRIPTOR_LINK_BYTES]);
+
+const char *variable_in(char *const *environment, const char *name);
 // NULL if it is not set, or the program has gained privileges.
 const char *libc_variable(const char *name);
 // Has `in_child` called after each fork that goes through libc.
 void libc_follow_forks(void (*in_child)(void));
 
-// Under a name of its own, since a library may export a wrapper under libc's.
+// Under a name of its own, since a library may export a wrapper under libc's. A call that one of
+// the program's seccomp filters would stop fails with EPERM, and never reaches the filter.
 long kernel_call(long number, ...);
 #define syscall(...) kernel_call(__VA_ARGS__, 0L, 0L, 0L, 0L, 0L, 0L)
+// Whatever the filters say. A failure is the negated errno.
+long kernel_trap(long number, long a, long b, long c, long d, long e, long f);
 void kernel_sleep_ns(long ns);

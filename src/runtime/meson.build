@@ -12,8 +12,9 @@ in_target = {
   'override_options': ['b_sanitize=none', 'b_coverage=false'],
 }
 
-runtime_sources = files(
+shared_sources = files(
   'connect.c',
+  'filters.c',
   'kernel.c',
   'libc.c',
   'records.c',
@@ -21,14 +22,23 @@ runtime_sources = files(
   'strings.c',
   'symbols.c',
 )
+# Wrappers that every preloaded library has, to keep itself from harming the program.
+guard_sources = files('children.c', 'confinement.c', 'preload_list.c', 'sanitizer.c')
+runtime_sources = shared_sources + guard_sources
 itt_sources = files('announce.c', 'itt_calls.c', 'itt_entry.c', 'itt_handles.c', 'lasting.c')
 
-runtime = static_library('runtime', runtime_sources, pic: true, kwargs: in_target)
+runtime = static_library('runtime', shared_sources, pic: true, kwargs: in_target)
+guards = static_library('guards', guard_sources, c_args: '-O2', pic: true, kwargs: in_target)
 
 # For shared_library('kelvin-NAME', SOURCES, kwargs: target_library).
 target_library = in_target + {
   'link_with': runtime,
-  'link_args': ['-nostdlib', '-Wl,-z,nodelete', '-Wl,-z,now', '-lgcc'],
+  'link_whole': guards,
+  'link_args': [
+    '-nostdlib', '-Wl,-z,nodelete', '-Wl,-z,now', '-lgcc',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'versions.map',
+  ],
+  'link_depends': files('versions.map'),
   'install': true,
   'install_dir': get_option('bindir') / '..' / 'lib' / 'kelvin',
 }
@@ -38,6 +48,7 @@ itt_library = shared_library(
   itt_sources,
   kwargs: target_library + {
     'include_directories': [includes, include_directories('../../include')],
+    'link_whole': [],
   },
 )
 install_headers('../../include/kelvin.h')

@@ -229,3 +229,10 @@ uint32_t runtime_generation(void)
 	struct process_state *process = library.process;
 	return process ? atomic_load_explicit(&process->generation, memory_order_acquire) : 0;
 }
+
+bool runtime_is_abandoned(void)
+{
+	const struct process_state *process = library.process;
+	return process && (process->state == REFUSED ||
+			   (process->generation && process->pool.header->is_abandoned));
+}

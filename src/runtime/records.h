@@ -21,3 +21,5 @@ void runtime_commit(size_t size);
 
 // Changes with each connection, and so in a forked child; 0 while there is none.
 uint32_t runtime_generation(void);
+// Whether the collector has declined this process, or reads no more.
+bool runtime_is_abandoned(void);

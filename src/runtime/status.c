@@ -1,6 +1,6 @@
 #include "runtime/status.h"
 
-#include "runtime/keep_errno.h"
+#include "runtime/libc.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -17,7 +17,8 @@ static char next_letter(struct scan *scan)
 {
 	if (scan->at >= scan->filled) {
 		scan->at = 0;
-		scan->filled = syscall(SYS_read, scan->fd, scan->bytes, sizeof(scan->bytes));
+		scan->filled = kernel_trap(SYS_read, scan->fd, (long)scan->bytes,
+					   sizeof(scan->bytes), 0, 0, 0);
 	}
 	return scan->filled > 0 ? scan->bytes[scan->at++] : '\0';
 }
@@ -38,14 +39,13 @@ static bool skip_to_value(struct scan *scan, const char *name)
 
 long status_number(const char *name)
 {
-	KEEP_ERRNO;
-	struct scan scan = {
-		syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC)};
+	struct scan scan = {kernel_trap(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/status",
+					O_RDONLY | O_CLOEXEC, 0, 0, 0)};
 	if (scan.fd < 0)
 		return -1;
 	long number = skip_to_value(&scan, name) ? 0 : -1;
 	for (char digit; number >= 0 && (digit = next_letter(&scan)) >= '0' && digit <= '9';)
 		number = number * 10 + digit - '0';
-	syscall(SYS_close, scan.fd);
+	kernel_trap(SYS_close, scan.fd, 0, 0, 0, 0, 0);
 	return number;
 }

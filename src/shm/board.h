@@ -7,12 +7,16 @@
 
 enum { BOARD_BYTES = 4096, BOARD_TIME_SHIFT = 8 };
 
+// Why a library has left something undone.
+enum board_omission { OMITTED_FOR_FILTER = 1, OMITTED_AS_UNREADABLE = 2 };
+
 struct board {
 	// The latest pause or resume. The page's first byte is nonzero while the collection is
 	// paused, so that one instruction can test it; above it is the time since `origin_ns`.
 	_Atomic uint64_t change;
 	_Atomic uint64_t unrecorded_change; // the latest for which there was no room in a pool
 	int64_t origin_ns;
+	_Atomic uint32_t omissions;
 };
 
 static inline bool board_change_pauses(uint64_t change)

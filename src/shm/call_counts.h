@@ -26,6 +26,7 @@ enum count_message_type {
 	COUNT_STARTED, // comes with the counters; also sent by a forked child, for counters of its
 		       // own
 	COUNT_FAILED,
+	COUNT_ESCAPES, // comes with a program that the sender is about to start without the library
 };
 
 enum count_failure {
@@ -48,7 +49,7 @@ struct count_message {
 	uint8_t is_program;
 	uint8_t is_late;  // constructors have run already
 	uint64_t address; // in the process, of some of the module's code
-	char name[256];	  // the file's, as it was loaded
+	char name[256];	  // the file's, as it was loaded; in a notice, the program's
 };
 
 struct count_answer {
