@@ -39,12 +39,12 @@ def record(kind, body=b"", misc=0):
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
 
-def event(code, more=0, number=1, read_format=0, branches=0, registers=0):
+def event(code, more=0, number=1, read_format=0, branches=0, registers=0, precision=0):
     """Its samples have an id, address, thread, time and period, and then the fields `more`."""
     fields = IDENTIFIER | IP | TID | TIME | PERIOD | more
     has_ids_everywhere = 1 << 18
     attributes = struct.pack("<II", code[0], 96) + words(code[1], 1000, fields, read_format)
-    attributes += words(has_ids_everywhere, 0, 0, 0, branches, registers, 0)
+    attributes += words(has_ids_everywhere | precision << 15, 0, 0, 0, branches, registers, 0)
     return record(64, attributes + words(number))
 
 

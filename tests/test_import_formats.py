@@ -19,9 +19,9 @@ SOURCES = {
     "gcc": """
         .globl leaf, caller, root
         .type leaf, @function; .type caller, @function; .type root, @function
-        leaf: .cfi_startproc; nop; ret; .cfi_endproc; .size leaf, . - leaf
-        caller: .cfi_startproc; call 1f; in_caller: 1: ret; .cfi_endproc; .size caller, . - caller
-        root: .cfi_startproc; .cfi_undefined rip; call 1f; in_root: 1: hlt; .cfi_endproc
+        1: leaf: .cfi_startproc; nop; ret; .cfi_endproc; .size leaf, . - leaf
+        2: caller: .cfi_startproc; call 1b; in_caller: ret; .cfi_endproc; .size caller, . - caller
+        root: .cfi_startproc; .cfi_undefined rip; call 2b; in_root: hlt; .cfi_endproc
         .size root, . - root
     """,
     "aarch64-linux-gnu-gcc": """
@@ -110,6 +110,33 @@ def test_a_call_chain_ends_where_it_stops_making_sense(kelvin, library):
     ]
     head = r.event(r.CYCLES, r.CALLCHAIN), mapped(library)
     assert set(run_import(kelvin, *head, *samples, options=["-search-dir=."]).stacks()) == {*chains}
+
+
+@pytest.mark.parametrize("has_copy", [True, False])
+@pytest.mark.parametrize(
+    "precise, later, expected",
+    [
+        ("leaf", "leaf", ("root", "caller", "leaf")),
+        ("leaf", "caller", (CUT, "leaf")),  # it has returned
+        ("caller", "leaf", (CUT, "caller")),  # it has made a call
+    ],
+)
+def test_a_precise_address_takes_no_callers_of_another_function(
+    kelvin, library, has_copy, precise, later, expected
+):
+    at = library.symbols
+    returns = [at["in_caller"], at["in_root"]][later == "caller" :]
+    if has_copy:
+        event = r.event(r.CYCLES, r.REGISTERS | r.STACK, registers=3 << 7, precision=2)
+        size = 8 * len(returns)
+        rest = r.words(2, 0x1000, at[precise], size, *returns, size)
+    else:
+        event = r.event(r.CYCLES, r.CALLCHAIN, precision=2)
+        rest = r.counted([r.USER_PART, at[later] + 1, *returns])
+    records = event, r.fact(r.MACHINE, "x86_64"), mapped(library), r.sample(at[precise], 1, rest)
+    result = run_import(kelvin, *records, options=["-search-dir=."])
+    assert list(result.stacks()) == [expected]
+    assert ("precise" in str(result.summary().get("Collector Limits"))) == (CUT in expected)
 
 
 def test_stacks_from_the_cpus_record_of_calls(kelvin, library):

@@ -217,6 +217,15 @@ def test_cpi_needs_cycles_and_instructions_of_the_same_code(kelvin, counts, cpi)
     assert (found and float(found)) == cpi
 
 
+def test_an_event_of_some_cores_is_not_divided_by_one_of_all(kelvin):
+    counts = {"INST_RETIRED.ANY": 100, "L1D.REPLACEMENT": 3, "LONGEST_LAT_CACHE.MISS": 1}
+    slots = {"TOPDOWN.SLOTS_P": 10, "UOPS_RETIRED.SLOTS": 4}
+    some_cores = {name: {"flags": HAS_COUNT | 8} for name in ("L1D.REPLACEMENT", *slots)}
+    result = write_result(kelvin, {"work": counts | slots}, "alderlake", events=some_cores)
+    row = rows_by_function(result)["work"]
+    assert "L1D MPKI" not in row and float(row["LLC MPKI"]) == 10 and float(row["Retiring"]) == 40
+
+
 def test_a_metric_is_absent_if_an_event_is_missing_or_never_had_a_counter(kelvin):
     never_ran = {"UOPS_ISSUED.ANY": {"on": 1000 * MS, "count": 0}}
     result = write_result(kelvin, {"work": SKYLAKE}, "skylake", events=never_ran)

@@ -9,7 +9,7 @@
 enum {
 	MOST_PLANNED_EVENTS = 64,
 	MOST_CORE_TYPES = 4,
-	BEST_PRECISION = 4, // the highest precise_ip that the CPU accepts, which may be 0
+	ANY_PRECISION = 4, // precise if the CPU can be, and otherwise not
 };
 
 // As in struct perf_event_attr.
@@ -24,7 +24,7 @@ struct planned_event {
 	struct event_encoding encodings[MOST_CORE_TYPES];
 	uint32_t encoding_count;
 	uint64_t period;   // events between samples; 0 to count them only
-	uint8_t precision; // precise_ip, or BEST_PRECISION
+	uint8_t precision; // precise_ip, or ANY_PRECISION
 	bool excludes_user, excludes_kernel;
 	bool needs_kernel; // it was asked for, or the event happens only there
 	bool uses_counter; // of the CPU's, of which there are few

@@ -13,7 +13,8 @@
 
 #define TRIAL_NS (200 * NS_PER_US)
 
-enum { HIGHEST_PRECISION = 3 };
+// The level above this one confines an event to a single counter.
+enum { EXACT_PRECISION = 2 };
 
 int event_open(const struct planned_event *event, struct perf_event_attr attr, pid_t tid, int cpu,
 	       int group_fd)
@@ -74,7 +75,8 @@ static struct error *explain_refusal(const struct planned_event *event, int errn
 			: "'kelvin -event-list' shows what this machine has");
 }
 
-struct error *event_probe(const struct planned_event *event, struct perf_event_attr *attr)
+struct error *event_probe(const struct planned_event *event, struct perf_event_attr *attr,
+			  bool *is_everywhere)
 {
 	if (attr->exclude_kernel && (event->needs_kernel || event->excludes_user)) {
 		scoped_error struct error *why = perf_check_kernel();
@@ -86,14 +88,15 @@ struct error *event_probe(const struct planned_event *event, struct perf_event_a
 	attr->exclude_kernel |= event->excludes_kernel;
 	// Some counters can exclude nothing at all.
 	attr->exclude_hv = attr->exclude_user || attr->exclude_kernel;
-	bool takes_best = event->precision == BEST_PRECISION;
-	attr->precise_ip = takes_best ? 0 : event->precision & HIGHEST_PRECISION;
+	bool takes_any = event->precision == ANY_PRECISION;
+	attr->precise_ip = takes_any ? 0 : event->precision & 3U;
 	size_t cpus = count_cpus_with(event, attr);
 	if (!cpus)
 		return explain_refusal(event, errno);
-	if (!takes_best || !event->period || !event->uses_counter)
+	*is_everywhere = cpus >= (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	if (!takes_any)
 		return NULL;
-	for (attr->precise_ip = HIGHEST_PRECISION;
+	for (attr->precise_ip = EXACT_PRECISION;
 	     attr->precise_ip && count_cpus_with(event, attr) < cpus;)
 		attr->precise_ip--;
 	return NULL;

@@ -13,9 +13,10 @@ int event_open(const struct planned_event *event, struct perf_event_attr attr, p
 // Whether opening failed because that CPU has no such event.
 bool event_is_absent(int errnum);
 
-// Sets the event's scope in `attr`, which excludes the kernel if that may not be sampled, and the
-// best precision that works.
-struct error *event_probe(const struct planned_event *event, struct perf_event_attr *attr);
+// Sets the event's scope in `attr`, which excludes the kernel if that may not be sampled, and its
+// precision. `is_everywhere` says whether every CPU has the event.
+struct error *event_probe(const struct planned_event *event, struct perf_event_attr *attr,
+			  bool *is_everywhere);
 // Whether this machine can count CPU cycles for this user.
 bool event_probe_counters(void);
 // Divides the events among as few runs as let each have a counter all the time. Returns how many.

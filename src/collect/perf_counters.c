@@ -34,7 +34,8 @@ static void write_event(struct trace_writer *trace, const struct counter *counte
 		counter->planned->period,
 		attr->precise_ip,
 		(has_count ? EVENT_HAS_COUNT : 0) | (attr->exclude_kernel ? EVENT_USER_ONLY : 0) |
-			(attr->exclude_user ? EVENT_KERNEL_ONLY : 0),
+			(attr->exclude_user ? EVENT_KERNEL_ONLY : 0) |
+			(counter->is_everywhere ? 0 : EVENT_SOME_CORES),
 		reading.count,
 		reading.enabled_ns,
 		reading.running_ns,
@@ -68,7 +69,7 @@ struct error *perf_counters_init(struct perf_counters *c, const struct sampling_
 	for (uint32_t i = 0; i < plan->events.count; i++) {
 		const struct planned_event *event = &plan->events.items[i];
 		struct counter counter = {i + 1, event, attr_like_timer(plan, timer, event)};
-		struct error *err = event_probe(event, &counter.attr);
+		struct error *err = event_probe(event, &counter.attr, &counter.is_everywhere);
 		if (err && !event->is_optional)
 			return err;
 		// The summary says already that the kernel is not seen.

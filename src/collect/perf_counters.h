@@ -8,6 +8,7 @@ struct counter {
 	const struct planned_event *planned;
 	struct perf_event_attr attr; // but for its encoding
 	uint64_t sampled;	     // the events that its samples stand for
+	bool is_everywhere;	     // every CPU has it
 };
 
 // Zero has none.

@@ -116,6 +116,19 @@ static enum event_role role_of_period(const struct perf_decoder *d, int64_t peri
 	return period == d->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
 }
 
+static void record_precise(struct recorder *r, struct live_thread *thread,
+			   struct raw_sample *sample)
+{
+	sample->kernel_pc_count = 0; // the interrupt came later, and may have found it there
+	struct code_space space = tasks_code_of(thread->process);
+	enum walk_end end = recorder_walk(r, thread->process, sample);
+	if (!walk_fits_precise(&r->walker, &space, &r->walk, end, r->walk.frames.items[0].pc)) {
+		r->walk.frames.count = 1;
+		end = WALK_BAD_FRAME;
+	}
+	recorder_add_walked(r, thread, sample, end);
+}
+
 static void decode_sample(struct perf_decoder *d, struct record *record)
 {
 	struct reader *in = &record->body;
@@ -153,7 +166,11 @@ static void decode_sample(struct perf_decoder *d, struct record *record)
 		counter->sampled += counter->planned->period;
 	// One that was running when it was first seen has no record of being switched in.
 	recorder_switch(d->recorder, thread, RUN_RUNNING, sample.time_ns);
-	if (role != ROLE_SWITCH)
+	uint16_t mode = record->header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (counter && counter->attr.precise_ip && mode == PERF_RECORD_MISC_USER &&
+	    sample.regs.known)
+		record_precise(d->recorder, thread, &sample);
+	else if (role != ROLE_SWITCH)
 		recorder_sample(d->recorder, thread, &sample);
 	else if (!is_preemption_next(d, record->ring))
 		wait_switch_see(d->recorder, thread, &sample);

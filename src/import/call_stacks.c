@@ -92,12 +92,12 @@ static struct reader part_of_chain(struct reader chain, uint64_t marker)
 	return reader_slice(&chain, count * sizeof(uint64_t));
 }
 
-// With precise sampling, the sample's address is truer than the first of its chain or registers.
+// A precise address may lie in another function than the chain's first, and nothing here tells.
 static void add_kernel_frames(struct call_stacks *c, const struct recorded_sample *sample)
 {
 	struct reader chain = part_of_chain(sample->chain, PERF_CONTEXT_KERNEL);
 	uint64_t first = reader_le64(&chain);
-	vec_push(&c->frames, recorded_kernel_frame(c->kernel, sample->ip ?: first));
+	vec_push(&c->frames, recorded_kernel_frame(c->kernel, first ?: sample->ip));
 	for (uint64_t address; (address = reader_le64(&chain));)
 		vec_push(&c->frames, recorded_kernel_frame(c->kernel, address - 1));
 }
@@ -119,6 +119,32 @@ static enum sample_kind cut_for(struct call_stacks *c, enum stack_lack lack, enu
 	return kind;
 }
 
+static struct code_space prepare_walker(struct call_stacks *c)
+{
+	if (!c->walker.arch)
+		walker_init(&c->walker, c->arch);
+	return (struct code_space){c->process->space_version, locate, frame_at, c};
+}
+
+static bool is_precise_in_program(const struct recorded_sample *sample)
+{
+	return sample->attributes->precise_ip && sample->ip &&
+	       sample->mode == PERF_RECORD_MISC_USER;
+}
+
+// Whether a chain that was taken at `pc` has the callers of the sample's own address.
+static bool chain_fits(struct call_stacks *c, const struct recorded_sample *sample, uint64_t pc,
+		       struct reader returns)
+{
+	if (!is_precise_in_program(sample) || sample->ip == pc)
+		return true;
+	if (!c->arch)
+		return false;
+	struct code_space space = prepare_walker(c);
+	return walker_in_one_function(&c->walker, &space, sample->ip, pc) ||
+	       walker_call_leads_to(&c->walker, &space, reader_le64(&returns), sample->ip);
+}
+
 static enum sample_kind unwind(struct call_stacks *c, const struct recorded_sample *sample,
 			       const struct unwind_regs *regs)
 {
@@ -126,12 +152,14 @@ static enum sample_kind unwind(struct call_stacks *c, const struct recorded_samp
 		return SAMPLE_COMPLETE;
 	if (sample->is_32_bit)
 		return cut_for(c, LACKS_UNWINDER, SAMPLE_CUT_FOREIGN);
-	if (!c->walker.arch)
-		walker_init(&c->walker, c->arch);
-	struct code_space space = {c->process->space_version, locate, frame_at, c};
+	struct code_space space = prepare_walker(c);
 	struct stack_memory memory = {regs->values[c->arch->sp], sample->stack};
 	walk_start(&c->walker, &space, regs, &c->walk);
 	enum walk_end end = walk_on(&c->walker, &space, &memory, false, &c->walk);
+	if (is_precise_in_program(sample) &&
+	    !module_lacks_code(c->stacks->frames.items[c->frames.items[0]].module) &&
+	    !walk_fits_precise(&c->walker, &space, &c->walk, end, sample->ip))
+		return cut_for(c, LACKS_MOMENT, SAMPLE_CUT_BAD_FRAME);
 	vec_for_each(step, &c->walk.frames) {
 		if (step != c->walk.frames.items)
 			vec_push(&c->frames, step->frame);
@@ -213,11 +241,14 @@ static enum sample_kind add_user_frames(struct call_stacks *c, const struct reco
 	}
 	struct reader chain = part_of_chain(sample->chain, PERF_CONTEXT_USER);
 	bool has_user_part = chain.left;
-	if ((has_user_part || !c->frames.count) && !add_innermost(c, sample, reader_le64(&chain)))
+	uint64_t pc = reader_le64(&chain);
+	if ((has_user_part || !c->frames.count) && !add_innermost(c, sample, pc))
 		return SAMPLE_COMPLETE;
 	if (has_user_part && sample->branches.left &&
 	    attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
 		return follow_branches(c, sample->branches);
+	if (has_user_part && !chain_fits(c, sample, pc, chain))
+		return cut_for(c, LACKS_MOMENT, SAMPLE_CUT_BAD_FRAME);
 	if (has_user_part)
 		return follow_chain(c, chain);
 	if (has_copies && sample->registers.left)

@@ -13,7 +13,8 @@ enum stack_lack {
 	LACKS_MEMORY = 2,
 	LACKS_FILES = 4,
 	LACKS_UNWINDER = 8,
-	LACKS_RULES = 16, // it is a chain of frame pointers
+	LACKS_RULES = 16,  // it is a chain of frame pointers
+	LACKS_MOMENT = 32, // the address is precise, and the rest is of a moment later
 };
 
 struct call_stacks {

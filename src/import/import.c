@@ -213,6 +213,9 @@ static void write_limits(struct importer *im, bool lacks_kernel_names)
 	add_sentence(&limits, lacks & LACKS_MEMORY,
 		     "Some stacks are deeper than perf's copy; record with '--call-graph "
 		     "dwarf,65528'.");
+	add_sentence(&limits, lacks & LACKS_MOMENT,
+		     "Stacks are cut where a precise address may not fit the later registers; "
+		     "record with '-e cycles', without 'p' or 'P'.");
 	add_sentence(&limits, lacks & LACKS_FILES,
 		     "Stacks end at files that were not found; import again with -search-dir.");
 	add_sentence(&limits, lacks & LACKS_UNWINDER,

@@ -9,8 +9,6 @@
 
 #include <linux/perf_event.h>
 
-#define PRECISE_SUFFIX "_PS"
-
 enum { PMU_TYPE_SHIFT = 32 };
 
 static void add_encoding(struct planned_event *event, uint32_t type, uint64_t config)
@@ -36,7 +34,6 @@ static void encode_common(const struct pmu_machine *machine, const struct common
 			     common->config | (uint64_t)machine->cores[i].type << PMU_TYPE_SHIFT);
 }
 
-// The tables of hybrid models describe their performance cores.
 static void encode_from_model(const struct pmu_machine *machine, const char *name,
 			      struct planned_event *event)
 {
@@ -46,6 +43,9 @@ static void encode_from_model(const struct pmu_machine *machine, const char *nam
 			if (!is_hybrid_x86(machine) ||
 			    strcmp(machine->cores[j].name, "cpu_core") == 0)
 				add_encoding(event, machine->cores[j].type, known->config);
+			else if (known->efficient_config)
+				add_encoding(event, machine->cores[j].type,
+					     known->efficient_config);
 		}
 	}
 }

@@ -6,6 +6,7 @@ sources += files(
   'models.c',
   'plan_analysis.c',
   'plan_events.c',
+  'precision.c',
   'request.c',
   'sysfs.c',
   'unknown.c',

@@ -73,6 +73,16 @@ static const struct model_event golden_cove_misses[] = {
 	{"ITLB_MISSES.WALK_COMPLETED", X86(0x11, 0x0e), CODE_WALKS},
 	{0},
 };
+// Efficient cores do not count the lines brought into the cache, and the kernel has no miss event
+// for it there. Its event for their ITLB counts no walks.
+#define HYBRID_MISSES(efficient_l1_mask) {                                                         \
+	{"MEM_LOAD_RETIRED.L1_MISS", X86(0xd1, 0x08), "Retired loads that missed the L1 data cache", X86(0xd1, efficient_l1_mask)}, \
+	{"DTLB_LOAD_MISSES.WALK_COMPLETED", X86(0x12, 0x0e), DATA_WALKS, X86(0x08, 0x0e)},         \
+	{"ITLB_MISSES.WALK_COMPLETED", X86(0x11, 0x0e), CODE_WALKS, X86(0x85, 0x0e)},              \
+	{0},                                                                                       \
+}
+static const struct model_event gracemont_hybrid_misses[] = HYBRID_MISSES(0x08);
+static const struct model_event later_hybrid_misses[] = HYBRID_MISSES(0x40);
 
 static const struct model_event zen4[] = {
 	{"de_no_dispatch_per_slot.no_ops_from_frontend", X86(0x1a0, 0x01), FRONT_END_SLOTS},
@@ -112,6 +122,8 @@ static const struct model_event neoverse_flushes[] = {
 #define MODELS(...) ((const uint16_t[]){__VA_ARGS__, 0})
 #define HASWELL MODELS(0x3c, 0x3f, 0x45, 0x46, 0x3d, 0x47, 0x4f, 0x56)
 #define SKYLAKE MODELS(0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6)
+#define HASWELL_PRECISE "\xc0\xc2\xc4\xc5\xc8\xc9\xcd\xd0\xd1\xd2\xd3"
+#define SKYLAKE_PRECISE "\xc0\xc4\xc5\xc6\xc8\xc9\xcd\xd0\xd1\xd2\xd3\xd4"
 #define INTEL .vendor = VENDOR_INTEL, .family = 6
 #define ARM(part) .vendor = VENDOR_ARM, .models = MODELS(part)
 
@@ -125,15 +137,15 @@ static const struct known_cpu {
 	unsigned before_revision;
 	bool needs_smt;
 } known_cpus[] = {
-	{{"haswell-smt", {haswell, core_sharing}, haswell_misses}, INTEL, HASWELL, .needs_smt = true},
-	{{"haswell", {haswell}, haswell_misses}, INTEL, HASWELL},
-	{{"skylake-smt", {skylake, core_sharing}, haswell_misses}, INTEL, SKYLAKE, .needs_smt = true},
-	{{"skylake", {skylake}, haswell_misses}, INTEL, SKYLAKE},
+	{{"haswell-smt", {haswell, core_sharing}, haswell_misses, HASWELL_PRECISE}, INTEL, HASWELL, .needs_smt = true},
+	{{"haswell", {haswell}, haswell_misses, HASWELL_PRECISE}, INTEL, HASWELL},
+	{{"skylake-smt", {skylake, core_sharing}, haswell_misses, SKYLAKE_PRECISE}, INTEL, SKYLAKE, .needs_smt = true},
+	{{"skylake", {skylake}, haswell_misses, SKYLAKE_PRECISE}, INTEL, SKYLAKE},
 	{{"icelake", {intel_slots, icelake}, haswell_misses}, INTEL, MODELS(0x7d, 0x7e, 0x6a, 0x6c, 0x8c, 0x8d, 0xa7)},
 	{{"sapphirerapids", {intel_slots, golden_cove}, golden_cove_misses}, INTEL, MODELS(0x8f, 0xcf, 0xad, 0xae)},
-	// Hybrids take the kernel's miss events, which all their cores count.
-	{{"alderlake", {intel_slots, golden_cove}}, INTEL, MODELS(0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac, 0xb5)},
-	{{"lunarlake", {intel_slots, lion_cove}}, INTEL, MODELS(0xbd, 0xc5, 0xc6, 0xcc)},
+	{{"alderlake", {intel_slots, golden_cove}, gracemont_hybrid_misses}, INTEL, MODELS(0x97, 0x9a, 0xb7, 0xba, 0xbf)},
+	{{"alderlake", {intel_slots, golden_cove}, later_hybrid_misses}, INTEL, MODELS(0xaa, 0xac, 0xb5)},
+	{{"lunarlake", {intel_slots, lion_cove}, later_hybrid_misses}, INTEL, MODELS(0xbd, 0xc5, 0xc6, 0xcc)},
 	{{"zen3", {NULL}, zen3_misses}, VENDOR_AMD, 0x19, .model_groups = 1 << 0 | 1 << 2 | 1 << 4 | 1 << 5},
 	{{"zen4", {zen4}, zen3_misses}, VENDOR_AMD, 0x19},
 	{{"zen5", {zen4}, zen3_misses}, VENDOR_AMD, 0x1a},

@@ -19,6 +19,7 @@ struct model_event {
 	const char *name;
 	uint64_t config;
 	const char *description;
+	uint64_t efficient_config; // on a hybrid CPU's other cores; 0 if they lack the event
 };
 
 enum { MODEL_EVENT_LISTS = 2 };
@@ -28,6 +29,8 @@ struct cpu_model {
 	const char *name; // results store it, and the formulas of src/query go by it
 	const struct model_event *top_down[MODEL_EVENT_LISTS];
 	const struct model_event *misses;
+	const char *
+		precise_codes; // the only event codes with precise forms, or NULL for no such limit
 };
 
 // NULL for any other CPU.

@@ -1,17 +1,17 @@
-// The events that each analysis needs on this CPU.
+// The events that each analysis needs on this CPU. None is precise: a metric divides one event by
+// another, and most have no precise form.
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "pmu/common.h"
 #include "pmu/encode.h"
 #include "pmu/pmu.h"
 
-// For each miss rate, Intel's event or its equivalent; failing that, the kernel's nearest.
-static const struct {
-	const char *exact, *nearest;
-} miss_events[] = {
+// For each miss rate, the first that the CPU has: Intel's events or their equivalents, and then the
+// kernel's nearest.
+static const char *const miss_events[][3] = {
 	{"BR_INST_RETIRED.ALL_BRANCHES", "branches"},
 	{"BR_MISP_RETIRED.ALL_BRANCHES", "branch-misses"},
-	{"L1D.REPLACEMENT", "L1-dcache-load-misses"},
+	{"L1D.REPLACEMENT", "MEM_LOAD_RETIRED.L1_MISS", "L1-dcache-load-misses"},
 	{"LONGEST_LAT_CACHE.MISS", "LLC-load-misses"},
 	{"DTLB_LOAD_MISSES.WALK_COMPLETED", "dTLB-load-misses"},
 	{"ITLB_MISSES.WALK_COMPLETED", "iTLB-load-misses"},
@@ -26,7 +26,6 @@ static bool add_event(const struct pmu_machine *machine, const char *name, struc
 	if (!encode_basic_event(machine, name, &event))
 		return false;
 	event.name = xstrdup(name);
-	event.precision = event.uses_counter ? BEST_PRECISION : 0;
 	vec_push(plan, event);
 	return true;
 }
@@ -46,9 +45,12 @@ static void add_exploration(const struct pmu_machine *machine, struct event_plan
 			add_event(machine, event->name, plan);
 	}
 	for (size_t i = 0; i < COUNT_OF(miss_events); i++) {
-		const char *equivalent = equivalent_event(miss_events[i].exact, machine->vendor);
-		if (!add_event(machine, equivalent ? equivalent : miss_events[i].exact, plan))
-			add_event(machine, miss_events[i].nearest, plan);
+		for (size_t j = 0; j < COUNT_OF(miss_events[i]) && miss_events[i][j]; j++) {
+			const char *name = miss_events[i][j];
+			if (add_event(machine, equivalent_event(name, machine->vendor) ?: name,
+				      plan))
+				break;
+		}
 	}
 }
 
@@ -71,10 +73,8 @@ void pmu_plan_analysis_on(const struct pmu_machine *machine, const char *analysi
 		size_t first = plan->count;
 		add_exploration(machine, plan);
 		add_software(machine, plan);
-		for (size_t i = first; i < plan->count; i++) {
+		for (size_t i = first; i < plan->count; i++)
 			plan->items[i].period = 0;
-			plan->items[i].precision = 0;
-		}
 	}
 }
 

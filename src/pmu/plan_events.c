@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "pmu/encode.h"
 #include "pmu/pmu.h"
+#include "pmu/precision.h"
 
 // Asking for one of user and kernel code leaves out the other, unless that is asked for too.
 static struct error *apply_request(const struct event_request *request, struct planned_event *event)
@@ -18,8 +19,6 @@ static struct error *apply_request(const struct event_request *request, struct p
 	event->needs_kernel |= request->kernel == WISH_YES || event->excludes_user;
 	if (request->has_period)
 		event->period = request->period;
-	if (event->uses_counter && event->period)
-		event->precision = request->has_precision ? request->precision : BEST_PRECISION;
 	return NULL;
 }
 
@@ -31,6 +30,7 @@ static struct error *plan_event(const struct pmu_machine *machine, const char *t
 	TRY(event_request_parse(text, &request));
 	TRY(encode_request(machine, &request, &event));
 	TRY(apply_request(&request, &event));
+	TRY(choose_precision(machine, &request, &event));
 	const char *label = buffer_text(&request.label);
 	vec_for_each(earlier, plan) {
 		if (strcmp(earlier->name, label) != 0)

@@ -82,7 +82,7 @@ static bool read_letters(const char *text, struct event_request *request)
 		if (*text == 'p' && request->precision < MOST_PRECISION)
 			request->precision++;
 		if (*text == 'P')
-			request->precision = BEST_PRECISION;
+			request->precision = ANY_PRECISION;
 		request->has_precision |= *text == 'p' || *text == 'P';
 	}
 	return true;
@@ -146,7 +146,7 @@ static bool read_modifier(const char *text, struct event_request *request)
 			request->kernel = value ? WISH_YES : WISH_NO;
 		if (effect == SETS_PRECISION) {
 			request->has_precision = true;
-			request->precision = value ? BEST_PRECISION : 0;
+			request->precision = value ? ANY_PRECISION : 0;
 		}
 		return true;
 	}

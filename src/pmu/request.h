@@ -6,6 +6,9 @@
 
 #include <stdint.h>
 
+// What VTune adds to the name of an event for its precise form.
+#define PRECISE_SUFFIX "_PS"
+
 enum wish { WISH_NONE, WISH_NO, WISH_YES };
 
 // Zero is empty.

@@ -45,9 +45,9 @@ struct event_spelling event_spelling_of(const struct event *event)
 	if (suffix && names_equal(suffix, "_PS"))
 		bare.size -= strlen(suffix);
 	uint32_t spelled = user == kernel ? 0 : user ? EVENT_USER_ONLY : EVENT_KERNEL_ONLY;
+	uint32_t code = event->flags & (EVENT_USER_ONLY | EVENT_KERNEL_ONLY) ?: spelled;
 	return (struct event_spelling){xstrdup(pmu), xstrdup(buffer_text(&bare)),
-				       event->flags & (EVENT_USER_ONLY | EVENT_KERNEL_ONLY)
-					       ?: spelled};
+				       code | (event->flags & EVENT_SOME_CORES)};
 }
 
 void event_spelling_deinit(struct event_spelling *spelling)

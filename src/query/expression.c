@@ -142,7 +142,12 @@ static bool compile_sum(struct compiler *compiler, const char **text)
 bool expression_compile(const char *text, const struct operands *operands,
 			struct expression *expression)
 {
-	static const uint32_t scopes[] = {0, EVENT_USER_ONLY, EVENT_KERNEL_ONLY};
+	static const uint32_t scopes[] = {0,
+					  EVENT_USER_ONLY,
+					  EVENT_KERNEL_ONLY,
+					  EVENT_SOME_CORES,
+					  EVENT_SOME_CORES | EVENT_USER_ONLY,
+					  EVENT_SOME_CORES | EVENT_KERNEL_ONLY};
 	for (size_t i = 0; i < COUNT_OF(scopes); i++) {
 		const char *rest = text;
 		if (compile_sum(&(struct compiler){operands, expression, scopes[i]}, &rest))

@@ -353,3 +353,29 @@ bool walk_stopped_in(struct walker *walker, const struct code_space *space, cons
 	return site->range.has_rules && site->table == walk->site.table &&
 	       site->range.start == walk->site.range.start;
 }
+
+bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,
+			    uint64_t other_pc)
+{
+	const struct site *site = site_at(walker, space, pc, false);
+	uint64_t other_address = site->address + (other_pc - pc);
+	return site->range.has_rules && other_address >= site->range.start &&
+	       other_address < site->range.end;
+}
+
+bool walker_call_leads_to(struct walker *walker, const struct code_space *space,
+			  uint64_t return_address, uint64_t pc)
+{
+	struct site callee = *site_at(walker, space, pc, false);
+	const struct site *caller = site_at(walker, space, return_address, true);
+	return caller->call.kind == CALL_DIRECT && can_be_caller(caller, &callee, true);
+}
+
+bool walk_fits_precise(struct walker *walker, const struct code_space *space,
+		       const struct walk *walk, enum walk_end end, uint64_t precise_pc)
+{
+	if (end == WALK_BAD_FRAME)
+		return false;
+	return walk->frames.count < 2 ||
+	       walker_call_leads_to(walker, space, walk->frames.items[1].pc, precise_pc);
+}

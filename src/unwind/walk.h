@@ -76,3 +76,13 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 // Whether a return address lies in the function where the walk stopped.
 bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
 		     uint64_t return_address);
+
+// A precise sample has the address of its event, but the registers and the stack of a moment later,
+// when that function may have returned or made a call. These tell whether the callers are its own.
+bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,
+			    uint64_t other_pc);
+// Whether the call before the return address is direct, and can lead to the pc.
+bool walker_call_leads_to(struct walker *walker, const struct code_space *space,
+			  uint64_t return_address, uint64_t pc);
+bool walk_fits_precise(struct walker *walker, const struct code_space *space,
+		       const struct walk *walk, enum walk_end end, uint64_t precise_pc);

@@ -32,6 +32,7 @@ enum { ARM_TYPE = 9, ATOM_TYPE = 10 };
 #define ICE_LAKE INTEL(106)
 #define SAPPHIRE_RAPIDS INTEL(143)
 #define ALDER_LAKE INTEL(151)
+#define METEOR_LAKE INTEL(170)
 #define LUNAR_LAKE INTEL(189)
 #define ZEN3 AMD(25, 1)
 #define ZEN4 AMD(25, 17)
@@ -114,7 +115,8 @@ static void mock_init(struct mock *mock, const char *cpuinfo)
 	put(mock, PMU_DEVICES "/software", "type", "1");
 	put(mock, "/sys/kernel/tracing/events/sched/sched_switch", "id", "316");
 	put(mock, "/sys/kernel/tracing/events/syscalls/sys_enter_read", "id", "700");
-	if (strcmp(cpuinfo, ALDER_LAKE) == 0 || strcmp(cpuinfo, LUNAR_LAKE) == 0) {
+	if (strcmp(cpuinfo, ALDER_LAKE) == 0 || strcmp(cpuinfo, METEOR_LAKE) == 0 ||
+	    strcmp(cpuinfo, LUNAR_LAKE) == 0) {
 		put_x86_pmu(mock, PMU_DEVICES "/cpu_core", "4", false);
 		put_x86_pmu(mock, PMU_DEVICES "/cpu_atom", "10", false);
 	} else if (strstr(cpuinfo, "CPU part")) {
@@ -303,17 +305,17 @@ static void test_modifiers_set_the_period_the_scope_and_the_precision(void **sta
 		       "cpu/event=0xc0,period=77,name=mine/uk,,faults:sa=0,cs,cs,"
 		       "syscalls:sys_enter_read:sa=3,cycles/period=9/\r\n");
 	static const struct planned_event expected[] = {
-		{"CPU_CLK_UNHALTED.THREAD:USR", .period = 5000, BEST_PRECISION,
-		 .excludes_kernel = true, .uses_counter = true},
+		{"CPU_CLK_UNHALTED.THREAD:USR", .period = 5000, .excludes_kernel = true,
+		 .uses_counter = true},
 		{"cycles:kpp", .period = 2000003, 2, .excludes_user = true, .needs_kernel = true,
 		 .uses_counter = true},
 		{"cycles:os=no:precise=no", .period = 2000003, .excludes_kernel = true,
 		 .uses_counter = true},
-		{"mine", .period = 77, BEST_PRECISION, .needs_kernel = true, .uses_counter = true},
+		{"mine", .period = 77, .needs_kernel = true, .uses_counter = true},
 		{"faults"},
 		{"cs", .period = 1, .needs_kernel = true},
 		{"syscalls:sys_enter_read", .period = 3},
-		{"cycles/period=9/", .period = 9, BEST_PRECISION, .uses_counter = true},
+		{"cycles/period=9/", .period = 9, .uses_counter = true},
 	};
 	assert_int_equal(mock.plan.count, COUNT_OF(expected));
 	for (size_t i = 0; i < COUNT_OF(expected); i++) {
@@ -324,6 +326,68 @@ static void test_modifiers_set_the_period_the_scope_and_the_precision(void **sta
 		assert_int_equal(events[i].excludes_kernel, expected[i].excludes_kernel);
 		assert_int_equal(events[i].needs_kernel, expected[i].needs_kernel);
 		assert_int_equal(events[i].uses_counter, expected[i].uses_counter);
+	}
+}
+
+static void test_an_event_is_precise_only_if_that_is_needed_and_possible(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *cpuinfo, *config;
+		uint8_t precision;
+	} events[] = {
+		{HASWELL, "UOPS_RETIRED.RETIRE_SLOTS_PS", ANY_PRECISION},
+		{HASWELL, "UOPS_ISSUED.ANY:P", 0},
+		{SKYLAKE, "UOPS_RETIRED.RETIRE_SLOTS_PS", 0},
+		{SKYLAKE, "ref-cycles:precise=yes", 0},
+		{SKYLAKE, "L1-dcache-load-misses:P", 0},
+		{SKYLAKE, "L1-dcache-loads:P", ANY_PRECISION},
+		{SKYLAKE, "cycles:ppp", 3},
+		{SKYLAKE, "r20d1", 0},
+		{SKYLAKE, "r20d1:P", ANY_PRECISION},
+		{SKYLAKE, "r20d1:P:sa=0", 0},
+		{SKYLAKE, "r01c0", ANY_PRECISION},
+		{SAPPHIRE_RAPIDS, "cycles", 0},
+		{SAPPHIRE_RAPIDS, "L1D.REPLACEMENT:pp", 2},
+		{SAPPHIRE_RAPIDS, "cpu/mem-loads/", ANY_PRECISION},
+		{ALDER_LAKE, "MEM_LOAD_RETIRED.L1_MISS", 0},
+		{ALDER_LAKE, "MEM_LOAD_RETIRED.L1_MISS_PS", ANY_PRECISION},
+		{ZEN4, "cycles", 0},
+	};
+	scoped(mock) struct mock mock = {0};
+	for (size_t i = 0; i < COUNT_OF(events); i++) {
+		mock_become(&mock, events[i].cpuinfo);
+		if (plan(&mock, events[i].config)->precision != events[i].precision)
+			fail_msg("%s has precision %d", events[i].config,
+				 mock.plan.items->precision);
+	}
+}
+
+static void test_the_miss_rates_of_a_hybrid_cpu_count_on_all_its_cores(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *cpuinfo, *name;
+		uint64_t efficient, performance;
+	} misses[] = {
+		{ALDER_LAKE, "MEM_LOAD_RETIRED.L1_MISS", 0x08d1, 0x08d1},
+		{ALDER_LAKE, "DTLB_LOAD_MISSES.WALK_COMPLETED", 0x0e08, 0x0e12},
+		{ALDER_LAKE, "ITLB_MISSES.WALK_COMPLETED", 0x0e85, 0x0e11},
+		{METEOR_LAKE, "MEM_LOAD_RETIRED.L1_MISS", 0x40d1, 0x08d1},
+		{LUNAR_LAKE, "MEM_LOAD_RETIRED.L1_MISS", 0x40d1, 0x08d1},
+		{LUNAR_LAKE, "ITLB_MISSES.WALK_COMPLETED", 0x0e85, 0x0e11},
+	};
+	scoped(mock) struct mock mock = {0};
+	for (size_t i = 0; i < COUNT_OF(misses); i++) {
+		mock_become(&mock, misses[i].cpuinfo);
+		pmu_plan_analysis_on(&mock.machine, "uarch-exploration", &mock.plan);
+		struct planned_event found = {0};
+		vec_for_each(event, &mock.plan)
+			found = strcmp(event->name, misses[i].name) == 0 ? *event : found;
+		assert_int_equal(found.encoding_count, 2);
+		assert_int_equal(found.encodings[0].type, ATOM_TYPE);
+		assert_int_equal(found.encodings[0].config, misses[i].efficient);
+		assert_int_equal(found.encodings[1].config, misses[i].performance);
 	}
 }
 
@@ -366,6 +430,7 @@ static void test_a_refusal_names_its_cause_and_a_cure(void **state)
 		{SKYLAKE, "cycles:usr=no:os=no", "both", "leave out", true},
 		{SKYLAKE, "faults:cmask=1", "only a hardware event", "leave", true},
 		{SKYLAKE, " , ", "names no event", "-event-list", true},
+		{SKYLAKE, "UOPS_ISSUED.ANY:pp", "no precise form", "leave out"},
 		{ZEN3, "CPU_CLK_UNHALTED.REF_TSC", "reference cycles", "CPU_CLK_UNHALTED.THREAD"},
 		{NEOVERSE_N1, "LONGEST_LAT_CACHE.REFERENCE", "LL_CACHE_RD", "-event-list"},
 		{ZEN3 "flags: hypervisor", "cycles", "virtual machine has no hardware", "page-faults"},
@@ -470,6 +535,8 @@ static void test_an_exploration_has_the_events_that_its_formulas_need(void **sta
 		const char *model = mock.machine.model ? mock.machine.model->name : NULL;
 		assert_string_equal(model ?: "", cpus[i].model ?: "");
 		pmu_plan_analysis_on(&mock.machine, "uarch-exploration", &mock.plan);
+		vec_for_each(event, &mock.plan)
+			assert_int_equal(event->precision, 0);
 		size_t slots = 0, rates = 0;
 		count_metrics(&mock, model, &slots, &rates);
 		assert_int_equal(slots, cpus[i].slots);
@@ -513,6 +580,8 @@ int main(void)
 		cmocka_unit_test(test_libpfm_agrees_and_knows_the_other_events),
 		cmocka_unit_test(test_names_have_their_published_encodings),
 		cmocka_unit_test(test_modifiers_set_the_period_the_scope_and_the_precision),
+		cmocka_unit_test(test_an_event_is_precise_only_if_that_is_needed_and_possible),
+		cmocka_unit_test(test_the_miss_rates_of_a_hybrid_cpu_count_on_all_its_cores),
 		cmocka_unit_test(test_a_hybrid_cpu_has_an_encoding_for_each_type_of_core),
 		cmocka_unit_test(test_a_refusal_names_its_cause_and_a_cure),
 		cmocka_unit_test(test_what_is_listed_can_be_planned_with_a_prime_period),
