@@ -7,7 +7,7 @@ import pytest
 from chance import sampled
 from harness import OPTIMIZED, time_under
 from traces import Trace, code_segment, symbols, system_library
-from waits import collect_waits, near, seconds_under
+from waits import collect_waits, findings, near, seconds_under
 
 RUNTIMES = ["libgomp", pytest.param("libomp", marks=pytest.mark.slow)]
 
@@ -56,6 +56,14 @@ def test_imbalance(each_kelvin, build_openmp, runtime):
     summary = result.summary()
     assert worst["OpenMP Region"] in summary["Imbalanced Region"]
     assert summary["Serial Time"] > 0.9 * truth["wait"]["serial_phase.elapsed"]
+
+
+def test_threads_that_wait_for_a_cpu_are_not_imbalanced(each_kelvin, build_openmp):
+    program = build_openmp("starved_region", "libgomp")
+    result = collect_waits(each_kelvin, program, env={"OMP_WAIT_POLICY": "passive"})
+    (row,), truth = result.rows("regions"), result.truth["wait"]
+    assert truth["by_the_clock"] > 0.03 and float(row["Imbalance"]) == near(truth["imbalance"])
+    assert findings(result)[0] == "CPU Starvation"
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="libgomp does not spin on one CPU")

@@ -7,22 +7,13 @@ import pytest
 from chance import sampled
 from harness import finish, read_until, wait_until
 from serving import Collection
-from waits import by_object, collect_waits, near, seconds_under, true_wait
+from waits import blame, by_object, collect_waits, near, seconds_under, true_wait
 
 from bench.postgres import installed_tools, private_server
 
 
 def wait_time(row):
     return float(row["Wait Time"])
-
-
-def blame(result, *options):
-    rows = result.rows("hotspots", "-group-by", "sync-object,function", *options)
-    return {
-        (row["Sync Object"], row["Function"]): float(row["Caused Wait"])
-        for row in rows
-        if float(row["Caused Wait"] or 0)
-    }
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +54,8 @@ def test_spinning_is_not_waiting_and_sleeping_is_not_cpu_time(locks):
 def test_the_holder_is_blamed(locks):
     blamed, truth = blame(locks), locks.truth["wait"]
     assert blamed.pop(("hot_lock", "holder_slow")) == true_wait(locks, "hot_lock")
-    assert blamed.pop(("spin_lock", "spin_holder")) == near(truth["spin_lock"])
+    spun = locks.truth["cpu"]["spin_waiter"] + locks.truth["blocked"]["spin_lock"]
+    assert blamed.pop(("spin_lock", "spin_holder")) == near(spun)
     assert sum(blamed.values()) < 0.1 * truth["hot_lock"]
     finding = locks.summary()["Top Lock"]
     assert all(word in finding for word in ("hot_lock", "hot_waiter", "holder_slow"))
@@ -125,8 +117,7 @@ def test_standard_libraries(each_kelvin, build, source, compiler, flags, prefix,
     for function in result.truth["wait"]:
         assert under.get(function, 0) == true_wait(result, function), function
     assert wait_time(by_object(result)[ledger]) == near(under[prefix + "wait_ledger"])
-    caused = seconds_under(result, "Caused Wait", "-filter", f"sync-object={ledger}")
-    assert caused[prefix + "hold_ledger"] == near(under[prefix + "wait_ledger"])
+    assert blame(result)[ledger, prefix + "hold_ledger"] == near(under[prefix + "wait_ledger"])
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fexceptions -D_FORTIFY_SOURCE=2"])

@@ -31,7 +31,10 @@ KINDS = {
     "event sample": (9, "DDDDNNNN"),  # Not in one block with the shorter form.
     "name": (10, "DT"),
     "annotation": (11, "DNDNND"),
+    "object": (13, "DDNDNNNT"),
     "episode": (14, "DNNNNNN"),
+    "long episode": (14, "DNNNNNNNN"),  # Not in one block with the shorter form.
+    "concurrency": (15, "DDNN"),
     "event": (16, "NTNNNNNN"),
 }
 

@@ -23,7 +23,7 @@ enum sample_kind {
 	SAMPLE_WAIT = 11,
 	SAMPLE_WAIT_CONTINUED = 12, // a later piece of a wait, which is not counted again
 	SAMPLE_PREEMPTED = 13,
-	SAMPLE_BLAME = 14, // how long others waited for a lock that this thread and stack held
+	SAMPLE_BLAME = 14, // others waited for a lock that this thread and stack went on to release
 	SAMPLE_KINDS
 };
 

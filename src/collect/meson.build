@@ -27,6 +27,7 @@ sources += files(
   'ptrace_sampler.c',
   'ptrace_stop.c',
   'recorder.c',
+  'run_queue.c',
   'sample_queue.c',
   'schedule.c',
   'signal_probe.c',

@@ -53,6 +53,7 @@ void recorder_deinit(struct recorder *r)
 	usable_cpus_deinit(&r->usable_cpus);
 	sync_objects_deinit(&r->objects);
 	wait_peeks_deinit(&r->peeks);
+	run_queue_deinit(&r->run_queue);
 	map_deinit(&r->holder_by_caller);
 	wait_sites_deinit(&r->sites);
 	sample_queue_deinit(&r->queue);
@@ -71,6 +72,10 @@ void recorder_expect_kernel(struct recorder *r)
 void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_state state,
 		     int64_t time_ns)
 {
+	thread->account.schedule.cpu = thread->account.cpu;
+	thread->account.schedule.ran_ns = thread->account.ran_ns;
+	if (r->schedule.records_waits && !r->wait_limits.is_polled)
+		run_queue_see_switch(&r->run_queue, thread, state);
 	schedule_change(&r->schedule, &thread->account.schedule, state, time_ns);
 	if (state == RUN_BLOCKED && r->schedule.records_waits && r->schedule.is_active)
 		wait_peeks_want(&r->peeks, thread);
@@ -163,6 +168,7 @@ void recorder_write_limits(struct recorder *r)
 {
 	struct wait_limits *limits = &r->wait_limits;
 	limits->lacks_peeks = r->peeks.was_refused;
+	limits->lacks_run_queue = r->run_queue.is_missing;
 	limits->lacks_room_for_objects = r->objects.known.count >= MOST_SYNC_OBJECTS;
 	if (r->schedule.records_waits && !wait_limits_equal(limits, &r->written_limits))
 		wait_limits_write(limits, r->trace);
@@ -205,6 +211,8 @@ int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 {
 	if (now_ns - r->window_closed_ns >= WINDOW_NS)
 		close_window(r, now_ns, LEAST_WAIT_PIECE_NS);
+	if (r->schedule.is_active)
+		run_queue_read(&r->run_queue, &r->tasks, now_ns);
 	peek_at_waits(r, now_ns);
 	stitcher_read(&r->stitcher);
 	if (recorder_is_due_to_settle(r, now_ns))
@@ -222,6 +230,7 @@ int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 
 static void flush(struct recorder *r, int64_t now_ns, enum settling settling)
 {
+	run_queue_read_all(&r->run_queue, &r->tasks);
 	stitcher_read(&r->stitcher);
 	settle(r, now_ns, settling);
 	sample_queue_release(&r->queue, now_ns, true);
@@ -249,4 +258,5 @@ void recorder_resume(struct recorder *r, int64_t now_ns)
 	schedule_set_active(&r->schedule, true, now_ns);
 	vec_for_each(thread, &r->tasks.threads)
 		recorder_switch(r, *thread, (*thread)->account.schedule.state, now_ns);
+	run_queue_read_all(&r->run_queue, &r->tasks);
 }

@@ -1,6 +1,7 @@
 // Turns what a sampler sees into the trace, whichever sampler it is.
 #pragma once
 
+#include "collect/run_queue.h"
 #include "collect/sync_objects.h"
 #include "collect/usable_cpus.h"
 #include "collect/wait_limits.h"
@@ -28,6 +29,7 @@ struct recorder {
 	struct sync_objects objects;
 	struct wait_sites sites;
 	struct wait_peeks peeks;
+	struct run_queue run_queue;
 	struct wait_limits wait_limits, written_limits;
 	struct map holder_by_caller; // of frames, for release_stack
 };

@@ -65,14 +65,28 @@ static bool write_episode(const struct schedule *s, struct trace_episode episode
 	return true;
 }
 
-void schedule_add_preemption(struct schedule *s, const struct thread_schedule *thread,
-			     int64_t length_ns, int64_t now_ns)
+void schedule_add_preemption(struct schedule *s, struct thread_schedule *thread, int64_t length_ns,
+			     int64_t now_ns)
 {
-	write_episode(s, (struct trace_episode){.type = EPISODE_PREEMPTED, .thread = thread->id},
-		      now_ns - length_ns, now_ns);
+	struct trace_episode episode = {.type = EPISODE_PREEMPTED, .thread = thread->id};
+	if (write_episode(s, episode, now_ns - length_ns, now_ns))
+		thread->queued_ns += MIN(length_ns, now_ns - s->active_since_ns);
 }
 
-static void write_wait(const struct schedule *s, struct thread_schedule *thread, int64_t end_ns)
+// Looks at a thread that is short of CPU find it woken too late. What it is known to have been
+// ready for beyond what they saw comes off the wait.
+static int64_t take_lateness(struct thread_schedule *thread, int64_t end_ns)
+{
+	int64_t unseen_ns = MIN(thread->queued_ns + thread->ran_ns - thread->seemed_ready_ns,
+				thread->queued_ns - thread->late_ns);
+	int64_t late_ns = MAX(MIN(unseen_ns, end_ns - thread->since_ns - 1), 0);
+	thread->seemed_ready_ns += late_ns;
+	thread->late_ns += late_ns;
+	return late_ns;
+}
+
+static void write_wait(const struct schedule *s, struct thread_schedule *thread, uint32_t flags,
+		       int64_t end_ns)
 {
 	struct wait_place *place = &thread->place;
 	if (thread->peeked_ns && thread->peeked_ns <= end_ns) {
@@ -86,22 +100,33 @@ static void write_wait(const struct schedule *s, struct thread_schedule *thread,
 		place->object = s->collector_object;
 	struct trace_episode episode = {
 		.type = EPISODE_BLOCKED,
-		.flags = (thread->continues ? EPISODE_CONTINUES : 0) |
+		.flags = flags | (thread->continues ? EPISODE_CONTINUES : 0) |
 			 (place->has_whole_stack ? EPISODE_HAS_WHOLE_STACK : 0),
 		.thread = thread->id,
 		.stack = place->stack,
 		.object = place->object,
 	};
+	end_ns -= flags & EPISODE_ENDS_RUNNING ? take_lateness(thread, end_ns) : 0;
 	thread->continues |= write_episode(s, episode, thread->since_ns, end_ns);
+}
+
+static void write_piece(struct schedule *s, struct thread_schedule *thread, uint32_t flags,
+			int64_t now_ns)
+{
+	struct trace_episode preemption = {
+		.type = EPISODE_PREEMPTED, .flags = flags, .thread = thread->id};
+	if (thread->state == RUN_BLOCKED)
+		write_wait(s, thread, flags, now_ns);
+	else if (thread->state == RUN_PREEMPTED)
+		write_episode(s, preemption, thread->since_ns, now_ns);
+	else
+		thread->seemed_ready_ns += MAX(now_ns - thread->since_ns, 0);
+	thread->since_ns = MAX(thread->since_ns, now_ns);
 }
 
 void schedule_cut(struct schedule *s, struct thread_schedule *thread, int64_t now_ns)
 {
-	if (thread->state == RUN_BLOCKED)
-		write_wait(s, thread, now_ns);
-	else if (thread->state == RUN_PREEMPTED)
-		schedule_add_preemption(s, thread, now_ns - thread->since_ns, now_ns);
-	thread->since_ns = MAX(thread->since_ns, now_ns);
+	write_piece(s, thread, 0, now_ns);
 }
 
 void schedule_change(struct schedule *s, struct thread_schedule *thread, enum run_state state,
@@ -109,7 +134,10 @@ void schedule_change(struct schedule *s, struct thread_schedule *thread, enum ru
 {
 	if (state == thread->state)
 		return;
-	schedule_cut(s, thread, time_ns);
+	uint32_t arrival =
+		EPISODE_ENDS_RUNNING | (thread->cpu != thread->left_cpu ? EPISODE_MIGRATED : 0);
+	write_piece(s, thread, state == RUN_RUNNING ? arrival : 0, time_ns);
+	thread->left_cpu = thread->cpu;
 	count_time(s, time_ns);
 	s->runnable += (uint32_t)((state != RUN_BLOCKED) - (thread->state != RUN_BLOCKED));
 	thread->state = state;

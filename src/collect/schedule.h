@@ -26,16 +26,21 @@ struct thread_schedule {
 	uint32_t id;
 	int64_t since_ns;
 	enum run_state state;
-	bool continues;	 // a piece of this wait has been written
-	bool wants_peek; // it is in the list for that
+	uint32_t cpu, left_cpu;		// as of the latest change, and of the one before
+	bool continues;			// a piece of this wait has been written
+	bool wants_peek, wants_reading; // it is in the list for that
 	struct wait_place place, peeked;
 	int64_t peeked_ns; // `peeked` holds if the thread was still blocked then; 0 before a peek
 	int64_t blocks_ns[REMEMBERED_BLOCKS]; // when it last blocked, as a ring
 	uint64_t block_count;
 	int64_t asked_ns, answered_ns; // its latest call to the collector
-	// Without switch records, its totals when last read:
+	// Its time waiting for a CPU and its turns on one, when last read:
 	int64_t delay_ns;
 	uint64_t turns;
+	// Without switch records: how long it has seemed ready, and how long it was measured to
+	// wait for a CPU and to run.
+	int64_t seemed_ready_ns, queued_ns, ran_ns;
+	int64_t late_ns; // what came off its waits for that
 };
 
 // Zero, with the first set, is ready. It starts paused.
@@ -60,7 +65,7 @@ void schedule_end_thread(struct schedule *schedule, struct thread_schedule *thre
 // Writes the thread's time off the CPU so far, so that the trace has it while it lasts.
 void schedule_cut(struct schedule *schedule, struct thread_schedule *thread, int64_t now_ns);
 // For a sampler that has no switch records, but reads how long a thread was kept from running.
-void schedule_add_preemption(struct schedule *schedule, const struct thread_schedule *thread,
+void schedule_add_preemption(struct schedule *schedule, struct thread_schedule *thread,
 			     int64_t length_ns, int64_t now_ns);
 // Writes how many threads could run since the last call.
 void schedule_close_window(struct schedule *schedule, int64_t now_ns);

@@ -10,7 +10,7 @@
 bool wait_limits_equal(const struct wait_limits *a, const struct wait_limits *b)
 {
 	return a->is_polled == b->is_polled && a->lacks_switch_stacks == b->lacks_switch_stacks &&
-	       a->lacks_peeks == b->lacks_peeks &&
+	       a->lacks_peeks == b->lacks_peeks && a->lacks_run_queue == b->lacks_run_queue &&
 	       a->lacks_room_for_objects == b->lacks_room_for_objects &&
 	       a->dropped_calls == b->dropped_calls &&
 	       a->has_region_with_tasks == b->has_region_with_tasks;
@@ -31,6 +31,10 @@ void wait_limits_write(const struct wait_limits *limits, struct trace_writer *tr
 	if (limits->lacks_peeks)
 		buffer_printf(&text, " Looking at blocked threads from outside was not permitted; "
 				     "run as root, or start the program with Kelvin.");
+	if (limits->lacks_run_queue)
+		buffer_printf(&text,
+			      " Wait Time includes the time that a woken thread waited for a "
+			      "CPU; a kernel built with CONFIG_SCHED_INFO tells them apart.");
 	if (limits->dropped_calls)
 		buffer_printf(&text,
 			      " %" PRIu64 " records of locks and regions came faster than Kelvin "

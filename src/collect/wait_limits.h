@@ -6,7 +6,7 @@
 struct wait_limits {
 	bool is_polled; // there are no switch records
 	bool lacks_switch_stacks;
-	bool lacks_peeks, lacks_room_for_objects;
+	bool lacks_peeks, lacks_run_queue, lacks_room_for_objects;
 	uint64_t dropped_calls;
 	bool has_region_with_tasks;
 };

@@ -140,7 +140,7 @@ static void paint_row(struct painter *p, struct sample row)
 		row.region, row.object};
 	row.stack = sampled_stack(row.stack);
 	if (row.kind == SAMPLE_BLAME ||
-	    !clip_row(&p->query->filters, row.time_ns, &row.weight_ns, &kind) ||
+	    !clip_row(&p->query->filters, row.time_ns, row.concurrency, &row.weight_ns, &kind) ||
 	    !p->sites.list.items[sites_leaf(&p->sites, row.stack)].is_kept ||
 	    origins_find(p->origins, origin) == NO_INDEX)
 		return;

@@ -17,20 +17,30 @@ void activity_deinit(struct activity *a)
 	vec_deinit(&a->annotations);
 	vec_deinit(&a->episodes);
 	vec_deinit(&a->members);
-	vec_deinit(&a->last_seen_ns);
+	vec_deinit(&a->woken);
+	vec_deinit(&a->readings);
+	vec_deinit(&a->works);
+	vec_deinit(&a->lives);
+	vec_deinit(&a->team_of_span);
 	map_deinit(&a->object_by_address);
 	layer_deinit(&a->tasks);
 	layer_deinit(&a->frames);
 	layer_deinit(&a->regions);
 	layer_deinit(&a->calls);
+	layer_deinit(&a->runs);
+	layer_deinit(&a->preemptions);
+	layer_deinit(&a->marks);
+	layer_deinit(&a->woken_counts);
 	vec_deinit(&a->off_cpu);
 }
 
 void activity_see_thread(struct activity *a, uint32_t thread, uint64_t time_ns)
 {
-	if (thread >= a->last_seen_ns.count)
-		vec_resize(&a->last_seen_ns, thread + 1);
-	a->last_seen_ns.items[thread] = MAX(a->last_seen_ns.items[thread], time_ns);
+	if (thread >= a->lives.count)
+		vec_resize(&a->lives, thread + 1);
+	struct life *life = &a->lives.items[thread];
+	*life = (struct life){life->is_seen ? MIN(life->first_ns, time_ns) : time_ns,
+			      MAX(life->last_ns, time_ns), true};
 }
 
 const char *activity_text(const struct activity *a, uint32_t id)
@@ -76,6 +86,18 @@ static uint64_t run_key(uint32_t region, uint64_t begin_ns)
 	return hash_u64(begin_ns) + region;
 }
 
+static void join_run(struct activity *a, uint32_t thread, uint32_t run)
+{
+	const struct span *span = &a->profile->spans.items[run];
+	struct stretch stretch = {span->begin_ns, span->begin_ns + span->length_ns, thread,
+				  span->name};
+	layer_add(&a->regions, stretch);
+	stretch.value = run + 1;
+	layer_add(&a->runs, stretch);
+	vec_resize(&a->team_of_span, MAX(a->team_of_span.count, (size_t)run + 1));
+	a->team_of_span.items[run]++;
+}
+
 static void layer_spans(struct activity *a)
 {
 	struct profile *profile = a->profile;
@@ -89,7 +111,7 @@ static void layer_spans(struct activity *a)
 		if (type == SPAN_TASK) {
 			layer_add(&a->tasks, stretch);
 		} else if (type == SPAN_REGION) {
-			layer_add(&a->regions, stretch);
+			join_run(a, span->thread, index);
 			map_put(&run_by_start, run_key(span->name, span->begin_ns), index);
 		} else if (type == SPAN_FRAME) {
 			span->value = ++frames_of_name[span->name];
@@ -100,14 +122,13 @@ static void layer_spans(struct activity *a)
 	}
 	vec_for_each(member, &a->members) {
 		uint32_t run = map_get(&run_by_start, run_key(member->object, member->begin_ns));
-		uint64_t length_ns = run == MAP_NONE ? 0 : profile->spans.items[run].length_ns;
-		layer_add(&a->regions,
-			  (struct stretch){member->begin_ns, member->begin_ns + length_ns,
-					   member->thread, member->object});
+		if (run != MAP_NONE)
+			join_run(a, member->thread, run);
 	}
 	layer_flatten(&a->tasks);
 	layer_flatten(&a->frames);
 	layer_flatten(&a->regions);
+	layer_flatten(&a->runs);
 }
 
 void activity_stamp(const struct activity *a, struct sample *row, uint64_t *until_ns)
@@ -151,6 +172,7 @@ static void add_sampled(struct activity *a, struct sample sample, struct thread_
 		return;
 	stamp_at(a, &sample, time_ns);
 	uint32_t call = layer_at(&a->calls, sample.thread, time_ns, &until_ns);
+	sample.concurrency += layer_at(&a->woken_counts, 0, time_ns, &until_ns);
 	sample.object = call ? a->episodes.items[call - 1].object : 0;
 	samples_append(&a->profile->samples, sample);
 }
@@ -233,6 +255,9 @@ struct error *activity_join(struct activity *a)
 		return NULL;
 	settle_spans(a);
 	layer_spans(a);
+	end_waits_at_waking(a);
+	count_woken_threads(a);
 	add_off_cpu_rows(a);
+	correct_imbalance(a);
 	return replay_samples(a);
 }

@@ -17,6 +17,23 @@ struct episode {
 	uint8_t type, flags;
 };
 
+// As in struct trace_episode.
+struct queue_reading {
+	uint64_t begin_ns, end_ns, queued_ns, turns;
+	uint32_t thread;
+};
+
+struct region_work {
+	uint64_t begin_ns, end_ns, phase;
+	uint32_t thread;
+	uint32_t run; // 1 + the index of its span, once that is known
+};
+
+struct life {
+	uint64_t first_ns, last_ns;
+	bool is_seen;
+};
+
 // Zero, with the first two set, is ready.
 struct activity {
 	struct profile *profile;
@@ -25,12 +42,19 @@ struct activity {
 	struct map text_by_id;
 	VEC(struct annotation) annotations;
 	VEC(struct episode) episodes;
-	VEC(struct episode) members;  // of regions; `object` is the span name
-	VEC(uint64_t) last_seen_ns;   // by thread
+	VEC(struct episode) members; // of regions; `object` is the span name
+	VEC(struct episode) woken;   // from a thread's waking until it ran; among the episodes too
+	VEC(struct queue_reading) readings;
+	VEC(struct region_work) works;
+	VEC(struct life) lives;	      // by thread
+	VEC(uint32_t) team_of_span;   // the threads of a region's run
 	struct map object_by_address; // see object_place
 
 	// The values are those of the samples' columns, but 1 + the index of an episode for calls.
 	struct layer tasks, frames, regions, calls;
+	struct layer runs;		 // of regions, as 1 + the index of a span
+	struct layer preemptions, marks; // only whether there is one counts
+	struct layer woken_counts;	 // how many threads were woken and had yet to run
 	VEC(struct sample) off_cpu;
 };
 
@@ -58,8 +82,19 @@ struct error *activity_join(struct activity *activity);
 
 // Pairs annotations into spans.
 void pair_annotations(struct activity *activity);
-// Makes the layer of calls, and the rows of waits, preemptions and blame. Other layers must be
-// flat.
+// Turns the part of each wait after its thread was woken into a preemption.
+void end_waits_at_waking(struct activity *activity);
+void count_woken_threads(struct activity *activity);
+// Makes the layers of calls, preemptions and marks, and the rows of waits, preemptions and blame.
+// Other layers must be flat.
 void add_off_cpu_rows(struct activity *activity);
+void correct_imbalance(struct activity *activity);
+
+// What those steps share.
+
+void add_blame_rows(struct activity *activity);
+// Adds a row for each piece that lies in one task, frame and mark, and outside the pauses.
+void add_off_cpu_pieces(struct activity *activity, struct sample row, uint64_t begin_ns,
+			uint64_t end_ns);
 // Fills in the row's task, frame and region; lowers `until_ns` to when one of them changes.
 void activity_stamp(const struct activity *activity, struct sample *row, uint64_t *until_ns);

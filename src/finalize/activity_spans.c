@@ -184,7 +184,7 @@ void pair_annotations(struct activity *activity)
 		unfinished += opened->needs_end;
 		if (opened->needs_end && opened->is_open)
 			span->length_ns =
-				activity->last_seen_ns.items[span->thread] + 1 - span->begin_ns;
+				activity->lives.items[span->thread].last_ns + 1 - span->begin_ns;
 	}
 	note_count(activity->profile, INFO_UNMATCHED_ENDS, p.unmatched_ends);
 	note_count(activity->profile, INFO_UNFINISHED_SPANS, unfinished);

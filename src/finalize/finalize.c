@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "finalize/event_samples.h"
 #include "finalize/frames.h"
+#include "finalize/holders.h"
 #include "finalize/job.h"
 #include "finalize/statics.h"
 #include "result/parts.h"
@@ -129,6 +130,7 @@ static struct error *finalize_trace(const struct result_folder *folder,
 	if (err)
 		return error_with_prefix(err, "%s", folder->path);
 	TRY(resolve(&recording, options, earlier, &made));
+	TRY(blame_callers_of_wrappers(&made));
 	TRY(separate_event_samples(&made));
 
 	scoped_error struct error *unstored =

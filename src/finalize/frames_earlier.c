@@ -79,7 +79,7 @@ void frames_from_earlier(struct builder *builder, uint32_t module, const struct 
 	scoped(map) struct map frame_by_offset = {0};
 	for (uint32_t i = 0; i < earlier->frames.count; i++) {
 		if (map_get(&copy.scopes, earlier->frames.items[i].scope) != MAP_NONE)
-			map_put(&frame_by_offset, earlier->frames.items[i].offset, i);
+			map_intern(&frame_by_offset, earlier->frames.items[i].offset, i);
 	}
 	uint32_t stray_scope = NO_INDEX;
 	vec_for_each(site, &origin->sites) {

@@ -80,7 +80,7 @@ static void take_object(struct intake *intake, const struct trace_object *taken)
 static void take_episode(struct intake *intake, const struct trace_episode *taken)
 {
 	struct activity *activity = &intake->activity;
-	bool is_of_region = taken->type >= EPISODE_REGION;
+	bool is_of_region = taken->type == EPISODE_REGION || taken->type == EPISODE_MEMBER;
 	uint32_t object = map_get(is_of_region ? &intake->region_by_id : &intake->object_by_id,
 				  taken->object);
 	if (taken->type >= EPISODE_TYPES || (is_of_region && object == MAP_NONE))
@@ -95,6 +95,13 @@ static void take_episode(struct intake *intake, const struct trace_episode *take
 		.flags = (uint8_t)taken->flags,
 	};
 	episode.end_ns = MAX(episode.begin_ns, episode.end_ns);
+	if (taken->type == EPISODE_QUEUE_READING) {
+		vec_push(&activity->readings,
+			 (struct queue_reading){episode.begin_ns, episode.end_ns, taken->queued_ns,
+						taken->turns, episode.thread});
+		return;
+	}
+	activity_see_thread(activity, episode.thread, episode.begin_ns);
 	activity_see_thread(activity, episode.thread, episode.end_ns);
 	if (taken->type == EPISODE_REGION)
 		vec_push(&intake->profile->spans,
@@ -105,6 +112,9 @@ static void take_episode(struct intake *intake, const struct trace_episode *take
 				       taken->idle_ns});
 	else if (taken->type == EPISODE_MEMBER)
 		vec_push(&activity->members, episode);
+	else if (taken->type == EPISODE_WORK)
+		vec_push(&activity->works, (struct region_work){episode.begin_ns, episode.end_ns,
+								taken->phase, episode.thread});
 	else
 		vec_push(&activity->episodes, episode);
 }

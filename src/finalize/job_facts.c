@@ -18,7 +18,7 @@ static bool is_summed(const char *key)
 	static const char *const keys[] = {
 		INFO_LOST_SAMPLES,     INFO_LOST_RECORDS,	 INFO_THROTTLES,
 		INFO_DAMAGED_BYTES,    INFO_DROPPED_ANNOTATIONS, INFO_UNMATCHED_ENDS,
-		INFO_UNFINISHED_SPANS, INFO_UNBALANCED_PAUSES,
+		INFO_UNFINISHED_SPANS, INFO_UNBALANCED_PAUSES,	 INFO_ESTIMATED_QUEUE_NS,
 	};
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
 		if (strcmp(key, keys[i]) == 0)

@@ -1,14 +1,19 @@
 #include "interpose/regions.h"
 
+#include "base/clock.h"
+#include "base/macros.h"
 #include "runtime/records.h"
 #include "shm/waits.h"
 
 // Runs that are nested deeper count as work of the one around them.
 enum { DEEPEST_NESTING = 4 };
+// Work that had to wait for another thread's turn on its CPU lasts longer than this.
+#define LEAST_REPORTED_WORK_NS (250 * NS_PER_US)
 
 struct member {
 	struct run *run;
 	int64_t working_since_ns; // 0 at a barrier
+	uint64_t phase;
 };
 
 static RUNTIME_THREAD_LOCAL struct {
@@ -38,13 +43,15 @@ void run_begin(struct run *run, const void *body, const void *caller)
 void run_end(const struct run *run)
 {
 	int64_t end_ns = runtime_now_ns(), threads = run->threads;
-	if (threads)
-		send_run(WAIT_REGION, run,
-			 (struct region_run){.end_ns = end_ns,
-					     .idle_ns = end_ns - run->begin_ns -
-							run->work_ns / threads,
-					     .delay_ns = run->delay_ns / threads,
-					     .has_tasks = run->has_tasks});
+	if (!threads)
+		return;
+	int64_t even_ns = run->longest_ns[0], odd_ns = run->longest_ns[1];
+	int64_t mean_ns = run->work_ns / threads;
+	send_run(WAIT_REGION, run,
+		 (struct region_run){.end_ns = end_ns,
+				     .idle_ns = end_ns - run->begin_ns - mean_ns,
+				     .imbalance_ns = MAX(even_ns, odd_ns) - mean_ns,
+				     .has_tasks = run->has_tasks});
 }
 
 static struct member *innermost(void)
@@ -64,14 +71,29 @@ void member_join(struct run *run)
 {
 	if (self.depth++ >= DEEPEST_NESTING)
 		return;
-	int64_t now_ns = runtime_now_ns();
-	self.members[self.depth - 1] = (struct member){run, now_ns};
+	self.members[self.depth - 1] = (struct member){run, runtime_now_ns()};
 	if (!run)
 		return;
 	run->threads++;
-	run->delay_ns += now_ns - run->begin_ns;
 	if (run->starter != &self)
 		send_run(WAIT_MEMBER, run, (struct region_run){.end_ns = run->begin_ns});
+}
+
+static void add_work(struct run *run, struct region_phase work)
+{
+	int64_t length_ns = work.end_ns - work.begin_ns;
+	int64_t own_ns = run->longest_ns[(work.number + 1) % 2] + length_ns;
+	_Atomic int64_t *longest = &run->longest_ns[work.number % 2];
+	run->work_ns += length_ns;
+	for (int64_t known_ns = *longest;
+	     known_ns < own_ns && !atomic_compare_exchange_weak(longest, &known_ns, own_ns);)
+		continue;
+	void *room = length_ns >= LEAST_REPORTED_WORK_NS ? runtime_reserve(WAIT_WORK, sizeof(work))
+							 : NULL;
+	if (!room)
+		return;
+	memcpy(room, &work, sizeof(work));
+	runtime_commit(sizeof(work));
 }
 
 void member_reach_barrier(void)
@@ -79,7 +101,8 @@ void member_reach_barrier(void)
 	struct member *member = innermost();
 	if (!member || !member->working_since_ns)
 		return;
-	member->run->work_ns += runtime_now_ns() - member->working_since_ns;
+	add_work(member->run, (struct region_phase){member->working_since_ns, runtime_now_ns(),
+						    member->phase++});
 	member->working_since_ns = 0;
 }
 

@@ -11,7 +11,10 @@ struct run {
 	int64_t begin_ns;
 	const void *body, *caller; // as in struct region_run
 	const void *starter;
-	_Atomic int64_t work_ns, delay_ns; // sums over its threads
+	_Atomic int64_t work_ns; // the sum over its threads
+	// The sum over its phases of the longest work in each. A phase ends at a barrier, so those
+	// with even and odd numbers can take turns: each adds to what the one before has left.
+	_Atomic int64_t longest_ns[2];
 	_Atomic int32_t threads;
 	_Atomic bool has_tasks;
 };

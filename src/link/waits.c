@@ -153,7 +153,7 @@ static bool take_run(struct waits *w, struct live_process *process,
 		.flags = run->has_tasks ? EPISODE_HAS_TASKS : 0,
 		.thread = record->thread,
 		.object = sync_object_of_region(&w->recorder->objects, process, frame),
-		.imbalance_ns = (uint64_t)(idle_ns - CLAMP(run->delay_ns, 0, idle_ns)),
+		.imbalance_ns = (uint64_t)CLAMP(run->imbalance_ns, 0, idle_ns),
 		.idle_ns = (uint64_t)idle_ns,
 	};
 	w->recorder->wait_limits.has_region_with_tasks |= run->has_tasks != 0;
@@ -161,10 +161,23 @@ static bool take_run(struct waits *w, struct live_process *process,
 	return true;
 }
 
+static bool take_work(struct waits *w, const struct link_record *record)
+{
+	const struct region_phase *work = (const void *)record->payload.data;
+	if (record->payload.size != sizeof(*work) || !is_possible(w, work->begin_ns, work->end_ns))
+		return false;
+	struct trace_episode episode = {
+		.type = EPISODE_WORK, .thread = record->thread, .phase = work->number};
+	write_episode(w, episode, work->begin_ns, work->end_ns);
+	return true;
+}
+
 static bool take_record(void *state, struct link_peer *peer, const struct link_record *record)
 {
 	if (record->type <= WAIT_RELEASE)
 		return take_call(state, peer->process, record);
+	if (record->type == WAIT_WORK)
+		return take_work(state, record);
 	return record->type <= WAIT_MEMBER && take_run(state, peer->process, record);
 }
 

@@ -56,13 +56,16 @@ static void filter_batch(const struct pass *pass, struct batch *batch, const uin
 static void sum_cut_batch(struct share *share, const struct batch *batch, const uint32_t *types)
 {
 	uint64_t times_ns[BATCH_ROWS], weights_ns[BATCH_ROWS], stacks[BATCH_ROWS];
+	uint64_t levels[BATCH_ROWS];
+	batch_read(batch, COLUMN_CONCURRENCY, levels);
 	batch_read(batch, COLUMN_TIME, times_ns);
 	batch_read(batch, COLUMN_STACK, stacks);
 	batch_read(batch, COLUMN_WEIGHT, weights_ns);
 	for (size_t row = 0; row < batch->count; row++) {
 		const struct row_type *type = &share->pass->index->types.items[types[row]];
 		uint64_t kind = type->origin.kind, ns = weights_ns[row];
-		if (!clip_row(share->pass->tallying.filters, times_ns[row], &ns, &kind))
+		if (!clip_row(share->pass->tallying.filters, times_ns[row], levels[row], &ns,
+			      &kind))
 			continue;
 		struct tally more = {ns, kind != SAMPLE_WAIT_CONTINUED};
 		tally_add(&share->sums.of_stack[type->lane][stacks[row]], more);
@@ -94,7 +97,10 @@ static void sum_whole_batch(struct share *share, const struct batch *batch, cons
 
 static void sum_share(void *context)
 {
-	enum { WANTED = 1U << COLUMN_TIME | 1U << COLUMN_WEIGHT | 1U << COLUMN_STACK };
+	enum {
+		WANTED = 1U << COLUMN_TIME | 1U << COLUMN_WEIGHT | 1U << COLUMN_STACK |
+			 1U << COLUMN_CONCURRENCY
+	};
 	struct share *share = context;
 	const struct pass *pass = share->pass;
 	const struct profile *profile = pass->tallying.profile;

@@ -135,8 +135,8 @@ static void sum_batch(struct summer *summer, struct batch *batch, bool is_cut)
 		__builtin_prefetch(&time_of_stack[stacks[row]]);
 	}
 	for (size_t row = 0, count = batch->count; row < count; row++) {
-		if (is_cut && !clip_row(&summer->query->filters, times_ns[row], &weights_ns[row],
-					&kinds[row]))
+		if (is_cut && !clip_row(&summer->query->filters, times_ns[row], levels[row],
+					&weights_ns[row], &kinds[row]))
 			continue;
 		enum lane lane = lane_of(&summer->tallying, kinds[row], levels[row]);
 		if (lane > LANE_OVER && !with_waits)

@@ -39,14 +39,16 @@ enum overlap chunk_overlap(const struct tallying *tallying, size_t index)
 	return chunk->first_ns < begin_ns || reach_ns >= end_ns ? OVERLAP_PART : OVERLAP_WHOLE;
 }
 
-bool clip_row(const struct filters *filters, uint64_t time_ns, uint64_t *weight_ns, uint64_t *kind)
+bool clip_row(const struct filters *filters, uint64_t time_ns, uint64_t threads,
+	      uint64_t *weight_ns, uint64_t *kind)
 {
 	uint64_t end_ns = filters->end_ns ?: UINT64_MAX;
-	if (sample_is_cpu_time(*kind) || *kind == SAMPLE_BLAME)
+	uint64_t waiters = *kind == SAMPLE_BLAME ? threads : 1;
+	if (sample_is_cpu_time(*kind) || !waiters)
 		return time_ns >= filters->begin_ns && time_ns < end_ns;
 	uint64_t from_ns = MAX(time_ns, filters->begin_ns),
-		 to_ns = MIN(time_ns + *weight_ns, end_ns);
-	*weight_ns = to_ns - from_ns;
+		 to_ns = MIN(time_ns + *weight_ns / waiters, end_ns);
+	*weight_ns = (to_ns - from_ns) * waiters;
 	if (*kind == SAMPLE_WAIT && from_ns > time_ns)
 		*kind = SAMPLE_WAIT_CONTINUED;
 	return from_ns < to_ns;

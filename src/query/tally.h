@@ -77,5 +77,7 @@ enum overlap { OVERLAP_NONE, OVERLAP_PART, OVERLAP_WHOLE };
 
 // Of a chunk with the time filter. Only the rows of one that overlaps in part need be clipped.
 enum overlap chunk_overlap(const struct tallying *tallying, size_t index);
-// Whether any of the row lies in the time filter. That of a wait is cut to what does.
-bool clip_row(const struct filters *filters, uint64_t time_ns, uint64_t *weight_ns, uint64_t *kind);
+// Whether any of the row lies in the time filter. One that is not CPU time is cut to what does.
+// `threads` is its concurrency.
+bool clip_row(const struct filters *filters, uint64_t time_ns, uint64_t threads,
+	      uint64_t *weight_ns, uint64_t *kind);

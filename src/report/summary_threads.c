@@ -45,6 +45,13 @@ struct error *add_wait_totals(struct report *report)
 	add_item(report, 1, "Wait Count", count_value(answer.total.of[QUANTITY_WAITS]));
 	add_item(report, 1, "Preempted Time",
 		 ns_value((double)answer.total.of[QUANTITY_PREEMPTED_NS]));
+	double estimated_ns = (double)info_number(profile, INFO_ESTIMATED_QUEUE_NS);
+	bool is_filtered = filters_are_set(&report->query.filters);
+	if (estimated_ns >= (table_is_text(&report->table) ? NS_PER_MS / 2.0 : 1))
+		add_item_as(report, 2, "Estimated Part", ns_value(estimated_ns),
+			    is_filtered ? view_printf(&answer.view, "%.3fs (of the whole result)",
+						      estimated_ns / NS_PER_SECOND)
+					: NULL);
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "base/vec.h"
 
 enum { SAMPLE_CHUNK_ROWS = 1 << 16 };
-// No row of a wait or a preemption lasts longer, so a time filter need look back no further.
+// No row of a wait, preemption or blame lasts longer, so a time filter need look back no further.
 #define LONGEST_OFF_CPU_ROW_NS UINT64_C(2000000000)
 
 enum sample_column {
@@ -15,8 +15,10 @@ enum sample_column {
 	COLUMN_STACK,
 	COLUMN_THREAD,
 	COLUMN_CPU,
-	COLUMN_KIND,	    // enum sample_kind
-	COLUMN_CONCURRENCY, // the threads that were running or ready to
+	COLUMN_KIND, // enum sample_kind
+	// The threads that were running or ready to. Of blame, those that waited throughout the
+	// row; with none, it takes no time.
+	COLUMN_CONCURRENCY,
 	// These are 0 for none.
 	COLUMN_TASK,   // a span name
 	COLUMN_FRAME,  // 1 + the index of a span

@@ -12,6 +12,8 @@ enum wait_record_type {
 	// A struct region_run.
 	WAIT_REGION,
 	WAIT_MEMBER,
+	// A struct region_phase.
+	WAIT_WORK,
 };
 
 enum { WAIT_MOST_STACK_BYTES = 32 << 10, WAIT_MOST_PATH_BYTES = 4096 };
@@ -43,9 +45,14 @@ struct wait_registers {
 
 struct region_run {
 	int64_t begin_ns, end_ns;
-	uint64_t body;	 // the function that each thread runs, or 0
-	uint64_t caller; // the return address of the call that began it, or 0
-	// Means over the threads: the time that was not work, and the part of it before they began.
-	int64_t idle_ns, delay_ns;
+	uint64_t body;		       // the function that each thread runs, or 0
+	uint64_t caller;	       // the return address of the call that began it, or 0
+	int64_t idle_ns, imbalance_ns; // as in struct trace_episode
 	uint64_t has_tasks;
+};
+
+// One thread's work up to a barrier.
+struct region_phase {
+	int64_t begin_ns, end_ns;
+	uint64_t number; // in its run
 };

@@ -190,13 +190,18 @@ enum episode_type {
 	EPISODE_RELEASE = 3, // the instant of unlocking an object that others wait for
 	EPISODE_REGION = 4,  // one run of a parallel region, on the thread that started it
 	EPISODE_MEMBER = 5,  // another thread took part in the run that began at this time
+	EPISODE_WORK = 6,    // a thread of a region worked for long, up to a barrier
+	// The kernel's account of the thread was read at some point of this time.
+	EPISODE_QUEUE_READING = 7,
 	EPISODE_TYPES
 };
 
 enum episode_flag {
 	EPISODE_CONTINUES = 1,
 	EPISODE_HAS_WHOLE_STACK = 2,
-	EPISODE_HAS_TASKS = 4, // of a region: its time at barriers may have been work
+	EPISODE_HAS_TASKS = 4,	  // of a region: its time at barriers may have been work
+	EPISODE_ENDS_RUNNING = 8, // the last piece of a time off the CPU, unless that was cut short
+	EPISODE_MIGRATED = 16,	  // with that: the thread went on on another CPU
 };
 
 // What a thread did for a while, other than compute. They need not be in time order.
@@ -204,8 +209,19 @@ struct trace_episode {
 	uint64_t time_ns, length_ns;
 	uint32_t type, flags, thread;
 	uint32_t stack, object; // 0 if unknown
-	// Of a region, as means over its threads: the time at barriers, and all that was not work.
-	uint64_t imbalance_ns, idle_ns;
+	union {
+		// Of a region, as means over its threads: how much less they worked than the one
+		// that worked longest before each barrier, and all the time that was not work.
+		struct {
+			uint64_t imbalance_ns, idle_ns;
+		};
+		// Of a reading, since the last or else since the thread began: how long it waited
+		// for a CPU, and how often it got one.
+		struct {
+			uint64_t queued_ns, turns;
+		};
+		uint64_t phase; // of work: how many barriers of the run lay before it
+	};
 };
 
 // For `length_ns` of the window, this many threads were running or ready to.

@@ -1,0 +1,126 @@
+#include "finalize/holders.h"
+
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "result/column.h"
+
+#include <fnmatch.h>
+
+// Shell patterns, for names in any case.
+static const char *const wrappers[] = {
+	// The standard libraries of C++ and Rust, and others that bring locks.
+	"std::*",
+	"<std::*",
+	"core::*",
+	"<core::*",
+	"alloc::*",
+	"<alloc::*",
+	"* as core::ops::drop::*",
+	"__gthread*",
+	"__libcpp_*",
+	"__gnu_cxx::*",
+	"*lock_api::*",
+	"*parking_lot*::*",
+	"boost::*mutex*",
+	"boost::*lock*",
+	"absl::*mutex*",
+	"gomp_critical*_end",
+	"gomp_atomic_end",
+	"gomp_mutex_*",
+	"omp_unset_*lock*",
+	"__kmpc_end_critical",
+	"__kmp*release_*lock*",
+	"pythread_release_lock",
+	// What anybody calls one.
+	"*unlock",
+	"*unlock_shared",
+	"*unlock_slow",
+	"*unlockinternal",
+	"*::~*guard",
+	"*::~*guard<*",
+	"*::~*locker",
+	"*::~*locker<*",
+	"*::~*mutexlock",
+	"*::~*scopedlock",
+	"*::~*autolock",
+	"*::~*_lock",
+	"*::~lock",
+};
+
+struct unwrapping {
+	struct profile *profile;
+	struct map holder_by_stack;
+};
+
+static void unwrapping_deinit(struct unwrapping *u)
+{
+	map_deinit(&u->holder_by_stack);
+}
+
+static bool is_wrapper(const struct profile *profile, uint32_t scope)
+{
+	const char *name = profile->functions.items[profile->scopes.items[scope].function].name;
+	for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+		if (fnmatch(wrappers[i], name, FNM_CASEFOLD) == 0)
+			return true;
+	}
+	return false;
+}
+
+// Moves to where the wrappers were inlined. False if the frame holds nothing else.
+static bool step_out_of_wrappers(const struct profile *profile, struct frame *frame)
+{
+	while (is_wrapper(profile, frame->scope)) {
+		const struct scope *scope = &profile->scopes.items[frame->scope];
+		if (scope->parent == NO_INDEX)
+			return false;
+		frame->scope = scope->parent;
+		frame->source_file = scope->source_file;
+		frame->line = scope->line;
+	}
+	return true;
+}
+
+static uint32_t find_holder(struct unwrapping *u, uint32_t release)
+{
+	struct profile *profile = u->profile;
+	for (uint32_t stack = release; stack >= RESERVED_STACKS;) {
+		struct stack last = profile->stacks.items[stack];
+		struct frame frame = profile->frames.items[last.frame];
+		if (!is_wrapper(profile, frame.scope))
+			return stack;
+		if (step_out_of_wrappers(profile, &frame)) {
+			last.frame = (uint32_t)vec_push(&profile->frames, frame);
+			return (uint32_t)vec_push(&profile->stacks, last);
+		}
+		stack = last.parent;
+	}
+	return release;
+}
+
+static uint32_t holder_of(struct unwrapping *u, uint32_t release)
+{
+	if (map_get(&u->holder_by_stack, release) == MAP_NONE)
+		map_put(&u->holder_by_stack, release, find_holder(u, release));
+	return map_get(&u->holder_by_stack, release);
+}
+
+struct error *blame_callers_of_wrappers(struct profile *profile)
+{
+	if (!profile_info(profile, INFO_RECORDS_WAITS))
+		return NULL;
+	scoped(unwrapping) struct unwrapping u = {profile};
+	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
+	for (size_t chunk = 0; chunk < profile->samples.chunks.count; chunk++) {
+		TRY(profile_decode_samples(profile, chunk, 1U << COLUMN_KIND | 1U << COLUMN_STACK,
+					   rows));
+		scoped(buffer) struct buffer stacks = {0};
+		for (size_t row = 0; row < rows->count; row++) {
+			uint32_t stack = (uint32_t)rows->columns[COLUMN_STACK][row];
+			bool is_blame = rows->columns[COLUMN_KIND][row] == SAMPLE_BLAME;
+			buffer_uleb(&stacks, is_blame ? holder_of(&u, stack) : stack);
+		}
+		pack_column(&stacks, &profile->samples.chunks.items[chunk].columns[COLUMN_STACK]);
+	}
+	return NULL;
+}

@@ -1,0 +1,27 @@
+/* Traps an even OpenMP region that is called imbalanced because its threads take turns on one CPU.
+ * Right answer: next to no imbalance, though the thread with the lower priority ends far later. */
+#include "truth.h"
+#include <omp.h>
+#include <sched.h>
+
+int main(int argc, char **argv)
+{
+	truth_init(argc, argv);
+	cpu_set_t here;
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	CHECK(sched_setaffinity(0, sizeof(here), &here) == 0);
+	struct wait work[2] = {0};
+	double done[2] = {0};
+#pragma omp parallel num_threads(2)
+	{
+		int me = omp_get_thread_num();
+		CHECK(nice(6 * me) >= -1);
+		ADD_WAIT(work[me], BURN(spins(0.12 * scale)));
+		done[me] = wall_now();
+	}
+	double half = (work[0].wall - work[0].queued - work[1].wall + work[1].queued) / 2;
+	truth("wait", "imbalance", half < 0 ? -half : half);
+	truth("wait", "by_the_clock", (done[1] - done[0]) / 2);
+	return truth_done();
+}
