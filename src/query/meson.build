@@ -10,6 +10,7 @@ sources += files(
   'filter.c',
   'formulas.c',
   'groups.c',
+  'holdups.c',
   'margins.c',
   'metric.c',
   'names.c',

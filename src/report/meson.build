@@ -5,6 +5,7 @@ sources += files(
   'columns.c',
   'compare.c',
   'findings.c',
+  'findings_waits.c',
   'fit.c',
   'format_csv.c',
   'format_json.c',
