@@ -27,6 +27,7 @@ def test_no_library_needs_anything(site):
         for tag in "NEEDED", "VERNEED", "RELR", "TEXTREL":
             assert f"({tag})" not in lines, library
         rows = [line.split() for line in lines.splitlines()]
+        assert not any(row[-1:] == ["VERSION"] for row in rows), library
         undefined = [row for row in rows if len(row) > 7 and row[6] == "UND"]
         assert undefined and [row[7] for row in undefined if row[4] != "WEAK"] == [], library
 

@@ -116,7 +116,7 @@ def test_a_filter_that_allows_the_calls_costs_nothing(kelvin, build):
 def test_a_program_finds_no_function_that_it_lacks(kelvin, site, build, libc):
     arguments = "prober", OPTIMIZED
     prober = build_for(libc, site, build, *arguments, ("-ldl",)) if libc else build(*arguments)
-    names = ["GOMP_parallel", "GOMP_barrier", "GOMP_task", "_dl_find_object", "VERSION"]
+    names = ["GOMP_parallel", "GOMP_barrier", "GOMP_task", "_dl_find_object"]
     names += ["pthread_cond_clockwait", "pthread_mutex_clocklock"]
     alone = kelvin.run_program(prober, *names).stdout
     assert with_all_libraries(kelvin, prober, *names)[1] == alone

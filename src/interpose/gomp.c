@@ -33,13 +33,18 @@ INSIDE_WRAPPER long run_parallel(const char *name, struct shared_body *shared, W
 	return result;
 }
 
+// libomp has them too, under a version of its own.
+#define WHERE_OPENMP_IS(name, version)                                                             \
+	ONLY_AS(name, "GOMP_" version);                                                            \
+	ONLY_AS(name, "VERSION")
+
 #define PARALLEL_WITH(name, version, reductions)                                                   \
 	EXPORTED_AS(name, body_function *body, void *data, WORDS)                                  \
 	{                                                                                          \
 		return run_parallel(#name, &(struct shared_body){reductions, body, data},          \
 				    PASS_WORDS);                                                   \
 	}                                                                                          \
-	ONLY_AS(name, "GOMP_" version)
+	WHERE_OPENMP_IS(name, version)
 #define PARALLEL(name, version) PARALLEL_WITH(name, version, NULL)
 
 // A body that ends in a barrier jumps there, and leaves no return address of its own.
@@ -54,7 +59,7 @@ INSIDE_WRAPPER long run_parallel(const char *name, struct shared_body *shared, W
 		member_pass_barrier();                                                             \
 		return result;                                                                     \
 	}                                                                                          \
-	ONLY_AS(name, "GOMP_" version)
+	WHERE_OPENMP_IS(name, version)
 
 #define MAKES_TASKS(name, version)                                                                 \
 	FOR_THUNK void *before_##name(const void *body)                                            \
@@ -63,7 +68,7 @@ INSIDE_WRAPPER long run_parallel(const char *name, struct shared_body *shared, W
 		return next_for_code(#name, body);                                                 \
 	}                                                                                          \
 	THUNK(name, before_##name, FIRST_ARGUMENT);                                                \
-	ONLY_AS(name, "GOMP_" version)
+	WHERE_OPENMP_IS(name, version)
 
 // clang-format off
 PARALLEL(GOMP_parallel, "4.0");

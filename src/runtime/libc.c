@@ -7,6 +7,10 @@
 
 FROM_LIBC(getauxval)
 
+// The linker exports each version's name as a symbol, and libraries have variables of this one.
+// For aarch64 it then drops the version too, and libomp's own report of gcc's regions must do.
+__asm__(".weak VERSION; .hidden VERSION; .pushsection .comment; .quad VERSION; .popsection");
+
 // glibc's own, where there is one.
 void *main_stack_top __asm__("__libc_stack_end");
 
