@@ -53,7 +53,9 @@ def test_files_that_are_deleted_meanwhile_keep_their_names(kelvin, build):
 def test_names_that_are_lost_come_with_the_cure(kelvin, build):
     result = collect(kelvin, build, 0)
     assert "too few descriptors" in result.run.stderr and "ulimit -Hn" in result.run.stderr
-    assert {stack[0] for stack in stacks_in_copies(result)} == {"_start"}
+    # A copy's start-up code has no unwind tables, and may get a sample too.
+    whole = {stack[-1] for stack in stacks_in_copies(result) if stack[0] == "_start"}
+    assert whole == {stack[-1] for stack in stacks_in_copies(result)} and len(whole) > 1
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ def test_a_forged_thread_id_does_not_reach_the_files_of_another_process(kelvin, 
     result = collect_threading(kelvin, vandal, "pry")
     assert_survived(result)
     files = query(result, f"SELECT name FROM sync_objects WHERE type = {SYNC_FILE}")
-    assert files and not any("trace.kelvin" in name for name, in files)
+    assert ("claimed",) in files and not any("trace.kelvin" in name for name, in files)
 
 
 @pytest.mark.parametrize("flags", ["-O2 -g -gz", "-O2 -g -gsplit-dwarf"])

@@ -37,11 +37,20 @@ def test_a_renamed_thread_is_still_one_thread(pool):
     assert [row["Thread"] for row in rows if row["TID"] == tid] == ["steady"]
 
 
+@pytest.mark.slow
 def test_a_sampler_that_looks_for_names_finds_each(kelvin, build):
     result = kelvin.collect(build("renamer"), options=["-knob", "sampler=ptrace"])
     times = result.times("-group-by", "thread")
     for name in "job-a", "job-b":
         assert times[name] == sampled(result, result.truth["cpu"][name])
+
+
+def test_names_from_itt_hold_from_their_call_on(kelvin, build, itt_client):
+    result = kelvin.collect(build("itt_renamer", more=itt_client))
+    times = result.times("-group-by", "thread")
+    for name, seconds in result.truth["cpu"].items():
+        # The first may also have the program's start.
+        assert times[name] == sampled(result, seconds).widened(0.011)
 
 
 @pytest.mark.slow

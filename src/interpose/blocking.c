@@ -36,12 +36,14 @@
 // These two read glibc's fields, without its lock. A wrong answer costs only time or a name.
 static long unread_bytes(long stream)
 {
-	return ((FILE *)stream)->_IO_read_end - ((FILE *)stream)->_IO_read_ptr;
+	const FILE *file = (FILE *)stream;
+	return libc_is_glibc() ? file->_IO_read_end - file->_IO_read_ptr : 0;
 }
 
 static long room_bytes(long stream)
 {
-	return ((FILE *)stream)->_IO_write_end - ((FILE *)stream)->_IO_write_ptr;
+	const FILE *file = (FILE *)stream;
+	return libc_is_glibc() ? file->_IO_write_end - file->_IO_write_ptr : 0;
 }
 
 static int descriptor_of(long stream)
@@ -128,3 +130,5 @@ ON_STREAM(fread, d, b && c && unread_bytes(d) < b * c)
 ON_STREAM(fgets, c, (int)b > 1 && unread_bytes(c) < (int)b)
 ON_STREAM(fwrite, d, b && c && room_bytes(d) < b * c)
 // clang-format on
+
+WHERE_GLIBC_HAS_CLOCKS(sem_clockwait);

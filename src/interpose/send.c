@@ -10,12 +10,15 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 // Leaving the CPU and coming back takes longer than this.
 #define LEAST_WAIT_NS (2 * NS_PER_US)
+// A call on a descriptor that is briefer than this has seldom waited.
+#define DOUBTFUL_WAIT_NS (50 * NS_PER_US)
 // A longer wait may reach out of the pause.
 #define LONGEST_PAUSED_WAIT_NS NS_PER_MS
 
@@ -70,15 +73,9 @@ static size_t copy_stack(void *into, uint64_t sp, size_t size)
 // file's. Returns the bytes that it takes, or 0 if it is unknown.
 static uint32_t read_path(int fd, char into[static WAIT_MOST_PATH_BYTES])
 {
-	static const char folder[] = "/proc/thread-self/fd/";
-	char link[sizeof(folder) + sizeof("2147483647")] = {0}, *start = link + sizeof(link) - 1;
-	do
-		*--start = (char)('0' + fd % 10);
-	while (fd /= 10);
-	start -= sizeof(folder) - 1;
-	memcpy(start, folder, sizeof(folder) - 1);
-	long length =
-		syscall(SYS_readlinkat, (long)AT_FDCWD, start, into, (long)WAIT_MOST_PATH_BYTES);
+	char link[DESCRIPTOR_LINK_BYTES];
+	long length = syscall(SYS_readlinkat, (long)AT_FDCWD, descriptor_link(fd, link), into,
+			      (long)WAIT_MOST_PATH_BYTES);
 	if (length <= 0 || length == WAIT_MOST_PATH_BYTES)
 		return 0;
 	do
@@ -117,6 +114,18 @@ static bool is_wanted(int64_t length_ns)
 	return board && (length_ns > LONGEST_PAUSED_WAIT_NS || !board_is_paused(board));
 }
 
+// Since the last call. Asking costs far less than a path and a stack.
+static bool may_have_blocked(void)
+{
+	static RUNTIME_THREAD_LOCAL long known_switches;
+	struct rusage usage = {0};
+	syscall(SYS_getrusage, (long)RUSAGE_THREAD, &usage);
+	// Some sandboxes count none.
+	bool has_switched = !usage.ru_nvcsw || usage.ru_nvcsw != known_switches;
+	known_switches = usage.ru_nvcsw;
+	return has_switched;
+}
+
 void send_call(enum sync_type type, long subject, int64_t begin_ns)
 {
 	int64_t end_ns = runtime_now_ns();
@@ -125,6 +134,8 @@ void send_call(enum sync_type type, long subject, int64_t begin_ns)
 	KEEP_ERRNO;
 	struct wait_call call = {begin_ns, end_ns, type, .subject = (uint64_t)subject};
 	if (type == SYNC_FILE) {
+		if (end_ns - begin_ns < DOUBTFUL_WAIT_NS && !may_have_blocked())
+			return;
 		struct stat file = {0};
 		// It is no descriptor, or another thread has closed it.
 		if (syscall(SYS_fstat, subject, &file))
@@ -133,9 +144,11 @@ void send_call(enum sync_type type, long subject, int64_t begin_ns)
 	} else if (type < SYNC_FUTEX) {
 		call.creator = creator_of(type, call.subject);
 	}
-	// The samples have the stacks of spinning.
+	// The samples have the stacks of spinning. musl has no unwind tables for those of switches.
 	uint64_t seen_bytes =
-		MAX(runtime_options(), (uint32_t)LIBC_FRAMES_BYTES) - LIBC_FRAMES_BYTES;
+		libc_is_glibc()
+			? MAX(runtime_options(), (uint32_t)LIBC_FRAMES_BYTES) - LIBC_FRAMES_BYTES
+			: 0;
 	send_with_stack(WAIT_CALL, &call, call.type == SYNC_FILE ? (int)subject : -1,
 			type == SYNC_SPIN_LOCK ? UINT64_MAX : seen_bytes);
 }

@@ -137,13 +137,17 @@ static void ruin_pool(enum channel_service service)
 		scribble(pool_chunk_at(&pool, index), 4096);
 }
 
-/* Claims that a thread of the collector's waited for a file, under each likely descriptor. */
+/* Claims that a thread of the collector's waited for a file, under each likely descriptor,
+ * with a path and without. */
 static void pry(void)
 {
 	call(SERVICE_INTERPOSE, CHANNEL_RECORDS);
 	for (uint32_t fd = 0; fd < POOL_EXTENT_CHUNKS; fd++) {
 		int64_t now = clock_ns(CLOCK_MONOTONIC);
-		struct wait_call wait = {now, now, SYNC_FILE, .subject = fd};
+		struct {
+			struct wait_call call;
+			char path[8];
+		} wait = {{now, now, SYNC_FILE, fd % 2 ? 0 : 8, fd / 2}, "claimed"};
 		fill_chunk(fd, getppid(), WAIT_CALL, &wait, sizeof wait, 1);
 	}
 }
