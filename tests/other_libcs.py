@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import OPTIMIZED
 
-LIBCS = ["musl", "2.17", "2.28"]
+LIBCS = ["musl", "2.17", pytest.param("2.28", marks=pytest.mark.slow)]
 _copies: dict[str, Path] = {}
 
 

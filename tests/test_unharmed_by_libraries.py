@@ -93,6 +93,12 @@ def test_a_seccomp_filter_is_not_set_off(each_kelvin, build, way):
     assert way == "strict" or "seccomp" in result.text("summary")
 
 
+@pytest.mark.parametrize("way", ["prctl", "strict"])
+def test_nor_by_the_signal_sampler(kelvin, build, way):
+    options = ["-no-summary", "-knob", "sampler=signal"]
+    assert kelvin.collect(build("sandboxed"), way, options=options).run.stdout == "done\n"
+
+
 @pytest.mark.parametrize("flags", [OPTIMIZED, "-O2 -static"])
 def test_nor_is_one_that_is_inherited(kelvin, build, flags):
     line = [build("sandboxed", flags), "prctl", build("sandboxed")]
@@ -117,7 +123,7 @@ def test_a_program_finds_no_function_that_it_lacks(kelvin, site, build, libc):
     arguments = "prober", OPTIMIZED
     prober = build_for(libc, site, build, *arguments, ("-ldl",)) if libc else build(*arguments)
     names = ["GOMP_parallel", "GOMP_barrier", "GOMP_task", "_dl_find_object"]
-    names += ["pthread_cond_clockwait", "pthread_mutex_clocklock"]
+    names += ["pthread_cond_clockwait", "pthread_mutex_clocklock", "sem_clockwait"]
     alone = kelvin.run_program(prober, *names).stdout
     assert with_all_libraries(kelvin, prober, *names)[1] == alone
 

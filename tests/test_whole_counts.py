@@ -6,7 +6,9 @@ import pytest
 from counts import collect_counts, counts_of, reasons_of
 from harness import CURRENT_USER
 
-SAMPLERS = [[], ["-knob", "sampler=ptrace"]]
+each_sampler = pytest.mark.parametrize(
+    "sampler", [[], ["-knob", "sampler=signal"]], ids=["default", "signal"]
+)
 MISSED = "without Kelvin's library"
 
 
@@ -15,14 +17,14 @@ def ticks_by_process(result):
     return sorted(row["Call Count"] for row in rows if row["Function"] == "tick")
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS, ids=["default", "ptrace"])
+@each_sampler
 @pytest.mark.parametrize("way", ["fork", "vfork", "clone", "posix_spawn"])
 def test_a_brief_child_is_counted(kelvin, build, way, sampler):
     result = collect_counts(kelvin, build("starter"), way, build("starter"), options=sampler)
     assert counts_of(result)["tick"] == 200
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS, ids=["default", "ptrace"])
+@each_sampler
 def test_a_child_with_its_own_environment_empties_the_sum(each_kelvin, build, sampler):
     program = build("starter")
     result = collect_counts(each_kelvin, program, "bare", "posix_spawn", program, options=sampler)
@@ -31,8 +33,8 @@ def test_a_child_with_its_own_environment_empties_the_sum(each_kelvin, build, sa
     assert sampler or ticks_by_process(result) == ["", "100"]
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS, ids=["default", "ptrace"])
-@pytest.mark.parametrize("flags", ["-O2", "-O2 -static"])
+@each_sampler
+@pytest.mark.parametrize("flags", ["-O2", pytest.param("-O2 -static", marks=pytest.mark.slow)])
 def test_another_program_that_is_missed_spoils_nothing(kelvin, build, flags, sampler):
     line = [build("starter"), "bare", "posix_spawn", build("says_argument", flags)]
     result = collect_counts(kelvin, *line, options=sampler)

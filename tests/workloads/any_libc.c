@@ -1,10 +1,13 @@
 // Uses what Kelvin's libraries wrap, in ways that every C library has.
 // Right answer: tick is called 1000 times, 100 of them in a forked child; the second thread waits
-// for held_lock in waiter; with ANNOUNCE, there is one task named "round".
+// for held_lock in waiter; with ANNOUNCE, there is one task named "round"; with BUSY, waiter
+// also uses 0.1 s of CPU time.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 #ifdef ANNOUNCE
 #include <kelvin.h>
@@ -28,12 +31,14 @@ static void tick_times(int count)
 }
 
 #ifndef ALONE
-static _Atomic int is_waiting;
-
 NAMED void *waiter(void *unused)
 {
+#ifdef BUSY
+	while (clock() < CLOCKS_PER_SEC / 10)
+		for (volatile int i = 0; i < 1000000; i++)
+			;
+#endif
 	tick_times(400);
-	is_waiting = 1;
 	pthread_mutex_lock(&held_lock);
 	CHECK(pthread_mutex_unlock(&held_lock) == 0);
 	return unused;
@@ -47,8 +52,10 @@ int main(void)
 	tick_times(400);
 #else
 	pthread_t thread;
+	pthread_mutex_t unwanted = held_lock;
 	CHECK(pthread_create(&thread, NULL, waiter, NULL) == 0);
-	while (!is_waiting)
+	// A waiter leaves a mark in the lock.
+	while (memcmp(&unwanted, &held_lock, sizeof(held_lock)) == 0)
 		usleep(1000);
 #endif
 	usleep(100000);

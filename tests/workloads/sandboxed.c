@@ -16,6 +16,8 @@
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),                                         \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
 
+enum { WANTED = 2 }; // glibc's mark of a waiter
+
 pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
 
 NAMED void tick(void)
@@ -68,7 +70,10 @@ static void wait_in_child(void)
 	pthread_t thread;
 	pthread_mutex_lock(&held_lock);
 	CHECK(pthread_create(&thread, NULL, waiter, NULL) == 0);
-	usleep(100000);
+	do
+		usleep(50000);
+	while (held_lock.__data.__lock != WANTED);
+	usleep(50000);
 	pthread_mutex_unlock(&held_lock);
 	_exit(pthread_join(thread, NULL));
 }
