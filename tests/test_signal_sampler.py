@@ -1,8 +1,12 @@
 """What is particular to the sampler that runs on timers inside the program."""
 
+import subprocess
+
 import pytest
 from chance import sampled
 from harness import OPTIMIZED, read_truth, time_under
+from other_libcs import LIBCS, build_for
+from serving import Collection, Server
 
 SIGNAL = ["-knob", "sampler=signal"]
 NO_TIMER = "[No timer, not sampled]"
@@ -23,6 +27,40 @@ def test_nothing_that_the_program_does_has_another_result(each_kelvin, build, co
         expected = sampled(result, count * PART_SECONDS, count).widened(count * 0.001)
         assert time_under(stacks, part) == expected, part
     assert time_under(stacks, "with_tiny_signal_stack") < PART_SECONDS / 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["strict", "rt_sigreturn", "clock_gettime", "timer_create", "sigaltstack", "getcpu", "socket"],
+)
+def test_no_seccomp_filter_is_set_off(kelvin, build, call):
+    result = kelvin.collect(build("confined"), call, options=[*SIGNAL, "-return-app-exitcode"])
+    assert time_under(result.stacks(), "main", "work") > 0
+
+
+@pytest.mark.parametrize("libc", LIBCS)
+def test_threads_are_sampled_under_other_libcs(kelvin, site, build, libc):
+    result = kelvin.collect(build_for(libc, site, build, "eintr"), 0.2, options=SIGNAL)
+    assert result.truth["count"]["eintr"] == 0
+    assert time_under(result.stacks(), "worker", "burst") > 0.5 * result.truth["cpu"]["burst"]
+
+
+def test_pauses_and_marks_divide_the_time(kelvin, build):
+    options = [*SIGNAL, "-start-paused", build("server")]
+    collection = Collection(kelvin, *options, stdin=subprocess.PIPE)
+    server = Server(collection.process)
+    server.work("gamma", 50)
+    collection.command("resume")
+    server.work("alpha", 100)
+    collection.command("mark", "-label", "second")
+    server.work("beta", 100)
+    collection.command("pause")
+    server.work("gamma", 50)
+    result = collection.stop()
+    assert result.summary()["CPU Time"] == pytest.approx(0.2, rel=0.03)
+    assert time_under(result.stacks(), "gamma_work") == 0
+    assert time_under(result.stacks(), "alpha_work") == sampled(result, 0.1)
+    assert time_under(result.stacks("-filter", "mark=second"), "beta_work") == sampled(result, 0.1)
 
 
 def test_threads_have_no_frame_of_kelvins(kelvin, build):

@@ -35,7 +35,7 @@ static const struct rule {
 	{"libkelvin-interpose.so", "*", AS_CALLER},
 	{"libkelvin-counter.so", "*", IS_OVERHEAD},
 	{"libkelvin-itt.so", "*", IS_OVERHEAD},
-	{"libkelvin-timer.so", "*", IS_OVERHEAD},
+	{"libkelvin-timer.so", "*", AS_CALLER},
 	{"vmlinux", "*", AS_CALLER},
 	{"?vdso?", "*", AS_CALLER},
 

@@ -24,6 +24,7 @@ struct kernel_action {
 
 // Or SIG_DFL or SIG_IGN. Its address marks the timers' signals.
 static signal_handler *_Atomic displaced;
+static atomic_bool has_sent;
 static RUNTIME_THREAD_LOCAL int64_t sampled_until_ns;
 
 static bool swap_action(const struct kernel_action *wanted, struct kernel_action *found)
@@ -33,7 +34,9 @@ static bool swap_action(const struct kernel_action *wanted, struct kernel_action
 
 static void send_sample(const ucontext_t *context)
 {
-	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), ran_ns = cpu_ns - sampled_until_ns;
+	int64_t cpu_ns = own_cpu_ns(), ran_ns = cpu_ns - sampled_until_ns;
+	if (cpu_ns < 0) // the program's seccomp filter forbids the call
+		return;
 	sampled_until_ns = cpu_ns;
 	size_t most_bytes = timer_stack_bytes(runtime_options());
 	struct timer_sample *sample = runtime_reserve(0, sizeof(*sample) + most_bytes);
@@ -45,6 +48,7 @@ static void send_sample(const ucontext_t *context)
 	read_registers(&context->uc_mcontext, sample->registers);
 	runtime_commit(sizeof(*sample) +
 		       stack_copy(sample + 1, sample->registers[TIMER_SP], most_bytes));
+	atomic_store_explicit(&has_sent, true, memory_order_relaxed);
 }
 
 static void pass_on(int number, siginfo_t *info, void *context)
@@ -61,10 +65,12 @@ static void pass_on(int number, siginfo_t *info, void *context)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	KEEP_ERRNO;
-	if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &displaced)
-		send_sample(context);
-	else
+	if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &displaced)
 		pass_on(number, info, context);
+	else if (runtime_is_abandoned())
+		syscall(SYS_timer_settime, info->si_timerid, 0, &(struct itimerspec){0});
+	else
+		send_sample(context);
 }
 
 bool handler_install(void)
@@ -79,9 +85,19 @@ bool handler_install(void)
 	return swap_action(&own, NULL);
 }
 
+void handler_remove(void)
+{
+	swap_action(&(struct kernel_action){(void *)SIG_IGN}, NULL);
+}
+
+bool handler_has_sent(void)
+{
+	return atomic_exchange(&has_sent, false);
+}
+
 struct sigevent handler_expect_timer(void)
 {
-	sampled_until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	sampled_until_ns = own_cpu_ns();
 	struct sigevent event = {{.sival_ptr = (void *)&displaced}, TIMER_SIGNAL, SIGEV_THREAD_ID};
 	event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
 	return event;

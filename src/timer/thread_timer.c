@@ -74,8 +74,9 @@ static void create_timer(void)
 	syscall(SYS_timer_settime, self.timer, 0, &times);
 }
 
-static void delete_timer(void)
+void thread_timer_stop(void)
 {
+	KEEP_ERRNO;
 	if (self.owner && self.owner == syscall(SYS_gettid))
 		syscall(SYS_timer_delete, self.timer);
 	self.owner = 0;
@@ -108,13 +109,13 @@ void thread_timer_check_stack(void)
 {
 	KEEP_ERRNO;
 	if (self.owner && is_too_small(present_stack()))
-		delete_timer();
+		thread_timer_stop();
 }
 
 void thread_timer_end(void)
 {
 	KEEP_ERRNO;
-	delete_timer();
+	thread_timer_stop();
 	// A thread that ends inside a handler cannot leave the stack, which is then lost.
 	stack_t none = {.ss_flags = SS_DISABLE};
 	if (present_stack().ss_sp != base_of(self.stack) || !syscall(SYS_sigaltstack, &none, NULL))

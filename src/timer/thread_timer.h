@@ -20,4 +20,6 @@ void thread_timer_start(struct signal_stack *stack);
 void thread_timer_restart(void);
 // For good, if the program has given the thread a signal stack that a signal would overflow.
 void thread_timer_check_stack(void);
+void thread_timer_stop(void);
+// At the thread's end, when its stack is given back too.
 void thread_timer_end(void);

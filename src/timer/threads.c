@@ -1,7 +1,8 @@
 // Gives a timer to the first thread, to each that the program starts, and to a forked child.
+#include "runtime/filters.h"
 #include "runtime/keep_errno.h"
 #include "runtime/records.h"
-#include "runtime/symbols.h"
+#include "runtime/wrapper.h"
 #include "timer/handler.h"
 #include "timer/thread_timer.h"
 
@@ -15,7 +16,8 @@ FROM_LIBC(pthread_setspecific)
 enum { MOST_BACKLOG_BYTES = 64 << 20 };
 
 static struct {
-	bool is_prepared, has_key, is_sampling;
+	bool is_prepared, has_key;
+	atomic_bool is_sampling;
 	pthread_key_t thread_end;
 } library;
 
@@ -86,16 +88,19 @@ static int conclude(struct signal_stack *stack, int failure)
 	if (failure)
 		signal_stack_give_back(stack);
 	// glibc takes the signal when it first starts a thread.
-	handler_install();
+	if (library.is_sampling)
+		handler_install();
 	return failure;
 }
 
-// The function that a wrapper stands in front of.
-#define NEXT(name)                                                                                 \
-	({                                                                                         \
-		static void *_Atomic known;                                                        \
-		(typeof(name) *)((void *)known ?: (known = symbol_next(#name)));                   \
-	})
+// glibc would yet take the signal if this is the only thread, so its timer has to go.
+void stop_own_signals(void)
+{
+	if (!atomic_exchange(&library.is_sampling, false))
+		return;
+	thread_timer_stop();
+	handler_remove();
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 RUNTIME_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
