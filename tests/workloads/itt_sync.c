@@ -10,7 +10,7 @@ int main(void)
 	__itt_sync_create(lock, "mutex", "the <queue>", 0);
 	pthread_mutex_lock(lock);
 	int64_t end_ns = clock_ns(CLOCK_REALTIME) + 50000000;
-	struct wait waited = {0};
+	struct waiting waited = {0};
 	ADD_WAIT(waited, pthread_mutex_timedlock(lock, &(struct timespec){end_ns / 1000000000,
 									  end_ns % 1000000000}));
 	truth_wait("queue", waited);

@@ -19,7 +19,7 @@ static void *unlock(void *fd)
 NAMED void lock_journal(const char *name)
 {
 	int held = open(name, O_RDWR | O_CREAT | O_EXCL, 0600), wanted = open(name, O_RDWR);
-	struct wait wait = {0};
+	struct waiting wait = {0};
 	pthread_t thread;
 	CHECK(flock(held, LOCK_EX) == 0 && pthread_create(&thread, NULL, unlock, &held) == 0);
 	ADD_WAIT(wait, CHECK(flock(wanted, LOCK_EX) == 0));
@@ -40,7 +40,7 @@ NAMED void read_terminal(void)
 	int keyboard = posix_openpt(O_RDWR | O_NOCTTY);
 	CHECK(keyboard >= 0 && unlockpt(keyboard) == 0);
 	FILE *terminal = fdopen(open(ptsname(keyboard), O_RDONLY | O_NOCTTY), "r");
-	struct wait wait = {0};
+	struct waiting wait = {0};
 	pthread_t thread;
 	char line[16];
 	CHECK(terminal && pthread_create(&thread, NULL, type, &keyboard) == 0);

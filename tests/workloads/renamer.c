@@ -29,7 +29,7 @@ NAMED void stay_in_kernel(const char *name)
 
 static void *pool(void *unused)
 {
-	struct wait wait = {0};
+	struct waiting wait = {0};
 	compute("job-a");
 	stay_in_kernel("job-io");
 	compute("job-b");

@@ -31,7 +31,7 @@ NAMED void queue_up(void)
 int main(void)
 {
 	CHECK(sem_init(&tickets, 0, 0) == 0);
-	struct wait dozed = {0}, watched = {0}, queued = {0};
+	struct waiting dozed = {0}, watched = {0}, queued = {0};
 	for (int i = 0; i < 300; i++) {
 		ADD_WAIT(dozed, doze());
 		ADD_WAIT(watched, watch());

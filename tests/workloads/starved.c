@@ -29,7 +29,7 @@ NAMED void *napper(void *naps)
 	pthread_setname_np(pthread_self(), "napper");
 	/* A batch thread does not preempt others when it wakes. */
 	CHECK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
-	ADD_WAIT(*(struct wait *)naps, nap());
+	ADD_WAIT(*(struct waiting *)naps, nap());
 	truth("queued", "napper", queued_now());
 	done = 1;
 	for (;;)
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 	CPU_SET(sched_getcpu(), &here);
 	CHECK(sched_setaffinity(0, sizeof(here), &here) == 0);
 	CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == EOF);
-	struct wait naps = {0};
+	struct waiting naps = {0};
 	pthread_t threads[HOGS + 1];
 	for (int i = 0; i <= HOGS; i++)
 		CHECK(pthread_create(&threads[i], NULL, i < HOGS ? hog : napper, &naps) == 0);

@@ -11,7 +11,7 @@ int main(int argc, char **argv)
 	CPU_ZERO(&here);
 	CPU_SET(sched_getcpu(), &here);
 	CHECK(sched_setaffinity(0, sizeof(here), &here) == 0);
-	struct wait work[2] = {0};
+	struct waiting work[2] = {0};
 	double done[2] = {0};
 #pragma omp parallel num_threads(2)
 	{

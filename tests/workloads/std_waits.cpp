@@ -16,7 +16,7 @@ std::condition_variable queue_filled;
 
 static std::atomic<bool> is_held;
 static bool has_work;
-static struct wait ledger_wait, queue_wait, future_wait;
+static struct waiting ledger_wait, queue_wait, future_wait;
 
 NAMED void hold_ledger()
 {

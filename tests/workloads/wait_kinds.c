@@ -56,7 +56,7 @@ INLINE void futex(atomic_int *word, long operation, long value)
 	NAMED void wait_##name(void)                                                               \
 	{                                                                                          \
 		pthread_t other;                                                                   \
-		struct wait waited = {0};                                                          \
+		struct waiting waited = {0};                                                       \
 		is_held = 0;                                                                       \
 		CHECK(pthread_create(&other, NULL, end_##name, NULL) == 0);                        \
 		while (!is_held)                                                                   \
@@ -122,7 +122,7 @@ NAMED void *linger_main(void *unused)
 NAMED void wait_join(void)
 {
 	pthread_t other;
-	struct wait waited = {0};
+	struct waiting waited = {0};
 	CHECK(pthread_create(&other, NULL, linger_main, NULL) == 0);
 	ADD_WAIT(waited, pthread_join(other, NULL));
 	truth_wait("wait_join", waited);
