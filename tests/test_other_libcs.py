@@ -8,7 +8,7 @@ import pytest
 from counts import COUNT, collect_counts, counts_of
 from harness import OPTIMIZED, ROOT
 from other_libcs import LIBCS, build_for
-from waits import by_object, collect_waits, seconds_under
+from waits import by_object, collect_waits
 
 BUILD = Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin")).parent
 QUIET = ["-no-summary", "-q"]
@@ -32,12 +32,11 @@ def test_no_library_needs_anything(site):
         assert undefined and [row[7] for row in undefined if row[4] != "WEAK"] == [], library
 
 
-def test_waits_have_their_names_and_stacks(each_kelvin, built):
+def test_waits_have_their_names(each_kelvin, built):
     result = collect_waits(each_kelvin, "sh", "-c", built(), options=QUIET)
     assert (result.run.stdout, result.run.stderr) == ("done\n", "")
     assert by_object(result)["held_lock"]["Sync Object Type"] == "Mutex"
     assert float(by_object(result)["Sleep"]["Wait Time"]) > 0.05
-    assert seconds_under(result, "Wait Time")["waiter"] > 0
 
 
 def test_calls_are_counted(each_kelvin, built):

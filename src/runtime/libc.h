@@ -43,6 +43,12 @@ static inline bool libc_is_glibc(void)
 // glibc 2.32 and later keep this.
 extern const char libc_thread_mark __asm__("__libc_single_threaded") __attribute__((weak));
 
+// musl has no unwind tables, and old glibc has rules for its locks that cut a stack.
+static inline bool libc_can_be_unwound(void)
+{
+	return &libc_thread_mark;
+}
+
 // False also where libc does not tell.
 static inline bool libc_is_single_threaded(void)
 {
