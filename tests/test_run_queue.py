@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from harness import finish, read_truth, read_until
+from chance import LONGEST_STALL
+from harness import CURRENT_USER, finish, read_truth, read_until
 from serving import Collection
 from traces import START
 from wait_traces import CONTINUES, ENDS_RUNNING, MEMBER, MIGRATED, REGION, RUN, SLEEP, WORK
@@ -36,12 +37,26 @@ def test_attaching_to_a_starved_program(each_kelvin, build):
     assert findings(result)[0] == "CPU Starvation"
 
 
-def test_without_switch_records_the_run_queue_is_not_counted_twice(kelvin, build):
-    result = collect_waits(kelvin, build("starved"), options=["-knob", "sampler=ptrace"])
-    naps = "-filter", "thread=napper", "-filter", "sync-object!=Signal"
-    summary = result.summary(*naps)
-    assert summary["Preempted Time"] == near(result.truth["queued"]["napper"])
-    assert summary["Wait Time"] + summary["Preempted Time"] < 1.1 * result.truth["wait"]["nap"]
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["signal", "ptrace"])
+def test_without_switch_records_the_run_queue_is_not_counted_twice(kelvin, build, sampler):
+    result = collect_waits(kelvin, build("starved"), 4, options=["-knob", f"sampler={sampler}"])
+    preempted = result.summary("-filter", "thread=napper")["Preempted Time"]
+    assert preempted == near(result.truth["queued"]["napper"])
+    # The last turn on the queue may be read only after the naps.
+    napped = seconds_under(result, "Wait Time")["nap"]
+    assert napped < result.truth["blocked"]["nap"] + LONGEST_STALL
+
+
+@pytest.mark.skipif(not CURRENT_USER.is_root, reason="the tests do not run as root")
+def test_a_kernel_without_the_account(kelvin, build):
+    hide = 'mount --bind /dev/null /proc/$$/task/$$/schedstat && exec "$@"'
+    command = ["unshare", "-m", "sh", "-c", hide, "sh"]
+    if kelvin.run_program(*command, "true", status=None).returncode:
+        pytest.skip("no mount namespace can be made here")
+    kelvin.run_program(*command, kelvin.binary, "-c", "threading", "-r", "r", "--", "sleep", 0.05)
+    summary = kelvin.result("r").summary()
+    assert "CONFIG_SCHED_INFO" in summary["Wait Limits"] and summary["Wait Time"] >= 0.05
 
 
 def waits_of(result):
@@ -115,7 +130,9 @@ def test_what_came_before_an_attach_is_left_out_and_last_waits_are_like_the_othe
     trace.wait(2, 40, 50, trace.sleep, "gone")
     trace.wait(1, 40, 60, trace.sleep, "unended", flags=0)
     waits = {"unaccounted": 7, "measured": 7, "gone": 7, "unended": 20}
-    assert waits_of(trace.end(kelvin, 60)) == (waits, 9, 6)
+    result = trace.end(kelvin, 60)
+    assert waits_of(result) == (waits, 9, 6)
+    assert result.summary()["Waits With an Estimated End"] == 2
 
 
 def test_a_woken_thread_counts_as_ready(kelvin, trace):

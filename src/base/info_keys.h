@@ -45,5 +45,6 @@
 #define INFO_PARTIAL "partial"			 // why the result is partial; absent if it is whole
 #define INFO_NAMES_ONLY "names_only" // present if lines, inlined functions and loops were skipped
 #define INFO_ESTIMATED_QUEUE_NS "estimated_queue_ns" // of the time between waking and running
+#define INFO_UNMEASURED_WAKINGS "unmeasured_wakings" // waits that no reading of that time covers
 #define INFO_DAMAGED_BYTES "damaged_bytes"
 #define INFO_JOB_RANKS "job_ranks" // how many the job had, with or without a part

@@ -36,7 +36,7 @@ struct waking {
 	VEC(uint32_t) pieces; // episodes, by thread and then by time
 	VEC(struct turn) turns;
 	struct mean *of_thread, of_all; // from being woken until running
-	uint64_t estimated_ns;
+	uint64_t estimated_ns, unmeasured;
 };
 
 static void waking_deinit(struct waking *w)
@@ -167,6 +167,7 @@ static void estimate(struct waking *w, struct turn *turn)
 {
 	struct mean own = w->of_thread[turn->thread], like = own.count ? own : w->of_all;
 	uint64_t mean_ns = like.count ? like.sum_ns / like.count : 0;
+	w->unmeasured++;
 	if (mean_ns < length_of(turn) / LEAST_ESTIMATED_FRACTION)
 		return;
 	turn->queued_ns = MIN(mean_ns, length_of(turn));
@@ -212,4 +213,5 @@ void end_waits_at_waking(struct activity *a)
 		end_wait_at_waking(&w, turn);
 	}
 	note_count(a->profile, INFO_ESTIMATED_QUEUE_NS, w.estimated_ns);
+	note_count(a->profile, INFO_UNMEASURED_WAKINGS, w.unmeasured);
 }

@@ -50,6 +50,7 @@ struct inquiry {
 	VEC(struct suspect) suspects;
 	VEC(uint32_t) suspect_of_holdup;
 	VEC(bool) holdup_is_locked;
+	struct map locking_by_stack;
 };
 
 static void inquiry_deinit(struct inquiry *q)
@@ -58,6 +59,7 @@ static void inquiry_deinit(struct inquiry *q)
 	vec_deinit(&q->suspects);
 	vec_deinit(&q->suspect_of_holdup);
 	vec_deinit(&q->holdup_is_locked);
+	map_deinit(&q->locking_by_stack);
 }
 
 // Goes outwards through the functions of a stack, inlined ones included.
@@ -90,12 +92,9 @@ static bool is_any_of(const char *name, const char *const *patterns, size_t coun
 
 #define IS_ANY_OF(name, patterns) is_any_of(name, patterns, COUNT_OF(patterns))
 
-static bool is_locked(const struct profile *profile, const struct holdup *holdup)
+static bool is_locking(const struct profile *profile, uint32_t stack)
 {
-	enum sync_type type = profile->sync_objects.items[holdup->object].type;
-	if (type != SYNC_FUTEX && type != SYNC_CONDITION)
-		return sync_is_lock(type);
-	struct climb at = {holdup->stack};
+	struct climb at = {stack};
 	for (size_t depth = 0; depth < LOCKING_DEPTH && climb(profile, &at); depth++) {
 		const char *name = site_function(profile, at.site)->name;
 		if (IS_ANY_OF(name, locking_functions) ||
@@ -106,6 +105,16 @@ static bool is_locked(const struct profile *profile, const struct holdup *holdup
 	return false;
 }
 
+static bool is_locked(struct inquiry *q, const struct holdup *holdup)
+{
+	enum sync_type type = q->profile->sync_objects.items[holdup->object].type;
+	if (type != SYNC_FUTEX && type != SYNC_CONDITION)
+		return sync_is_lock(type);
+	if (map_get(&q->locking_by_stack, holdup->stack) == MAP_NONE)
+		map_put(&q->locking_by_stack, holdup->stack, is_locking(q->profile, holdup->stack));
+	return map_get(&q->locking_by_stack, holdup->stack);
+}
+
 // A variable that is a lock in one place is so in all, though their names may be stripped. What is
 // known only by where it was made may serve for anything, as in a JVM.
 static void find_locks(struct inquiry *q)
@@ -113,7 +122,7 @@ static void find_locks(struct inquiry *q)
 	const struct profile *profile = q->profile;
 	scoped_free bool *is_lock = xcalloc(profile->sync_objects.count, sizeof(bool));
 	vec_for_each(holdup, &q->holdups.list) {
-		vec_push(&q->holdup_is_locked, is_locked(profile, holdup));
+		vec_push(&q->holdup_is_locked, is_locked(q, holdup));
 		is_lock[holdup->object] |= vec_last(&q->holdup_is_locked) &&
 					   *profile->sync_objects.items[holdup->object].name;
 	}
@@ -273,16 +282,13 @@ static uint64_t loss_as_unknown(const struct suspect *suspect)
 
 static void describe_unknown(struct inquiry *q, const struct suspect *unknown)
 {
-	uint64_t all_ns = 0, ns = unknown->ns[HOLDUP_BLOCKED];
-	vec_for_each(suspect, &q->suspects)
-		all_ns += suspect->ns[HOLDUP_BLOCKED];
 	scoped(buffer) struct buffer sentence = {0};
-	buffer_printf(
-		&sentence,
-		"What threads waited for is unknown for %.3f s (%.0f%% of the waiting), so no "
-		"wait can be named as the top one.%s",
-		seconds(ns), percent_of(ns, all_ns),
-		profile_info(q->profile, INFO_WAIT_LIMITS) ? " Wait Limits has the cure." : "");
+	buffer_printf(&sentence,
+		      "Waits of %.3f s have no known object, which is more than any known one held "
+		      "the program up.%s",
+		      seconds(unknown->ns[HOLDUP_BLOCKED]),
+		      profile_info(q->profile, INFO_WAIT_LIMITS) ? " Wait Limits has the cure."
+								 : "");
 	add_finding(q, "Unknown Waits", &sentence, loss_as_unknown(unknown));
 }
 

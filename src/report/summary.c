@@ -246,6 +246,9 @@ static struct error *add_quality(struct report *report)
 		   info_number(profile, INFO_UNBALANCED_PAUSES));
 	add_mishap(report, "Ends Without a Begin", info_number(profile, INFO_UNMATCHED_ENDS));
 	add_mishap(report, "Begins Without an End", info_number(profile, INFO_UNFINISHED_SPANS));
+	if (profile_info(profile, INFO_UNMEASURED_WAKINGS))
+		add_item(report, 1, "Waits With an Estimated End",
+			 count_value(info_number(profile, INFO_UNMEASURED_WAKINGS)));
 	add_call_coverage(report);
 	add_info(report, "Collector Limits", INFO_COLLECTOR_LIMITS);
 	add_limits(report, "Runtime Limits", INFO_RUNTIME_LIMITS);
