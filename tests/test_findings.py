@@ -105,7 +105,7 @@ def test_no_wait_is_named_while_more_is_unknown(kelvin):
     trace.lock(2, 0, 30, trace.object(MUTEX, "lock"), "update")
     result = trace.end(kelvin, 1000)
     assert findings(result) == ["Unknown Waits"]
-    assert "0.970 s have no known object" in result.summary()["Unknown Waits"]
+    assert "0.970 s of waiting has no known object" in result.summary()["Unknown Waits"]
 
 
 @pytest.mark.parametrize("ready, first", [(100, "Top Lock"), (600, "CPU Starvation")])

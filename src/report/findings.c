@@ -74,10 +74,10 @@ static void find_poor_utilization(struct finder *finder, const struct concurrenc
 	for (size_t level = 0; level < sums->ns.count; level++)
 		crowded_ns +=
 			utilization_of(level, cpus) == UTILIZATION_OVER ? sums->ns.items[level] : 0;
-	// A second thread would save half of it. So a wait that causes it comes before it.
+	// Only a part of it counts, so that a wait which causes it comes first.
 	if (cpus > 1 && is_notable(finder, serial_ns, LEAST_SERIAL_PERCENT))
 		add_finding(
-			finder, "Serial Share", serial_ns / 2,
+			finder, "Serial Share", serial_ns / 4,
 			view_printf(
 				view,
 				"Only one thread ran for %.0f%% of the time (%.3f s), with %" PRIu32

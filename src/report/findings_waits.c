@@ -283,12 +283,12 @@ static uint64_t loss_as_unknown(const struct suspect *suspect)
 static void describe_unknown(struct inquiry *q, const struct suspect *unknown)
 {
 	scoped(buffer) struct buffer sentence = {0};
-	buffer_printf(&sentence,
-		      "Waits of %.3f s have no known object, which is more than any known one held "
-		      "the program up.%s",
-		      seconds(unknown->ns[HOLDUP_BLOCKED]),
-		      profile_info(q->profile, INFO_WAIT_LIMITS) ? " Wait Limits has the cure."
-								 : "");
+	buffer_printf(
+		&sentence,
+		"%.3f s of waiting has no known object, and may have held the program up more "
+		"than any wait that has one.%s",
+		seconds(unknown->ns[HOLDUP_BLOCKED]),
+		profile_info(q->profile, INFO_WAIT_LIMITS) ? " Wait Limits has the cure." : "");
 	add_finding(q, "Unknown Waits", &sentence, loss_as_unknown(unknown));
 }
 
