@@ -111,7 +111,8 @@ def test_who_may_control_a_collection(site, kelvin, server):
         assert "is running" in sudoer.run("-C", "status", "-r", path).stdout
         server.work("alpha", 100)
         home.run("-C", "stop", "-r", path)
-        assert works(home.result(path)) == about(home.result(path), alpha=0.1)
+        assert works(sudoer.result(path)) == about(sudoer.result(path), alpha=0.1)
+        assert "result's owner" in home.run("-R", "summary", "-r", path, status=2).stderr
         finish(collection.process)
 
 

@@ -410,6 +410,7 @@ def test_parts_that_are_damaged_or_links_are_named_and_passed_over(kelvin):
         trace.sample(stack, 10)
     result = write_job(kelvin, [trace for trace, _, _ in parts])
     assert result.summary()["CPU Time"] == 0.04
+    (result.path / "result.db").unlink()
     (result.path / "rank-1" / "trace.kelvin").write_text("not a trace at all")
     shutil.rmtree(result.path / "rank-2")
     (result.path / "rank-2").symlink_to("rank-0")

@@ -1,7 +1,9 @@
 agent_sources = wire_sources + files(
   '../pmu/catalog_none.c',
+  '../result/access.c',
   '../result/folder.c',
   '../result/parts.c',
+  '../result/rescue.c',
   'leftovers.c',
   'main.c',
   'relay.c',

@@ -1,10 +1,12 @@
 #include "base/file.h"
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -65,6 +67,18 @@ int write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
+int copy_file(int from_fd, int to_fd)
+{
+	uint8_t chunk[64 << 10];
+	for (off_t offset = 0;;) {
+		ssize_t got = TEMP_FAILURE_RETRY(pread(from_fd, chunk, sizeof(chunk), offset));
+		int errnum = got < 0 ? errno : write_all(to_fd, chunk, (size_t)got);
+		if (errnum || !got)
+			return errnum;
+		offset += got;
+	}
+}
+
 uint64_t file_modified_ns(const struct stat *status)
 {
 	return (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
@@ -74,4 +88,16 @@ const char *path_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	return slash ? slash + 1 : path;
+}
+
+char *path_resolve(const char *path)
+{
+	char *resolved = realpath(path, NULL);
+	if (resolved || errno != ENOENT)
+		return resolved;
+	scoped_free char *start = xstrdup(path);
+	scoped_free char *end = xstrdup(path);
+	const char *parent = dirname(start);
+	scoped_free char *known = strcmp(parent, path) == 0 ? NULL : path_resolve(parent);
+	return known ? xasprintf("%s/%s", known[1] ? known : "", basename(end)) : NULL;
 }

@@ -17,9 +17,13 @@ struct error *read_file(const char *path, size_t most, struct buffer *out);
 bool read_at(int fd, void *into, size_t size, uint64_t offset);
 // Returns 0 or an errno value.
 int write_all(int fd, const void *bytes, size_t size);
+// Writes the whole of one file to another, and leaves the first one's position alone. Likewise.
+int copy_file(int from_fd, int to_fd);
 
 // Since 1970; an absurd time wraps around.
 uint64_t file_modified_ns(const struct stat *status);
 
 // What follows the last slash.
 const char *path_basename(const char *path);
+// As realpath(), but the end of the path need not exist. The caller frees it.
+char *path_resolve(const char *path);

@@ -133,6 +133,18 @@ static struct error *finish(const struct arguments *arguments, struct session *s
 	return NULL;
 }
 
+static struct error *keep_result(struct session *session, const struct rescue *rescue,
+				 struct rank_place *place, struct result_folder *folder)
+{
+	if (session->ending == SESSION_CANCELLED)
+		return NULL;
+	struct error *err = rescue_if_removed(rescue, folder, place->is_rank ? &place->job : NULL,
+					      place->launched.member);
+	if (err)
+		session_conclude(session, err);
+	return err;
+}
+
 static struct error *collect_remotely(const struct arguments *arguments, int *exit_code)
 {
 	scoped(remote_address) struct remote_address address = {0};
@@ -143,6 +155,8 @@ static struct error *collect_remotely(const struct arguments *arguments, int *ex
 	scoped(rank_place) struct rank_place no_rank = RANK_PLACE_INIT;
 	int trace_fd = -1;
 	TRY(create_result(arguments, &no_rank, &folder, &trace_fd));
+	scoped(rescue) struct rescue rescue;
+	rescue_init(&rescue, &folder, trace_fd);
 
 	scoped(remote) struct remote remote;
 	struct error *err = remote_connect(&remote, plan, folder.fd, trace_fd);
@@ -157,6 +171,7 @@ static struct error *collect_remotely(const struct arguments *arguments, int *ex
 	}
 	announce_start(&remote.session, &folder);
 	remote_run(&remote);
+	TRY(keep_result(&remote.session, &rescue, &no_rank, &folder));
 	return finish(arguments, &remote.session, &no_rank, &folder, NULL, exit_code);
 }
 
@@ -173,6 +188,8 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	scoped(rank_place) struct rank_place place = RANK_PLACE_INIT;
 	place.is_rank = launcher_find_rank(&place.launched);
 	TRY(create_result(arguments, &place, &folder, &trace_fd));
+	scoped(rescue) struct rescue rescue;
+	rescue_init(&rescue, &folder, trace_fd);
 
 	struct session_plan plan = session_plan_of(arguments, sysconf(_SC_NPROCESSORS_ONLN));
 	plan.keeps_stdout = keeps_stdout(arguments, &place);
@@ -193,5 +210,6 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	    argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
 	session_run(&session);
+	TRY(keep_result(&session, &rescue, &place, &folder));
 	return finish(arguments, &session, &place, &folder, &warm_up, exit_code);
 }

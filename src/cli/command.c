@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/actions.h"
 #include "cli/messages.h"
+#include "cli/results.h"
 #include "collect/control.h"
 #include "job/commands.h"
 #include "trace/reader.h"
@@ -25,6 +26,7 @@ static const enum control_verb verbs[] = {
 struct attempt {
 	const char *path, *parent, *label;
 	enum control_verb verb;
+	const char *place;  // the path under its parent
 	bool may_start_yet; // after a failure
 };
 
@@ -45,15 +47,33 @@ static struct error *explain_silence(const struct result_folder *folder, struct 
 			       "it has ended; to read it: kelvin -report summary -r %s", quoted);
 }
 
+// A collection goes on when its result is removed, and root's takes commands from some who may not
+// read it. Returns `unopened` if there is none.
+static struct error *try_without_result(struct attempt *attempt, struct error *unopened,
+					char **answer)
+{
+	struct error *err =
+		attempt->path ? control_send(attempt->place, attempt->verb, attempt->label, answer)
+			      : NULL;
+	if (attempt->path && (!err || err->errnum != ECONNREFUSED)) {
+		error_free(unopened);
+		return err;
+	}
+	error_free(err);
+	attempt->may_start_yet = unopened->errnum == ENOENT;
+	if (!attempt->may_start_yet)
+		return unopened;
+	return error_with_hint(error_with_prefix(unopened, "no collection is running"),
+			       "give the same -r DIR as to the collector");
+}
+
 static struct error *try_command(struct attempt *attempt, char **answer)
 {
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	struct error *err = result_folder_open(attempt->path, attempt->parent, &folder);
-	attempt->may_start_yet = err && err->errnum == ENOENT;
-	if (attempt->may_start_yet)
-		return error_with_hint(error_with_prefix(err, "no collection is running"),
-				       "give the same -r DIR as to the collector");
-	TRY(err);
+	attempt->may_start_yet = false;
+	if (err)
+		return try_without_result(attempt, err, answer);
 	if (result_is_job(&folder))
 		return job_send_command(&folder, attempt->verb, attempt->label, answer);
 	err = control_send(folder.path, attempt->verb, attempt->label, answer);
@@ -77,10 +97,11 @@ static struct error *check_label(const struct attempt *attempt)
 struct error *action_command(const struct arguments *arguments, int *exit_code)
 {
 	(void)exit_code;
+	scoped_free char *place = new_result_pattern(arguments);
 	struct attempt attempt = {argument_text(arguments, OPTION_RESULT_DIR),
 				  argument_text(arguments, OPTION_USER_DATA_DIR),
 				  argument_text(arguments, OPTION_LABEL),
-				  verbs[argument_choice(arguments, ACTION_COMMAND)]};
+				  verbs[argument_choice(arguments, ACTION_COMMAND)], place};
 	TRY(check_label(&attempt));
 	scoped_free char *answer = NULL;
 	int64_t deadline_ns = monotonic_ns() + STARTUP_WAIT_NS;

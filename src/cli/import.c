@@ -79,6 +79,8 @@ struct error *action_import(const struct arguments *arguments, int *exit_code)
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	int trace_fd = -1;
 	TRY(create_result(arguments, &folder, &trace_fd));
+	scoped(rescue) struct rescue rescue;
+	rescue_init(&rescue, &folder, trace_fd);
 
 	raise_descriptor_limit();
 	scoped(warm_up) struct warm_up warm_up = {0};
@@ -92,6 +94,7 @@ struct error *action_import(const struct arguments *arguments, int *exit_code)
 		error_free(result_folder_remove(&folder));
 		return error_with_prefix(err, "cannot import %s", name);
 	}
+	TRY(rescue_if_removed(&rescue, &folder, NULL, (struct job_member){0}));
 	say(MESSAGE_INFO, "Imported %s into %s.", name, folder.path);
 	return finish(arguments, &folder, &warm_up);
 }

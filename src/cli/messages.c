@@ -85,6 +85,8 @@ void messages_show_from(enum message_level level)
 void messages_log_to(int fd)
 {
 	pthread_mutex_lock(&voice.lock);
+	if (voice.log_fd >= 0 && fd >= 0)
+		copy_file(voice.log_fd, fd);
 	close_fd(&voice.log_fd);
 	voice.log_fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	pthread_mutex_unlock(&voice.lock);

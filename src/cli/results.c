@@ -33,8 +33,29 @@ struct finalize_options finalizing_for_reports(const struct arguments *arguments
 
 void log_into_result(const struct result_folder *folder)
 {
-	scoped_fd int log_fd = result_file_open(folder, RESULT_LOG, O_WRONLY | O_CREAT | O_APPEND);
-	messages_log_to(log_fd);
+	scoped_fd int log_fd =
+		result_file_open(folder, RESULT_LOG, O_RDWR | O_CREAT | O_EXCL | O_APPEND);
+	if (log_fd >= 0)
+		messages_log_to(log_fd);
+}
+
+struct error *rescue_if_removed(const struct rescue *rescue, struct result_folder *folder,
+				struct result_folder *job, struct job_member member)
+{
+	if (!rescue_is_needed(rescue, folder))
+		return NULL;
+	struct error *err =
+		job ? rescue_part(rescue, member, job, folder) : rescue_result(rescue, folder);
+	if (err)
+		return error_with_hint(
+			error_with_prefix(err,
+					  "the result was removed while it was being made, and "
+					  "cannot be put back"),
+			"name a folder that stays, with -r DIR");
+	log_into_result(folder);
+	say(MESSAGE_WARNING,
+	    "the result was removed while it was being made; all of it is now in %s", folder->path);
+	return NULL;
 }
 
 void say_how_to_finalize(const struct result_folder *folder, const char *work)

@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 #include "finalize/finalize.h"
+#include "result/rescue.h"
 
 // Where -r and -user-data-dir put a new result, for result_folder_create. The caller frees it.
 char *new_result_pattern(const struct arguments *arguments);
@@ -13,5 +14,9 @@ struct finalize_options finalizing_for_reports(const struct arguments *arguments
 
 // From here on, messages go to its log too.
 void log_into_result(const struct result_folder *folder);
+// For a closed trace: puts it back if it has been removed, with the log. `job` is NULL, unless the
+// folder is this member's part of it.
+struct error *rescue_if_removed(const struct rescue *rescue, struct result_folder *folder,
+				struct result_folder *job, struct job_member member);
 // For a result that is left unfinalized. `work` is what remains, such as "merge the ranks".
 void say_how_to_finalize(const struct result_folder *folder, const char *work);

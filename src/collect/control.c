@@ -1,14 +1,17 @@
 #include "collect/control.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <xxhash.h>
 
 enum { BACKLOG = 64, MOST_ACCEPTS_AT_ONCE = 16 };
 
@@ -18,13 +21,50 @@ struct packet {
 	char text[CONTROL_MOST_TEXT_BYTES + 1];
 };
 
-static socklen_t address_of(const struct stat *folder, struct sockaddr_un *address)
+struct address {
+	struct sockaddr_un name;
+	socklen_t size;
+};
+
+static struct address address_of(const char *kind, uintmax_t device, uintmax_t number)
 {
-	*address = (struct sockaddr_un){AF_UNIX};
-	int length =
-		snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, "kelvin-%jx-%jx",
-			 (uintmax_t)folder->st_dev, (uintmax_t)folder->st_ino);
-	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+	struct address address = {{AF_UNIX}};
+	int length = snprintf(address.name.sun_path + 1, sizeof(address.name.sun_path) - 1,
+			      "%s-%jx-%jx", kind, device, number);
+	address.size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+	return address;
+}
+
+static struct address address_of_folder(const struct stat *folder)
+{
+	return address_of("kelvin", folder->st_dev, folder->st_ino);
+}
+
+// Containers that share a network have the same paths, under other roots.
+static struct address address_of_place(const char *place)
+{
+	struct stat root = {0};
+	stat("/", &root);
+	return address_of("kelvin-removed", root.st_dev,
+			  XXH3_64bits_withSeed(place, strlen(place), root.st_ino));
+}
+
+// These two return -1 with errno set.
+static int listen_at(struct address address)
+{
+	scoped_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address.name, address.size) ||
+	    listen(fd, BACKLOG))
+		return -1;
+	return take_fd(&fd);
+}
+
+static int connect_to(struct address address)
+{
+	scoped_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address.name, address.size))
+		return -1;
+	return take_fd(&fd);
 }
 
 static uid_t peer_of(int fd)
@@ -51,15 +91,12 @@ static ssize_t receive_packet(int fd, struct packet *packet)
 
 struct error *control_listen(struct control_server *server, int folder_fd)
 {
-	*server = (struct control_server){.fd = -1};
+	*server = (struct control_server){.fd = -1, .folder_fd = folder_fd};
 	struct stat folder, parent;
-	struct sockaddr_un address;
-	scoped_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (fd < 0 || fstat(folder_fd, &folder) ||
-	    bind(fd, (struct sockaddr *)&address, address_of(&folder, &address)) ||
-	    listen(fd, BACKLOG))
+	if (fstat(folder_fd, &folder) || (server->fd = listen_at(address_of_folder(&folder))) < 0)
 		return error_from_errno(errno, "cannot listen for commands");
-	server->fd = take_fd(&fd);
+	scoped_free char *link = xasprintf("/proc/self/fd/%d", folder_fd);
+	server->place = realpath(link, NULL);
 
 	vec_push(&server->permitted, 0);
 	vec_push(&server->permitted, geteuid());
@@ -79,6 +116,7 @@ void control_server_deinit(struct control_server *server)
 		close(*fd);
 	vec_deinit(&server->callers);
 	vec_deinit(&server->permitted);
+	free(take_pointer(&server->place));
 }
 
 void control_add_waits(const struct control_server *server, struct poll_set *set)
@@ -120,6 +158,20 @@ static void accept_callers(struct control_server *server)
 	}
 }
 
+void control_outlive_folder(struct control_server *server)
+{
+	struct stat folder;
+	if (!server->place || fstat(server->folder_fd, &folder) || folder.st_nlink)
+		return;
+	int fd = listen_at(address_of_place(server->place));
+	if (fd < 0)
+		return;
+	accept_callers(server);
+	close(server->fd);
+	server->fd = fd;
+	free(take_pointer(&server->place));
+}
+
 bool control_next(struct control_server *server, struct control_request *request)
 {
 	accept_callers(server);
@@ -145,13 +197,14 @@ bool control_next(struct control_server *server, struct control_request *request
 struct error *control_call(const char *folder, enum control_verb verb, const char *label,
 			   int *call_fd)
 {
-	struct stat status;
-	struct sockaddr_un address;
-	if (stat(folder, &status))
-		return error_from_errno(errno, "cannot reach the result %s", folder);
-	scoped_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, address_of(&status, &address)))
+	struct stat status = {0};
+	bool exists = stat(folder, &status) == 0;
+	scoped_free char *place = path_resolve(folder) ?: xstrdup(folder);
+	scoped_fd int fd = exists ? connect_to(address_of_folder(&status)) : -1;
+	if (fd < 0 && (fd = connect_to(address_of_place(place))) < 0)
 		return error_from_errno(errno, "cannot reach the collector of %s", folder);
+	if (!exists)
+		stat(dirname(place), &status);
 	// Anyone can take an abstract name, but only these could have written the result.
 	uid_t peer = peer_of(fd);
 	if (peer != 0 && peer != geteuid() && peer != status.st_uid &&

@@ -2,7 +2,8 @@
 //
 // It is an abstract Unix socket named after the result folder's device and inode, so it needs
 // nothing of the file system: paths of any length work, NFS does, and a kill leaves nothing behind.
-// Each side asks the kernel who the other is.
+// Each side asks the kernel who the other is. Once the folder has been removed, the name comes from
+// the path that it had.
 #pragma once
 
 #include "collect/sampler.h"
@@ -27,13 +28,17 @@ struct control_request {
 };
 
 struct control_server {
-	int fd; // -1 if it is not listening
+	int fd;	       // -1 if it is not listening
+	int folder_fd; // the caller's
+	char *place;   // the folder's path, until the socket is named after it
 	VEC(uid_t) permitted;
 	VEC(int) callers; // whose request has not come yet
 };
 
 struct error *control_listen(struct control_server *server, int folder_fd);
 void control_server_deinit(struct control_server *server);
+// Call it now and then, while the folder's descriptor is open.
+void control_outlive_folder(struct control_server *server);
 void control_add_waits(const struct control_server *server, struct poll_set *set);
 // False if no request is waiting. Each one must be answered.
 bool control_next(struct control_server *server, struct control_request *request);

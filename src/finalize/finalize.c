@@ -1,11 +1,13 @@
 #include "finalize/finalize.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "finalize/event_samples.h"
 #include "finalize/frames.h"
 #include "finalize/holders.h"
 #include "finalize/job.h"
 #include "finalize/statics.h"
+#include "result/losses.h"
 #include "result/parts.h"
 #include "result/store.h"
 
@@ -113,29 +115,34 @@ static struct error *resolve(const struct recording *recording,
 	return NULL;
 }
 
-static struct error *finalize_trace(const struct result_folder *folder,
-				    const struct finalize_options *options,
-				    const struct profile *earlier, struct profile *profile)
+static struct error *make_profile(const struct result_folder *folder,
+				  const struct finalize_options *options,
+				  const struct profile *earlier, struct recording *recording,
+				  struct profile *made)
 {
 	bool is_job = result_is_job(folder);
 	scoped_fd int fd = is_job ? -1 : result_file_open(folder, RESULT_TRACE, O_RDONLY);
 	if (fd < 0 && !is_job)
 		return error_result_file(folder, RESULT_TRACE, errno);
-	scoped(profile) struct profile made;
-	profile_init(&made);
-	scoped(recording) struct recording recording = {0};
-	struct error *err = is_job ? recording_read_job(folder, &made, &recording)
+	profile_init(made);
+	struct error *err = is_job ? recording_read_job(folder, made, recording)
 				   : recording_read(fd, options->module_fds,
-						    options->module_fd_count, &made, &recording);
+						    options->module_fd_count, made, recording);
 	if (err)
 		return error_with_prefix(err, "%s", folder->path);
-	TRY(resolve(&recording, options, earlier, &made));
-	TRY(blame_callers_of_wrappers(&made));
-	TRY(separate_event_samples(&made));
+	TRY(resolve(recording, options, earlier, made));
+	TRY(blame_callers_of_wrappers(made));
+	TRY(separate_event_samples(made));
+	return NULL;
+}
 
+static struct error *store(const struct result_folder *folder,
+			   const struct finalize_options *options,
+			   const struct recording *recording, const struct profile *made)
+{
 	scoped_error struct error *unstored =
-		recording.live ? NULL : store_save(folder, &made, recording.trace_bytes);
-	if (options->must_store && recording.live)
+		recording->live ? NULL : store_save(folder, made, recording->trace_bytes);
+	if (options->must_store && recording->live)
 		return error_with_hint(
 			error_new("the collection in %s is still running", folder->path),
 			"end it with 'kelvin -command stop', which also finalizes; "
@@ -149,8 +156,6 @@ static struct error *finalize_trace(const struct result_folder *folder,
 		     "%s; each report will resolve symbols anew until 'kelvin -finalize' can store "
 		     "them",
 		     unstored->message);
-	*profile = made;
-	made = (struct profile){0};
 	return NULL;
 }
 
@@ -174,32 +179,115 @@ static bool measure_traces(const struct result_folder *folder, uint64_t *bytes)
 	return exists;
 }
 
+// The database as it was found.
+struct stored {
+	struct profile profile; // with a fault, at most what store_load_code gives
+	uint64_t trace_bytes;
+	struct error *fault;
+	struct stat file; // zero if there is none
+};
+
+static void stored_deinit(struct stored *stored)
+{
+	profile_deinit(&stored->profile);
+	error_free(stored->fault);
+}
+
+static struct error *use_profile(struct profile *from, struct profile *profile)
+{
+	*profile = *from;
+	*from = (struct profile){0};
+	return NULL;
+}
+
+static struct error *error_lesser_trace(const struct result_folder *folder)
+{
+	return error_new("the trace of %s has been cut or damaged since it was finalized",
+			 folder->path);
+}
+
+// In place of a finalization that would lose something.
+static struct error *keep_stored(const struct finalize_options *options, struct error *why,
+				 bool afresh, struct stored *stored, struct profile *profile)
+{
+	if (afresh)
+		return why->hint ? why
+				 : error_with_hint(why,
+						   "reports work as it is; copy the trace again, "
+						   "or remove " RESULT_DATABASE
+						   " to make do with what is left");
+	tell(options->listener, MESSAGE_WARNING, "%s; its " RESULT_DATABASE " is used as it is",
+	     why->message);
+	error_free(why);
+	return use_profile(&stored->profile, profile);
+}
+
+// For a finalization that nobody asked for.
+static bool may_replace(const struct result_folder *folder, const struct finalize_options *options,
+			const struct stored *stored, const struct profile *made)
+{
+	// Another Kelvin has stored one meanwhile: the collector, which holds files that are gone.
+	struct stat now = {0};
+	fstatat(folder->fd, RESULT_DATABASE, &now, AT_SYMLINK_NOFOLLOW);
+	if (now.st_ino != stored->file.st_ino)
+		return false;
+	int errnum = stored->fault ? stored->fault->errnum : 0;
+	if (!stored->fault || errnum == ENOENT || (!errnum && !may_have_lost(made)))
+		return true;
+	scoped_free char *quoted = shell_quote(folder->path);
+	tell(options->listener, MESSAGE_WARNING,
+	     "its " RESULT_DATABASE " may hold more than can be rebuilt now, and is left as it is; "
+	     "to replace it: kelvin -finalize -r %s",
+	     quoted);
+	return false;
+}
+
+static struct error *finalize_trace(const struct result_folder *folder,
+				    const struct finalize_options *options, bool afresh,
+				    struct stored *stored, struct profile *profile)
+{
+	scoped(profile) struct profile made = {0};
+	scoped(recording) struct recording recording = {0};
+	struct error *err = make_profile(folder, options, &stored->profile, &recording, &made);
+	if (!err && !stored->fault &&
+	    trace_has_lost(&stored->profile, stored->trace_bytes, &made, recording.trace_bytes))
+		err = error_lesser_trace(folder);
+	if (err)
+		return stored->fault ? err : keep_stored(options, err, afresh, stored, profile);
+	if (afresh || may_replace(folder, options, stored, &made))
+		TRY(store(folder, options, &recording, &made));
+	return use_profile(&made, profile);
+}
+
 static struct error *open_result(const struct result_folder *folder,
 				 const struct finalize_options *options, bool afresh,
 				 struct profile *profile)
 {
 	*profile = (struct profile){0};
-	scoped(profile) struct profile stored = {0};
-	uint64_t covered_bytes = 0;
-	scoped_error struct error *err = store_load(folder, &stored, &covered_bytes);
+	scoped(stored) struct stored stored = {0};
+	fstatat(folder->fd, RESULT_DATABASE, &stored.file, AT_SYMLINK_NOFOLLOW);
+	const struct error *fault = stored.fault =
+		store_load(folder, &stored.profile, &stored.trace_bytes);
 	uint64_t trace_bytes;
 	bool has_trace = measure_traces(folder, &trace_bytes);
-	if (err && err->errnum == ENOTSUP)
-		return take_pointer(&err);
-	if (err && !has_trace && !result_is_job(folder))
+	if (fault && fault->errnum == ENOTSUP)
+		return take_pointer(&stored.fault);
+	if (fault && !has_trace && !result_is_job(folder))
 		return error_with_hint(
-			take_pointer(&err),
+			take_pointer(&stored.fault),
 			"it has no trace to be rebuilt from; copy the whole result again");
-	if (err && err->errnum != ENOENT)
+	if (fault && fault->errnum != ENOENT) {
 		tell(options->listener, MESSAGE_WARNING, "%s; rebuilding it from the trace",
-		     err->message);
-	if (err || afresh ||
-	    (has_trace &&
-	     (trace_bytes != covered_bytes || (options->search_dir_count && lacks_files(&stored)))))
-		return finalize_trace(folder, options, &stored, profile);
-	*profile = stored;
-	stored = (struct profile){0};
-	return NULL;
+		     fault->message);
+		store_load_code(folder, &stored.profile);
+	}
+	if (!fault && !afresh && has_trace && trace_bytes < stored.trace_bytes)
+		return keep_stored(options, error_lesser_trace(folder), afresh, &stored, profile);
+	bool may_gain = trace_bytes > stored.trace_bytes ||
+			(options->search_dir_count && lacks_files(&stored.profile));
+	if (fault || afresh || (has_trace && may_gain))
+		return finalize_trace(folder, options, afresh, &stored, profile);
+	return use_profile(&stored.profile, profile);
 }
 
 struct error *finalize_result(const struct result_folder *folder,

@@ -21,11 +21,12 @@ struct finalize_options {
 
 // Resolves the trace afresh and stores the profile atomically, keeping what an earlier run resolved
 // in files that have since gone. Where it cannot be stored, the listener is told and the profile
-// is returned all the same. That of a running collection is never stored.
+// is returned all the same. That of a running collection is never stored. It fails
+// if the trace has lost something that the stored profile has.
 struct error *finalize_result(const struct result_folder *folder,
 			      const struct finalize_options *options, struct profile *profile);
 
 // The stored profile if it covers the whole trace, and there are no search folders that could add
-// to it; otherwise as finalize_result.
+// to it; otherwise as finalize_result. It never replaces a database that may hold more.
 struct error *finalize_if_needed(const struct result_folder *folder,
 				 const struct finalize_options *options, struct profile *profile);

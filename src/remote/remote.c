@@ -212,6 +212,7 @@ static void wait_for_work(struct remote *r)
 {
 	scoped_vec struct poll_set set = {0};
 	vec_push(&set, (struct pollfd){r->session.signal_fd, POLLIN});
+	control_outlive_folder(&r->session.control);
 	ssh_add_waits(&r->ssh, &set);
 	streams_add_waits(&r->streams, &set);
 	if (takes_commands(r))

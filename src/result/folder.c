@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "result/access.h"
 #include "result/parts.h"
 
 #include <dirent.h>
@@ -51,19 +52,18 @@ void result_folder_deinit(struct result_folder *folder)
 
 int result_file_open(const struct result_folder *folder, const char *name, int flags)
 {
+	struct access access = flags & O_CREAT ? access_of_file(folder->fd) : (struct access){0};
 	scoped_fd int fd =
-		openat(folder->fd, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0666);
-	struct stat file, owner;
-	if (fd < 0 || fstat(fd, &file) || fstat(folder->fd, &owner))
+		openat(folder->fd, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, access.mode);
+	struct stat file;
+	if (fd < 0 || fstat(fd, &file))
 		return -1;
 	// A hard link could lead root's writes to any file.
 	if (!S_ISREG(file.st_mode) || ((flags & O_ACCMODE) != O_RDONLY && file.st_nlink > 1)) {
 		errno = EINVAL;
 		return -1;
 	}
-	// Some file systems refuse a change of owner; the file is then usable all the same.
-	if (flags & O_CREAT && geteuid() == 0 && owner.st_uid != 0)
-		(void)!fchown(fd, owner.st_uid, owner.st_gid);
+	access_give(fd, access);
 	return take_fd(&fd);
 }
 
@@ -186,7 +186,8 @@ static struct error *make_folders(char *path)
 		char kept = *end;
 		*end = '\0';
 		struct error *err = NULL;
-		if (mkdir(path, 0777) && errno != EEXIST)
+		if ((kept ? access_make_parent(path) : access_make_result(AT_FDCWD, path)) &&
+		    errno != EEXIST)
 			err = error_from_errno(errno, "cannot create the folder %s", path);
 		*end = kept;
 		TRY(err);
@@ -203,7 +204,10 @@ static struct error *try_claim(struct result_folder *folder, struct folder_claim
 		return error_from_errno(errno == ENOTDIR ? EEXIST : errno,
 					"cannot use %s as a folder", folder->path);
 	scoped_listing DIR *listing = opendir(folder->path);
-	int errnum = claim.take(folder, !next_name(listing), claim.context);
+	bool is_empty = !next_name(listing);
+	if (is_empty)
+		access_close_folder(folder->fd);
+	int errnum = claim.take(folder, is_empty, claim.context);
 	if (!errnum)
 		return NULL;
 	if (errnum != EEXIST)
@@ -280,6 +284,19 @@ static int64_t collected_ns(const char *path)
 bool is_result_folder(const char *path)
 {
 	return collected_ns(path) >= 0;
+}
+
+struct error *result_check_output(const char *path)
+{
+	scoped_free char *file = path_resolve(path);
+	scoped_free char *parent = file ? parent_of(file, strlen(file)) : NULL;
+	for (size_t i = 0; file && i < COUNT_OF(own_files); i++) {
+		if (strcmp(path_basename(file), own_files[i]) == 0 && is_result_folder(parent))
+			return error_with_hint(
+				error_usage("%s is a file of the result %s", path, parent),
+				"give -report-output another name");
+	}
+	return NULL;
 }
 
 static char *path_in(const char *parent, const char *name)

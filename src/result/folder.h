@@ -43,9 +43,11 @@ struct error *result_folder_claim(const char *pattern, const char *suffix,
 struct error *result_folder_open(const char *path, const char *parent,
 				 struct result_folder *folder);
 bool is_result_folder(const char *path);
+// Refuses a path for output that would take the place of a file of any result.
+struct error *result_check_output(const char *path);
 
 // openat() for a regular file of the result, with O_NOFOLLOW and O_CLOEXEC. -1 with errno set.
-// A file that root creates is given to the folder's owner.
+// A new one has the owner and mode that result/access.h gives it.
 int result_file_open(const struct result_folder *folder, const char *name, int flags);
 // Explains why one of its files cannot be read.
 struct error *error_result_file(const struct result_folder *folder, const char *name, int errnum);

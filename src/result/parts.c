@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "result/access.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -61,7 +62,7 @@ static int claim_part(const struct result_folder *folder, bool is_empty, void *c
 	int errnum = is_empty ? found_job(folder, text) : 0;
 	if (errnum || !job_file_says(folder, text))
 		return errnum ?: EEXIST;
-	return mkdirat(folder->fd, name, 0777) ? errno : 0;
+	return access_make_result(folder->fd, name) ? errno : 0;
 }
 
 struct error *result_join_job(const char *pattern, const char *suffix, struct job_member member,
@@ -70,9 +71,6 @@ struct error *result_join_job(const char *pattern, const char *suffix, struct jo
 	TRY(result_folder_claim(pattern, suffix, (struct folder_claim){claim_part, &member, true},
 				job));
 	TRY(job_open_part(job, member.rank, part));
-	struct stat owner;
-	if (geteuid() == 0 && fstat(job->fd, &owner) == 0 && owner.st_uid != 0)
-		(void)!fchown(part->fd, owner.st_uid, owner.st_gid);
 	*trace_fd = result_file_open(part, RESULT_TRACE, O_RDWR | O_CREAT | O_EXCL);
 	return *trace_fd < 0 ? error_from_errno(errno, "cannot write in %s", part->path) : NULL;
 }

@@ -13,3 +13,6 @@ struct error *store_save(const struct result_folder *folder, const struct profil
 // ENOENT if there is no database, and ENOTSUP if a newer Kelvin wrote it.
 struct error *store_load(const struct result_folder *folder, struct profile *profile,
 			 uint64_t *trace_bytes);
+// What a database that lacks a table still says of the code: its modules, functions, frames and so
+// on, and nothing else may be used. Empty if those are damaged too.
+void store_load_code(const struct result_folder *folder, struct profile *profile);

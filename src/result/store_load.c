@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/macros.h"
 #include "result/column.h"
 #include "result/packed_table.h"
 
@@ -14,6 +15,7 @@ struct loader {
 	struct store_contents *contents;
 	// A hostile file can list one page many times, so no more may come out than it has bytes.
 	int64_t spare_bytes;
+	const char *missing_table; // which reads as empty: the checksum tells if it was
 };
 
 static bool load_field(struct loader *loader, sqlite3_stmt *select, int place,
@@ -90,8 +92,12 @@ static bool load_table(struct loader *loader, const struct table *table)
 		buffer_printf(&query, ", %s", field->name);
 	buffer_printf(&query, " FROM %s NOT INDEXED", table->name);
 	scoped_statement sqlite3_stmt *select = NULL;
-	if (sqlite3_prepare_v2(loader->database, buffer_text(&query), -1, &select, NULL))
-		return false;
+	if (sqlite3_prepare_v2(loader->database, buffer_text(&query), -1, &select, NULL)) {
+		if (!strstr(sqlite3_errmsg(loader->database), "no such table"))
+			return false;
+		loader->missing_table = table->name;
+		return true;
+	}
 
 	struct rows rows = {0};
 	bool valid = true;
@@ -145,14 +151,34 @@ static bool unpack_stacks(struct store_contents *contents)
 	return profile->stacks.count >= RESERVED_STACKS;
 }
 
-// What the limits of single fields cannot say. Returns the part that is wrong, or NULL.
+static bool check_table(const struct store_contents *contents, const struct table *table)
+{
+	for (const struct field *field = table->fields; field->name; field++) {
+		if (!check_field(contents, table, field))
+			return false;
+	}
+	return true;
+}
+
+static bool check_scopes(const struct profile *profile)
+{
+	vec_for_each(scope, &profile->scopes) {
+		if ((scope->parent == NO_INDEX) != (scope->type == SCOPE_FUNCTION))
+			return false;
+	}
+	return true;
+}
+
+// Returns the part that is wrong, or NULL.
 static const char *find_inconsistency(struct store_contents *contents)
 {
 	const struct profile *profile = &contents->profile;
-	vec_for_each(scope, &profile->scopes) {
-		if ((scope->parent == NO_INDEX) != (scope->type == SCOPE_FUNCTION))
-			return "scopes";
+	for (const struct table *table = store_tables; table->name; table++) {
+		if (!check_table(contents, table))
+			return table->name;
 	}
+	if (!check_scopes(profile))
+		return "scopes";
 	vec_for_each(process, &profile->processes) {
 		if (process->rank > profile->ranks.count)
 			return "processes";
@@ -182,22 +208,6 @@ static const char *find_inconsistency(struct store_contents *contents)
 	    contents->headers.items[0].checksum != store_checksum(contents))
 		return "checksum";
 	return NULL;
-}
-
-static struct error *load_contents(struct loader *loader)
-{
-	for (const struct table *table = store_tables; table->name; table++) {
-		if (!load_table(loader, table))
-			return error_damaged_result(table->name);
-	}
-	for (const struct table *table = store_tables; table->name; table++) {
-		for (const struct field *field = table->fields; field->name; field++) {
-			if (!check_field(loader->contents, table, field))
-				return error_damaged_result(table->name);
-		}
-	}
-	const char *part = find_inconsistency(loader->contents);
-	return part ? error_damaged_result(part) : NULL;
 }
 
 // A result's schema is as untrusted as its rows: reading a table must run nothing that it defines.
@@ -253,18 +263,33 @@ static struct error *read_image(const struct result_folder *folder, struct buffe
 		      : check_format(folder, image);
 }
 
-struct error *store_load(const struct result_folder *folder, struct profile *profile,
-			 uint64_t *trace_bytes)
+// Gives the name of a table that is missing, or NULL. Nothing is checked yet.
+static struct error *load_contents(const struct result_folder *folder,
+				   struct store_contents *contents, const char **missing_table)
 {
-	*profile = (struct profile){0};
 	scoped(buffer) struct buffer image = {0};
 	TRY(read_image(folder, &image));
 	scoped_database sqlite3 *database = NULL;
 	if (!open_image(&database, &image))
 		return error_damaged_result("header");
+	struct loader loader = {database, contents, (int64_t)image.size};
+	for (const struct table *table = store_tables; table->name; table++) {
+		if (!load_table(&loader, table))
+			return error_damaged_result(table->name);
+	}
+	*missing_table = loader.missing_table;
+	return NULL;
+}
+
+struct error *store_load(const struct result_folder *folder, struct profile *profile,
+			 uint64_t *trace_bytes)
+{
+	*profile = (struct profile){0};
 	scoped(store_contents) struct store_contents contents = {0};
-	struct error *err =
-		load_contents(&(struct loader){database, &contents, (int64_t)image.size});
+	const char *missing_table = NULL, *wrong;
+	struct error *err = load_contents(folder, &contents, &missing_table);
+	if (!err && (wrong = find_inconsistency(&contents)))
+		err = error_damaged_result(missing_table ?: wrong);
 	if (err || !contents.headers.items) {
 		profile_deinit(&contents.profile);
 		return err;
@@ -273,4 +298,32 @@ struct error *store_load(const struct result_folder *folder, struct profile *pro
 	profile->elapsed_ns = contents.headers.items[0].elapsed_ns;
 	*trace_bytes = contents.headers.items[0].trace_bytes;
 	return NULL;
+}
+
+static bool check_code(struct store_contents *contents)
+{
+	static const char *const names[] = {"modules", "functions", "scopes", "frames",
+					    "code_ranges"};
+	struct profile *profile = &contents->profile;
+	if (!profile->code_chunks.count)
+		profile->code_ranges.count = 0;
+	for (const struct table *table = store_tables; table->name; table++) {
+		for (size_t i = 0; i < COUNT_OF(names); i++) {
+			if (strcmp(table->name, names[i]) == 0 && !check_table(contents, table))
+				return false;
+		}
+	}
+	return profile->frames.count && check_scopes(profile);
+}
+
+// After any other damage, nothing would tell a changed name from a true one.
+void store_load_code(const struct result_folder *folder, struct profile *profile)
+{
+	scoped(store_contents) struct store_contents contents = {0};
+	const char *missing_table = NULL;
+	scoped_error struct error *err = load_contents(folder, &contents, &missing_table);
+	bool is_usable = missing_table && check_code(&contents);
+	*profile = is_usable ? contents.profile : (struct profile){0};
+	if (!is_usable)
+		profile_deinit(&contents.profile);
 }

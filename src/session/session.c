@@ -213,6 +213,7 @@ static void wait_and_listen(struct session *s, int64_t wait_ns, struct poll_set 
 {
 	set->count = 0;
 	vec_push(set, (struct pollfd){s->signal_fd, POLLIN});
+	control_outlive_folder(&s->control);
 	control_add_waits(&s->control, set);
 	size_t control_end = set->count;
 	if (session_is_collecting(s)) {
