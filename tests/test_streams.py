@@ -65,6 +65,21 @@ def test_closing_standard_output_ends_the_readers_file(each_kelvin):
     assert "got this" in stderr and SUMMARY in stderr
 
 
+def test_closing_both_outputs_ends_a_pipe_that_they_share(kelvin):
+    line = ["-return-app-exitcode", "--", "sh", "-c", "exec >&- 2>&-; read status; exit $status"]
+    collector = kelvin.start(*line, stdin=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert "-report summary" in read_to_end(collector.stdout)
+    collector.stdin.write("7\n")
+    finish(collector, 7)
+    assert kelvin.result("r000hs").summary()["Application Status"] == "exit code 7"
+
+
+@pytest.mark.slow
+def test_a_silenced_program_leaves_the_summary_in_a_shared_pipe(kelvin):
+    line = ["--", "sh", "-c", "exec sleep 1.5 >/dev/null 2>&1"]
+    assert SUMMARY in kelvin.run(*line, stderr=subprocess.STDOUT).stdout
+
+
 def test_closing_standard_input_breaks_the_writers_pipe(kelvin):
     script = "exec <&-; echo closed; exec sleep 200"
     collector = kelvin.start("--", "sh", "-c", script, stdin=subprocess.PIPE)

@@ -16,6 +16,7 @@
 #define LINGER_LEAST_CPU_NS (LINGER_CHECK_NS / 20)
 // A terminal sends Ctrl-C to the program too, which gets a moment to end in its own way.
 #define INTERRUPT_GRACE_NS NS_PER_SECOND
+#define CLOSED_OUTPUT_GRACE_NS NS_PER_SECOND
 
 static void describe_target(struct session *s)
 {
@@ -53,8 +54,11 @@ static bool is_last_run(const struct session *s)
 // Until the last run has its descriptors, Kelvin must keep them.
 static struct error *release_program(struct session *s)
 {
-	if (is_last_run(s))
+	if (is_last_run(s)) {
+		s->shares_output = !s->plan.keeps_stdout && descriptors_are_merged();
+		s->output_seen_ns = monotonic_ns();
 		descriptors_leave_all(s->plan.keeps_stdout);
+	}
 	return launch_release(&s->launch);
 }
 
@@ -127,6 +131,21 @@ static void end_at_programs_request(struct session *s)
 	scoped_error struct error *err = collection_close(&s->collection);
 	if (err)
 		announce(s, MESSAGE_WARNING, "%s", err->message);
+}
+
+// The program may be waiting for a reply that comes only at the end of its output. One that has
+// merely sent its output elsewhere is not, and its user wants the summary.
+static void close_output_with_program(struct session *s)
+{
+	if (!descriptors_were_closed_by(s->launch.pid))
+		s->output_seen_ns = monotonic_ns();
+	if (monotonic_ns() - s->output_seen_ns < CLOSED_OUTPUT_GRACE_NS)
+		return;
+	announce(s, MESSAGE_INFO,
+		 "The program has closed its output, so Kelvin does too; afterwards, run "
+		 "'kelvin -report summary'.");
+	descriptors_leave_stderr();
+	s->shares_output = false;
 }
 
 // Since the last call. A pause books nothing, so their own clocks count too.
@@ -252,6 +271,8 @@ static void collect(struct session *s)
 			launch_reap(&s->launch);
 		if (s->plan.program)
 			suspension_follow(&s->suspension, &s->launch);
+		if (s->shares_output && !s->launch.has_exited)
+			close_output_with_program(s);
 		if (session_is_collecting(s))
 			end_early_if_out_of_room(s);
 		if (session_is_collecting(s) && s->collection.links.context.wants_detach)
