@@ -10,10 +10,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 struct server {
 	const char *folder;
@@ -79,37 +77,17 @@ static struct error *receive_plan(struct server *server)
 	return error_new("the connection ended before the plan came");
 }
 
-// The library was built for the host's libc. Under an older one, the loader would end the program.
-static bool can_preload(const struct server *server, enum channel_service service)
-{
-	scoped_free char *path = library_path(server, service);
-	// The loader splits the list at spaces, which only the folder's path can have.
-	scoped_free char *setting = xasprintf("LD_PRELOAD=./%s", path_basename(path));
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addchdir_np(&actions, server->folder);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	pid_t pid;
-	int status = -1;
-	if (access(path, R_OK) == 0 &&
-	    posix_spawn(&pid, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", ":", NULL},
-			(char *[]){setting, NULL}) == 0)
-		waitpid(pid, &status, 0);
-	posix_spawn_file_actions_destroy(&actions);
-	return status == 0;
-}
-
 static struct error *complete_plan(struct server *server, struct session_plan *plan)
 {
 	*plan = server->decoded.plan;
 	plan->sampling.listener = &server->listener;
 	plan->overseer = &server->overseer;
 	bool *interposes = &plan->links.offers[SERVICE_INTERPOSE];
-	if (plan->program && *interposes && !(*interposes = can_preload(server, SERVICE_INTERPOSE)))
+	scoped_free char *wrappers = library_path(server, SERVICE_INTERPOSE);
+	if (plan->program && *interposes && !(*interposes = access(wrappers, R_OK) == 0))
 		tell(&server->listener, MESSAGE_WARNING,
-		     "this machine cannot load Kelvin's wrappers of locks, so waits will lack "
-		     "their objects and regions; use a Kelvin built for a libc no newer than its "
-		     "own");
+		     "Kelvin has no wrappers of locks for this machine, so waits will lack their "
+		     "objects and regions; install Kelvin whole, with its agents");
 	const struct remote_target *target = &server->decoded.target;
 	if (target->pid)
 		return targets_by_pid(target->pid, &plan->sampling.roots);
