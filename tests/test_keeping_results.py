@@ -77,6 +77,19 @@ def test_a_jobs_database_outlives_a_part(kelvin):
     assert job.times() == {"first": 0.004, "second": 0.008}
 
 
+def test_no_output_takes_the_place_of_a_results_file(kelvin):
+    result, other = two_blocks().write(kelvin), two_blocks().write(kelvin, "other")
+    finalize(result)
+    (kelvin.folder / "link").symlink_to("result/trace.kelvin")
+    before = {path: path.read_bytes() for path in kelvin.folder.glob("*/*")}
+    for path in "result/result.db", "link", "other/trace.kelvin", "other/../other/job.kelvin":
+        for action in ["-report", "hotspots"], ["-export", "folded"]:
+            run = kelvin.run(*action, "-r", "result", "-report-output", path, status=1)
+            assert "is a file of the result" in run.stderr
+    assert {path: path.read_bytes() for path in kelvin.folder.glob("*/*")} == before
+    report(result, "-report-output", other.path / "hotspots.txt")
+
+
 @pytest.fixture
 def orphan(kelvin, build):
     """A finalized result whose binary is gone."""
@@ -150,6 +163,22 @@ def test_commands_reach_a_collection_whose_result_was_removed(kelvin, build, rem
     result = collection.stop()
     assert time_under(result.stacks(), "alpha_work")
     assert time_under(result.stacks("-filter", "mark=late"), "beta_work")
+
+
+def test_the_agent_puts_its_result_back_too(kelvin):
+    agent = kelvin.binary.parent.parent / "lib" / "kelvin" / "kelvin-agent"
+    kelvin.run_program(agent, "collect", "-r", "r", "--", "rm", "-r", "r")
+    assert kelvin.result("r").summary()["Application Status"] == "exit code 0"
+
+
+@pytest.mark.slow
+def test_an_import_that_is_removed_is_put_back(kelvin, tool):
+    with (kelvin.folder / "data").open("w") as data:
+        record = [tool("perf"), "record", "-N", "-e", "cpu-clock", "-o", "-", "true"]
+        kelvin.run_program(*record, stdout=data)
+    removal = "until [ -e r/collection.log ]; do sleep 0.01; done; rm -r r; cat data"
+    kelvin.run_program("sh", "-c", f"({removal}) | {kelvin.binary} -import - -r r")
+    assert set(os.listdir(kelvin.folder / "r")) == {"collection.log", "result.db", "trace.kelvin"}
 
 
 def test_ranks_put_a_removed_job_together_again(kelvin):

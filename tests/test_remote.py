@@ -203,6 +203,15 @@ def test_the_programs_output_is_its_own_and_ends_when_it_closes_it(remote):
     assert "Elapsed Time" in finish(collector).stderr
 
 
+def test_a_result_that_is_removed_is_put_back(remote):
+    collector, _ = remote.start_spinner()
+    remote.wait_for_samples()
+    shutil.rmtree(remote.result.path)
+    remote.command("stop")
+    assert "was removed" in finish(collector).stderr
+    assert remote.result.summary()["Sample Count"] > 0
+
+
 def test_unread_output_holds_up_only_the_program(remote):
     collector = remote.start("-return-app-exitcode", "--", "yes")
     read_until(collector.stdout, "y")

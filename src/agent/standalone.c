@@ -4,7 +4,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "collect/targets.h"
-#include "result/folder.h"
+#include "result/rescue.h"
 #include "session/session.h"
 
 #include <getopt.h>
@@ -157,6 +157,8 @@ struct error *standalone_collect(int argc, char **argv, const struct listener *l
 		vec_deinit(&plan.sampling.roots);
 		return err;
 	}
+	scoped(rescue) struct rescue rescue;
+	rescue_init(&rescue, &folder, trace_fd);
 	scoped(session) struct session session;
 	err = session_start(&session, plan, folder.fd, trace_fd);
 	if (err) {
@@ -166,6 +168,8 @@ struct error *standalone_collect(int argc, char **argv, const struct listener *l
 	tell(listener, MESSAGE_INFO, "Collection started. To stop it: Ctrl-C, or kill %d",
 	     getpid());
 	session_run(&session);
+	if (session.ending != SESSION_CANCELLED && rescue_is_needed(&rescue, &folder))
+		TRY(rescue_result(&rescue, &folder));
 	tell(listener, MESSAGE_INFO, "%s", session_ending_text(session.ending));
 	scoped_free char *quoted = shell_quote(folder.path);
 	if (session.ending == SESSION_CANCELLED)

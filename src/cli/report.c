@@ -61,7 +61,10 @@ static struct error *reading_open(struct reading *reading, const struct argument
 static struct error *reading_open_output(struct reading *reading, const struct arguments *arguments)
 {
 	const char *path = reading->output_path = argument_text(arguments, OPTION_REPORT_OUTPUT);
-	if (path && !(reading->out = fopen(path, "we")))
+	if (!path)
+		return NULL;
+	TRY(result_check_output(path));
+	if (!(reading->out = fopen(path, "we")))
 		return error_with_hint(
 			error_from_errno(errno, "cannot write %s", path),
 			"give -report-output a file in a folder that you may write to");
