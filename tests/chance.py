@@ -115,8 +115,9 @@ def sampled(result, seconds, stretches=1, *, switches=0, outside=0, unseen=0):
         error, stolen = rounding_error(2 * stretches) * heaviest_sample(result), 0
     else:
         timers = len(result.rows("hotspots", "-group-by", "cpuid"))
-        # The last rounding is of the time after a thread's last sample.
-        error = (rounding_error(stretches * timers + switches + 1) + LEDGER_SLACK) * interval
+        # The last rounding is of the time after a thread's last sample. The ledger may be behind
+        # when the code starts, and ahead when it ends.
+        error = (rounding_error(stretches * timers + switches + 1) + 2 * LEDGER_SLACK) * interval
         stolen = max(summary["Sample Count"] * interval + unsampled - summary["CPU Time"], 0)
     missed = min(max(unsampled - unseen, 0) + stolen, LONGEST_STALL)
     elsewhere = share_among(outside, seconds / interval).high * seconds if outside else 0

@@ -171,8 +171,15 @@ def test_time_outside_the_program_has_its_callers(profile):
         p.assert_chain("main", "call_kernel")
         in_call = p.under("call_kernel", "do_syscall_64")
         assert in_call == p.true_time("call_kernel", outside=0.03)
-        # The kernel also starts the program, and serves its faults and interrupts.
-        assert modules["vmlinux"] == pytest.approx(in_call, abs=0.03 * p.total)
+        # The kernel also starts the program and serves its faults. Its interrupts do the work of
+        # whatever else is running.
+        interrupts = sum(
+            seconds
+            for stack, seconds in p.result.stacks().items()
+            if "do_syscall_64" not in stack
+            and any(name.startswith(("asm_sysvec_", "asm_common_interrupt")) for name in stack)
+        )
+        assert modules["vmlinux"] - interrupts == pytest.approx(in_call, abs=0.03 * p.total)
     else:
         least = p.true_time("call_kernel", unseen=p.summary["Not Sampled Time"]).low
         assert least <= p.under(KERNEL) + p.under("call_kernel")

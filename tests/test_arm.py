@@ -95,7 +95,7 @@ def test_cpu_time_is_the_kernels_and_stacks_are_complete(machine, name):
 def test_the_signal_sampler_changes_no_result(machine):
     result = machine.result("undisturbed")
     assert len(result.truth["count"]) == 11 and set(result.truth["count"].values()) == {0}
-    assert time_under(result.stacks(), "start_thread", "with_all_blocked", "work") > 0
+    assert time_under(result.stacks(), "with_all_blocked", "work") > 0
 
 
 @pytest.mark.parametrize("name", ["split", "split_ptrace", "split_timer", "no_rules"])

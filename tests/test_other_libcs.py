@@ -8,7 +8,7 @@ import pytest
 from counts import COUNT, collect_counts, counts_of
 from harness import OPTIMIZED, ROOT
 from other_libcs import LIBCS, build_for
-from waits import by_object, collect_waits
+from waits import by_object, collect_waits, seconds_under
 
 BUILD = Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin")).parent
 QUIET = ["-no-summary", "-q"]
@@ -36,6 +36,7 @@ def test_waits_have_their_names(each_kelvin, built):
     result = collect_waits(each_kelvin, "sh", "-c", built(), options=QUIET)
     assert (result.run.stdout, result.run.stderr) == ("done\n", "")
     assert by_object(result)["held_lock"]["Sync Object Type"] == "Mutex"
+    assert seconds_under(result, "Wait Time")["waiter"] > 0
     assert float(by_object(result)["Sleep"]["Wait Time"]) > 0.05
 
 

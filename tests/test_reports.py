@@ -281,7 +281,7 @@ def test_the_summary_has_its_metrics_and_ends_with_the_platform(split):
         assert fact in platform
     for fact in ["Stop Time", "Result Size", "Collector Type", "CPU Name", "CPU Count"]:
         assert fact in platform
-    assert re.search(r"Top Hotspots\nFunction.*\n-.*\nheavy ", split.run.stdout)
+    assert re.search(r"Top Hotspots\nFunction.*\n-.*\nheavy ", split.run.stderr)
 
 
 def test_loops_nest_in_stack_reports_and_take_the_time_of_callees(loops):

@@ -146,7 +146,7 @@ void send_call(enum sync_type type, long subject, int64_t begin_ns)
 	}
 	// The samples have the stacks of spinning. musl has no unwind tables for those of switches.
 	uint64_t seen_bytes =
-		libc_is_glibc()
+		libc_can_be_unwound()
 			? MAX(runtime_options(), (uint32_t)LIBC_FRAMES_BYTES) - LIBC_FRAMES_BYTES
 			: 0;
 	send_with_stack(WAIT_CALL, &call, call.type == SYNC_FILE ? (int)subject : -1,
