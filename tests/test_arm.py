@@ -41,6 +41,8 @@ PROGRAMS = {
 # The machine is too slow to walk 5,000 frames in a millisecond. A stub has about 2 % of the brief
 # calls' time, and needs 20 samples on average to be sure of one.
 INTERVALS = {"deep": 4, "brief_calls": 0.4, "loop_shapes": 0.5}
+# 20,000 instructions.
+SWITCH_SAMPLE_SECONDS = 160e-6
 
 
 @pytest.fixture(scope="module")
@@ -222,6 +224,8 @@ def test_waits_have_their_objects_and_stacks(machine, user):
         expected = true_wait(result, name)
         if user != "root":  # The looks at /proc round each of the 20 waits.
             expected = expected.widened(rounding_error(20) * heaviest_sample(result))
+        else:  # A thread's CPU clock stops before the sample of its switch, which is slow here.
+            expected = expected.widened(20 * SWITCH_SAMPLE_SECONDS)
         assert waited == expected, name
         assert under[waiter] == near(waited)
         assert waited > 0.8 * float(objects[name]["Wait Time"])
