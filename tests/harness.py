@@ -15,9 +15,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "tests" / "workloads"
 OPTIMIZED = "-O2 -g -fomit-frame-pointer"
+EVERY_SAMPLER = ["perf", "ptrace", pytest.param("signal", marks=pytest.mark.slow)]
 NOBODY = 65534
 SANITIZER_EXIT_CODE = 97
 # Only a hang takes this long.

@@ -5,11 +5,10 @@ import subprocess
 
 import pytest
 from chance import sample_count, sampled, share_among
-from harness import ROOT, finish, read_until
+from harness import EVERY_SAMPLER, ROOT, finish, read_until
 from traces import MS, PAUSED, Trace
 
 HEADER = ("-I", ROOT / "include")
-SAMPLERS = ["perf", "ptrace"]
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +64,7 @@ def test_frames_and_counters_show_and_no_descriptor_stays_open(kelvin, announcer
     assert "done descriptors" in result.run.stdout
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_threads_keep_their_own_tasks_however_short_they_are(kelvin, announcer, sampler):
     options = ["-knob", f"sampler={sampler}"]
     result = kelvin.collect(announcer, "threads=200", "busy", "alpha", options=options)
@@ -77,7 +76,7 @@ def test_threads_keep_their_own_tasks_however_short_they_are(kelvin, announcer, 
     assert in_task["beta"] == result.times()["beta"] and "alpha" not in in_task
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_tasks_outlive_fork_exec_and_a_crash(each_kelvin, announcer, sampler):
     options = ["-knob", f"sampler={sampler}"]
     result = each_kelvin.collect(announcer, "family", "tasks=5", "exec", options=options)
@@ -94,7 +93,7 @@ def test_the_children_of_a_daemon_are_heard(kelvin, announcer):
     assert task_counts(result)["family"] == 304
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_a_program_in_a_pid_namespace_is_heard(kelvin, announcer, tool, sampler):
     unshare = [tool("unshare"), "--pid", "--fork"]
     if kelvin.run_program(*unshare, "true", status=None).returncode:
@@ -121,7 +120,7 @@ def test_a_signal_handler_may_announce(kelvin, announcer):
     assert heard == result.truth["count"]["handled"] > 0
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_unbalanced_calls_are_counted_and_the_latest_wins(kelvin, announcer, sampler):
     words = "alpha resume beta pause pause pause alpha resume resume delta pause alpha".split()
     options = ["-start-paused", "-knob", f"sampler={sampler}"]
@@ -199,7 +198,7 @@ def test_tasks_that_begin_after_the_end_are_left_out(kelvin, ends_paused):
     assert task_counts(trace.write(kelvin)) == {"early": 1}
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_the_program_outlives_a_killed_collector(kelvin, announcer, sampler):
     collector = start(kelvin, announcer, "-knob", f"sampler={sampler}")
     say(collector, "tasks=1000")

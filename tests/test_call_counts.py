@@ -11,7 +11,7 @@ from bench import callgrind
 from bench.programs import sqlite3, xz
 from chance import sample_count, share_among
 from counts import COUNT, collect_counts, counts_of, reasons_of
-from harness import finish, read_truth, read_until, time_under, wait_until
+from harness import EVERY_SAMPLER, finish, read_truth, read_until, time_under, wait_until
 
 slow = pytest.mark.slow
 
@@ -170,7 +170,7 @@ def test_threads_lose_no_call(kelvin, lives, tunables):
     assert counts_of(result)["work"] == 8 * 2_000_000
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_stacks_are_whole_through_trampolines(kelvin, lives, sampler):
     result = collect_counts(kelvin, lives, 30_000_000, options=["-k", f"sampler={sampler}"])
     assert counts_of(result)["work"] == 30_000_000

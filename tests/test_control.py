@@ -7,6 +7,7 @@ import time
 
 import pytest
 from chance import sampled
+from harness import EVERY_SAMPLER
 from harness import Kelvin, User, finish, read_until, stolen_seconds, time_under, wait_until
 from serving import Collection, Server, is_running
 
@@ -123,7 +124,7 @@ def test_root_may_control_a_users_collection(kelvin, ordinary_kelvin, build):
     assert "Collection has detached." in finish(collection.process).stderr
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_a_killed_collector_leaves_the_program_and_all_but_a_second(each_kelvin, build, sampler):
     options = ["-knob", f"sampler={sampler}", build("server")]
     collection = Collection(each_kelvin, *options, stdin=subprocess.PIPE)

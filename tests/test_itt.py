@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 from chance import sample_count, sampled, share_among
-from harness import time_under, wait_until
+from harness import EVERY_SAMPLER, time_under, wait_until
 
 slow = pytest.mark.slow
-SAMPLERS = ["perf", "ptrace"]
 INNER = 'inner, "é"'
 
 
@@ -114,7 +113,7 @@ def whole_api(build, itt_client):
     return build("itt_api", "-O2 -g -rdynamic", more=itt_client)
 
 
-@pytest.fixture(scope="module", params=SAMPLERS)
+@pytest.fixture(scope="module", params=EVERY_SAMPLER)
 def api(request, shared_kelvin, whole_api):
     return shared_kelvin.collect(whole_api, options=["-knob", f"sampler={request.param}"])
 

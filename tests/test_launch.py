@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from chance import sampled
-from harness import ROOT, finish, read_until, time_under, wait_until
+from harness import EVERY_SAMPLER, ROOT, finish, read_until, time_under, wait_until
 from serving import Collection, Server, is_running
 
 
@@ -97,7 +97,7 @@ def test_the_working_folder_is_the_programs_alone(kelvin):
     assert "nowhere" in kelvin.run("-app-working-dir", "nowhere", "--", "true", status=2).stderr
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_a_wrapper_is_followed_through_forks_and_execs(each_kelvin, build, sampler):
     long_name = shutil.copy(build("deep"), each_kelvin.folder / "a-program-with-a-long-name")
     text = f"#!/bin/sh\n{build('split')} 0.1\nexec {long_name} 0.1\n"

@@ -63,6 +63,11 @@ def test_pauses_and_marks_divide_the_time(kelvin, build):
     assert time_under(result.stacks("-filter", "mark=second"), "beta_work") == sampled(result, 0.1)
 
 
+def test_a_short_run_gets_no_advice_that_cannot_help(kelvin):
+    stderr = kelvin.collect("true", options=SIGNAL).run.stderr
+    assert ("too short" in stderr or "too few" in stderr) and "sampling-interval" not in stderr
+
+
 def test_threads_have_no_frame_of_kelvins(kelvin, build):
     result = kelvin.collect(build("eintr"), 0.2, options=SIGNAL)
     (callers,) = {stack[:-1] for stack in result.stacks() if stack[-1] == "burst"}

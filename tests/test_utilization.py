@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from chance import sampled
-from harness import stolen_seconds, time_under
+from harness import EVERY_SAMPLER, stolen_seconds, time_under
 from waits import collect_waits, near, seconds_under
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -35,7 +35,7 @@ def test_the_parts_of_a_life_add_up(each_kelvin, build):
         assert time_under(stacks, "work_and_sleep") == expected
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_more_threads_than_cpus_in_a_hotspots_result(kelvin, build, sampler):
     options = ["-knob", f"sampler={sampler}"]
     result = kelvin.collect("taskset", "-c", CPUS[0], build("crowd"), options=options)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from chance import sampled
-from harness import finish, read_until, wait_until
+from harness import EVERY_SAMPLER, finish, read_until, wait_until
 from serving import Collection
 from waits import blame, by_object, collect_waits, near, seconds_under, true_wait
 
@@ -148,12 +148,12 @@ def assert_deadlock(result):
         assert by_object(result)[lock]["Wait Count"] == "1"
 
 
-@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_waits_that_never_end(each_kelvin, build, sampler):
     options = ["-duration", 0.7, "-knob", f"sampler={sampler}"]
     result = collect_waits(each_kelvin, build("deadlock"), options=options)
     assert_deadlock(result)
-    assert ("estimated" in result.summary().get("Wait Limits", "")) == (sampler == "ptrace")
+    assert ("estimated" in result.summary().get("Wait Limits", "")) == (sampler != "perf")
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O0", "-O2 -fno-omit-frame-pointer"])

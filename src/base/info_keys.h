@@ -14,6 +14,7 @@
 #define INFO_CPU_HZ "cpu_hz"
 #define INFO_CPU_COUNT "cpu_count"
 #define INFO_COLLECTOR_TYPE "collector_type"
+#define COLLECTOR_TYPE_SIGNAL "signal timer"
 #define INFO_COLLECTOR_LIMITS "collector_limits" // a sentence: what it cannot see, and the cure
 #define INFO_INTERVAL_NS "interval_ns"
 #define INFO_HEAVIEST_SAMPLE_NS "heaviest_sample_ns" // where samples differ in weight

@@ -39,6 +39,7 @@ sources += files(
   'sync_objects.c',
   'targets.c',
   'tasks.c',
+  'tasks_names.c',
   'usable_cpus.c',
   'wait_limits.c',
   'wait_peek.c',

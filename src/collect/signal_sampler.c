@@ -109,7 +109,7 @@ static void close_sampler(struct sampler *sampler)
 static void describe(struct trace_writer *trace)
 {
 	scoped_error struct error *no_perf = perf_check_sampling();
-	trace_write_info(trace, INFO_COLLECTOR_TYPE, "signal timer");
+	trace_write_info(trace, INFO_COLLECTOR_TYPE, COLLECTOR_TYPE_SIGNAL);
 	trace_write_info(
 		trace, INFO_COLLECTOR_LIMITS,
 		"This sampler fires only at the kernel's tick, so it misjudges code that keeps "

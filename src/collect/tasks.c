@@ -2,16 +2,10 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/macros.h"
 
 #include <stdio.h>
 
-enum {
-	MOST_JIT_WARNINGS = 5,
-	FROM_THE_START_NS = 1,
-	// More time than this, which no sample explains, is booked before its thread is renamed.
-	MOST_UNBOOKED_INTERVALS = 4,
-};
+enum { MOST_JIT_WARNINGS = 5, FROM_THE_START_NS = 1 };
 
 static void process_free(struct live_process *process)
 {
@@ -104,75 +98,6 @@ static struct live_process *add_process(struct tasks *tasks, pid_t pid, const ch
 	return process;
 }
 
-static void write_thread(const struct live_thread *thread, const char *name, int64_t since_ns)
-{
-	struct trace_thread record = {thread->account.id,
-				      thread->process->id,
-				      (uint32_t)thread->tid,
-				      thread->continues,
-				      name,
-				      (uint64_t)since_ns};
-	trace_write(thread->process->tasks->trace,
-		    &(struct trace_record){TRACE_THREAD, .thread = record});
-}
-
-void tasks_write_name(struct live_thread *thread)
-{
-	if (thread->is_name_unwritten && !thread->has_given_name)
-		write_thread(thread, thread->name, thread->named_ns);
-	thread->is_name_unwritten = false;
-}
-
-void tasks_write_names(struct tasks *tasks)
-{
-	vec_for_each(tid, &tasks->renamed) {
-		struct live_thread *thread = tasks_thread(tasks, *tid);
-		if (thread)
-			tasks_write_name(thread);
-	}
-	tasks->renamed.count = 0;
-}
-
-static void set_name(struct live_thread *thread, const char *name, int64_t time_ns)
-{
-	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	thread->named_ns = time_ns;
-	thread->is_name_unwritten = true;
-}
-
-void tasks_rename(struct tasks *tasks, struct live_thread *thread, const char *name)
-{
-	set_name(thread, name, (int64_t)tasks->ledger->queue->last_time_ns + 1);
-	tasks_write_name(thread);
-}
-
-void tasks_rename_at(struct live_thread *thread, const char *name, int64_t time_ns)
-{
-	struct tasks *tasks = thread->process->tasks;
-	int64_t most_ns = MOST_UNBOOKED_INTERVALS * tasks->ledger->interval_ns;
-	if (time_ns - thread->settled_ns > most_ns &&
-	    ledger_unbooked_ns(tasks->ledger, &thread->account, time_ns) > most_ns) {
-		thread->settled_ns = time_ns;
-		tasks_write_name(thread);
-		ledger_settle(tasks->ledger, &thread->process->account, time_ns, SETTLE_ROUTINE);
-	}
-	if (!thread->is_name_unwritten)
-		vec_push(&tasks->renamed, thread->tid);
-	set_name(thread, name, time_ns);
-}
-
-void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const char *name,
-		     int64_t time_ns)
-{
-	struct live_thread ended = {.account.id = id, .process = process, .tid = tid};
-	struct live_thread *thread = tasks_thread(process->tasks, tid);
-	thread = thread && thread->account.id == id ? thread : &ended;
-	// The kernel's records may be ahead of the program's, and must not undo this.
-	write_thread(thread, name,
-		     thread->has_given_name ? time_ns : MAX(time_ns, thread->named_ns));
-	thread->has_given_name = true;
-}
-
 uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid)
 {
 	struct trace_thread record = {++process->tasks->last_thread_id, process->id, (uint32_t)tid,
@@ -191,7 +116,7 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fi
 		(uint32_t)vec_push(&tasks->threads, thread));
 	thread->known_since_ns = time_ns;
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	write_thread(thread, thread->name, 0);
+	tasks_write_thread(thread, thread->name, 0);
 	return thread;
 }
 
@@ -269,7 +194,7 @@ struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool 
 			    status.name, time_ns);
 	// One that was there before has a name of its own, however little it does under it.
 	if (!is_new)
-		write_thread(thread, thread->name, FROM_THE_START_NS);
+		tasks_write_thread(thread, thread->name, FROM_THE_START_NS);
 	if (is_first) {
 		scoped_free char *program = procfs_executable(tid);
 		if (program)

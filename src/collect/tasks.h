@@ -87,6 +87,8 @@ void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_n
 // Whether what /proc says is of a later thread, which has been given this one's number.
 bool tasks_is_successor(const struct live_thread *thread, const struct task_status *status);
 
+// Defines the thread in the trace; with a time, says only that it had this name from then on.
+void tasks_write_thread(const struct live_thread *thread, const char *name, int64_t since_ns);
 // For a sampler that must look for names: from the next sample on.
 void tasks_rename(struct tasks *tasks, struct live_thread *thread, const char *name);
 // A pool may rename its threads far more often than they are sampled, so this name is written only

@@ -83,6 +83,13 @@ static void warn_if_too_short(const struct report_options *options,
 		     "%.3f s; profile it under load, attach to the process that does its work, or "
 		     "see what it waited for with '-collect threading'",
 		     input->path, seconds(cpu_time_ns), seconds(active_ns));
+	else if (strcmp(profile_info(profile, INFO_COLLECTOR_TYPE) ?: "", COLLECTOR_TYPE_SIGNAL) ==
+		 0)
+		warn(options,
+		     "the run in %s was too short to sample: it used %.1f ms of CPU time, and the "
+		     "signal sampler cannot sample more often than the kernel ticks; give it more "
+		     "work",
+		     input->path, (double)cpu_time_ns / NS_PER_MS);
 	else
 		warn(options,
 		     "the run in %s was too short to sample: it used %.1f ms of CPU time, and a "
