@@ -66,6 +66,14 @@ def test_threads_that_wait_for_a_cpu_are_not_imbalanced(each_kelvin, build_openm
     assert findings(result)[0] == "CPU Starvation"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["signal", "ptrace"])
+def test_nor_where_that_time_is_estimated(kelvin, build_openmp, sampler):
+    program, options = build_openmp("starved_region", "libgomp"), ["-knob", f"sampler={sampler}"]
+    result = collect_waits(kelvin, program, options=options, env={"OMP_WAIT_POLICY": "passive"})
+    assert findings(result)[0] == "CPU Starvation" and "Imbalanced Region" not in findings(result)
+
+
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="libgomp does not spin on one CPU")
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_barrier_that_spins_is_not_work(each_kelvin, build_openmp, runtime):

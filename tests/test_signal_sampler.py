@@ -3,10 +3,11 @@
 import subprocess
 
 import pytest
-from chance import sampled
+from chance import sampled, share_among
 from harness import OPTIMIZED, read_truth, time_under
 from other_libcs import LIBCS, build_for
 from serving import Collection, Server
+from waits import collect_waits, findings
 
 SIGNAL = ["-knob", "sampler=signal"]
 NO_TIMER = "[No timer, not sampled]"
@@ -66,6 +67,38 @@ def test_pauses_and_marks_divide_the_time(kelvin, build):
 def test_a_short_run_gets_no_advice_that_cannot_help(kelvin):
     stderr = kelvin.collect("true", options=SIGNAL).run.stderr
     assert ("too short" in stderr or "too few" in stderr) and "sampling-interval" not in stderr
+
+
+def test_every_thread_is_counted_however_brief(kelvin, build):
+    program = build("brief_threads")
+    assert kelvin.collect(program, options=SIGNAL).summary()["Total Thread Count"] == 501
+
+
+def test_a_handler_that_has_yet_to_begin_gets_no_time(kelvin, build):
+    result = kelvin.collect(build("signalled_rivals"), options=SIGNAL)
+    stacks = result.stacks()
+    assert result.truth["count"]["handled"] > 10
+    samples = result.summary()["Sample Count"]
+    assert time_under(stacks, "on_signal") / time_under(stacks, "rival") <= share_among(
+        0.01, samples
+    ).high
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["signal", "ptrace"])
+def test_threads_that_never_wait_have_their_time_on_the_run_queue(kelvin, build, sampler):
+    options = ["-knob", f"sampler={sampler}"]
+    result = collect_waits(kelvin, build("signalled_rivals"), options=options)
+    rows = result.rows("hotspots", "-group-by", "process")
+    # Each thread's last turn comes after the last look at it.
+    assert float(rows[0]["Preempted Time"]) == pytest.approx(result.truth["wait"]["queued"], rel=0.2)
+    assert findings(result)[0] == "CPU Starvation"
+
+
+@pytest.mark.slow
+def test_a_program_under_valgrind_is_left_alone(kelvin, build, tool):
+    line = 'exec "$@" 2>&1', "sh", tool("valgrind"), "-q", "echo", "word"
+    assert kelvin.collect("sh", "-c", *line, options=SIGNAL).run.stdout == "word\n"
 
 
 def test_threads_have_no_frame_of_kelvins(kelvin, build):

@@ -76,18 +76,20 @@ void signal_sampler_note_drops(struct sampler *sampler, uint64_t total)
 	trace_write_info(sampler->recorder->trace, INFO_LOST_SAMPLES, "%" PRIu64, total);
 }
 
-// The time of a process without timers is booked as it passes, so that time filters find it.
 static void visit_running(struct polling *p, struct live_thread *thread,
 			  const struct task_status *status)
 {
-	if (thread->process->has_timer)
-		return;
 	struct thread_account *account = &thread->account;
-	polling_count_time(p, thread, thread_clock_read(thread));
+	bool has_timer = thread->process->has_timer;
+	// Samples bring its CPU time, but not its time on the run queue.
+	if (!has_timer || p->sampler.plan->records_waits)
+		polling_count_time(p, thread, thread_clock_read(thread));
+	if (has_timer || account->unbooked_ns < LONGEST_START_NS)
+		return;
+	// It is booked as it passes, so that time filters find it.
 	account->cpu = status->cpu;
-	if (account->unbooked_ns >= LONGEST_START_NS)
-		ledger_book_gap(&p->sampler.recorder->ledger, account, STACK_UNTIMED_NOT_SAMPLED,
-				account->unbooked_ns, monotonic_ns());
+	ledger_book_gap(&p->sampler.recorder->ledger, account, STACK_UNTIMED_NOT_SAMPLED,
+			account->unbooked_ns, monotonic_ns());
 }
 
 static void close_sampler(struct sampler *sampler)
@@ -96,11 +98,10 @@ static void close_sampler(struct sampler *sampler)
 	if (ledger->untimed_ns >=
 	    MAX(LEAST_NOTED_UNTIMED_NS, ledger->booked_ns / LEAST_NOTED_UNTIMED_FRACTION))
 		tell(sampler->plan->listener, MESSAGE_WARNING,
-		     "%.3f s of CPU time has no stacks, since it ran where the signal sampler has "
-		     "no "
-		     "timer, as in a static program or one that lacks Kelvin's LD_PRELOAD; "
-		     "'-group-by "
-		     "process' shows where, and '-knob sampler=ptrace' samples it",
+		     "%.3f s of CPU time has no stacks, since the signal sampler had no timer "
+		     "there, as in a static program, one that lacks Kelvin's LD_PRELOAD, or one "
+		     "under Valgrind or a seccomp filter; '-group-by process' shows where, and "
+		     "'-knob sampler=ptrace' samples it",
 		     (double)ledger->untimed_ns / NS_PER_SECOND);
 	polling_deinit((struct polling *)sampler);
 	free(sampler);
@@ -114,8 +115,8 @@ static void describe(struct trace_writer *trace)
 		trace, INFO_COLLECTOR_LIMITS,
 		"This sampler fires only at the kernel's tick, so it misjudges code that keeps "
 		"time with that. It sees no kernel stacks (that time goes to the calling "
-		"function), few threads that last only a few milliseconds, and no program that "
-		"does not load its library. For the perf_event sampler: %s.",
+		"function), samples few threads that last only a few milliseconds, and does not "
+		"count forked processes that are as brief. For the perf_event sampler: %s.",
 		no_perf ? no_perf->hint : "leave out -knob sampler=signal");
 }
 

@@ -20,10 +20,11 @@ void wait_limits_write(const struct wait_limits *limits, struct trace_writer *tr
 {
 	scoped(buffer) struct buffer text = {0};
 	if (limits->is_polled)
-		buffer_printf(&text,
-			      " Wait times, wait counts and utilization are estimated from a "
-			      "look at each thread in each interval; the perf_event "
-			      "sampler measures them.");
+		buffer_printf(
+			&text,
+			" Wait times, wait counts, imbalance and utilization are estimated from a "
+			"look at each thread in each interval; the perf_event "
+			"sampler measures them.");
 	else if (limits->lacks_switch_stacks)
 		buffer_printf(&text, " A wait that Kelvin's library did not see has a stack and an "
 				     "object only if it lasted a few milliseconds; run as root to "

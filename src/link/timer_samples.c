@@ -16,6 +16,9 @@ static void join(void *sampler, struct link_peer *peer)
 
 static bool take_record(void *sampler, struct link_peer *peer, const struct link_record *record)
 {
+	// To deliver it, the link has had to define its thread.
+	if (record->type == TIMER_THREAD)
+		return true;
 	struct reader in = reader_of(record->payload.data, record->payload.size);
 	const struct timer_sample *sample = (const void *)reader_take(&in, sizeof(*sample));
 	return sample && signal_sampler_take(sampler, peer->process, record->thread, record->tid,

@@ -20,6 +20,8 @@ enum {
 	LEAST_UNSERVED_PERCENT = 25,
 	// Of the usable CPUs' time:
 	LEAST_FULL_PERCENT = 85,
+	// Of the time without a CPU, where looks at the threads placed it:
+	MOST_MISPLACED_PERCENT = 10,
 };
 
 static void finder_deinit(struct finder *finder)
@@ -92,9 +94,12 @@ static void find_poor_utilization(struct finder *finder, const struct concurrenc
 					percent_of(crowded_ns, sums->total_ns)));
 }
 
-static void find_imbalance(struct finder *finder)
+static void find_imbalance(struct finder *finder, const struct amounts *total)
 {
 	struct view *view = finder->view;
+	bool is_polled = profile_info(view->profile, INFO_HEAVIEST_SAMPLE_NS);
+	uint64_t doubt_ns =
+		is_polled ? total->of[QUANTITY_PREEMPTED_NS] * MOST_MISPLACED_PERCENT / 100 : 0;
 	struct query query = {.filters = finder->report->query.filters};
 	grouping_add(&query.grouping, &dimensions[DIMENSION_REGION]);
 	scoped(answer) struct answer no_samples = {.view.profile = view->profile};
@@ -103,7 +108,8 @@ static void find_imbalance(struct finder *finder)
 	const struct span_sum *worst = sums.list.items;
 	vec_for_each(sum, &sums.list)
 		worst = sum->imbalance_ns > worst->imbalance_ns ? sum : worst;
-	if (worst && is_notable(finder, worst->imbalance_ns, LEAST_LOSS_PERCENT))
+	if (worst && worst->imbalance_ns > doubt_ns &&
+	    is_notable(finder, worst->imbalance_ns, LEAST_LOSS_PERCENT))
 		add_finding(
 			finder, "Imbalanced Region", worst->imbalance_ns,
 			view_printf(view,
@@ -145,7 +151,7 @@ struct error *add_findings(struct report *report)
 	scoped_vec struct concurrency_sums sums = {0};
 	sum_concurrency(report, &sums);
 	find_starvation(&finder, &sums, &all.total);
-	find_imbalance(&finder);
+	find_imbalance(&finder, &all.total);
 	TRY(find_waits(&finder));
 	find_poor_utilization(&finder, &sums);
 

@@ -1,7 +1,10 @@
-// The one record that the signal sampler's library sends, and its options.
+// The records that the signal sampler's library sends, and its options.
 #pragma once
 
 #include <stdint.h>
+
+// The second has no payload. It is from a thread that ends unsampled, so that it is counted.
+enum timer_record_type { TIMER_SAMPLE, TIMER_THREAD };
 
 // The pc, the stack pointer and the general registers, by their DWARF numbers.
 #ifdef __x86_64__

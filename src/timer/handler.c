@@ -26,10 +26,20 @@ struct kernel_action {
 static signal_handler *_Atomic displaced;
 static atomic_bool has_sent;
 static RUNTIME_THREAD_LOCAL int64_t sampled_until_ns;
+static RUNTIME_THREAD_LOCAL bool is_known; // to the collector
 
 static bool swap_action(const struct kernel_action *wanted, struct kernel_action *found)
 {
 	return syscall(SYS_rt_sigaction, TIMER_SIGNAL, wanted, found, sizeof(uint64_t)) == 0;
+}
+
+// Signals that came while the thread was off its CPU are delivered together. The CPU time was not
+// used by a handler that has yet to begin, but by what that interrupts.
+static const ucontext_t *interrupted_context(const ucontext_t *context)
+{
+	for (const ucontext_t *outer; (outer = context_of_fresh_handler(&context->uc_mcontext));)
+		context = outer;
+	return context;
 }
 
 static void send_sample(const ucontext_t *context)
@@ -39,15 +49,16 @@ static void send_sample(const ucontext_t *context)
 		return;
 	sampled_until_ns = cpu_ns;
 	size_t most_bytes = timer_stack_bytes(runtime_options());
-	struct timer_sample *sample = runtime_reserve(0, sizeof(*sample) + most_bytes);
+	struct timer_sample *sample = runtime_reserve(TIMER_SAMPLE, sizeof(*sample) + most_bytes);
 	if (!sample)
 		return;
 	unsigned cpu = 0;
 	syscall(SYS_getcpu, &cpu);
 	*sample = (struct timer_sample){runtime_now_ns(), cpu_ns, ran_ns, cpu};
-	read_registers(&context->uc_mcontext, sample->registers);
+	read_registers(&interrupted_context(context)->uc_mcontext, sample->registers);
 	runtime_commit(sizeof(*sample) +
 		       stack_copy(sample + 1, sample->registers[TIMER_SP], most_bytes));
+	is_known = true;
 	atomic_store_explicit(&has_sent, true, memory_order_relaxed);
 }
 
@@ -88,6 +99,12 @@ bool handler_install(void)
 void handler_remove(void)
 {
 	swap_action(&(struct kernel_action){(void *)SIG_IGN}, NULL);
+}
+
+void handler_end_thread(void)
+{
+	if (!is_known && runtime_reserve(TIMER_THREAD, 0))
+		runtime_commit(0);
 }
 
 bool handler_has_sent(void)

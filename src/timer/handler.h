@@ -11,5 +11,7 @@ bool handler_install(void);
 void handler_remove(void);
 // What a timer of the calling thread must send. Its samples count the CPU time from now on.
 struct sigevent handler_expect_timer(void);
+// Once the calling thread's timer is gone.
+void handler_end_thread(void);
 // Whether any thread has sent a sample since the last call.
 bool handler_has_sent(void);

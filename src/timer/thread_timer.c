@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 
 // Ample, since a handler of the program's that asks for a signal stack may get this one.
-enum { GUARD_BYTES = 64 << 10, STACK_BYTES = 256 << 10 };
+enum { GUARD_BYTES = LARGEST_PAGE_BYTES, STACK_BYTES = 256 << 10 };
 
 // Those of threads that have ended, as mapping one costs more than the rest of a thread's start.
 static struct signal_stack *_Atomic spare_stacks[16];

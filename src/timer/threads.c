@@ -28,6 +28,7 @@ static void end_thread(void *stack)
 {
 	(void)stack;
 	thread_timer_end();
+	handler_end_thread();
 }
 
 // Another library's constructor may start a thread before this one's has run.
@@ -37,6 +38,9 @@ static bool prepare(void)
 	if (library.is_prepared)
 		return library.is_sampling;
 	library.is_prepared = true;
+	// Valgrind holds signals back and lets them in during system calls.
+	if (symbol_first("_vgnU_freeres"))
+		return false;
 	// Made before the runtime's key, so that a thread's timer ends before its records do.
 	library.has_key =
 		pthread_key_create && !pthread_key_create(&library.thread_end, end_thread);

@@ -4,6 +4,12 @@
 #include <omp.h>
 #include <sched.h>
 
+NAMED void work_for(double seconds)
+{
+	for (double end = cpu_now() + seconds; cpu_now() < end;)
+		BURN(spins(0.0005));
+}
+
 int main(int argc, char **argv)
 {
 	truth_init(argc, argv);
@@ -17,11 +23,10 @@ int main(int argc, char **argv)
 	{
 		int me = omp_get_thread_num();
 		CHECK(nice(6 * me) >= -1);
-		ADD_WAIT(work[me], BURN(spins(0.12 * scale)));
+		ADD_WAIT(work[me], work_for(0.12 * scale));
 		done[me] = wall_now();
 	}
-	double half = (work[0].wall - work[0].queued - work[1].wall + work[1].queued) / 2;
-	truth("wait", "imbalance", half < 0 ? -half : half);
+	truth("wait", "imbalance", imbalance_of(work));
 	truth("wait", "by_the_clock", (done[1] - done[0]) / 2);
 	return truth_done();
 }
