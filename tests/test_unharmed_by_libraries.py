@@ -1,7 +1,11 @@
 """Kelvin's libraries change nothing in what a program and its descendants print or return."""
 
+import os
+import re
+import resource
 import shutil
 import subprocess
+from itertools import product
 
 import pytest
 from counts import COUNT, counts_of
@@ -11,6 +15,13 @@ from waits import by_object, collect_waits
 
 BY_PATH = ["execve", "execv", "execl", "execle", "fexecve", "posix_spawn", "system", "popen"]
 BY_NAME = ["execvp", "execvpe", "execlp", "posix_spawnp"]
+EACH_LIBRARY = {
+    "counts": ["hotspots", *COUNT],
+    "library-counts": ["hotspots", "-knob", "call-count-modules=libc,libresolv"],
+    "threading": ["threading"],
+    "signal": ["hotspots", "-knob", "sampler=signal"],
+}
+SANITIZERS = {"address": "asan", "thread": "tsan", "leak": "lsan", "undefined": "ubsan"}
 as_root = pytest.mark.skipif(not CURRENT_USER.is_root, reason="the tests do not run as root")
 
 
@@ -19,6 +30,12 @@ def with_all_libraries(kelvin, *program, **options):
     line = ["sh", "-c", 'exec "$@" 2>&1', "sh", *program]
     result = collect_waits(kelvin, *line, options=[*COUNT, "-no-summary"], **options)
     return result, result.run.stdout
+
+
+def with_library(kelvin, library, *program):
+    line = ["-collect", *EACH_LIBRARY[library], "-no-summary", "-r", library, "--", *program]
+    output = kelvin.run(*line).stdout
+    return kelvin.result(library), output
 
 
 def in_each_way(starter, ways, program, *steps):
@@ -145,3 +162,87 @@ def test_another_itt_collector_stays_unless_tasks_are_asked_for(kelvin):
     assert "names another collector" in result.text("summary")
     asked = kelvin.collect(*line, env=own, options=["-knob", "enable-user-tasks=true"])
     assert "libkelvin-itt.so" in asked.run.stdout
+
+
+def sanitized_line(build, compiler, sanitizer, runtime, fault=""):
+    """It prints both of the program's streams, and then its status."""
+    flags = f"-O1 -g -fsanitize={sanitizer}"
+    try:
+        if (compiler, runtime) == ("gcc", "static"):
+            flags += f" -static-lib{SANITIZERS[sanitizer]}"
+        if (compiler, runtime) == ("clang", "shared") and shutil.which("clang"):
+            folder = subprocess.check_output(["clang", "-print-runtime-dir"], text=True).strip()
+            flags += f" -shared-libsan -Wl,-rpath,{folder}"
+        program = build("sanitized", flags, compiler, more=("-ldl",))
+    except subprocess.CalledProcessError:
+        pytest.skip(f"{compiler} lacks this sanitizer")
+    # Older sanitizers cannot cope with the address randomization of newer kernels.
+    script = f"unset ASAN_OPTIONS UBSAN_OPTIONS; setarch -R {program} {fault} 2>&1; echo $?"
+    return ["sh", "-c", script]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["static", "shared"])
+@pytest.mark.parametrize(
+    "compiler, sanitizer", [*product(["gcc", "clang"], SANITIZERS), ("clang", "memory")]
+)
+def test_a_sanitized_program_runs_as_alone(kelvin, build, compiler, sanitizer, runtime):
+    line = sanitized_line(build, compiler, sanitizer, runtime)
+    if kelvin.run_program(*line).stdout != "200\n0\n":
+        pytest.skip("with this sanitizer, the program fails without Kelvin too")
+    for library in EACH_LIBRARY:
+        result, output = with_library(kelvin, library, *line)
+        assert output == "200\n0\n", library
+        assert "counts" not in library or counts_of(result)["tick"] == 201
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler, runtime", [("gcc", "shared"), ("clang", "static")])
+@pytest.mark.parametrize(
+    "sanitizer, fault", [("address", "leak"), ("leak", "leak"), ("thread", "order")]
+)
+def test_a_sanitizer_still_finds_the_fault(kelvin, build, compiler, runtime, sanitizer, fault):
+    line = sanitized_line(build, compiler, sanitizer, runtime, fault)
+    status = kelvin.run_program(*line).stdout.split()[-1]
+    for library in EACH_LIBRARY:
+        _, output = with_library(kelvin, library, *line)
+        assert output.split()[-1] == status, library
+        if fault == "order":
+            assert "lock-order-inversion" in output, library
+        else:
+            # A stale pointer on a stack may hide one of each thread's.
+            assert int(re.search(r"leaked in (\d+) alloc", output)[1]) >= 198, library
+
+
+def added_kib(kelvin, library, *program):
+    """To what is mapped, and to what is locked."""
+    alone = kelvin.run_program(*program).stdout.split()
+    _, output = with_library(kelvin, library, *program)
+    return [int(more) - int(less) for more, less in zip(output.split(), alone)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", ["counts", "threading", "signal"])
+def test_a_quiet_program_maps_little_more(kelvin, build, library):
+    mapped, _ = added_kib(kelvin, library, build("frugal"), "quiet")
+    assert 0 < mapped < 1024 + 4 * os.cpu_count()
+
+
+@pytest.mark.slow
+def test_records_take_none_of_the_memory_that_a_program_may_lock(ordinary_kelvin, build):
+    if 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 8 << 20:
+        pytest.skip("'ulimit -l' is below 8 MB")
+    mapped, locked = added_kib(ordinary_kelvin, "threading", build("frugal"), "locked")
+    assert locked < 1024 and mapped > 24 * 128
+
+
+@pytest.mark.slow
+def test_threads_keep_their_records_under_a_filter_that_stops_the_pool_growing(kelvin, build):
+    result, output = with_library(kelvin, "threading", build("frugal"), "confined")
+    assert output and "seccomp" not in result.text("summary")
+
+
+@pytest.mark.slow
+def test_the_last_of_many_locks_is_still_named(kelvin, build):
+    result, _ = with_library(kelvin, "threading", build("frugal"), "locks")
+    assert any("created in make_last" in name for name in by_object(result))

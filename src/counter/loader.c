@@ -1,6 +1,7 @@
 #include "counter/loader.h"
 
 #include "counter/memory.h"
+#include "runtime/symbols.h"
 #include "shm/call_counts.h"
 
 #include <string.h>
@@ -11,6 +12,14 @@ struct far_jump {
 	uint8_t instruction[6]; // jmp *0(%rip)
 	void (*target)(void);
 } __attribute__((packed));
+
+void loader_visit_modules(module_visitor *visit, void *context)
+{
+	static typeof(dl_iterate_phdr) *iterate;
+	iterate = iterate ?: symbol_of_libc("dl_iterate_phdr");
+	if (iterate)
+		iterate(visit, context);
+}
 
 // The program comes first. Its _r_debug may be a copy that the loader does not keep up.
 static int find_state(struct dl_phdr_info *program, size_t size, void *state)
@@ -50,7 +59,7 @@ bool loader_watch(void (*changed)(void), const struct r_debug **state)
 	// musl calls its hook with a lock held that dl_iterate_phdr would wait for.
 	if (!libc_is_glibc())
 		return false;
-	dl_iterate_phdr(find_state, state);
+	loader_visit_modules(find_state, state);
 	uint8_t *hook = *state ? find_lone_return((uint8_t *)(*state)->r_brk) : NULL;
 	struct address_range patch = {(uintptr_t)hook, (uintptr_t)hook + PATCH_BYTES};
 	uint8_t *relay = hook ? memory_reserve_near(patch, COUNTER_PAGE_BYTES) : NULL;

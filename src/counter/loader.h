@@ -6,7 +6,10 @@
 
 #include <link.h>
 
-FROM_LIBC(dl_iterate_phdr)
+typedef int module_visitor(struct dl_phdr_info *module, size_t size, void *context);
+
+// As dl_iterate_phdr, but past a sanitizer's wrapper, which cannot run before that has started.
+void loader_visit_modules(module_visitor *visit, void *context);
 
 // Has the loader call `changed` before and after each change to its list, which `*state` tells
 // apart.

@@ -130,7 +130,7 @@ static void follow_loader(void)
 	for (size_t i = 0; i < known_module_count; i++)
 		known_modules[i].is_loaded = false;
 	struct round round = {{.socket = -1, .pool_fd = -1}};
-	dl_iterate_phdr(visit_module, &round);
+	loader_visit_modules(visit_module, &round);
 	runtime_hang_up(&round.connection);
 	for (size_t i = 0; i < known_module_count; i++) {
 		if (known_modules[i].is_loaded)
@@ -199,7 +199,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	unwinding_prepare();
 	if (!runtime_connect(SERVICE_COUNTER, CHANNEL_DIALOGUE, &round.connection))
 		return;
-	dl_iterate_phdr(visit_module, &round);
+	loader_visit_modules(visit_module, &round);
 	libc_follow_forks(follow_fork);
 	if ((round.connection.reply.options & COUNT_LIBRARIES) &&
 	    !loader_watch(follow_loader, &loader))

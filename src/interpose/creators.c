@@ -1,26 +1,67 @@
 #include "interpose/creators.h"
 
 #include "interpose/next.h"
+#include "runtime/keep_errno.h"
 
-// Where an address's places are all taken, the older objects keep them.
-enum { PLACE_BITS = 16, PROBES = 4, TYPE_SHIFT = 56 };
+#include <sys/mman.h>
 
-static struct place {
+// An object goes into the first table where one of its places is free. Where none is, the older
+// objects keep them.
+enum { TABLES = 3, FIRST_TABLE_BITS = 10, GROWTH_BITS = 3, PROBES = 4, TYPE_SHIFT = 56 };
+
+struct place {
 	_Atomic uint64_t address;
 	_Atomic uint64_t creator; // with the type above it
-} places[(1 << PLACE_BITS) + PROBES];
+};
 
-static struct place *first_place(uint64_t address)
+// Each is mapped when it is first needed. In a variable, a leak checker would also take the
+// addresses for references.
+static _Atomic(struct place *) tables[TABLES];
+
+static unsigned bits_of(unsigned table)
 {
-	return &places[address * 0x9e3779b97f4a7c15 >> (64 - PLACE_BITS)];
+	return FIRST_TABLE_BITS + table * GROWTH_BITS;
+}
+
+static bool map_table(unsigned table)
+{
+	KEEP_ERRNO;
+	size_t size = (((size_t)1 << bits_of(table)) + PROBES) * sizeof(struct place);
+	struct place *none = NULL;
+	struct place *places =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (places != MAP_FAILED && !atomic_compare_exchange_strong(&tables[table], &none, places))
+		munmap(places, size);
+	return tables[table];
+}
+
+static struct place *first_place(unsigned table, uint64_t address)
+{
+	return &tables[table][address * 0x9e3779b97f4a7c15 >> (64 - bits_of(table))];
 }
 
 static struct place *find(uint64_t address)
 {
-	struct place *first = first_place(address);
-	for (struct place *place = first; place < first + PROBES; place++) {
-		if (atomic_load_explicit(&place->address, memory_order_relaxed) == address)
-			return place;
+	for (unsigned table = 0; table < TABLES && tables[table]; table++) {
+		struct place *first = first_place(table, address);
+		for (struct place *place = first; place < first + PROBES; place++) {
+			if (atomic_load_explicit(&place->address, memory_order_relaxed) == address)
+				return place;
+		}
+	}
+	return NULL;
+}
+
+static struct place *claim(uint64_t address)
+{
+	for (unsigned table = 0; table < TABLES && (tables[table] || map_table(table)); table++) {
+		struct place *first = first_place(table, address);
+		for (struct place *place = first; place < first + PROBES; place++) {
+			uint64_t none = 0;
+			if (!place->address &&
+			    atomic_compare_exchange_strong(&place->address, &none, address))
+				return place;
+		}
 	}
 	return NULL;
 }
@@ -34,13 +75,7 @@ uint64_t creator_of(enum sync_type type, uint64_t address)
 
 static void remember(enum sync_type type, uint64_t address, const void *creator)
 {
-	struct place *first = first_place(address), *place = find(address);
-	for (size_t i = 0; !place && i < PROBES; i++) {
-		uint64_t none = 0;
-		if (!first[i].address &&
-		    atomic_compare_exchange_strong(&first[i].address, &none, address))
-			place = &first[i];
-	}
+	struct place *place = find(address) ?: claim(address);
 	if (place)
 		atomic_store_explicit(&place->creator,
 				      (uint64_t)creator | (uint64_t)type << TYPE_SHIFT,

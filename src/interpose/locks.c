@@ -4,6 +4,7 @@
 #include "interpose/next.h"
 #include "interpose/send.h"
 #include "runtime/confinement.h"
+#include "runtime/symbols.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -170,6 +171,21 @@ WHERE_GLIBC_HAS_CLOCKS(pthread_mutex_clocklock);
 WHERE_GLIBC_HAS_CLOCKS(pthread_rwlock_clockrdlock);
 WHERE_GLIBC_HAS_CLOCKS(pthread_rwlock_clockwrlock);
 WHERE_GLIBC_HAS_CLOCKS(pthread_cond_clockwait);
+
+static int seem_busy(void)
+{
+	return EBUSY;
+}
+
+// ThreadSanitizer does not check the order of locks that were only tried.
+__attribute__((constructor)) static void keep_tries_from_sanitizer(void)
+{
+	if (!symbol_next("__tsan_init"))
+		return;
+	word_function *busy = (word_function *)(void *)seem_busy;
+	next_pthread_mutex_trylock.function = next_pthread_spin_trylock.function = busy;
+	next_pthread_rwlock_tryrdlock.function = next_pthread_rwlock_trywrlock.function = busy;
+}
 
 // Rust and libstdc++ make their futex calls through this.
 DEFINE_NEXT(syscall);

@@ -33,8 +33,8 @@ void pool_reader_deinit(struct pool_reader *reader)
 		return;
 	view->header->is_abandoned = true;
 	munmap(view->header, POOL_PAGE_BYTES);
-	for (uint32_t i = 0; i < view->extent_count && view->extents[i]; i++)
-		munmap(view->extents[i] - POOL_PAGE_BYTES, POOL_PAGE_BYTES + POOL_EXTENT_BYTES);
+	for (uint32_t i = 0; i < POOL_MOST_PIECES && view->pieces[i]; i++)
+		munmap(view->pieces[i] - POOL_PAGE_BYTES, POOL_PAGE_BYTES + pool_piece_bytes(i));
 	vec_deinit(&reader->progress);
 	vec_deinit(&reader->ready);
 }

@@ -7,6 +7,7 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #ifdef __x86_64__
@@ -173,6 +174,8 @@ unsigned filters_add(const struct sock_fprog *filter)
 			filter->len};
 	if (filter && stop_own_signals && !allows(&added, SYS_rt_sigreturn, (long[6]){0}))
 		stop_own_signals();
+	if (map_records_ahead && !allows(&added, SYS_mremap, (long[6]){[3] = MREMAP_MAYMOVE}))
+		map_records_ahead();
 	is_strict = !filter;
 	unsigned number = filter_count++;
 	if (number < MOST_FILTERS) {

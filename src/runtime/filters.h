@@ -20,3 +20,6 @@ void filters_withdraw(unsigned number);
 // A library that handles signals defines this. It is called before a filter is added that would end
 // the program at a handler's return.
 void stop_own_signals(void) __attribute__((weak, visibility("hidden")));
+// A library that sends records has this. It is called before a filter that keeps its pool from
+// growing.
+void map_records_ahead(void) __attribute__((weak, visibility("hidden")));

@@ -92,6 +92,13 @@ int munmap(void *address, size_t size)
 	return (int)syscall(SYS_munmap, address, size);
 }
 
+// Nothing is lost where a filter forbids it, so that is no omission.
+int munlock(const void *address, size_t size)
+{
+	bool is_allowed = filters_allow(SYS_munlock, (long[6]){(long)address, (long)size});
+	return is_allowed ? (int)syscall(SYS_munlock, address, size) : -1;
+}
+
 int madvise(void *address, size_t size, int advice)
 {
 	return (int)syscall(SYS_madvise, address, size, advice);

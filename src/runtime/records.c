@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "runtime/filters.h"
 #include "runtime/keep_errno.h"
 #include "shm/pool.h"
 
@@ -43,6 +44,18 @@ static struct {
 
 static RUNTIME_THREAD_LOCAL struct thread_state self;
 
+static void map_first_extent(struct pool_view *pool)
+{
+	pool_chunk_at(pool, POOL_EXTENT_CHUNKS - 1);
+}
+
+void map_records_ahead(void)
+{
+	KEEP_ERRNO;
+	if (runtime_generation())
+		map_first_extent(&library.process->pool);
+}
+
 static bool connect_pool(struct process_state *process)
 {
 	struct runtime_connection connection;
@@ -53,11 +66,16 @@ static bool connect_pool(struct process_state *process)
 	runtime_hang_up(&connection);
 	if (header == MAP_FAILED)
 		return false;
-	// The extents inherit both.
+	// The pieces inherit both.
 	madvise(header, POOL_PAGE_BYTES, MADV_DONTFORK);
 	madvise(header, POOL_PAGE_BYTES, MADV_DONTDUMP);
 	process->pool.header = header;
 	process->pool.extent_count = MIN(connection.reply.pool_extents, POOL_MOST_EXTENTS);
+	// The library for ITT is not preloaded, so it cannot see a seccomp filter coming.
+	if (library.service == SERVICE_ITT)
+		map_first_extent(&process->pool);
+	else
+		process->pool.grows_unlocked = true;
 	library.board = connection.board;
 	library.options = connection.reply.options;
 	process->generation = ++library.last_generation;

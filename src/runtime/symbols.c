@@ -93,22 +93,27 @@ static uint32_t search_old_hash(const struct tables *tables, const char *name)
 	return index;
 }
 
+static void *search_in(const struct link_map *module, const char *name)
+{
+	struct tables tables = tables_of(module);
+	uint32_t index = !tables.symbols || !tables.names ? 0
+			 : tables.gnu_hash		  ? search_gnu_hash(&tables, name)
+			 : tables.old_hash		  ? search_old_hash(&tables, name)
+							  : 0;
+	if (!index)
+		return NULL;
+	const Elf64_Sym *symbol = &tables.symbols[index];
+	void *address = (void *)(module->l_addr + symbol->st_value);
+	bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+	return is_resolver ? ((void *(*)(unsigned long))address)(0) : address;
+}
+
 static void *search_from(const struct link_map *module, const char *name)
 {
-	for (; module; module = module->l_next) {
-		struct tables tables = tables_of(module);
-		uint32_t index = !tables.symbols || !tables.names ? 0
-				 : tables.gnu_hash		  ? search_gnu_hash(&tables, name)
-				 : tables.old_hash		  ? search_old_hash(&tables, name)
-								  : 0;
-		if (!index)
-			continue;
-		const Elf64_Sym *symbol = &tables.symbols[index];
-		void *address = (void *)(module->l_addr + symbol->st_value);
-		bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
-		return is_resolver ? ((void *(*)(unsigned long))address)(0) : address;
-	}
-	return NULL;
+	void *found = NULL;
+	for (; module && !found; module = module->l_next)
+		found = search_in(module, name);
+	return found;
 }
 
 void *symbol_first(const char *name)
@@ -122,4 +127,13 @@ void *symbol_next(const char *name)
 	while (own && own->l_ld != own_dynamic)
 		own = own->l_next;
 	return own ? search_from(own->l_next, name) : NULL;
+}
+
+void *symbol_of_libc(const char *name)
+{
+	const struct link_map *libc = first_module();
+	// Both glibc and musl have this, and nobody has a reason to wrap it.
+	while (libc && !search_in(libc, "__ctype_get_mb_cur_max"))
+		libc = libc->l_next;
+	return search_from(libc, name);
 }

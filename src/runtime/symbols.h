@@ -7,3 +7,5 @@
 void *symbol_first(const char *name);
 // Of the modules that come after this library.
 void *symbol_next(const char *name);
+// libc's own, whatever stands in front of it.
+void *symbol_of_libc(const char *name);

@@ -4,7 +4,7 @@
 // thread ends. The collector reads open chunks as they grow, and frees closed ones. So one busy
 // thread can use the whole pool for a burst, while a quiet process touches only a few pages.
 //
-// The file is a header page and then extents of chunks. It is sparse, and each side maps an extent
+// The file is a header page and then extents of chunks. It is sparse, and each side maps a piece
 // when it first needs it. Neither takes an address or a bound from it.
 #pragma once
 
@@ -76,25 +76,52 @@ static inline int64_t pool_backlog_of(uint32_t filled)
 	return (int64_t)filled + POOL_CLOSING_BYTES;
 }
 
+// Address space counts against a program's limits, so the pieces double from one chunk until they
+// are whole extents.
+enum { POOL_SMALL_PIECES = 6, POOL_MOST_PIECES = POOL_SMALL_PIECES + POOL_MOST_EXTENTS - 1 };
+_Static_assert(1 << (POOL_SMALL_PIECES - 1) == POOL_EXTENT_CHUNKS, "they fill the first extent");
+
+static inline uint32_t pool_piece_of(uint32_t chunk)
+{
+	if (chunk >= POOL_EXTENT_CHUNKS)
+		return POOL_SMALL_PIECES - 1 + chunk / POOL_EXTENT_CHUNKS;
+	return chunk ? 32 - (uint32_t)__builtin_clz(chunk) : 0;
+}
+
+static inline uint32_t pool_first_chunk_of(uint32_t piece)
+{
+	return piece < POOL_SMALL_PIECES ? (1U << piece) / 2
+					 : (piece - POOL_SMALL_PIECES + 1) * POOL_EXTENT_CHUNKS;
+}
+
+static inline size_t pool_piece_bytes(uint32_t piece)
+{
+	return (size_t)(pool_first_chunk_of(piece + 1) - pool_first_chunk_of(piece)) *
+	       POOL_CHUNK_BYTES;
+}
+
 // One side's mappings of a pool.
 struct pool_view {
 	struct pool_header *header;
 	uint32_t extent_count;
-	_Atomic(uint8_t *) extents[POOL_MOST_EXTENTS];
+	bool grows_unlocked; // even after mlockall
+	_Atomic(uint8_t *) pieces[POOL_MOST_PIECES];
 };
 
-// Each extent is mapped along with the page before it. From a size of 0, mremap makes a second
-// mapping of the same file, so no descriptor has to stay open.
-static inline bool pool_map_extent(struct pool_view *view, uint32_t extent)
+// Each piece is mapped along with the page before it, and is locked if that is. From a size of 0,
+// mremap makes a second mapping of the same file, so no descriptor has to stay open.
+static inline bool pool_map_piece(struct pool_view *view, uint32_t piece)
 {
-	void *page_before = extent ? view->extents[extent - 1] + POOL_EXTENT_BYTES - POOL_PAGE_BYTES
-				   : (uint8_t *)view->header;
-	size_t size = POOL_PAGE_BYTES + POOL_EXTENT_BYTES;
+	void *page_before =
+		piece ? view->pieces[piece - 1] + pool_piece_bytes(piece - 1) - POOL_PAGE_BYTES
+		      : (uint8_t *)view->header;
+	if (view->grows_unlocked)
+		munlock(page_before, POOL_PAGE_BYTES);
+	size_t size = POOL_PAGE_BYTES + pool_piece_bytes(piece);
 	uint8_t *none = NULL, *mapped = mremap(page_before, 0, size, MREMAP_MAYMOVE);
 	if (mapped == MAP_FAILED)
 		return false;
-	if (!atomic_compare_exchange_strong(&view->extents[extent], &none,
-					    mapped + POOL_PAGE_BYTES))
+	if (!atomic_compare_exchange_strong(&view->pieces[piece], &none, mapped + POOL_PAGE_BYTES))
 		munmap(mapped, size);
 	return true;
 }
@@ -102,11 +129,11 @@ static inline bool pool_map_extent(struct pool_view *view, uint32_t extent)
 // NULL if it cannot be mapped.
 static inline struct pool_chunk *pool_chunk_at(struct pool_view *view, uint32_t index)
 {
-	uint32_t wanted = index / POOL_EXTENT_CHUNKS;
-	for (uint32_t extent = 0; !view->extents[wanted]; extent++) {
-		if (!view->extents[extent] && !pool_map_extent(view, extent))
+	uint32_t wanted = pool_piece_of(index);
+	for (uint32_t piece = 0; !view->pieces[wanted]; piece++) {
+		if (!view->pieces[piece] && !pool_map_piece(view, piece))
 			return NULL;
 	}
-	return (struct pool_chunk *)(view->extents[wanted] +
-				     (size_t)(index % POOL_EXTENT_CHUNKS) * POOL_CHUNK_BYTES);
+	size_t offset = (size_t)(index - pool_first_chunk_of(wanted)) * POOL_CHUNK_BYTES;
+	return (struct pool_chunk *)(view->pieces[wanted] + offset);
 }

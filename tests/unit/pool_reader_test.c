@@ -3,6 +3,8 @@
 #include "link/pool_reader.h"
 
 #include <setjmp.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -58,10 +60,33 @@ static void test_a_record_waits_for_the_look_after_it(void **state)
 	pool_reader_deinit(&reader);
 }
 
+static void test_every_chunk_lies_at_its_place_in_the_file(void **state)
+{
+	(void)state;
+	struct pool_reader reader = {0};
+	scoped_fd int fd = pool_reader_open(&reader);
+	for (uint32_t index = 0; index < reader.view.extent_count * POOL_EXTENT_CHUNKS;
+	     index += index < 3 * POOL_EXTENT_CHUNKS ? 1 : POOL_EXTENT_CHUNKS - 1) {
+		struct pool_chunk *chunk = pool_chunk_at(&reader.view, index);
+		if (!chunk)
+			abort();
+		uint32_t *end = (uint32_t *)(chunk->records + POOL_CHUNK_ROOM);
+		end[-1] = index + 1;
+		uint32_t stored = 0;
+		off_t offset = POOL_PAGE_BYTES + (off_t)(index + 1) * POOL_CHUNK_BYTES;
+		assert_int_equal(pread(fd, &stored, sizeof(stored), offset - (off_t)sizeof(stored)),
+				 sizeof(stored));
+		assert_int_equal(stored, index + 1);
+	}
+	assert_non_null(reader.view.pieces[POOL_MOST_PIECES - 1]);
+	pool_reader_deinit(&reader);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_record_waits_for_the_look_after_it),
+		cmocka_unit_test(test_every_chunk_lies_at_its_place_in_the_file),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
