@@ -91,7 +91,8 @@ def test_threads_that_never_wait_have_their_time_on_the_run_queue(kelvin, build,
     result = collect_waits(kelvin, build("signalled_rivals"), options=options)
     rows = result.rows("hotspots", "-group-by", "process")
     # Each thread's last turn comes after the last look at it.
-    assert float(rows[0]["Preempted Time"]) == pytest.approx(result.truth["wait"]["queued"], rel=0.2)
+    queued = result.truth["wait"]["queued"]
+    assert float(rows[0]["Preempted Time"]) == pytest.approx(queued, rel=0.2)
     assert findings(result)[0] == "CPU Starvation"
 
 

@@ -170,7 +170,7 @@ const struct option_spec option_table[] = {
 		.help = "Sort by these columns, largest first."},
 	[OPTION_LIMIT] = {OPTION("limit", REPORT), INTEGER("ROWS", 1, INT_MAX),
 		.help = "Print only the first rows; in a tree, with the callers that lead to them."},
-	[OPTION_SHOW_AS] = {OPTION("show-as", REPORT), .tolerated = RESOLVING | EXPORT,
+	[OPTION_SHOW_AS] = {OPTION("show-as", REPORT), .tolerated = RESOLVING,
 		CHOICE("values", "percent", "samples", "events"),
 		.help = "Give times and counts in their own units (values or events) or in per cent, "
 			"or the events of hw-events as numbers of samples."},
