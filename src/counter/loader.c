@@ -16,7 +16,8 @@ struct far_jump {
 void loader_visit_modules(module_visitor *visit, void *context)
 {
 	static typeof(dl_iterate_phdr) *iterate;
-	iterate = iterate ?: symbol_of_libc("dl_iterate_phdr");
+	if (!iterate)
+		iterate = symbol_of_libc("dl_iterate_phdr");
 	if (iterate)
 		iterate(visit, context);
 }
