@@ -126,6 +126,16 @@ def test_stacks_that_are_not_near_a_threads_top(ordinary_kelvin, build, name, ch
         assert time_under(stacks, *chain) == expected.widened(cut), chain
 
 
+def test_it_is_the_cure_for_kernel_time_that_an_ordinary_user_cannot_sample(ordinary_kelvin, build):
+    summary = ordinary_kelvin.collect(build("long_calls")).summary()
+    if "user code only" not in summary["Collector Type"]:
+        pytest.skip("an ordinary user may sample the kernel here")
+    assert " ".join(SIGNAL) in summary["Collector Limits"]
+    result = ordinary_kelvin.collect(build("long_calls"), options=SIGNAL)
+    expected = sampled(result, result.truth["cpu"]["populate"])
+    assert time_under(result.stacks(), "main", "populate") == expected
+
+
 def test_a_process_without_timers_is_counted_and_the_cure_is_named(kelvin, build):
     programs = build("split", "-O2 -static"), build("split")
     result = kelvin.collect("sh", "-c", "$0 0.2 >static; $1 0.2", *programs, options=SIGNAL)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 // For a struct with a `void name_deinit(struct name *)`: scoped(name) struct name value = {0};
-#define scoped(name) __attribute__((cleanup(name##_deinit)))
+#define scoped(name) __attribute__((cleanup(name##_deinit), unused))
 #define scoped_fd __attribute__((cleanup(close_fd)))
 #define scoped_free __attribute__((cleanup(free_pointer), unused))
 

@@ -273,10 +273,14 @@ static void describe(const struct perf_sampler *s, const struct error *no_kernel
 	struct trace_writer *trace = s->sampler.recorder->trace;
 	trace_write_info(trace, INFO_COLLECTOR_TYPE, "perf_event timer, %s",
 			 no_kernel ? "user code only" : "user and kernel code");
+	const char *without_root = plan->is_launch && !plan->events.count
+					   ? " Without root, -knob sampler=signal gives that time "
+					     "to the functions that called the kernel."
+					   : "";
 	if (no_kernel)
 		trace_write_info(trace, INFO_COLLECTOR_LIMITS,
-				 "Time in the kernel is measured but has no stacks; %s.",
-				 no_kernel->hint);
+				 "Time in the kernel is measured but has no stacks; %s.%s",
+				 no_kernel->hint, without_root);
 	tell(plan->listener, MESSAGE_LOG,
 	     "perf_event: %zu KiB for samples on each CPU, %u bytes of stack in each sample",
 	     s->events.rings.items[RING_SAMPLES].ring.data_bytes >> 10,

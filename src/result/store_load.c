@@ -321,7 +321,7 @@ void store_load_code(const struct result_folder *folder, struct profile *profile
 {
 	scoped(store_contents) struct store_contents contents = {0};
 	const char *missing_table = NULL;
-	scoped_error struct error *err = load_contents(folder, &contents, &missing_table);
+	error_free(load_contents(folder, &contents, &missing_table));
 	bool is_usable = missing_table && check_code(&contents);
 	*profile = is_usable ? contents.profile : (struct profile){0};
 	if (!is_usable)
