@@ -134,6 +134,20 @@ def test_callgrind_has_calls_and_lines(result, tool):
     assert int(burning.replace(",", "")) / 1e9 == pytest.approx(hottest, abs=1e-6)
 
 
+def test_callgrind_of_a_function_whose_time_is_all_in_another_file(kelvin, tool):
+    sources = {
+        "main.c": "void outer(void);\nint main(void) { outer(); }\n",
+        "outer.c": 'void outer(void)\n{\n#include "body.h"\n}\n',
+        "body.h": "for (volatile int i = 0; i < 100000000; i++);\n",
+    }
+    for name, text in sources.items():
+        (kelvin.folder / name).write_text(text)
+    kelvin.run_program("gcc", "-g", "main.c", "outer.c")
+    result = kelvin.collect("./a.out")
+    text = annotate(result, tool, options=["-filter", "source-file=body.h"])
+    assert re.search(r"^ *[\d,]{7,} +for \(volatile", text, re.M)
+
+
 def test_callgrind_counts_recursion_once_and_keeps_names_on_their_line(recursion, tool):
     options = ["-group-by", "process"]
     totals, _ = callgrind_times(recursion, tool, "--inclusive=yes", options=options)

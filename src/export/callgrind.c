@@ -158,6 +158,16 @@ static void write_call(struct graph *g, const struct entry *call)
 		g->lines.functions.items[call->callee].line);
 }
 
+static void begin_function(struct graph *g, uint32_t index)
+{
+	const struct exported_function *function = &g->lines.functions.items[index];
+	putc('\n', g->out);
+	write_function(g, index, false);
+	// callgrind_annotate stumbles over a file that is named, but none of whose lines is.
+	if (*function->file)
+		fprintf(g->out, "%" PRIu32 " 0\n", MAX(function->line, 1));
+}
+
 static void write_entries(struct graph *g)
 {
 	uint32_t function = NO_INDEX;
@@ -166,8 +176,7 @@ static void write_entries(struct graph *g)
 		if (entry->line.function != function) {
 			function = entry->line.function;
 			file = g->lines.functions.items[function].file;
-			putc('\n', g->out);
-			write_function(g, function, false);
+			begin_function(g, function);
 		}
 		if (entry->line.file != file)
 			write_name(g, "fi", &g->files, file = entry->line.file);
