@@ -94,6 +94,14 @@ def test_the_children_of_a_daemon_are_heard(kelvin, announcer):
 
 
 @pytest.mark.parametrize("sampler", EVERY_SAMPLER)
+def test_samples_of_several_threads_keep_their_times(kelvin, announcer, sampler):
+    result = kelvin.collect(announcer, "turns", options=["-knob", f"sampler={sampler}"])
+    rows = result.rows("hotspots", "-group-by", "task,function")
+    found = {(row["Task Type"], row["Function"]) for row in rows if "_turn" in row["Function"]}
+    assert found == {("odd", "odd_turn"), ("even", "even_turn")}
+
+
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
 def test_a_program_in_a_pid_namespace_is_heard(kelvin, announcer, tool, sampler):
     unshare = [tool("unshare"), "--pid", "--fork"]
     if kelvin.run_program(*unshare, "true", status=None).returncode:

@@ -16,12 +16,20 @@ void sample_queue_deinit(struct sample_queue *queue)
 	map_deinit(&queue->last_stack_by_thread);
 }
 
-void sample_queue_push(struct sample_queue *queue, struct queued_sample sample)
+// Records come a little out of order: from one CPU's ring after another's, or from one thread after
+// another. Each keeps its own time, which decides its task, unless later ones have been written.
+void sample_queue_push(struct sample_queue *queue, struct queued_sample entry)
 {
-	// A record that one CPU was still writing can come a little after later ones of another.
-	queue->last_time_ns = sample.sample.time_ns =
-		MAX(sample.sample.time_ns, queue->last_time_ns);
-	vec_push(&queue->waiting, sample);
+	struct trace_sample *sample = &entry.sample;
+	bool follows_its_thread = sample->kind == SAMPLE_REMAINDER || sample->kind == THREAD_END;
+	sample->time_ns = MAX(sample->time_ns,
+			      follows_its_thread ? queue->last_time_ns : queue->written_until_ns);
+	queue->last_time_ns = MAX(queue->last_time_ns, sample->time_ns);
+	size_t place = vec_push(&queue->waiting, entry);
+	struct queued_sample *waiting = queue->waiting.items;
+	for (; place && waiting[place - 1].sample.time_ns > sample->time_ns; place--)
+		waiting[place] = waiting[place - 1];
+	waiting[place] = entry;
 }
 
 void sample_queue_end_thread(struct sample_queue *queue, uint32_t thread)
@@ -93,6 +101,7 @@ static void settle_stack(struct sample_queue *queue, struct queued_sample *entry
 static void write_entry(struct sample_queue *queue, struct queued_sample *entry)
 {
 	struct trace_sample *sample = &entry->sample;
+	queue->written_until_ns = sample->time_ns;
 	if (sample->kind == THREAD_END) {
 		map_remove(&queue->last_stack_by_thread, sample->thread);
 		return;

@@ -21,7 +21,7 @@ struct sample_queue {
 	struct stitcher *stitcher;
 	VEC(struct queued_sample) waiting;
 	struct map last_stack_by_thread;
-	uint64_t last_time_ns;
+	uint64_t last_time_ns, written_until_ns;
 	bool drops_cpu_time;
 	uint64_t written_samples, complete_samples;
 };
@@ -29,7 +29,7 @@ struct sample_queue {
 void sample_queue_deinit(struct sample_queue *queue);
 
 // Takes over the frames. A remainder has none: it gets the stack of its thread's last sample.
-void sample_queue_push(struct sample_queue *queue, struct queued_sample sample);
+void sample_queue_push(struct sample_queue *queue, struct queued_sample entry);
 // Says that a thread will have no more samples.
 void sample_queue_end_thread(struct sample_queue *queue, uint32_t thread);
 // Takes up to `amount_ns` off the process's entries since `since_ns`, or earlier ones if those hold

@@ -46,6 +46,30 @@ static void *busy_thread(void *unused)
 	return unused;
 }
 
+NAMED void odd_turn(void)
+{
+	BURN(200000);
+}
+
+NAMED void even_turn(void)
+{
+	BURN(300000);
+}
+
+/* Its tasks are far shorter than the time between two of the collector's rounds. */
+static void *turning_thread(void *unused)
+{
+	for (double end = cpu_now() + 0.1; cpu_now() < end;) {
+		kelvin_task_begin("odd");
+		odd_turn();
+		kelvin_task_end();
+		kelvin_task_begin("even");
+		even_turn();
+		kelvin_task_end();
+	}
+	return unused;
+}
+
 /* Each thread's last sample is in a pause, and it ends outside one. */
 static void *paused_thread(void *unused)
 {
@@ -167,6 +191,7 @@ static void obey(const char *word, char *program)
 	ON("counter=", kelvin_counter("level", number));
 	ON("threads=", in_threads(short_thread, number));
 	ON("busy", in_threads(busy_thread, 4));
+	ON("turns", in_threads(turning_thread, 4));
 	ON("switch", in_threads(switching_thread, 4));
 	ON("last-in-pause", in_one_thread(paused_thread));
 	ON("system-calls", system_calls());
