@@ -47,12 +47,21 @@ def export(result, name, *options):
     return path
 
 
-def reported(result, column, *options):
-    """The nonzero seconds of each function, to compare with."""
-    seconds = Counter()
-    for row in result.rows("hotspots", "-column", column, *options):
-        seconds[row["Function"]] += float(row[column.removesuffix(":Self")])
-    return pytest.approx(dict(+seconds), abs=5e-6)
+class Reported:
+    """Equal to seconds by function that agree with the report's, which are whole microseconds: a
+    function with less than that may be missing from either."""
+
+    def __init__(self, result, column, *options):
+        self.seconds = Counter()
+        for row in result.rows("hotspots", "-column", column, *options):
+            self.seconds[row["Function"]] += float(row[column.removesuffix(":Self")])
+
+    def __eq__(self, other):
+        names = {*self.seconds, *other}
+        return all(abs(self.seconds[name] - other.get(name, 0)) <= 5e-6 for name in names)
+
+    def __repr__(self):
+        return repr(dict(+self.seconds))
 
 
 @pytest.fixture(scope="session")
@@ -84,8 +93,8 @@ TOP = ["-top", "-nodefraction=0", "-nodecount=100000", "-unit=ns"]
 @pytest.mark.parametrize("options", FILTERS)
 def test_pprof_has_the_times_of_the_report(result, pprof, options):
     own, total = pprof_times(pprof(result, *TOP, options=options))
-    assert own and own == reported(result, "CPU Time:Self", *options)
-    assert total == reported(result, "CPU Time:Total", *options)
+    assert own and own == Reported(result, "CPU Time:Self", *options)
+    assert total == Reported(result, "CPU Time:Total", *options)
 
 
 @slow
@@ -94,9 +103,9 @@ def test_pprof_has_lines_waits_and_labels(result, pprof):
     lines, _ = pprof_times(pprof(result, *TOP, "-lines"))
     assert max(lines, key=lines.get).endswith(f"/itt_api.c:{hottest['Source Line']}")
     waits, _ = pprof_times(pprof(result, *TOP, "-sample_index=wait"))
-    assert waits and waits == reported(result, "Wait Time:Self")
+    assert waits and waits == Reported(result, "Wait Time:Self")
     tagged = pprof(result, *TOP, "-tagfocus=task=^outer$", options=["-group-by", "task"])
-    assert pprof_times(tagged)[0] == reported(result, "CPU Time:Self", "-filter", "task=outer")
+    assert pprof_times(tagged)[0] == Reported(result, "CPU Time:Self", "-filter", "task=outer")
 
 
 def annotate(result, tool, *arguments, options=()):
@@ -120,7 +129,7 @@ def callgrind_times(result, tool, *arguments, options=()):
 @pytest.mark.parametrize("options", FILTERS)
 def test_callgrind_has_the_times_of_the_report(result, tool, options):
     own, total = callgrind_times(result, tool, options=options)
-    assert own and own == reported(result, "CPU Time:Self", *options)
+    assert own and own == Reported(result, "CPU Time:Self", *options)
     assert total == pytest.approx(result.summary(*options)["CPU Time"], abs=1e-6)
 
 
