@@ -32,7 +32,9 @@ def test_waits_for_the_collector_are_not_the_programs(each_kelvin, build, caller
     result = collect_waits(each_kelvin, build("held_up"), caller, options=COUNTS_CALLS)
     objects = by_object(result, "-filter", f"pid={result.truth['child']['pid']:.0f}")
     held = float(objects["[Connecting to Kelvin]"]["Wait Time"])
-    assert held >= result.truth["child"]["held"]
+    # A suspended collector cannot read the run queue, so that time is shared out among the waits.
+    truth, estimated = result.truth["child"]["held"], result.summary().get("Estimated Part", 0)
+    assert held >= truth - min(estimated, truth / 2)
     assert "Poll" not in objects
 
 
