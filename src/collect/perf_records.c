@@ -156,7 +156,9 @@ static void decode_sample(struct perf_decoder *d, struct record *record)
 
 	size_t role = counter ? EVENT_ROLES + (size_t)(counter - d->counters->list.items)
 			      : role_of_period(d, sample.period_ns);
-	if (in->overrun || is_duplicate(d, record, role))
+	bool is_stale = d->timer_stopped_ns && role == d->stopped_timer &&
+			sample.time_ns > d->timer_stopped_ns;
+	if (in->overrun || is_stale || is_duplicate(d, record, role))
 		return;
 	struct live_thread *thread = thread_of(d, record);
 	if (!thread)

@@ -27,6 +27,9 @@ struct perf_decoder {
 
 	uint64_t lost_samples, lost_records, throttles;
 	bool must_reread_mappings;
+	// A copy of it that missed the switch would count time that the other timer counts too.
+	enum event_role stopped_timer;
+	int64_t timer_stopped_ns; // 0 for never
 	// A thread born during an attach may have inherited events and been given its own as well.
 	// This holds the one that counts for each thread, ring and role.
 	struct map source_by_thread;

@@ -15,6 +15,8 @@
 #define BURST_LINGER_NS (150 * NS_PER_MS)
 enum { BURST_LEAST_THREADS = 4, BURST_LEAST_PERCENT = 15 };
 
+#define LAST_REPEAT_NS (200 * NS_PER_MS)
+
 #define LEAST_DRAIN_PERIOD_NS (5 * NS_PER_MS)
 enum { SAMPLE_BYTES_BESIDE_STACK = 1024 };
 
@@ -37,19 +39,44 @@ struct perf_sampler {
 
 	bool is_sampling;
 	enum event_role timer;
+	int64_t switched_ns, next_repeat_ns; // 0 when no repeat is due
 	struct ledger window_start; // its totals when the burst window began
 	int64_t window_start_ns, last_burst_need_ns;
 };
 
+static void tell_events(const struct perf_sampler *s)
+{
+	perf_events_switch(&s->events, s->timer == ROLE_BURST ? ROLE_STEADY : ROLE_BURST, false);
+	perf_events_switch(&s->events, s->timer, s->is_sampling);
+	perf_events_switch(&s->events, ROLE_SWITCH, s->is_sampling);
+	perf_counters_switch(&s->counters, s->is_sampling);
+}
+
+static void switch_events(struct perf_sampler *s)
+{
+	tell_events(s);
+	s->switched_ns = monotonic_ns();
+	s->next_repeat_ns = s->switched_ns + NS_PER_MS;
+}
+
+// A switch misses the copies that a fork is just making. Parent and child may then trade their
+// events, and every later child inherits the stale state. So it is repeated, at doubling gaps.
+static void repeat_switch(struct perf_sampler *s, int64_t now_ns)
+{
+	if (!s->next_repeat_ns || now_ns < s->next_repeat_ns)
+		return;
+	tell_events(s);
+	int64_t age_ns = now_ns - s->switched_ns;
+	s->next_repeat_ns = age_ns < LAST_REPEAT_NS ? now_ns + age_ns : 0;
+}
+
 static void set_sampling(struct sampler *sampler, bool on)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
-	if (on != s->is_sampling) {
-		perf_events_switch(&s->events, s->timer, on);
-		perf_events_switch(&s->events, ROLE_SWITCH, on);
-		perf_counters_switch(&s->counters, on);
-	}
+	if (on == s->is_sampling)
+		return;
 	s->is_sampling = on;
+	switch_events(s);
 }
 
 // How long a ring takes to reach its watermark; 0 if more than the timer fills it.
@@ -94,9 +121,10 @@ static void choose_timer(struct perf_sampler *s, int64_t now_ns)
 		now_ns - s->last_burst_need_ns < BURST_LINGER_NS ? ROLE_BURST : ROLE_STEADY;
 	if (timer == s->timer || !s->is_sampling || !s->events.has_burst)
 		return;
-	perf_events_switch(&s->events, s->timer, false);
-	perf_events_switch(&s->events, timer, true);
+	s->decoder.stopped_timer = s->timer;
 	s->timer = timer;
+	switch_events(s);
+	s->decoder.timer_stopped_ns = s->switched_ns;
 	tell(s->sampler.plan->listener, MESSAGE_LOG, "sampling every %.3f ms%s",
 	     (double)s->events.attrs[timer].sample_period / NS_PER_MS,
 	     timer == ROLE_BURST ? " while short threads abound" : " again");
@@ -150,6 +178,7 @@ static void drain(struct sampler *sampler, int64_t now_ns)
 	if (d->lost_samples + d->lost_records + d->throttles != s->reported_losses)
 		report_losses(s);
 	choose_timer(s, now_ns);
+	repeat_switch(s, now_ns);
 	perf_counters_tick(&s->counters, now_ns);
 }
 
