@@ -40,7 +40,7 @@ struct perf_sampler {
 	bool is_sampling;
 	enum event_role timer;
 	int64_t switched_ns, next_repeat_ns; // 0 when no repeat is due
-	struct ledger window_start; // its totals when the burst window began
+	struct ledger window_start;	     // its totals when the burst window began
 	int64_t window_start_ns, last_burst_need_ns;
 };
 
