@@ -20,6 +20,11 @@ int write_all(int fd, const void *bytes, size_t size);
 // Writes the whole of one file to another, and leaves the first one's position alone. Likewise.
 int copy_file(int from_fd, int to_fd);
 
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 // Since 1970; an absurd time wraps around.
 uint64_t file_modified_ns(const struct stat *status);
 

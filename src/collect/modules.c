@@ -113,8 +113,7 @@ static bool try_file(struct code_module *module, const char *path, uint64_t inod
 static bool same_file(const char *a, const char *b)
 {
 	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
 }
 
 static void open_file(struct code_module *module, pid_t tid, const struct mapping_event *mapping,

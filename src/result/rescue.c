@@ -29,7 +29,7 @@ static bool names_open_file(int folder_fd, const char *name, int fd)
 {
 	struct stat named, opened;
 	return !fstatat(folder_fd, name, &named, 0) && !fstat(fd, &opened) &&
-	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+	       file_is_same(&named, &opened);
 }
 
 bool rescue_is_needed(const struct rescue *rescue, const struct result_folder *folder)

@@ -1,6 +1,7 @@
 #include "session/descriptors.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "collect/procfs.h"
 
@@ -43,8 +44,7 @@ bool descriptors_are_merged(void)
 {
 	struct stat out, err;
 	return !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &err) &&
-	       (S_ISFIFO(out.st_mode) || S_ISSOCK(out.st_mode)) && out.st_dev == err.st_dev &&
-	       out.st_ino == err.st_ino;
+	       (S_ISFIFO(out.st_mode) || S_ISSOCK(out.st_mode)) && file_is_same(&out, &err);
 }
 
 static bool has_closed(pid_t pid, int fd)
