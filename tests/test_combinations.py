@@ -6,7 +6,7 @@ import pytest
 from chance import LEDGER_SLACK, rounding_error
 from events import COUNT, collect_events
 from harness import read_truth
-from waits import by_object, collect_waits
+from waits import by_object, collect_waits, estimated_part
 
 COUNTS_CALLS = ["-knob", "enable-call-counts=true"]
 
@@ -33,8 +33,8 @@ def test_waits_for_the_collector_are_not_the_programs(each_kelvin, build, caller
     objects = by_object(result, "-filter", f"pid={result.truth['child']['pid']:.0f}")
     held = float(objects["[Connecting to Kelvin]"]["Wait Time"])
     # A suspended collector cannot read the run queue, so that time is shared out among the waits.
-    truth, estimated = result.truth["child"]["held"], result.summary().get("Estimated Part", 0)
-    assert held >= truth - min(estimated, truth / 2)
+    truth = result.truth["child"]["held"]
+    assert held >= truth - estimated_part(result, truth)
     assert "Poll" not in objects
 
 

@@ -39,13 +39,17 @@ def seconds_under(result, column, *options):
     return totals
 
 
+def estimated_part(result, wait):
+    """How much of a wait of this length the result may have given to the run queue by estimate."""
+    return min(result.summary().get("Estimated Part", 0), wait / 2)
+
+
 def true_wait(result, *names):
     """What the workload's calls waited: at least the time that they were blocked, and at most
     their whole length. Nothing here is sampled; the margin is for the edges of each switch, and
     for the time on the run queue that the result says it had to estimate."""
     low, high = (sum(result.truth[kind][name] for name in names) for kind in ("blocked", "wait"))
-    estimated = min(result.summary().get("Estimated Part", 0), high / 2)
-    return Between(low - estimated, high).widened(0.002)
+    return Between(low - estimated_part(result, high), high).widened(0.002)
 
 
 def near(seconds):
