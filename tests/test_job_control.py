@@ -63,13 +63,8 @@ def is_stopped(pid):
     return ") T " in Path(f"/proc/{pid}/stat").read_text()
 
 
-@pytest.mark.parametrize(
-    "stop, sampler",
-    [
-        *((stop, "perf") for stop in ["-TSTP $$", "-STOP $$", "-TSTP 0", "-STOP 0"]),
-        *(("-TSTP $$", sampler) for sampler in ["signal", "ptrace"]),
-    ],
-)
+@pytest.mark.parametrize("sampler", ["perf", "signal", "ptrace"])
+@pytest.mark.parametrize("stop", ["-TSTP $$", "-STOP $$", "-TSTP 0", "-STOP 0"])
 def test_a_program_that_stops_itself_gives_the_shell_its_terminal(terminal, stop, sampler):
     terminal.profile(f"kill {stop}; kill {stop}; exit 7", f"-knob sampler={sampler}")
     terminal.expect("Stopped")
