@@ -39,24 +39,33 @@ libraries = [
   dependency('capstone').partial_dependency(compile_args: true), # loaded on demand
 ]
 
-sources = []
-host_only_sources = []
+# The agent has the collector's sources too, so they use no library but libc.
+collector_sources = []
+host_sources = []
 includes = include_directories('src')
-# The agent has these too, so they use no library but libc, or go into host_only_sources.
-foreach folder : ['base', 'trace', 'elf', 'unwind', 'link', 'collect', 'pmu', 'session']
-  subdir('src' / folder)
-endforeach
-collector_sources = sources
-sources += host_only_sources
-
 foreach folder : [
-  'runtime', 'counter', 'interpose', 'timer', 'isa', 'symbols', 'counting',
-  'remote', 'result', 'job', 'import', 'finalize', 'query', 'report', 'export', 'serve', 'cli',
+  'base',
+  'binary/elf', 'binary/unwind', 'binary/isa', 'binary/symbols',
+  'target/runtime', 'target/timer',
+  'collect/os', 'collect/perf', 'collect/record', 'collect/sampler', 'collect/link',
+  'collect/control', 'collect/session', 'collect/import', 'collect/remote', 'collect/job',
+  'store/trace', 'store/result',
+  'finalize',
+  'query',
+  'present/report', 'present/format', 'present/export', 'present/serve',
+  'analysis/waits', 'analysis/annotations', 'analysis/calls', 'analysis/events',
+  'language/jit',
+  'cli',
 ]
   subdir('src' / folder)
 endforeach
 
-core_library = static_library('kelvin', sources, include_directories: includes, dependencies: libraries)
+core_library = static_library(
+  'kelvin',
+  collector_sources + host_sources,
+  include_directories: includes,
+  dependencies: libraries,
+)
 core = declare_dependency(
   link_with: core_library,
   include_directories: includes,

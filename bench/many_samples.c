@@ -4,7 +4,7 @@
 // common. Given more threads than CPUs, they take turns at tasks of 10 samples each.
 #include "base/clock.h"
 #include "base/text.h"
-#include "trace/writer.h"
+#include "store/trace/writer.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -4,11 +4,11 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
-#include "collect/address_space.h"
-#include "collect/cpu.h"
-#include "collect/modules.h"
-#include "collect/ptrace_stop.h"
-#include "unwind/walk.h"
+#include "binary/unwind/walk.h"
+#include "collect/os/cpu.h"
+#include "collect/record/address_space.h"
+#include "collect/record/modules.h"
+#include "collect/sampler/ptrace_stop.h"
 
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>

@@ -60,7 +60,8 @@ def one_worker_at_a_time():
 def install(prefix):
     """Copies Kelvin and its libraries as `make install` lays them out, and gives the program."""
     built = Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin"))
-    libraries = [*built.parent.glob("src/*/*.so"), *built.parent.glob("../lib/kelvin/*.so")]
+    places = "src/target/*/*.so", "src/analysis/*/target/*.so", "../lib/kelvin/*.so"
+    libraries = [library for place in places for library in built.parent.glob(place)]
     libraries += [*built.parent.glob("kelvin-agent"), *built.parent.glob("../lib/kelvin/*-agent")]
     copies = {built: prefix / "bin" / "kelvin"}
     copies |= {library: prefix / "lib" / "kelvin" / library.name for library in libraries}

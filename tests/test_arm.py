@@ -242,8 +242,11 @@ def test_what_the_agent_lacks_compiles_for_aarch64(tool):
     """So that Kelvin itself builds there, which it does without the call counter."""
     if not LIBRARIES.exists():
         pytest.skip("the C library for aarch64 is missing; run 'make test-vm'")
-    left_out = {"counter", "base", "collect", "interpose", "link", "runtime", "session", "unwind"}
-    sources = [path for path in ROOT.glob("src/*/*.c") if path.parent.name not in left_out]
+    left_out = {"target", "base", "os", "record", "sampler", "link", "session", "unwind"}
+    sources = [
+        path for path in ROOT.glob("src/**/*.c") if not left_out & set(path.relative_to(ROOT).parts)
+    ]
     flags = ["-fsyntax-only", "-Wall", "-Werror", "-D_GNU_SOURCE", '-DKELVIN_VERSION=""']
+    flags.append("-DANALYSES=ANALYSIS(cpu)")
     folders = [f"-I{ROOT}/src", f"-I{ROOT}/include", "-idirafter", "/usr/include"]
     subprocess.run([tool(COMPILER), *flags, *folders, *sources], check=True)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "remote/streams.h"
+#include "collect/remote/streams.h"
 
 // A program that outlives the agent, as after a detach, would die of its next write to a closed
 // pipe. If any still has its output open, this leaves a shell that discards the output and, once

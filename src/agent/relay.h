@@ -2,7 +2,7 @@
 // fetched files, so that a slow connection never holds up sampling.
 #pragma once
 
-#include "remote/streams.h"
+#include "collect/remote/streams.h"
 
 #include <pthread.h>
 

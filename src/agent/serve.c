@@ -4,9 +4,9 @@
 #include "agent/relay.h"
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "collect/targets.h"
-#include "remote/plan_codec.h"
-#include "session/session_commands.h"
+#include "collect/os/targets.h"
+#include "collect/remote/plan_codec.h"
+#include "collect/session/session_commands.h"
 
 #include <errno.h>
 #include <fcntl.h>

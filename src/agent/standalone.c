@@ -3,9 +3,9 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "collect/targets.h"
-#include "result/rescue.h"
-#include "session/session.h"
+#include "collect/os/targets.h"
+#include "collect/session/session.h"
+#include "store/result/rescue.h"
 
 #include <getopt.h>
 

@@ -1,9 +1,9 @@
 // What the agent has in place of the parts of Kelvin that need other libraries.
-#include "link/annotations.h"
-#include "link/services.h"
-#include "link/timer_samples.h"
-#include "link/waits.h"
-#include "trace/compress.h"
+#include "analysis/annotations/collect/service.h"
+#include "analysis/waits/collect/service.h"
+#include "collect/link/services.h"
+#include "collect/link/timer_samples.h"
+#include "store/trace/compress.h"
 
 #include <pwd.h>
 #include <stdio.h>

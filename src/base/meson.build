@@ -1,4 +1,4 @@
-sources += files(
+collector_sources += files(
   'alloc.c',
   'buffer.c',
   'error.c',

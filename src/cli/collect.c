@@ -9,9 +9,9 @@
 #include "cli/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
-#include "collect/targets.h"
+#include "collect/os/targets.h"
+#include "collect/session/session.h"
 #include "finalize/finalize.h"
-#include "session/session.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

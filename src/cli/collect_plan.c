@@ -2,7 +2,7 @@
 
 #include "base/macros.h"
 #include "cli/messages.h"
-#include "session/session.h"
+#include "collect/session/session.h"
 
 // A snapshot needs the timer only to place CPU time among pauses, tasks and frames.
 enum { SNAPSHOT_SLOWING = 4 };

@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 
-// Of session/session.h, which cannot stand beside the headers of reports.
+// Of collect/session/session.h, which cannot stand beside the headers of reports.
 struct link_plan;
 struct session_plan;
 

@@ -4,7 +4,7 @@
 #include "cli/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
-#include "job/liveness.h"
+#include "collect/job/liveness.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

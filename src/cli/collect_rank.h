@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "collect/job/launcher.h"
+#include "collect/session/session.h"
 #include "finalize/finalize.h"
-#include "job/launcher.h"
-#include "session/session.h"
 
 struct rank_place {
 	bool is_rank;

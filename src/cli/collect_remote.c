@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/messages.h"
-#include "remote/ssh_hint.h"
+#include "collect/remote/ssh_hint.h"
 
 struct error *remote_plan_of(const struct arguments *arguments, const struct link_plan *links,
 			     struct remote_address *address, struct remote_plan *plan)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "remote/remote.h"
+#include "collect/remote/remote.h"
 
 // `links` is what the command line asks of the libraries. The plan points at `address`.
 struct error *remote_plan_of(const struct arguments *arguments, const struct link_plan *links,

@@ -4,9 +4,9 @@
 #include "cli/actions.h"
 #include "cli/messages.h"
 #include "cli/results.h"
-#include "collect/control.h"
-#include "job/commands.h"
-#include "trace/reader.h"
+#include "collect/control/control.h"
+#include "collect/job/commands.h"
+#include "store/trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,15 +1,15 @@
 #include "cli/complete.h"
 
+#include "analysis/events/pmu/list.h"
+#include "analysis/events/pmu/sysfs.h"
 #include "base/cleanup.h"
 #include "cli/analysis.h"
 #include "cli/lookup.h"
-#include "collect/procfs.h"
-#include "export/export.h"
-#include "pmu/list.h"
-#include "pmu/sysfs.h"
+#include "collect/os/procfs.h"
+#include "present/export/export.h"
+#include "present/report/report.h"
 #include "query/dimension.h"
-#include "report/report.h"
-#include "result/folder.h"
+#include "store/result/folder.h"
 
 #include <ctype.h>
 #include <dirent.h>

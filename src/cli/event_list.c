@@ -1,13 +1,13 @@
 // The -event-list action, which also answers -knob event-config=?.
+#include "analysis/events/pmu/catalog.h"
+#include "analysis/events/pmu/encode.h"
+#include "analysis/events/pmu/list.h"
+#include "analysis/events/pmu/sysfs.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/actions.h"
 #include "cli/messages.h"
-#include "collect/perf_access.h"
-#include "pmu/catalog.h"
-#include "pmu/encode.h"
-#include "pmu/list.h"
-#include "pmu/sysfs.h"
+#include "collect/perf/perf_access.h"
 
 #include <errno.h>
 #include <fnmatch.h>

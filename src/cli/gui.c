@@ -8,7 +8,7 @@
 #include "cli/report_options.h"
 #include "cli/results.h"
 #include "finalize/finalize.h"
-#include "serve/routes.h"
+#include "present/serve/routes.h"
 
 #include <malloc.h>
 #include <signal.h>

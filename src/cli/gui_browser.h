@@ -1,7 +1,7 @@
 // Getting the user to the viewer's address.
 #pragma once
 
-#include "serve/http.h"
+#include "present/serve/http.h"
 
 #include <sys/types.h>
 

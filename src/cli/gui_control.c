@@ -2,9 +2,9 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "job/commands.h"
-#include "job/liveness.h"
-#include "trace/reader.h"
+#include "collect/job/commands.h"
+#include "collect/job/liveness.h"
+#include "store/trace/reader.h"
 
 #include <fcntl.h>
 

@@ -1,7 +1,7 @@
 // The viewer's way to a running collection.
 #pragma once
 
-#include "result/folder.h"
+#include "store/result/folder.h"
 
 #include <stdbool.h>
 

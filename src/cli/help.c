@@ -6,8 +6,8 @@
 #include "cli/lookup.h"
 #include "cli/usage.h"
 #include "cli/values.h"
-#include "export/export.h"
-#include "report/report.h"
+#include "present/export/export.h"
+#include "present/report/report.h"
 
 #include <stdio.h>
 

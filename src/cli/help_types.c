@@ -6,7 +6,7 @@
 #include "cli/help_layout.h"
 #include "cli/overruled.h"
 #include "cli/usage.h"
-#include "export/export.h"
+#include "present/export/export.h"
 
 enum { MOST_NEXT_STEPS = 3 };
 

@@ -1,5 +1,5 @@
 // The -import action: from a perf.data file to a result and its summary.
-#include "import/import.h"
+#include "collect/import/import.h"
 
 #include "base/cleanup.h"
 #include "cli/actions.h"
@@ -7,7 +7,7 @@
 #include "cli/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
-#include "collect/platform.h"
+#include "collect/os/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "report/report.h"
+#include "present/report/report.h"
 
 // Says of each why, so that none is dropped in silence.
 void warn_of_overruled_options(const struct arguments *arguments);

@@ -7,11 +7,11 @@
 #include "cli/messages.h"
 #include "cli/report_options.h"
 #include "cli/results.h"
-#include "export/export.h"
-#include "report/advice.h"
-#include "report/measure.h"
-#include "result/events.h"
-#include "serve/html_summary.h"
+#include "present/export/export.h"
+#include "present/report/advice.h"
+#include "present/report/measure.h"
+#include "present/serve/html_summary.h"
+#include "store/result/events.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "result/folder.h"
-#include "result/profile.h"
+#include "store/result/folder.h"
+#include "store/result/profile.h"
 
 // What a collection ends with: the text summary with its top hotspots on standard output, unless
 // -no-summary was given, and either way the warnings that every report gives.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "report/report.h"
+#include "present/report/report.h"
 
 // Zero is empty.
 struct report_request {

@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 #include "finalize/finalize.h"
-#include "result/rescue.h"
+#include "store/result/rescue.h"
 
 // Where -r and -user-data-dir put a new result, for result_folder_create. The caller frees it.
 char *new_result_pattern(const struct arguments *arguments);

@@ -1,7 +1,7 @@
 // The -self-check action.
 #include "base/cleanup.h"
 #include "cli/actions.h"
-#include "session/capabilities.h"
+#include "collect/session/capabilities.h"
 
 #include <stdio.h>
 

@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "result/column.h"
-#include "symbols/elf_file.h"
+#include "binary/symbols/elf_file.h"
+#include "store/result/column.h"
 
 #include <sys/stat.h>
 

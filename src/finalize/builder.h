@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/workers.h"
+#include "binary/symbols/routine.h"
 #include "finalize/recording.h"
-#include "symbols/routine.h"
 
 // Zero, with `profile` set, is ready.
 struct builder {

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "result/events.h"
+#include "store/result/events.h"
 
 struct event_share {
 	struct sample_table samples;

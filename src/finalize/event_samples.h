@@ -2,7 +2,7 @@
 // names with them.
 #pragma once
 
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 // The last step: gives each event its own samples, scaled for its coverage, and settles its count.
 // Until then, its `sample_count` is that of the trace.

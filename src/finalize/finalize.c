@@ -7,9 +7,9 @@
 #include "finalize/holders.h"
 #include "finalize/job.h"
 #include "finalize/statics.h"
-#include "result/losses.h"
-#include "result/parts.h"
-#include "result/store.h"
+#include "store/result/losses.h"
+#include "store/result/parts.h"
+#include "store/result/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 
 #include "base/listener.h"
 #include "finalize/warm_up.h"
-#include "result/folder.h"
-#include "result/profile.h"
+#include "store/result/folder.h"
+#include "store/result/profile.h"
 
 struct finalize_options {
 	const char *const *search_dirs;

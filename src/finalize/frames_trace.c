@@ -2,8 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "binary/symbols/demangle.h"
 #include "finalize/timeline.h"
-#include "symbols/demangle.h"
 
 // A program chooses its JIT names, and each may cover every site.
 enum { FREE_NAMED_SITES = 1 << 25, NAMED_SITES_OF_SYMBOL = 1024 };

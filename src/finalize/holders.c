@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "result/column.h"
+#include "store/result/column.h"
 
 #include <fnmatch.h>
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "finalize/job_merge.h"
 #include "finalize/timeline.h"
-#include "result/parts.h"
+#include "store/result/parts.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "finalize/recording.h"
-#include "result/folder.h"
+#include "store/result/folder.h"
 
 // As recording_read. A part that cannot be read makes the result partial.
 struct error *recording_read_job(const struct result_folder *job, struct profile *profile,

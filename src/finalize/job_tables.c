@@ -2,7 +2,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "finalize/job_merge.h"
-#include "result/events.h"
+#include "store/result/events.h"
 
 // For each index of the part, that of the job.
 struct renumbering {

@@ -2,8 +2,8 @@
 // source that each of those loops came from.
 #pragma once
 
-#include "result/profile.h"
-#include "symbols/binary.h"
+#include "binary/symbols/binary.h"
+#include "store/result/profile.h"
 
 struct code_loop {
 	uint32_t parent; // NO_INDEX for an outermost loop; parents come first

@@ -1,6 +1,6 @@
 #include "finalize/loops_graph.h"
 
-#include "elf/eh_frame.h"
+#include "binary/elf/eh_frame.h"
 
 struct code_image code_image_of(const struct binary *binary)
 {

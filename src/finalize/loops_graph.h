@@ -1,8 +1,8 @@
 // Joins what is known of a file's functions to the study of machine code, which reads no file.
 #pragma once
 
-#include "isa/flow_graph.h"
-#include "symbols/binary.h"
+#include "binary/isa/flow_graph.h"
+#include "binary/symbols/binary.h"
 
 // Its `isa` is NULL if the file's code cannot be decoded.
 struct code_image code_image_of(const struct binary *binary);

@@ -1,8 +1,8 @@
 // Finds the statement in the source that a loop in the machine code came from.
 #pragma once
 
-#include "isa/flow_graph.h"
-#include "symbols/routine.h"
+#include "binary/isa/flow_graph.h"
+#include "binary/symbols/routine.h"
 
 // One of the blocks of a loop that lie in no loop inside it.
 struct loop_block {

@@ -1,4 +1,4 @@
-sources += files(
+host_sources += files(
   'activity.c',
   'activity_blame.c',
   'activity_concurrency.c',

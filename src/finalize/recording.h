@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "result/profile.h"
-#include "trace/reader.h"
+#include "store/result/profile.h"
+#include "store/trace/reader.h"
 
 // A distinct place in code that some sample's stack holds.
 struct site {

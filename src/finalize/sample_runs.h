@@ -1,7 +1,7 @@
 // Merges tables of samples, each in time order, in bounded memory.
 #pragma once
 
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 // A vector, for the macros of base/vec.h.
 struct sample_runs {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/workers.h"
+#include "binary/symbols/search.h"
 #include "finalize/loops.h"
 #include "finalize/recording.h"
 #include "finalize/warm_up.h"
-#include "symbols/search.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 struct renaming {
 	uint64_t since_ns;

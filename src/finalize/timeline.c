@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "trace/format.h"
+#include "store/trace/format.h"
 
 #include <errno.h>
 #include <inttypes.h>

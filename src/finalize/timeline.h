@@ -1,8 +1,8 @@
 // Turns a trace's changes of state into the elapsed time, pauses and marks of a profile.
 #pragma once
 
-#include "result/profile.h"
-#include "trace/reader.h"
+#include "store/result/profile.h"
+#include "store/trace/reader.h"
 
 struct state_change {
 	uint64_t time_ns;

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "symbols/binary.h"
+#include "binary/symbols/binary.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>

@@ -2,7 +2,7 @@
 // needs it, and unpacking it takes as long as all the rest of finalizing.
 #pragma once
 
-#include "symbols/search.h"
+#include "binary/symbols/search.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "isa/isa.h"
+#include "binary/isa/isa.h"
 
 #include <fnmatch.h>
 

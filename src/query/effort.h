@@ -1,7 +1,7 @@
 // Tells spinning and the overhead of threading runtimes from effective work, by the stack.
 #pragma once
 
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 enum effort { EFFORT_EFFECTIVE, EFFORT_SPIN, EFFORT_OVERHEAD };
 

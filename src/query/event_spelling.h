@@ -1,7 +1,7 @@
 // What an event's name says, whichever tool spelled it.
 #pragma once
 
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 struct event_spelling {
 	char *pmu;	// of "PMU/NAME/"; otherwise ""

@@ -1,7 +1,7 @@
 #include "query/event_sums.h"
 
 #include "base/cleanup.h"
-#include "result/events.h"
+#include "store/result/events.h"
 
 void event_sums_deinit(struct event_sums *sums)
 {

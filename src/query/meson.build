@@ -1,4 +1,4 @@
-sources += files(
+host_sources += files(
   'attribute.c',
   'calls.c',
   'dimension.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/query.h"
-#include "result/plain_samples.h"
+#include "store/result/plain_samples.h"
 
 struct known_origin {
 	struct origin origin;

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
-#include "result/events.h"
+#include "store/result/events.h"
 
 #include <math.h>
 

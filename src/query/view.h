@@ -1,7 +1,7 @@
 // A profile as a query sees it: which parts of each frame are shown, and what they are called.
 #pragma once
 
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 enum loop_mode { LOOPS_HIDDEN, LOOPS_ONLY, LOOPS_AND_FUNCTIONS };
 enum stack_mode { STACKS_ALL, STACKS_USER_ONLY, STACKS_USER_PLUS_ONE };

@@ -1,7 +1,7 @@
 // The input is an ELF file with samples all over its code: symbols, lines, jump tables and loops.
 #include "base/cleanup.h"
 #include "base/info_keys.h"
-#include "elf/image.h"
+#include "binary/elf/image.h"
 #include "reports.h"
 #include "scratch.h"
 #include "targets.h"

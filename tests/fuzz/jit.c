@@ -2,8 +2,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
-#include "collect/jit_dump.h"
-#include "collect/jit_map.h"
+#include "language/jit/jit_dump.h"
+#include "language/jit/jit_map.h"
 #include "scratch.h"
 #include "targets.h"
 

@@ -1,6 +1,6 @@
 // The input is an ELF file whose calls are to be counted.
+#include "analysis/calls/collect/plan.h"
 #include "base/cleanup.h"
-#include "counting/plan.h"
 #include "scratch.h"
 #include "targets.h"
 

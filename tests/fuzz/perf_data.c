@@ -1,6 +1,6 @@
 // The input is a perf.data, in its file or pipe form.
 #include "base/cleanup.h"
-#include "import/import.h"
+#include "collect/import/import.h"
 #include "reports.h"
 #include "scratch.h"
 #include "targets.h"

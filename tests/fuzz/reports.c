@@ -3,13 +3,13 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "cli/report_options.h"
-#include "export/export.h"
 #include "finalize/finalize.h"
-#include "report/measure.h"
-#include "result/store.h"
+#include "present/export/export.h"
+#include "present/report/measure.h"
+#include "present/serve/html_summary.h"
+#include "present/serve/routes.h"
 #include "scratch.h"
-#include "serve/html_summary.h"
-#include "serve/routes.h"
+#include "store/result/store.h"
 #include "targets.h"
 
 #include <fcntl.h>

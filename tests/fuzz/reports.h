@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "result/profile.h"
+#include "store/result/profile.h"
 
 // Runs the reports, exports and views that the input chooses. It takes over the profile.
 void read_profile(struct bytes input, struct profile *profile);

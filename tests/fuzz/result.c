@@ -2,11 +2,11 @@
 // compressed here, and the checksum is passed over, as one who forges a result would mend it.
 #include "base/cleanup.h"
 #include "reports.h"
-#include "result/column.h"
-#include "result/schema.h"
-#include "result/store.h"
 #include "scratch.h"
 #include "script.h"
+#include "store/result/column.h"
+#include "store/result/schema.h"
+#include "store/result/store.h"
 #include "targets.h"
 
 static bool ignores_checksum;

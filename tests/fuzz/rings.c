@@ -4,9 +4,9 @@
 //   and to overwrite memory: header, board or poke (the chunk) OFFSET BYTES.
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "collect/cpu.h"
-#include "link/pool_reader.h"
-#include "link/services.h"
+#include "collect/link/pool_reader.h"
+#include "collect/link/services.h"
+#include "collect/os/cpu.h"
 #include "scratch.h"
 #include "script.h"
 #include "targets.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/reader.h"
-#include "result/folder.h"
-#include "trace/writer.h"
+#include "store/result/folder.h"
+#include "store/trace/writer.h"
 
 extern struct result_folder scratch;
 

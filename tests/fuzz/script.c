@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "trace/codec.h"
-#include "trace/format.h"
+#include "store/trace/codec.h"
+#include "store/trace/format.h"
 
 struct script script_of(struct bytes input)
 {

@@ -1,10 +1,10 @@
 // The input is a command line with a word on each line. Reports and exports run, on a small
 // profile; of other actions, only the options, events and addresses are read.
+#include "analysis/events/pmu/pmu.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "pmu/pmu.h"
-#include "remote/address.h"
+#include "collect/remote/address.h"
 #include "reports.h"
 #include "scratch.h"
 #include "script.h"

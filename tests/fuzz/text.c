@@ -1,11 +1,11 @@
 // The input is taken for a source file, a symbol, a list of the kernel's symbols, and text to show.
 #include "base/text.h"
 #include "base/cleanup.h"
-#include "collect/kernel_symbols.h"
+#include "binary/symbols/demangle.h"
+#include "collect/os/kernel_symbols.h"
 #include "finalize/loops_scan.h"
-#include "report/fit.h"
+#include "present/format/fit.h"
 #include "scratch.h"
-#include "symbols/demangle.h"
 #include "targets.h"
 
 enum { NARROWEST = 4, WIDTHS = 60, INPUTS_PER_LIST = 8 };

@@ -3,8 +3,8 @@
 #include "reports.h"
 #include "scratch.h"
 #include "script.h"
+#include "store/trace/format.h"
 #include "targets.h"
-#include "trace/format.h"
 
 static void mend_checksums(struct buffer *trace)
 {

@@ -2,8 +2,8 @@
 // from places in its functions.
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "binary/unwind/frame_pointer.h"
 #include "targets.h"
-#include "unwind/frame_pointer.h"
 
 #include <elf.h>
 

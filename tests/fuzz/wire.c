@@ -2,7 +2,7 @@
 //   frame TYPE DETAIL NUMBER PAYLOAD, record KIND FIELD..., bytes BYTES;
 // and of single messages: plan BYTES for the agent, command BYTES and answer BYTES for control.
 #include "base/cleanup.h"
-#include "remote/remote.h"
+#include "collect/remote/remote.h"
 #include "scratch.h"
 #include "script.h"
 #include "targets.h"

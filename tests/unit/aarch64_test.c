@@ -1,9 +1,9 @@
 // What is read from aarch64 code, against the assembler's words and the compiler's unwind rules.
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "isa/listing.h"
-#include "unwind/aarch64.h"
-#include "unwind/step.h"
+#include "binary/isa/listing.h"
+#include "binary/unwind/aarch64.h"
+#include "binary/unwind/step.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

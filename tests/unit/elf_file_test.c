@@ -1,6 +1,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "symbols/elf_file.h"
+#include "binary/symbols/elf_file.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

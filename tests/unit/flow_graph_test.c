@@ -1,11 +1,11 @@
 // Runs over every function of the system's libraries, and over random bytes.
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "elf/eh_frame.h"
+#include "binary/elf/eh_frame.h"
+#include "binary/isa/x86.h"
+#include "binary/symbols/search.h"
 #include "finalize/loops.h"
 #include "finalize/loops_graph.h"
-#include "isa/x86.h"
-#include "symbols/search.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/vec.h"
-#include "collect/jit.h"
-#include "trace/reader.h"
+#include "language/jit/jit.h"
+#include "store/trace/reader.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 // The hash map and the address space, each against a plain array that does the same job.
 #include "base/cleanup.h"
-#include "collect/address_space.h"
+#include "collect/record/address_space.h"
 #include "seeded.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 #include "base/cleanup.h"
-#include "isa/loop_forest.h"
+#include "binary/isa/loop_forest.h"
 
 #include <setjmp.h>
 #include <stdbool.h>

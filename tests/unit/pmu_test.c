@@ -1,12 +1,12 @@
 // Event names on machines that are made up of a /proc/cpuinfo and a sysfs. The expected codes are
 // those that the vendors publish (see docs/metrics.md), and libpfm4 is a second witness.
+#include "analysis/events/pmu/catalog.h"
+#include "analysis/events/pmu/encode.h"
+#include "analysis/events/pmu/list.h"
+#include "analysis/events/pmu/pmu.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "pmu/catalog.h"
-#include "pmu/encode.h"
-#include "pmu/list.h"
-#include "pmu/pmu.h"
 #include "query/readings.h"
 
 #include <ftw.h>

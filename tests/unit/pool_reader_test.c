@@ -1,6 +1,6 @@
 // A record must not overtake what the kernel reports after the look, such as a library's mapping.
 #include "base/cleanup.h"
-#include "link/pool_reader.h"
+#include "collect/link/pool_reader.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "query/groups.h"
 #include "query/sample_index.h"
-#include "result/plain_samples.h"
+#include "store/result/plain_samples.h"
 
 #include <setjmp.h>
 

@@ -2,9 +2,9 @@
 #include "base/file.h"
 #include "base/vec.h"
 #include "seeded.h"
-#include "trace/codec.h"
-#include "trace/format.h"
-#include "trace/writer.h"
+#include "store/trace/codec.h"
+#include "store/trace/format.h"
+#include "store/trace/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,9 +2,9 @@
 // side takes one step from the same made-up registers and memory, and must find the same caller.
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "binary/unwind/step.h"
+#include "binary/unwind/walk.h"
 #include "seeded.h"
-#include "unwind/step.h"
-#include "unwind/walk.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

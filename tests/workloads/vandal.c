@@ -2,13 +2,13 @@
  * libraries do. Usage: vandal DEED [ARGUMENT]. Root is dropped first. */
 #include "truth.h"
 
+#include "analysis/annotations/announcements.h"
+#include "analysis/calls/call_counts.h"
+#include "analysis/waits/messages.h"
 #include "base/sync_type.h"
-#include "shm/announcements.h"
-#include "shm/board.h"
-#include "shm/call_counts.h"
-#include "shm/channel.h"
-#include "shm/pool.h"
-#include "shm/waits.h"
+#include "target/shm/board.h"
+#include "target/shm/channel.h"
+#include "target/shm/pool.h"
 
 #include <fcntl.h>
 #include <pthread.h>

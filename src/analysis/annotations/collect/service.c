@@ -1,0 +1,231 @@
+#include "analysis/annotations/collect/service.h"
+
+#include "analysis/annotations/announcements.h"
+#include "base/cleanup.h"
+#include "base/info_keys.h"
+#include "base/intern.h"
+#include "base/macros.h"
+
+#include <inttypes.h>
+
+enum { MOST_WAITING = 1 << 20, MOST_NAME_BYTES = 256 << 20 };
+
+static const enum annotation_type annotation_types[] = {
+	[ANNOUNCE_TASK_BEGIN] = ANNOTATION_TASK_BEGIN,
+	[ANNOUNCE_TASK_END] = ANNOTATION_TASK_END,
+	[ANNOUNCE_KEYED_BEGIN] = ANNOTATION_KEYED_BEGIN,
+	[ANNOUNCE_KEYED_END] = ANNOTATION_KEYED_END,
+	[ANNOUNCE_EVENT_BEGIN] = ANNOTATION_EVENT_BEGIN,
+	[ANNOUNCE_FRAME_BEGIN] = ANNOTATION_FRAME_BEGIN,
+	[ANNOUNCE_FRAME_END] = ANNOTATION_FRAME_END,
+	[ANNOUNCE_MARKER] = ANNOTATION_MARKER,
+	[ANNOUNCE_COUNTER] = ANNOTATION_COUNTER,
+	[ANNOUNCE_PAUSE] = ANNOTATION_PAUSE,
+	[ANNOUNCE_RESUME] = ANNOTATION_RESUME,
+	[ANNOUNCE_SYNC_NAME] = ANNOTATION_SYNC_NAME,
+	[ANNOUNCE_DETACH] = ANNOTATION_PAUSE,
+};
+
+// One library's names: the trace's id for each of its numbers, or 0.
+struct speaker {
+	VEC(uint32_t) ids;
+};
+
+// It still has the library's numbers.
+struct unnamed {
+	const struct speaker *speaker;
+	struct trace_annotation annotation;
+};
+
+struct annotations {
+	struct link_context *context;
+	struct trace_writer *trace;
+	struct intern_pool names;
+	size_t name_bytes;
+	VEC(struct unnamed) waiting; // for a name that is in another thread's chunk
+	int64_t now_ns;		     // when last needed
+	uint64_t dropped, written_dropped;
+};
+
+static void *open_service(struct link_context *context, uint32_t *options)
+{
+	struct annotations *a = xcalloc(1, sizeof(*a));
+	a->context = context;
+	a->trace = context->recorder->trace;
+	*options = (context->plan->records_tasks ? ANNOUNCE_TASKS : 0) |
+		   (context->plan->offers[SERVICE_INTERPOSE] ? ANNOUNCE_SYNC_NAMES : 0);
+	return a;
+}
+
+static void join(void *state, struct link_peer *peer)
+{
+	(void)state;
+	peer->data = xcalloc(1, sizeof(struct speaker));
+}
+
+// A program may give any time of its own.
+static int64_t possible_time(struct annotations *a, int64_t time_ns)
+{
+	if (time_ns > a->now_ns)
+		a->now_ns = monotonic_ns();
+	return CLAMP(time_ns, a->context->origin_ns, a->now_ns);
+}
+
+static uint32_t id_of(const struct speaker *speaker, uint32_t number)
+{
+	return speaker && number < speaker->ids.count ? speaker->ids.items[number] : 0;
+}
+
+// False if a name is missing, unless it is to be written without.
+static bool write_named(struct annotations *a, const struct unnamed *unnamed, bool regardless)
+{
+	const struct trace_annotation *given = &unnamed->annotation;
+	struct trace_record record = {TRACE_ANNOTATION, .annotation = *given};
+	record.annotation.domain = id_of(unnamed->speaker, given->domain);
+	record.annotation.name = id_of(unnamed->speaker, given->name);
+	if (!regardless && ((given->domain && !record.annotation.domain) ||
+			    (given->name && !record.annotation.name)))
+		return false;
+	trace_write(a->trace, &record);
+	return true;
+}
+
+static void write_waiting(struct annotations *a, const struct speaker *leaving)
+{
+	size_t kept = 0;
+	vec_for_each(unnamed, &a->waiting) {
+		if (!write_named(a, unnamed, unnamed->speaker == leaving))
+			a->waiting.items[kept++] = *unnamed;
+	}
+	a->waiting.count = kept;
+}
+
+static bool take_announcement(struct annotations *a, const struct speaker *speaker,
+			      const struct link_record *record)
+{
+	const struct announcement *said = (const void *)record->payload.data;
+	if (record->payload.size != sizeof(*said) || said->domain >= ANNOUNCED_MOST_NAMES ||
+	    said->name >= ANNOUNCED_MOST_NAMES)
+		return false;
+	int64_t time_ns = possible_time(a, said->time_ns);
+	enum annotation_type type = annotation_types[record->type];
+	if (record->type == ANNOUNCE_DETACH) {
+		a->context->wants_detach = true;
+		if (a->context->is_paused)
+			return true;
+	} else if (type == ANNOTATION_RESUME && a->context->wants_detach &&
+		   time_ns >= a->context->changed_ns) {
+		return true;
+	}
+	if (type == ANNOTATION_PAUSE || type == ANNOTATION_RESUME)
+		link_note_change(a->context, type == ANNOTATION_PAUSE, time_ns);
+	struct unnamed unnamed = {
+		speaker,
+		{(uint64_t)time_ns, type, record->thread, said->domain, said->name, said->key}};
+	if (!write_named(a, &unnamed, a->waiting.count >= MOST_WAITING))
+		vec_push(&a->waiting, unnamed);
+	return true;
+}
+
+static uint32_t define_name(struct annotations *a, const char *text)
+{
+	if (a->name_bytes > MOST_NAME_BYTES)
+		text = ANNOUNCED_TOO_MANY;
+	size_t known = a->names.entries.count;
+	uint32_t id = intern_bytes(&a->names, text, strlen(text)) + 1;
+	if (id > known) {
+		a->name_bytes += sizeof(struct interned) + strlen(text);
+		trace_write(a->trace, &(struct trace_record){TRACE_NAME, .name = {id, text}});
+	}
+	return id;
+}
+
+static bool take_text(struct annotations *a, const struct link_peer *peer,
+		      const struct link_record *record)
+{
+	struct reader in = reader_of(record->payload.data, record->payload.size);
+	const struct announced_text *head = (const void *)reader_take(&in, sizeof(*head));
+	if (!head || in.left > ANNOUNCED_MOST_TEXT_BYTES)
+		return false;
+	if (record->type == ANNOUNCE_CODE) {
+		struct trace_symbol symbol = {.start = head->subject,
+					      .size = head->code_bytes,
+					      .since_ns =
+						      (uint64_t)possible_time(a, head->time_ns)};
+		tasks_name_code(peer->process, symbol, (struct bytes){in.next, in.left});
+		return true;
+	}
+	scoped_free char *text = xstrndup((const char *)in.next, in.left);
+	if (record->type == ANNOUNCE_THREAD_NAME) {
+		tasks_give_name(peer->process, record->thread, record->tid, text,
+				possible_time(a, head->time_ns));
+		return true;
+	}
+	struct speaker *speaker = peer->data;
+	if (!head->subject || head->subject >= ANNOUNCED_MOST_NAMES)
+		return false;
+	vec_resize(&speaker->ids, MAX(speaker->ids.count, head->subject + 1));
+	speaker->ids.items[head->subject] = define_name(a, text);
+	return true;
+}
+
+static bool take_record(void *state, struct link_peer *peer, const struct link_record *record)
+{
+	if (record->type < COUNT_OF(annotation_types))
+		return take_announcement(state, peer->data, record);
+	return record->type < ANNOUNCEMENT_TYPES && take_text(state, peer, record);
+}
+
+// A dropped pause or resume would otherwise spoil all that follows it.
+static void note_drops(void *state, uint64_t total)
+{
+	struct annotations *a = state;
+	a->dropped = total;
+	uint64_t change = atomic_exchange(&a->context->board->unrecorded_change, 0);
+	if (!change)
+		return;
+	bool paused = board_change_pauses(change);
+	int64_t time_ns =
+		possible_time(a, a->context->origin_ns + (int64_t)(change >> BOARD_TIME_SHIFT));
+	link_note_change(a->context, paused, time_ns);
+	struct trace_annotation annotation = {(uint64_t)time_ns,
+					      paused ? ANNOTATION_PAUSE : ANNOTATION_RESUME};
+	trace_write(a->trace, &(struct trace_record){TRACE_ANNOTATION, .annotation = annotation});
+}
+
+static void leave(void *state, struct link_peer *peer)
+{
+	struct annotations *a = state;
+	scoped_free struct speaker *speaker = peer->data;
+	write_waiting(a, speaker);
+	note_drops(a, a->dropped);
+	vec_deinit(&speaker->ids);
+}
+
+static void flush(void *state)
+{
+	struct annotations *a = state;
+	write_waiting(a, NULL);
+	note_drops(a, a->dropped);
+	if (a->dropped != a->written_dropped)
+		trace_write_info(a->trace, INFO_DROPPED_ANNOTATIONS, "%" PRIu64, a->dropped);
+	a->written_dropped = a->dropped;
+}
+
+static void close_service(void *state)
+{
+	scoped_free struct annotations *a = state;
+	flush(a);
+	intern_pool_deinit(&a->names);
+	vec_deinit(&a->waiting);
+}
+
+const struct link_service annotations_service = {
+	.open = open_service,
+	.close = close_service,
+	.join = join,
+	.record = take_record,
+	.dropped = note_drops,
+	.leave = leave,
+	.flush = flush,
+};

@@ -1,0 +1,4 @@
+collector_sources += files(
+  'collect/service.c',
+)
+subdir('target')

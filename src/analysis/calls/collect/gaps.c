@@ -1,0 +1,148 @@
+#include "analysis/calls/collect/gaps.h"
+
+#include "analysis/calls/collect/tally.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "collect/link/obstacles.h"
+
+#include <limits.h>
+
+#define ANY_LIBRARY UINT32_MAX
+// A polling sampler may take the next program's mappings for those of the one before an exec.
+#define DOUBT_NS NS_PER_SECOND
+
+// Beyond this, each module's further gaps are not written: its sums are spoiled already.
+enum { MOST_RECORDS = 1 << 20 };
+
+static const char why_not[] =
+	"it also ran in a process without Kelvin's library, as one with an environment of its own; "
+	"'-group-by process-id,function' has the others' counts";
+
+void gaps_deinit(struct gaps *gaps)
+{
+	intern_pool_deinit(&gaps->paths);
+	map_deinit(&gaps->covered);
+	vec_deinit(&gaps->by_plan);
+	vec_deinit(&gaps->list);
+}
+
+static uint32_t number_of(struct gaps *gaps, const char *path)
+{
+	return intern_bytes(&gaps->paths, path, strlen(path));
+}
+
+void gaps_cover(struct gaps *gaps, const struct live_process *process, const char *path)
+{
+	uint32_t number = number_of(gaps, path);
+	map_put(&gaps->covered, map_pair(process->id, number), 0);
+	int64_t doubted_ns = monotonic_ns() - DOUBT_NS;
+	for (size_t i = gaps->list.count; gaps->is_polled && i--;) {
+		struct gap *gap = &gaps->list.items[i];
+		if (gap->noted_ns < doubted_ns)
+			break;
+		if (gap->pid == process->account.pid && gap->path == number)
+			gap->process = 0;
+	}
+}
+
+static struct plan_gaps *gaps_of(struct gaps *gaps, const struct planned_module *planned)
+{
+	vec_resize(&gaps->by_plan, gaps->planner->all.count);
+	return &gaps->by_plan.items[planned->id - 1];
+}
+
+void gaps_note_library(struct gaps *gaps, const struct planned_module *planned)
+{
+	gaps_of(gaps, planned)->is_library = true;
+}
+
+// A child of fork, vfork or clone has its parent's trampolines, and so counts without asking.
+static bool cover_inherited(struct gaps *gaps, const struct live_process *process)
+{
+	const struct stand_ins *stand_ins = &process->tasks->stand_ins;
+	bool has_any = false;
+	vec_for_each(mapping, &process->space.mappings) {
+		uint32_t index = map_get(&stand_ins->laid_by_module, (uintptr_t)mapping->module);
+		const struct planned_module *planned =
+			index == MAP_NONE
+				? NULL
+				: planner_find(gaps->planner,
+					       (uint32_t)stand_ins->laid.items[index].plan);
+		if (planned)
+			gaps_cover(gaps, process, planned->path);
+		has_any |= planned != NULL;
+	}
+	return has_any;
+}
+
+void gaps_check_process(struct gaps *gaps, const struct live_process *process)
+{
+	bool is_complete = cover_inherited(gaps, process) && !gaps->counts_libraries;
+	scoped(map) struct map seen = {0};
+	vec_for_each(mapping, &process->space.mappings) {
+		if (mapping->module->type != TRACE_MODULE_FILE)
+			continue;
+		uint32_t path = number_of(gaps, mapping->module->path);
+		uint32_t fresh = (uint32_t)seen.count;
+		if (map_intern(&seen, path, fresh) != fresh)
+			continue;
+		if (!is_complete &&
+		    map_get(&gaps->covered, map_pair(process->id, path)) == MAP_NONE)
+			vec_push(&gaps->list, (struct gap){process->id, process->account.pid, path,
+							   monotonic_ns()});
+		map_remove(&gaps->covered, map_pair(process->id, path));
+	}
+}
+
+// perf_event lets go of a process that gains privileges.
+bool gaps_may_miss(const struct gaps *gaps, int program_fd)
+{
+	return gaps->is_polled || gains_privileges(program_fd);
+}
+
+void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd)
+{
+	scoped_free char *link = xasprintf("/proc/self/fd/%d", program_fd);
+	char path[PATH_MAX] = "";
+	if (readlink(link, path, sizeof(path) - 1) > 0)
+		vec_push(&gaps->list,
+			 (struct gap){process, 0, number_of(gaps, path), monotonic_ns()});
+	if (gaps->counts_libraries && may_share_libraries(program_fd))
+		vec_push(&gaps->list, (struct gap){process, 0, ANY_LIBRARY, monotonic_ns()});
+}
+
+// Returns whether there was any.
+static bool write_for_plan(struct gaps *gaps, struct trace_writer *trace,
+			   const struct planned_module *planned, size_t certain)
+{
+	struct plan_gaps *own = gaps_of(gaps, planned);
+	uint32_t path = number_of(gaps, planned->path);
+	bool has_any = false;
+	for (; own->checked < certain; own->checked++) {
+		const struct gap *gap = &gaps->list.items[own->checked];
+		bool applies = gap->path == path || (gap->path == ANY_LIBRARY && own->is_library);
+		if (!applies || !gap->process ||
+		    (own->is_spoiled && gaps->written_records > MOST_RECORDS))
+			continue;
+		struct tally tally;
+		tally_init(&tally, trace, &planned->plan, gap->process, planned->module);
+		tally_spoil(&tally, why_not);
+		tally_deinit(&tally);
+		gaps->written_records += planned->plan.offsets.count;
+		has_any = own->is_spoiled = true;
+	}
+	return has_any;
+}
+
+void gaps_write(struct gaps *gaps, struct trace_writer *trace, bool is_last, gap_listener *listener,
+		void *context)
+{
+	size_t certain = is_last || !gaps->is_polled ? gaps->list.count
+						     : vec_count_at_most(&gaps->list, noted_ns,
+									 monotonic_ns() - DOUBT_NS);
+	vec_for_each(each, &gaps->planner->all) {
+		const struct planned_module *planned = planner_find(gaps->planner, (*each)->id);
+		if (planned && write_for_plan(gaps, trace, planned, certain))
+			listener(context, planned, why_not);
+	}
+}

@@ -1,0 +1,48 @@
+// Finds the processes that ran a module without counting its calls. A sum that misses one of them
+// is no count, so the module's functions are written as not counted in that process.
+#pragma once
+
+#include "analysis/calls/collect/planner.h"
+#include "base/intern.h"
+#include "collect/record/tasks.h"
+
+struct gap {
+	uint32_t process;
+	pid_t pid;
+	uint32_t path; // or ANY_LIBRARY
+	int64_t noted_ns;
+};
+
+struct plan_gaps {
+	bool is_library, is_spoiled;
+	size_t checked; // of the list
+};
+
+// Zero, with the first three set, is ready.
+struct gaps {
+	const struct planner *planner;
+	bool counts_libraries;
+	bool is_polled; // the sampler may miss a process, and may see an exec late
+	struct intern_pool paths;
+	struct map covered; // by process and path
+	VEC(struct gap) list;
+	VEC(struct plan_gaps) by_plan;
+	size_t written_records;
+};
+
+void gaps_deinit(struct gaps *gaps);
+
+// The process has asked about the module.
+void gaps_cover(struct gaps *gaps, const struct live_process *process, const char *path);
+void gaps_note_library(struct gaps *gaps, const struct planned_module *planned);
+void gaps_check_process(struct gaps *gaps, const struct live_process *process);
+// Whether the sampler may not see a child that runs this open program.
+bool gaps_may_miss(const struct gaps *gaps, int program_fd);
+// The process starts such a child without the counter, and stands for it.
+void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd);
+
+typedef void gap_listener(void *context, const struct planned_module *planned, const char *why);
+
+// Writes the gaps in modules that other processes count, and tells of each.
+void gaps_write(struct gaps *gaps, struct trace_writer *trace, bool is_last, gap_listener *listener,
+		void *context);

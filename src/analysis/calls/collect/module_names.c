@@ -1,0 +1,33 @@
+#include "analysis/calls/collect/module_names.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/vec.h"
+
+#include <fnmatch.h>
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// The whole name is compared too, as it may hold characters that patterns treat specially.
+static bool file_name_matches(const char *typed, const char *name)
+{
+	scoped_free char *versioned = xasprintf("%s.*", typed);
+	return strcasecmp(typed, name) == 0 || fnmatch(typed, name, FNM_CASEFOLD) == 0 ||
+	       fnmatch(versioned, name, FNM_CASEFOLD) == 0 ||
+	       (starts_with(name, "lib") && file_name_matches(typed, name + strlen("lib")));
+}
+
+bool module_name_matches(const char *typed, const char *loaded_name, const char *path)
+{
+	// The loader has run by the time that counting starts.
+	const char *file_name = path_basename(path);
+	if (starts_with(file_name, "ld-linux") || starts_with(file_name, "libkelvin-"))
+		return false;
+	if (!strchr(typed, '/'))
+		return file_name_matches(typed, loaded_name) || file_name_matches(typed, file_name);
+	scoped_free char *real = realpath(typed, NULL);
+	return strcmp(real ? real : typed, path) == 0 || fnmatch(typed, path, 0) == 0;
+}

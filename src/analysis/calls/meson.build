@@ -1,0 +1,13 @@
+host_sources += files(
+  'collect/code_map.c',
+  'collect/gaps.c',
+  'collect/module_names.c',
+  'collect/plan.c',
+  'collect/planner.c',
+  'collect/references.c',
+  'collect/service.c',
+  'collect/tally.c',
+  'collect/trampolines.c',
+  'collect/windows.c',
+)
+subdir('target')

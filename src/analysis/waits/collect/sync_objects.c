@@ -1,0 +1,172 @@
+#include "analysis/waits/collect/sync_objects.h"
+
+#include "base/cleanup.h"
+#include "base/macros.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <xxhash.h>
+
+enum { OBJECT_ALIGNMENT = 8, LARGEST_OBJECT_BYTES = sizeof(pthread_rwlock_t) };
+
+static const size_t object_bytes[SYNC_TYPES] = {
+	[SYNC_MUTEX] = sizeof(pthread_mutex_t),	    [SYNC_RWLOCK] = sizeof(pthread_rwlock_t),
+	[SYNC_CONDITION] = sizeof(pthread_cond_t),  [SYNC_SEMAPHORE] = sizeof(sem_t),
+	[SYNC_BARRIER] = sizeof(pthread_barrier_t),
+};
+
+void sync_objects_deinit(struct sync_objects *objects)
+{
+	vec_deinit(&objects->known);
+	map_deinit(&objects->by_address);
+	map_deinit(&objects->by_path);
+	map_deinit(&objects->region_by_frame);
+}
+
+// An object without an id gets the next.
+static uint32_t define(struct sync_objects *objects, const struct live_process *process,
+		       struct trace_object object, uint64_t creator)
+{
+	object.id = object.id ?: (uint32_t)objects->known.count + 1;
+	vec_resize(&objects->known, MAX(objects->known.count, (size_t)object.id));
+	objects->known.items[object.id - 1] = (struct known_object){object.type, creator};
+	object.process = process->id;
+	trace_write(process->tasks->trace, &(struct trace_record){TRACE_OBJECT, .object = object});
+	return object.id;
+}
+
+static bool is_full(const struct sync_objects *objects)
+{
+	return objects->known.count >= MOST_SYNC_OBJECTS;
+}
+
+uint32_t sync_object_of_type(struct sync_objects *objects, struct live_process *process,
+			     enum sync_type type)
+{
+	if (type && !objects->by_type[type])
+		objects->by_type[type] =
+			define(objects, process, (struct trace_object){.type = type}, 0);
+	return objects->by_type[type];
+}
+
+uint32_t sync_object_of_site(struct sync_objects *objects, struct live_process *process,
+			     uint32_t id, enum sync_type type)
+{
+	return define(objects, process, (struct trace_object){id, .type = type}, 0);
+}
+
+static uint64_t address_key(const struct live_process *process, uint64_t address)
+{
+	return hash_u64(address) + process->id;
+}
+
+static uint32_t find_around(const struct sync_objects *objects, const struct live_process *process,
+			    uint64_t address)
+{
+	for (uint64_t offset = address % OBJECT_ALIGNMENT; offset < LARGEST_OBJECT_BYTES;
+	     offset += OBJECT_ALIGNMENT) {
+		uint32_t id = map_get(&objects->by_address, address_key(process, address - offset));
+		if (id != MAP_NONE && offset < object_bytes[objects->known.items[id - 1].type])
+			return id;
+	}
+	return MAP_NONE;
+}
+
+// Only code is mapped as far as the collector knows, and a module's data follows its code. Whether
+// a variable is really there is for its symbols to say.
+static void locate_in_module(struct live_process *process, struct trace_object *object)
+{
+	size_t below = vec_count_at_most(&process->space.mappings, start, object->address);
+	const struct mapping *code = below ? &process->space.mappings.items[below - 1] : NULL;
+	if (!code || code->module->type != TRACE_MODULE_FILE ||
+	    object->address - code->start > UINT32_MAX)
+		return;
+	// A mapping is of whole pages, so its ends may lie outside its segment.
+	uint64_t middle = code->start + (code->end - code->start) / 2, address = 0;
+	const struct elf_image *image = &code->module->image;
+	uint64_t inside =
+		elf_image_address_of(image, middle - code->bias, &address) ? middle : code->start;
+	if (!elf_image_address_of(image, inside - code->bias, &address))
+		return;
+	object->module = module_id(process->tasks->modules, code->module);
+	object->module_address = object->address - inside + address;
+}
+
+// Those inside an object that were seen before it become its namesakes.
+static void adopt_futexes(struct sync_objects *objects, const struct live_process *process,
+			  struct trace_object object, uint64_t creator)
+{
+	for (size_t at = sizeof(uint32_t); at < object_bytes[object.type]; at += sizeof(uint32_t)) {
+		uint64_t key = address_key(process, object.address + at);
+		object.id = map_get(&objects->by_address, key);
+		if (object.id == MAP_NONE || objects->known.items[object.id - 1].type != SYNC_FUTEX)
+			continue;
+		define(objects, process, object, creator);
+		map_remove(&objects->by_address, key);
+	}
+}
+
+uint32_t sync_object_at(struct sync_objects *objects, struct live_process *process,
+			enum sync_type type, uint64_t address, uint64_t creator)
+{
+	uint32_t id = map_get(&objects->by_address, address_key(process, address));
+	if (id == MAP_NONE && type == SYNC_FUTEX)
+		id = find_around(objects, process, address);
+	const struct known_object *known = id == MAP_NONE ? NULL : &objects->known.items[id - 1];
+	if (known && (type == SYNC_FUTEX || (known->type == type && known->creator == creator)))
+		return id;
+	// The kernel shows a lock's futex before the program says what kind of lock it is.
+	struct trace_object object = {known && known->type == SYNC_FUTEX ? id : 0, .type = type,
+				      .address = address};
+	if (!object.id && is_full(objects))
+		return sync_object_of_type(objects, process, type);
+	locate_in_module(process, &object);
+	struct code_space code = tasks_code_of(process);
+	if (creator)
+		object.frame = stacks_frame_id(process->tasks->stacks,
+					       code.frame_at(code.context, creator - 1));
+	id = define(objects, process, object, creator);
+	map_put(&objects->by_address, address_key(process, address), id);
+	adopt_futexes(objects, process, object, creator);
+	return id;
+}
+
+uint32_t sync_object_of_futex(struct sync_objects *objects, struct live_process *process,
+			      const uint64_t arguments[3])
+{
+	// pthread_join waits, on a futex that the kernel clears, while that holds the thread's id.
+	const struct live_thread *joined = tasks_thread(process->tasks, (pid_t)arguments[2]);
+	if (joined && joined->process == process && !(arguments[1] & FUTEX_PRIVATE_FLAG))
+		return sync_object_of_type(objects, process, SYNC_JOIN);
+	return sync_object_at(objects, process, SYNC_FUTEX, arguments[0], 0);
+}
+
+uint32_t sync_object_of_file(struct sync_objects *objects, struct live_process *process,
+			     const char *link)
+{
+	scoped_free char *path = xstrdup(link);
+	procfs_cut_deleted_mark(path);
+	uint64_t key = XXH3_64bits(path, strlen(path));
+	uint32_t id = map_get(&objects->by_path, key);
+	if (id != MAP_NONE)
+		return id;
+	if (is_full(objects))
+		return sync_object_of_type(objects, process, SYNC_FILE);
+	id = define(objects, process, (struct trace_object){.type = SYNC_FILE, .name = path}, 0);
+	map_put(&objects->by_path, key, id);
+	return id;
+}
+
+uint32_t sync_object_of_region(struct sync_objects *objects, struct live_process *process,
+			       uint32_t frame)
+{
+	uint32_t id = map_get(&objects->region_by_frame, frame);
+	if (id != MAP_NONE)
+		return id;
+	struct trace_object region = {.type = SYNC_REGION,
+				      .frame = stacks_frame_id(process->tasks->stacks, frame)};
+	id = define(objects, process, region, 0);
+	map_put(&objects->region_by_frame, frame, id);
+	return id;
+}

@@ -1,0 +1,54 @@
+#include "analysis/waits/collect/wait_limits.h"
+
+#include "analysis/waits/collect/sync_objects.h"
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "base/info_keys.h"
+
+#include <inttypes.h>
+
+bool wait_limits_equal(const struct wait_limits *a, const struct wait_limits *b)
+{
+	return a->is_polled == b->is_polled && a->lacks_switch_stacks == b->lacks_switch_stacks &&
+	       a->lacks_peeks == b->lacks_peeks && a->lacks_run_queue == b->lacks_run_queue &&
+	       a->lacks_room_for_objects == b->lacks_room_for_objects &&
+	       a->dropped_calls == b->dropped_calls &&
+	       a->has_region_with_tasks == b->has_region_with_tasks;
+}
+
+void wait_limits_write(const struct wait_limits *limits, struct trace_writer *trace)
+{
+	scoped(buffer) struct buffer text = {0};
+	if (limits->is_polled)
+		buffer_printf(
+			&text,
+			" Wait times, wait counts, imbalance and utilization are estimated from a "
+			"look at each thread in each interval; the perf_event "
+			"sampler measures them.");
+	else if (limits->lacks_switch_stacks)
+		buffer_printf(&text, " A wait that Kelvin's library did not see has a stack and an "
+				     "object only if it lasted a few milliseconds; run as root to "
+				     "have them for every wait.");
+	if (limits->lacks_peeks)
+		buffer_printf(&text, " Looking at blocked threads from outside was not permitted; "
+				     "run as root, or start the program with Kelvin.");
+	if (limits->lacks_run_queue)
+		buffer_printf(&text,
+			      " Wait Time includes the time that a woken thread waited for a "
+			      "CPU; a kernel built with CONFIG_SCHED_INFO tells them apart.");
+	if (limits->dropped_calls)
+		buffer_printf(&text,
+			      " %" PRIu64 " records of locks and regions came faster than Kelvin "
+			      "read them, and are missing; leave it a CPU.",
+			      limits->dropped_calls);
+	if (limits->lacks_room_for_objects)
+		buffer_printf(&text,
+			      " Objects past the first %d are counted together by their type.",
+			      MOST_SYNC_OBJECTS);
+	if (limits->has_region_with_tasks)
+		buffer_printf(&text,
+			      " OpenMP regions that make tasks have no imbalance, since their "
+			      "threads work at barriers; see their Spin Time and Wait Time.");
+	if (text.size)
+		trace_write_info(trace, INFO_WAIT_LIMITS, "%s", buffer_text(&text) + 1);
+}

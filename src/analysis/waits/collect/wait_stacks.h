@@ -1,0 +1,13 @@
+// The stacks of waits and of releases. They end at the function that the program called: what
+// libc and the kernel do below it is the same for every wait.
+#pragma once
+
+#include "collect/record/recorder.h"
+
+// Sets the stack of the place. The registers' stack pointer and pc must be known.
+void wait_stack(struct recorder *recorder, struct live_process *process,
+		const struct unwind_regs *regs, const struct stack_memory *memory,
+		struct wait_place *place);
+// The stack of the function that called an unlock, from registers inside Kelvin's library.
+uint32_t release_stack(struct recorder *recorder, struct live_process *process,
+		       const struct unwind_regs *regs, const struct stack_memory *memory);

@@ -1,0 +1,10 @@
+collector_sources += files(
+  'collect/run_queue.c',
+  'collect/service.c',
+  'collect/sync_objects.c',
+  'collect/wait_limits.c',
+  'collect/wait_peek.c',
+  'collect/wait_stacks.c',
+  'collect/wait_switch.c',
+)
+subdir('target')

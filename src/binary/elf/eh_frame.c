@@ -1,0 +1,269 @@
+#include "binary/elf/eh_frame.h"
+
+#include "base/macros.h"
+
+enum {
+	MOST_ENTRIES = 1 << 24,
+	MOST_RECORD_BYTES = 1 << 22,
+	USUAL_RECORD_BYTES = 256,
+};
+
+// DW_EH_PE_*: a format in the low half, and what the value is relative to in the high half.
+enum pointer_encoding {
+	ABSOLUTE = 0x00,
+	ULEB = 0x01,
+	UDATA2 = 0x02,
+	UDATA4 = 0x03,
+	UDATA8 = 0x04,
+	SLEB = 0x09,
+	SDATA2 = 0x0a,
+	SDATA4 = 0x0b,
+	SDATA8 = 0x0c,
+	FORMAT_MASK = 0x0f,
+	FROM_HERE = 0x10,
+	FROM_TABLE = 0x30,
+	RELATIVE_MASK = 0x70,
+	OMITTED = 0xff,
+};
+
+// A reader that knows the address of its bytes, for pointers relative to themselves.
+struct placed_reader {
+	struct reader in;
+	uint64_t end_address;
+};
+
+void eh_frame_deinit(struct eh_frame *frames)
+{
+	vec_deinit(&frames->entries);
+	buffer_deinit(&frames->cie);
+	buffer_deinit(&frames->fde);
+}
+
+static uint64_t read_value(struct reader *in, uint8_t encoding)
+{
+	switch (encoding & FORMAT_MASK) {
+	case ABSOLUTE:
+	case UDATA8:
+	case SDATA8:
+		return reader_le64(in);
+	case ULEB:
+		return reader_uleb(in);
+	case SLEB:
+		return (uint64_t)reader_sleb(in);
+	case UDATA2:
+		return reader_le16(in);
+	case SDATA2:
+		return (uint64_t)(int16_t)reader_le16(in);
+	case UDATA4:
+		return reader_le32(in);
+	case SDATA4:
+		return (uint64_t)(int32_t)reader_le32(in);
+	default:
+		reader_fail(in);
+		return 0;
+	}
+}
+
+static uint64_t read_pointer(struct placed_reader *placed, uint8_t encoding)
+{
+	uint64_t here = placed->end_address - placed->in.left;
+	uint64_t value = read_value(&placed->in, encoding);
+	if ((encoding & RELATIVE_MASK) == FROM_HERE)
+		return here + value;
+	if (encoding & RELATIVE_MASK)
+		reader_fail(&placed->in);
+	return value;
+}
+
+static uint64_t read_optional_pointer(struct placed_reader placed, uint8_t encoding)
+{
+	struct reader ahead = placed.in;
+	if (encoding == OMITTED || !read_value(&ahead, encoding))
+		return 0;
+	return read_pointer(&placed, encoding);
+}
+
+// Loads a CIE or FDE, with its length word; the buffer is left empty on failure.
+static void load_record(const struct elf_image *image, uint64_t address, struct buffer *record)
+{
+	uint32_t length;
+	record->size = 0;
+	uint8_t *bytes = buffer_reserve(record, USUAL_RECORD_BYTES);
+	size_t have =
+		elf_image_read(image, address, bytes, USUAL_RECORD_BYTES) ? USUAL_RECORD_BYTES : 0;
+	if (!have && !elf_image_read(image, address, bytes, sizeof(length)))
+		return;
+	memcpy(&length, bytes, sizeof(length));
+	size_t size = sizeof(length) + length;
+	if (length < sizeof(uint32_t) || size > MOST_RECORD_BYTES)
+		return;
+	if (size <= have || elf_image_read(image, address, buffer_reserve(record, size), size))
+		record->size = size;
+}
+
+struct augmentation {
+	uint8_t pointer_encoding, table_encoding;
+	bool has_data;
+};
+
+static bool parse_cie(const struct buffer *record, struct fde *fde, struct augmentation *extra)
+{
+	struct reader in = reader_of(record->data, record->size);
+	reader_le32(&in);
+	uint32_t id = reader_le32(&in);
+	uint8_t version = reader_u8(&in);
+	const char *letters = reader_string(&in);
+	fde->code_alignment = reader_uleb(&in);
+	fde->data_alignment = reader_sleb(&in);
+	fde->return_register = version == 1 ? reader_u8(&in) : reader_uleb(&in);
+	*extra = (struct augmentation){ABSOLUTE, OMITTED, *letters == 'z'};
+	if (id != 0 || (version != 1 && version != 3) || (*letters && !extra->has_data))
+		return false;
+
+	struct reader data = reader_slice(&in, extra->has_data ? reader_uleb(&in) : 0);
+	for (; *letters; letters++) {
+		if (*letters == 'R')
+			extra->pointer_encoding = reader_u8(&data);
+		else if (*letters == 'L')
+			extra->table_encoding = reader_u8(&data);
+		else if (*letters == 'P')
+			read_value(&data, reader_u8(&data));
+		else if (*letters == 'S')
+			fde->is_signal_frame = true;
+	}
+	fde->initial_program = (struct bytes){in.next, in.left};
+	return !in.overrun && !data.overrun;
+}
+
+static bool parse_fde(struct eh_frame *frames, uint64_t address, struct fde *fde)
+{
+	*fde = (struct fde){0};
+	load_record(frames->image, address, &frames->fde);
+	struct placed_reader placed = {reader_of(frames->fde.data, frames->fde.size),
+				       address + frames->fde.size};
+	struct reader *in = &placed.in;
+	reader_le32(in);
+	uint32_t cie_distance = reader_le32(in);
+	if (!cie_distance)
+		return false;
+	uint64_t cie_address = address + sizeof(uint32_t) - cie_distance;
+	if (cie_address != frames->cie_address)
+		load_record(frames->image, cie_address, &frames->cie);
+	frames->cie_address = cie_address;
+
+	struct augmentation extra;
+	if (!parse_cie(&frames->cie, fde, &extra))
+		return false;
+	fde->start = read_pointer(&placed, extra.pointer_encoding);
+	fde->end = fde->start + read_value(in, extra.pointer_encoding);
+	struct placed_reader data = {reader_slice(in, extra.has_data ? reader_uleb(in) : 0)};
+	data.end_address = placed.end_address - in->left;
+	fde->exception_table = read_optional_pointer(data, extra.table_encoding);
+	fde->program = (struct bytes){in->next, in->left};
+	return !in->overrun && fde->start < fde->end;
+}
+
+static bool load_linker_index(struct eh_frame *frames)
+{
+	struct elf_range header = frames->image->eh_frame_hdr;
+	uint8_t bytes[12];
+	if (header.size < sizeof(bytes) ||
+	    !elf_image_read(frames->image, header.address, bytes, sizeof(bytes)))
+		return false;
+	struct reader in = reader_of(bytes, sizeof(bytes));
+	uint8_t version = reader_u8(&in), section_encoding = reader_u8(&in);
+	uint8_t count_encoding = reader_u8(&in), table_encoding = reader_u8(&in);
+	read_value(&in, section_encoding);
+	uint64_t count = read_value(&in, count_encoding);
+	if (in.overrun || version != 1 || table_encoding != (FROM_TABLE | SDATA4) ||
+	    count > MIN((uint64_t)MOST_ENTRIES,
+			frames->image->size / sizeof(struct eh_frame_entry)))
+		return false;
+	vec_reserve(&frames->entries, count);
+	if (!elf_image_read(frames->image, header.address + sizeof(bytes) - in.left,
+			    frames->entries.items, count * sizeof(struct eh_frame_entry)))
+		return false;
+	frames->base = header.address;
+	frames->entries.count = count;
+	return true;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct eh_frame_entry *a = left, *b = right;
+	return COMPARE(a->start, b->start);
+}
+
+// Static programs are often linked without .eh_frame_hdr.
+static void build_index(struct eh_frame *frames)
+{
+	struct elf_range section = elf_image_section(frames->image, ".eh_frame");
+	frames->base = section.address;
+	for (uint64_t at = 0;
+	     at < MIN(section.size, frames->image->size) && frames->entries.count < MOST_ENTRIES;
+	     at += frames->fde.size) {
+		struct fde fde;
+		if (parse_fde(frames, section.address + at, &fde))
+			vec_push(&frames->entries,
+				 (struct eh_frame_entry){(int32_t)(fde.start - frames->base),
+							 (int32_t)at});
+		else if (!frames->fde.size)
+			break;
+	}
+	vec_sort(&frames->entries, compare_entries);
+}
+
+size_t eh_frame_count(struct eh_frame *frames)
+{
+	if (!frames->loaded && !load_linker_index(frames))
+		build_index(frames);
+	frames->loaded = true;
+	return frames->entries.count;
+}
+
+size_t eh_frame_count_up_to(struct eh_frame *frames, uint64_t address)
+{
+	if (!eh_frame_count(frames))
+		return 0;
+	int64_t relative = (int64_t)(address - frames->base);
+	return vec_count_at_most(&frames->entries, start, relative);
+}
+
+uint64_t eh_frame_start_of(const struct eh_frame *frames, size_t entry)
+{
+	return frames->base + (uint64_t)frames->entries.items[entry].start;
+}
+
+bool eh_frame_get(struct eh_frame *frames, size_t entry, struct fde *fde)
+{
+	return entry < eh_frame_count(frames) &&
+	       parse_fde(frames, frames->base + (uint64_t)frames->entries.items[entry].fde, fde);
+}
+
+bool eh_frame_find(struct eh_frame *frames, uint64_t address, struct fde *fde)
+{
+	size_t count = eh_frame_count_up_to(frames, address);
+	return count && eh_frame_get(frames, count - 1, fde) && address >= fde->start &&
+	       address < fde->end;
+}
+
+void eh_frame_read_landing_pads(struct bytes table, uint64_t start, landing_pad_list *pads)
+{
+	struct reader in = reader_of(table.data, table.size);
+	// Pads that count from somewhere else than the start come only from post-link optimizers.
+	if (reader_u8(&in) != OMITTED)
+		return;
+	if (reader_u8(&in) != OMITTED)
+		reader_uleb(&in); // where the types are
+	uint8_t encoding = reader_u8(&in);
+	uint64_t size = reader_uleb(&in);
+	struct reader sites = reader_slice(&in, MIN(size, (uint64_t)MOST_RECORD_BYTES));
+	while (sites.left) {
+		uint64_t first = start + read_value(&sites, encoding);
+		uint64_t end = first + read_value(&sites, encoding);
+		uint64_t pad = read_value(&sites, encoding);
+		reader_uleb(&sites); // the action
+		if (pad && !sites.overrun)
+			vec_push(pads, (struct landing_pad){{first, end}, start + pad});
+	}
+}

@@ -1,0 +1,171 @@
+#include "binary/elf/image.h"
+
+#include "base/file.h"
+#include "base/macros.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { MOST_SEGMENTS = 1024, MOST_NOTE_BYTES = 4096 };
+
+static bool read_offset(const struct elf_image *image, uint64_t offset, void *into, size_t size)
+{
+	if (offset > image->size || size > image->size - offset)
+		return false;
+	if (image->pinned)
+		return process_vm_readv(getpid(), &(struct iovec){into, size}, 1,
+					&(struct iovec){(char *)image->pinned + offset, size}, 1,
+					0) == (ssize_t)size;
+	if (image->fd >= 0)
+		return read_at(image->fd, into, size, offset);
+	memcpy(into, image->memory.data + offset, size);
+	return true;
+}
+
+static bool read_header(const struct elf_image *image, Elf64_Ehdr *header)
+{
+	return read_offset(image, 0, header, sizeof(*header)) &&
+	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
+}
+
+static void find_build_id(struct elf_image *image, const Elf64_Phdr *segment)
+{
+	uint8_t notes[MOST_NOTE_BYTES];
+	size_t size = MIN(sizeof(notes), segment->p_filesz);
+	if (!read_offset(image, segment->p_offset, notes, size))
+		return;
+	size_t alignment = segment->p_align == 8 ? 8 : 4;
+	for (struct reader in = reader_of(notes, size); in.left;) {
+		uint32_t name_bytes = reader_le32(&in), id_bytes = reader_le32(&in);
+		uint32_t type = reader_le32(&in);
+		const uint8_t *name = reader_take(&in, name_bytes);
+		reader_take(&in, (in.left - size) % alignment);
+		const uint8_t *id = reader_take(&in, id_bytes);
+		if (name && id && type == NT_GNU_BUILD_ID && name_bytes == sizeof("GNU") &&
+		    memcmp(name, "GNU", name_bytes) == 0 && id_bytes <= sizeof(image->build_id)) {
+			memcpy(image->build_id, id, id_bytes);
+			image->build_id_bytes = id_bytes;
+		}
+		reader_take(&in, (in.left - size) % alignment);
+	}
+}
+
+static void read_segments(struct elf_image *image)
+{
+	Elf64_Ehdr header;
+	if (!read_header(image, &header) || header.e_phnum > MOST_SEGMENTS)
+		return;
+	scoped_vec VEC(Elf64_Phdr) table = {0};
+	vec_resize(&table, header.e_phnum);
+	if (!read_offset(image, header.e_phoff, table.items, table.count * sizeof(Elf64_Phdr)))
+		return;
+	image->machine = header.e_machine;
+	image->entry = header.e_entry;
+	vec_for_each(segment, &table) {
+		if (segment->p_type == PT_LOAD)
+			vec_push(&image->segments,
+				 (struct elf_segment){segment->p_vaddr, segment->p_offset,
+						      segment->p_filesz});
+		else if (segment->p_type == PT_GNU_EH_FRAME)
+			image->eh_frame_hdr =
+				(struct elf_range){segment->p_vaddr, segment->p_filesz};
+		else if (segment->p_type == PT_NOTE && !image->build_id_bytes)
+			find_build_id(image, segment);
+	}
+}
+
+void elf_image_init_file(struct elf_image *image, int fd)
+{
+	struct stat status;
+	*image = (struct elf_image){.fd = fd};
+	if (fstat(fd, &status))
+		return;
+	image->size = (uint64_t)status.st_size;
+	read_segments(image);
+}
+
+void elf_image_init_memory(struct elf_image *image, struct bytes memory)
+{
+	*image = (struct elf_image){.fd = -1, .memory = memory, .size = memory.size};
+	read_segments(image);
+}
+
+static void unpin(struct elf_image *image)
+{
+	if (image->pinned)
+		munmap(image->pinned, image->size);
+	image->pinned = NULL;
+}
+
+bool elf_image_pin(struct elf_image *image)
+{
+	void *mapping = mmap(NULL, image->size, PROT_READ, MAP_PRIVATE, image->fd, 0);
+	image->pinned = mapping == MAP_FAILED ? NULL : mapping;
+	// A container's filter may forbid that way of reading.
+	if (image->pinned && !read_offset(image, 0, &(char){0}, 1))
+		unpin(image);
+	return image->pinned;
+}
+
+void elf_image_deinit(struct elf_image *image)
+{
+	unpin(image);
+	vec_deinit(&image->segments);
+}
+
+bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
+{
+	vec_for_each(segment, &image->segments) {
+		if (offset - segment->offset < segment->file_bytes) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool elf_image_read(const struct elf_image *image, uint64_t address, void *into, size_t size)
+{
+	vec_for_each(segment, &image->segments) {
+		uint64_t inside = address - segment->address;
+		if (inside < segment->file_bytes && size <= segment->file_bytes - inside)
+			return read_offset(image, segment->offset + inside, into, size);
+	}
+	return false;
+}
+
+struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address)
+{
+	const struct bytes *file = &image->memory;
+	vec_for_each(segment, &image->segments) {
+		uint64_t inside = address - segment->address, offset = segment->offset + inside;
+		if (inside < segment->file_bytes && offset < file->size)
+			return (struct bytes){file->data + offset, MIN(segment->file_bytes - inside,
+								       file->size - offset)};
+	}
+	return (struct bytes){0};
+}
+
+struct elf_range elf_image_section(const struct elf_image *image, const char *name)
+{
+	Elf64_Ehdr header;
+	Elf64_Shdr names, section;
+	char found[32];
+	size_t name_bytes = strlen(name) + 1;
+	if (name_bytes > sizeof(found) || !read_header(image, &header) ||
+	    !read_offset(image, header.e_shoff + header.e_shstrndx * sizeof(names), &names,
+			 sizeof(names)))
+		return (struct elf_range){0};
+	for (size_t i = 0; i < header.e_shnum; i++) {
+		if (read_offset(image, header.e_shoff + i * sizeof(section), &section,
+				sizeof(section)) &&
+		    read_offset(image, names.sh_offset + section.sh_name, found, name_bytes) &&
+		    memcmp(found, name, name_bytes) == 0)
+			return (struct elf_range){section.sh_addr, section.sh_size};
+	}
+	return (struct elf_range){0};
+}

@@ -1,0 +1,5 @@
+collector_sources += files(
+  'eh_frame.c',
+  'go_table.c',
+  'image.c',
+)

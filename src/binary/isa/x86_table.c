@@ -1,0 +1,191 @@
+// Works out, backwards from a computed jump, whether its target is base + table[index]. That covers
+// what compilers make of a switch or a computed goto, position-independent or not, optimized or
+// not.
+#include "binary/isa/listing.h"
+#include "binary/isa/x86.h"
+
+enum { MOST_DEPTH = 8, MOST_STEPS_TO_CHECK = 12, COST_OF_OPERANDS = 8 };
+
+// constant + (something unknown) + (an entry of a table)
+struct value {
+	uint64_t constant;
+	bool has_unknown;
+	uint64_t table;
+	uint8_t entry_bytes; // 0 without a table
+};
+
+static const struct value unknown = {.has_unknown = true};
+
+// A point on the trail, and what may still be done from it.
+struct cursor {
+	const struct trail *trail;
+	uint32_t at;
+	unsigned depth;
+	bool in_address; // an address is not worth tracing through further loads
+};
+
+static const struct instruction *instruction_at(struct cursor cursor)
+{
+	return &cursor.trail->listing->instructions.items[cursor.at];
+}
+
+static bool decode_at(struct cursor cursor, struct x86_instruction *out)
+{
+	struct listing *listing = cursor.trail->listing;
+	const struct code_image *image = listing->image;
+	return budget_spend(&listing->budget, COST_OF_OPERANDS) &&
+	       x86_decode_fully(image->bytes_at(image->binary, instruction_at(cursor)->address),
+				out);
+}
+
+static bool step_back(struct cursor *cursor)
+{
+	cursor->at = cursor->trail->came_from[cursor->at];
+	return cursor->at != NO_INSTRUCTION;
+}
+
+static ZydisRegister whole(ZydisRegister reg)
+{
+	return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+}
+
+static bool is_stack_slot(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.index &&
+	       (operand->mem.base == ZYDIS_REGISTER_RSP || operand->mem.base == ZYDIS_REGISTER_RBP);
+}
+
+static bool same_place(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b)
+{
+	if (a->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return b->type == a->type && whole(a->reg.value) == whole(b->reg.value);
+	return is_stack_slot(a) && is_stack_slot(b) && a->mem.base == b->mem.base &&
+	       a->mem.disp.value == b->mem.disp.value;
+}
+
+static bool writes(const struct x86_instruction *in, const ZydisDecodedOperand *place)
+{
+	if (in->info.mnemonic == ZYDIS_MNEMONIC_CALL)
+		return place->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		       whole(place->reg.value) == ZYDIS_REGISTER_RAX;
+	for (unsigned i = 0; i < in->info.operand_count; i++) {
+		if ((in->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+		    same_place(&in->operands[i], place))
+			return true;
+	}
+	return false;
+}
+
+static struct value sum(struct value a, struct value b)
+{
+	if (a.entry_bytes && b.entry_bytes)
+		return unknown;
+	return (struct value){a.constant + b.constant, a.has_unknown || b.has_unknown,
+			      a.table + b.table, a.entry_bytes + b.entry_bytes};
+}
+
+static struct value value_of(struct cursor cursor, const ZydisDecodedOperand *operand);
+
+static struct value value_of_register(struct cursor cursor, ZydisRegister reg)
+{
+	ZydisDecodedOperand operand = {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {reg}};
+	return reg ? value_of(cursor, &operand) : (struct value){0};
+}
+
+static struct value address_of(struct cursor cursor, const ZydisDecodedOperandMem *memory)
+{
+	if (memory->base == ZYDIS_REGISTER_RIP)
+		return (struct value){instruction_at(cursor)->target};
+	struct value scaled =
+		memory->scale > 1 ? unknown : value_of_register(cursor, memory->index);
+	return sum(sum(value_of_register(cursor, memory->base), scaled),
+		   (struct value){(uint64_t)memory->disp.value});
+}
+
+static struct value result_of(struct cursor cursor, const struct x86_instruction *in)
+{
+	const ZydisDecodedOperand *operands = in->operands;
+	switch (in->info.mnemonic) {
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVSXD:
+	case ZYDIS_MNEMONIC_CDQE:
+		return value_of(cursor, &operands[1]);
+	case ZYDIS_MNEMONIC_LEA:
+		return address_of(cursor, &operands[1].mem);
+	case ZYDIS_MNEMONIC_ADD:
+		return sum(value_of(cursor, &operands[0]), value_of(cursor, &operands[1]));
+	default:
+		return unknown;
+	}
+}
+
+// Its value just before the instruction at the cursor runs.
+static struct value value_of(struct cursor cursor, const ZydisDecodedOperand *operand)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return (struct value){operand->imm.value.u};
+	if (++cursor.depth > MOST_DEPTH)
+		return unknown;
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !is_stack_slot(operand)) {
+		if (cursor.in_address || (operand->size != 32 && operand->size != 64))
+			return unknown;
+		cursor.in_address = true;
+		struct value address = address_of(cursor, &operand->mem);
+		return (struct value){.table = address.constant, .entry_bytes = operand->size / 8};
+	}
+	for (struct x86_instruction in; step_back(&cursor) && decode_at(cursor, &in);) {
+		if (writes(&in, operand))
+			return result_of(cursor, &in);
+	}
+	return unknown;
+}
+
+// How many more than the compared number the index can take on the way that was followed, or -1 if
+// the branch does not bound it from above.
+static int slack_of(ZydisMnemonic branch, bool taken)
+{
+	if (branch == (taken ? ZYDIS_MNEMONIC_JBE : ZYDIS_MNEMONIC_JNBE))
+		return 1;
+	return branch == (taken ? ZYDIS_MNEMONIC_JB : ZYDIS_MNEMONIC_JNB) ? 0 : -1;
+}
+
+// The number of cases, from the range check that comes shortly before the jump; or 0.
+static uint32_t checked_count(struct cursor cursor)
+{
+	int slack = -1;
+	struct x86_instruction in;
+	for (uint32_t steps = 0, after = cursor.at;
+	     steps < MOST_STEPS_TO_CHECK && step_back(&cursor); steps++, after = cursor.at) {
+		const struct instruction *here = instruction_at(cursor);
+		if (slack < 0 ? here->flow == FLOW_NEXT : here->operation == OPERATION_COPY)
+			continue;
+		if (!decode_at(cursor, &in))
+			return 0;
+		if (slack < 0) {
+			slack = slack_of(in.info.mnemonic, after != cursor.at + 1);
+			if (slack < 0)
+				return 0;
+		} else if (in.info.cpu_flags->modified) {
+			bool compares = (in.info.mnemonic == ZYDIS_MNEMONIC_CMP ||
+					 in.info.mnemonic == ZYDIS_MNEMONIC_SUB) &&
+					in.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+			uint64_t mask = in.operands[0].size == 8 ? UINT8_MAX : UINT16_MAX;
+			return compares ? (uint32_t)(in.operands[1].imm.value.u & mask) + slack : 0;
+		}
+	}
+	return 0;
+}
+
+bool x86_find_table(const struct trail *trail, uint32_t jump, struct jump_table *table)
+{
+	struct cursor cursor = {trail, jump};
+	struct x86_instruction in;
+	if (!decode_at(cursor, &in))
+		return false;
+	struct value target = value_of(cursor, &in.operands[0]);
+	if (target.has_unknown || !target.table)
+		return false;
+	*table = (struct jump_table){target.table, target.constant, target.entry_bytes,
+				     checked_count(cursor)};
+	return true;
+}

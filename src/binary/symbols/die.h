@@ -1,0 +1,28 @@
+// Steps through DWARF's entries and their attributes.
+#pragma once
+
+#include "binary/symbols/routine.h"
+
+#include <elfutils/libdw.h>
+
+// Visits the entries below one, in order and without recursion. Start with `die` at that one.
+struct die_walk {
+	Dwarf_Die die;
+	VEC(Dwarf_Die) ancestors;
+};
+
+void die_walk_deinit(struct die_walk *walk);
+// Moves on, into the current entry's children if `enter`.
+bool die_walk_next(struct die_walk *walk, bool enter);
+
+// Zero is the start.
+struct range_walk {
+	ptrdiff_t offset;
+	Dwarf_Addr base;
+};
+
+bool die_next_range(Dwarf_Die *die, struct range_walk *walk, struct address_range *range);
+
+// An attribute of the entry or of its origin or declaration; "" or 0 if there is none.
+const char *die_string(Dwarf_Die *die, unsigned name);
+uint32_t die_number(Dwarf_Die *die, unsigned name);

@@ -1,0 +1,17 @@
+host_sources += files(
+  'binary.c',
+  'demangle.c',
+  'describe.c',
+  'die.c',
+  'download.c',
+  'dwarf_file.c',
+  'dwarf_source.c',
+  'dwarf_units.c',
+  'elf_file.c',
+  'folds.c',
+  'imports.c',
+  'routine.c',
+  'search.c',
+  'search_path.c',
+  'symbol_table.c',
+)

@@ -1,0 +1,202 @@
+#include "binary/symbols/search.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "binary/symbols/download.h"
+
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <sys/stat.h>
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+// A search for one file. Candidates are offered until one that is of the right build `suffices`;
+// one that is only `useful` is held meanwhile.
+struct hunt {
+	struct file_search *search;
+	struct bytes build_id;
+	bool (*is_same_without_id)(const struct hunt *, const struct elf_file *);
+	bool (*suffices)(const struct elf_file *), (*useful)(const struct elf_file *);
+	uint32_t link_checksum;
+	struct elf_file *found;
+	bool done;
+};
+
+static bool has_recorded_size_and_time(const struct hunt *hunt, const struct elf_file *file)
+{
+	const struct file_identity *wanted = hunt->search->wanted;
+	struct stat status;
+	return fstat(file->fd, &status) == 0 && (uint64_t)status.st_size == wanted->file_bytes &&
+	       file_modified_ns(&status) == wanted->modified_ns;
+}
+
+static bool has_link_checksum(const struct hunt *hunt, const struct elf_file *file)
+{
+	return libdeflate_crc32(0, file->bytes.data, file->bytes.size) == hunt->link_checksum;
+}
+
+static bool is_same_build(const struct hunt *hunt, const struct elf_file *file)
+{
+	if (!hunt->build_id.size)
+		return hunt->is_same_without_id && hunt->is_same_without_id(hunt, file);
+	return bytes_equal(file->build_id, hunt->build_id);
+}
+
+// Takes over fd.
+static void offer_fd(struct hunt *hunt, int fd, const char *path)
+{
+	scoped(elf_file) struct elf_file file = {0};
+	if (!elf_file_open(&file, fd, path))
+		return;
+	bool suffices = hunt->suffices(&file);
+	if (!suffices && (hunt->found->elf || !hunt->useful || !hunt->useful(&file)))
+		return;
+	if (!is_same_build(hunt, &file)) {
+		if (!hunt->search->rejected)
+			hunt->search->rejected = xstrdup(path);
+		return;
+	}
+	elf_file_deinit(hunt->found);
+	*hunt->found = file;
+	file = (struct elf_file){0};
+	hunt->done = suffices;
+}
+
+__attribute__((format(printf, 2, 3))) static void offer(struct hunt *hunt, const char *format, ...)
+{
+	if (hunt->done)
+		return;
+	va_list args;
+	va_start(args, format);
+	scoped_free char *path = xvasprintf(format, args);
+	va_end(args);
+	offer_fd(hunt, open_regular(path), path);
+}
+
+// The files in the user's folders that have the build-id, or else the name.
+static void offer_listed(struct hunt *hunt, const char *name)
+{
+	scoped_free char *id = build_id_text(hunt->build_id);
+	vec_for_each(file, &hunt->search->path->files) {
+		if ((*id && strcmp(file->build_id, id) == 0) ||
+		    strcmp(path_basename(file->path), name) == 0)
+			offer(hunt, "%s", file->path);
+	}
+}
+
+// The last resorts: build-id folders, and then the user's debuginfod servers.
+static void offer_by_build_id(struct hunt *hunt, enum download_kind kind)
+{
+	if (hunt->build_id.size < 2)
+		return;
+	const struct file_search *search = hunt->search;
+	scoped_free char *id = build_id_text(hunt->build_id);
+	scoped_free char *name =
+		xasprintf("%.2s/%s%s", id, id + 2, kind == DOWNLOAD_DEBUG_FILE ? ".debug" : "");
+	vec_for_each(folder, &search->path->folders) {
+		offer(hunt, "%s/.build-id/%s", *folder, name);
+		offer(hunt, "%s/%s", *folder, name);
+		offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "/.build-id/%s", *folder, name);
+	}
+	if (*search->wanted->root)
+		offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "/.build-id/%s", search->wanted->root, name);
+	offer(hunt, SYSTEM_DEBUG_FOLDER "/.build-id/%s", name);
+	if (hunt->done || search->path->offline)
+		return;
+	scoped_free char *cached = download(
+		kind, hunt->build_id, path_basename(search->wanted->path), search->path->listener);
+	if (cached)
+		offer(hunt, "%s", cached);
+}
+
+void find_module_file(struct file_search *search, struct elf_file *found)
+{
+	const struct file_identity *wanted = search->wanted;
+	if (wanted->image.size) {
+		struct buffer image = {0};
+		buffer_append(&image, wanted->image.data, wanted->image.size);
+		elf_file_open_memory(found, &image, wanted->path);
+		return;
+	}
+	// Nothing could show a file to be the right one.
+	if (!wanted->build_id.size && !wanted->file_bytes)
+		return;
+	struct hunt hunt = {search, wanted->build_id, has_recorded_size_and_time, elf_has_code,
+			    .found = found};
+	if (wanted->fd >= 0)
+		offer_fd(&hunt, fcntl(wanted->fd, F_DUPFD_CLOEXEC, 0), wanted->path);
+	if (!hunt.done)
+		offer_fd(&hunt, open_regular(wanted->live_path), wanted->path);
+	if (*wanted->root)
+		offer(&hunt, "%s%s", wanted->root, wanted->path);
+	offer(&hunt, "%s", wanted->path);
+	offer_listed(&hunt, path_basename(wanted->path));
+	vec_for_each(folder, &search->path->folders)
+		offer(&hunt, "%s%s", *folder, wanted->path);
+	offer_by_build_id(&hunt, DOWNLOAD_MODULE);
+}
+
+// The places where GDB looks for the file that a debug link names.
+static void offer_linked(struct hunt *hunt, const char *root, const char *module, const char *link)
+{
+	int folder = (int)(path_basename(module) - module);
+	offer(hunt, "%s%.*s%s", root, folder, module, link);
+	offer(hunt, "%s%.*s.debug/%s", root, folder, module, link);
+	offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "%.*s%s", root, folder, module, link);
+}
+
+void find_debug_file(struct file_search *search, const struct elf_file *module,
+		     struct elf_file *found)
+{
+	const struct file_identity *wanted = search->wanted;
+	struct hunt hunt = {search, module->elf ? module->build_id : wanted->build_id,
+			    .suffices = elf_has_debug_info, .useful = elf_has_symbols,
+			    .found = found};
+	struct bytes section = elf_section_named(module, ".gnu_debuglink");
+	struct reader in = reader_of(section.data, section.size);
+	const char *link = reader_string(&in);
+	reader_take(&in, in.left % sizeof(hunt.link_checksum));
+	hunt.link_checksum = reader_le32(&in);
+	if (!in.overrun)
+		hunt.is_same_without_id = has_link_checksum;
+	else if (!hunt.build_id.size)
+		return;
+
+	scoped_free char *usual = xasprintf("%s.debug", path_basename(wanted->path));
+	const char *name = in.overrun ? usual : link;
+	offer_listed(&hunt, name);
+	offer_listed(&hunt, path_basename(wanted->path));
+	if (!wanted->image.size)
+		offer_linked(&hunt, wanted->root, wanted->path, name);
+	if (module->elf && !wanted->image.size)
+		offer_linked(&hunt, "", module->path, name);
+	vec_for_each(folder, &search->path->folders) {
+		offer(&hunt, "%s/.debug/%s", *folder, name);
+		offer_linked(&hunt, *folder, wanted->path, name);
+	}
+	offer_by_build_id(&hunt, DOWNLOAD_DEBUG_FILE);
+}
+
+static bool is_any_file(const struct elf_file *file)
+{
+	return file->elf;
+}
+
+void find_shared_debug_file(struct file_search *search, const struct elf_file *debug,
+			    const char *name, struct bytes build_id, struct elf_file *found)
+{
+	// It may hold nothing but strings.
+	struct hunt hunt = {search, build_id, .suffices = is_any_file, .found = found};
+	if (*name == '/') {
+		offer(&hunt, "%s%s", search->wanted->root, name);
+		vec_for_each(folder, &search->path->folders)
+			offer(&hunt, "%s%s", *folder, name);
+	} else {
+		// Build-id folders hold links, and the name starts from where they lead.
+		scoped_free char *real = realpath(debug->path, NULL);
+		const char *path = real ? real : debug->path;
+		offer(&hunt, "%.*s%s", (int)(path_basename(path) - path), path, name);
+	}
+	offer_listed(&hunt, path_basename(name));
+	offer_by_build_id(&hunt, DOWNLOAD_DEBUG_FILE);
+}

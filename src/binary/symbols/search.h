@@ -1,0 +1,49 @@
+// Finds a module's file and its debug files. Only a file of the very same build is ever returned.
+#pragma once
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/listener.h"
+#include "binary/symbols/elf_file.h"
+
+// What the collector recorded of a file.
+struct file_identity {
+	const char *path, *live_path, *root; // as in struct trace_module
+	int fd;				     // not owned; -1 for none
+	struct bytes build_id;
+	uint64_t file_bytes, modified_ns;
+	struct bytes image; // the contents, for code that has no file
+};
+
+struct listed_file {
+	const char *path, *build_id;
+};
+
+// Zero searches the system's places alone. Once filled, any number of threads may share it.
+struct search_path {
+	VEC(const char *) folders;
+	VEC(struct listed_file) files; // the ELF files in those folders
+	struct intern_pool strings;
+	const struct listener *listener;
+	bool offline; // ask no server
+};
+
+void search_path_deinit(struct search_path *search);
+
+// Adds a folder or one file. "DIR/**" includes the folders below DIR.
+struct error *search_path_add(struct search_path *search, const char *text);
+
+struct file_search {
+	const struct search_path *path;
+	const struct file_identity *wanted;
+	char *rejected; // the first file of another build that was met; the caller frees it
+};
+
+// Each leaves `found` zero if there is none.
+void find_module_file(struct file_search *search, struct elf_file *found);
+// One with debug information, or failing that, with symbols. `module` may be zero.
+void find_debug_file(struct file_search *search, const struct elf_file *module,
+		     struct elf_file *found);
+// The file of debug information that dwz made `debug` share with others.
+void find_shared_debug_file(struct file_search *search, const struct elf_file *debug,
+			    const char *name, struct bytes build_id, struct elf_file *found);

@@ -1,0 +1,10 @@
+// Shared by the two files about aarch64.
+#pragma once
+
+#include "base/aarch64_word.h"
+#include "binary/unwind/table.h"
+
+enum { A64_PC = 32 };
+
+void aarch64_amend_row(struct unwind_table *table, uint64_t pc, bool is_return,
+		       struct unwind_row *row);

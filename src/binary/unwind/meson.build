@@ -1,0 +1,13 @@
+collector_sources += files(
+  'aarch64.c',
+  'aarch64_rows.c',
+  'calls.c',
+  'cfi.c',
+  'expression.c',
+  'frame_pointer.c',
+  'go_rows.c',
+  'step.c',
+  'table.c',
+  'walk.c',
+  'x86_64.c',
+)

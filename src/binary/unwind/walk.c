@@ -1,0 +1,381 @@
+#include "binary/unwind/walk.h"
+
+#include "base/macros.h"
+#include "binary/unwind/step.h"
+
+enum {
+	CACHED_SITES = 1 << 14,
+	SITES_PER_SET = 4,
+	// Signal handlers and coroutines change stacks; a walk that keeps going down is in a cycle.
+	MOST_STACK_SWITCHES = 16,
+	// Nothing has been pushed this near the start of a PLT entry or the end of clone()'s rules.
+	STUB_BYTES = 16,
+	MOST_BARE_LEAF_BYTES = 4096,
+	PREFETCHED_BYTES = 1536,
+	CACHE_LINE_BYTES = 64,
+};
+
+// A possible next frame.
+struct caller {
+	struct unwind_regs regs;
+	uint64_t slot;
+	struct site site;
+};
+
+struct stride {
+	struct walker *walker;
+	const struct code_space *space;
+	const struct stack_memory *memory;
+	const struct walk *walk;
+};
+
+void walker_init(struct walker *walker, const struct unwind_arch *arch)
+{
+	*walker = (struct walker){arch, xcalloc(CACHED_SITES, sizeof(*walker->cache))};
+}
+
+void walker_deinit(struct walker *walker)
+{
+	free(walker->cache);
+}
+
+void walk_deinit(struct walk *walk)
+{
+	vec_deinit(&walk->frames);
+}
+
+// Three return addresses follow no call: the kernel's, to a signal trampoline; makecontext's, to
+// the first byte of the function that ends a fiber; and Go's, to the second instruction of the one
+// that ends a goroutine. Returns whether the site is one of them.
+static bool recognize_trampoline(struct site *site)
+{
+	if (site->row.kind == ROW_SIGNAL ||
+	    (site->row.kind == ROW_ROOT &&
+	     site->address - site->range.start < site->table->arch->instruction_alignment))
+		return true;
+	struct function_range next;
+	unwind_table_find(site->table, site->address + 1, &next);
+	if (!next.has_rules || next.start != site->address + 1)
+		return false;
+	site->row.kind = ROW_ROOT;
+	return true;
+}
+
+static void describe_site(const struct code_space *space, struct site *site)
+{
+	// A call may be its function's last instruction, so look inside it rather than after it.
+	uint64_t inside = site->pc - site->is_return;
+	int32_t pushed_bytes = 0;
+	bool stands_in = space->find_original &&
+			 space->find_original(space->context, &inside, &pushed_bytes);
+	site->is_mapped = space->locate(space->context, inside, &site->table, &site->address);
+	site->call.kind = site->is_mapped ? CALL_OPAQUE : CALL_NONE;
+	if (site->table)
+		site->row = unwind_table_find(site->table, site->address, &site->range);
+	if (site->table && site->table->arch->amend_row)
+		site->table->arch->amend_row(site->table, site->address + site->is_return,
+					     site->is_return, &site->row);
+	if (site->table && site->row.kind == ROW_SIMPLE &&
+	    site->row.cfa_register == site->table->arch->sp)
+		site->row.cfa_offset += pushed_bytes;
+	if (site->table && site->is_return && !stands_in) {
+		site->call = call_returning_to(site->table, site->address + 1);
+		if ((site->call.kind == CALL_NONE || site->row.kind == ROW_SIGNAL) &&
+		    recognize_trampoline(site)) {
+			site->call.kind = CALL_OPAQUE;
+			inside = site->pc;
+		}
+	}
+	if (site->call.kind != CALL_NONE || !site->is_return)
+		site->frame = space->frame_at(space->context, inside);
+}
+
+static inline bool site_is(const struct site *site, uint64_t version, uint64_t pc, bool is_return)
+{
+	return site->pc == pc && site->version == version && site->is_return == is_return;
+}
+
+static __attribute__((noinline)) const struct site *
+add_site(struct site *set, const struct code_space *space, uint64_t pc, bool is_return)
+{
+	memmove(set + 1, set, (SITES_PER_SET - 1) * sizeof(*set));
+	*set = (struct site){.pc = pc, .version = space->version, .is_return = is_return};
+	describe_site(space, set);
+	return set;
+}
+
+// Describing a site again costs as much as a whole stack, so those that collide are kept.
+static inline const struct site *site_at(struct walker *walker, const struct code_space *space,
+					 uint64_t pc, bool is_return)
+{
+	size_t sets = CACHED_SITES / SITES_PER_SET;
+	struct site *set = &walker->cache[hash_u64(pc + space->version) % sets * SITES_PER_SET];
+	for (size_t i = 0; i < SITES_PER_SET; i++) {
+		if (site_is(&set[i], space->version, pc, is_return))
+			return &set[i];
+	}
+	return add_site(set, space, pc, is_return);
+}
+
+static bool can_be_caller(const struct site *site, const struct site *callee, bool wary)
+{
+	if (site->call.kind != CALL_DIRECT || !wary)
+		return site->call.kind != CALL_NONE;
+	return call_can_reach(site->table, site->call.target,
+			      site->table == callee->table ? &callee->range : NULL);
+}
+
+// Finishes a caller whose registers a step has given.
+static enum walk_end vet_caller(const struct stride *s, enum evaluation stepped, bool wary,
+				struct caller *caller)
+{
+	if (stepped != EVALUATED)
+		return stepped == EVALUATION_LACKS_MEMORY ? WALK_COPY_ENDED : WALK_BAD_FRAME;
+	const struct site *callee = &s->walk->site;
+	uint64_t *pc = &caller->regs.values[s->walker->arch->pc];
+	*pc &= s->walker->arch->address_mask;
+	caller->site = *site_at(s->walker, s->space, *pc, !row_interrupts(&callee->row));
+	return can_be_caller(&caller->site, callee, wary) ? WALK_CONTINUE : WALK_BAD_FRAME;
+}
+
+// How far into the callee its pc would be, if this were its caller. The smaller, the likelier.
+static uint64_t distance_from_call(const struct caller *caller, const struct site *callee)
+{
+	if (caller->site.call.kind != CALL_DIRECT || caller->site.table != callee->table)
+		return STUB_BYTES;
+	return callee->address - caller->site.call.target;
+}
+
+static bool find_caller_on_entry(const struct stride *s, struct caller *caller)
+{
+	enum evaluation stepped = step_on_entry(s->walker->arch, s->memory, &s->walk->regs,
+						&caller->regs, &caller->slot);
+	return vet_caller(s, stepped, false, caller) == WALK_CONTINUE;
+}
+
+// Once a function has made a call, the link register points into that function. So if it points
+// outside interrupted code without rules, such as the vDSO or a stub, it is the way back.
+static bool find_linked_caller(const struct stride *s, struct caller *caller)
+{
+	const struct site *callee = &s->walk->site;
+	return s->walker->arch->link && !callee->is_return && find_caller_on_entry(s, caller) &&
+	       (caller->site.table != callee->table || caller->site.range.has_rules);
+}
+
+// For interrupted code without rules that has pushed nothing: stubs, and leaves in assembly.
+static bool find_bare_caller(const struct stride *s, struct caller *caller)
+{
+	const struct site *callee = &s->walk->site;
+	if (callee->is_return || !callee->table)
+		return false;
+	if (!find_caller_on_entry(s, caller) || caller->site.call.kind != CALL_DIRECT ||
+	    caller->site.table != callee->table ||
+	    distance_from_call(caller, callee) > MOST_BARE_LEAF_BYTES)
+		return false;
+	struct function_range called;
+	unwind_table_find(callee->table, caller->site.call.target, &called);
+	return called.has_rules ? callee->address - called.end < STUB_BYTES
+				: called.start == callee->range.start;
+}
+
+// `framed` is the caller that the frame pointer leads to, if any.
+static bool has_no_frame(const struct stride *s, const struct caller *framed, struct caller *bare)
+{
+	const struct site *callee = &s->walk->site;
+	if (find_linked_caller(s, bare))
+		return !framed || bare->site.pc != framed->site.pc;
+	if (!find_bare_caller(s, bare))
+		return false;
+	return !framed || distance_from_call(bare, callee) < distance_from_call(framed, callee) ||
+	       (s->walker->arch->link &&
+		!starts_frame_between(callee->table, bare->site.call.target, callee->address));
+}
+
+static enum walk_end find_caller_without_rules(const struct stride *s, struct caller *caller)
+{
+	const struct unwind_arch *arch = s->walker->arch;
+	const struct walk *walk = s->walk;
+	if (!walk->site.is_mapped)
+		return WALK_NO_RULE;
+	if (walk->found_by_frame_pointer && !walk->regs.values[arch->fp])
+		return WALK_ROOT;
+	enum evaluation stepped =
+		step_by_frame_pointer(arch, s->memory, &walk->regs, &caller->regs, &caller->slot);
+	enum walk_end end = vet_caller(s, stepped, true, caller);
+	struct caller bare;
+	bool is_bare = has_no_frame(s, end == WALK_CONTINUE ? caller : NULL, &bare);
+	if (is_bare)
+		*caller = bare;
+	else if (end != WALK_CONTINUE)
+		return end == WALK_BAD_FRAME ? WALK_NO_RULE : end;
+	if (arch->link)
+		step_settle_sp(caller->site.table, &caller->site.row, is_bare, &caller->regs);
+	return WALK_CONTINUE;
+}
+
+// The frame pointer is not the function's own if it has yet to set it, or never does. It then leads
+// to a call of some other function.
+static enum walk_end find_caller_across_stacks(const struct stride *s, struct caller *caller)
+{
+	enum evaluation stepped = step_to_any_stack(s->walker->arch, s->memory, &s->walk->regs,
+						    &caller->regs, &caller->slot);
+	enum walk_end end = vet_caller(s, stepped, false, caller);
+	if (end == WALK_COPY_ENDED)
+		return end;
+	const struct site *callee = &s->walk->site, *site = &caller->site;
+	bool is_its_call = end == WALK_CONTINUE && site->call.kind == CALL_DIRECT &&
+			   site->table == callee->table && site->call.target == callee->range.start;
+	if (is_its_call && s->walker->arch->link)
+		step_settle_sp(site->table, &site->row, false, &caller->regs);
+	return is_its_call ? WALK_CONTINUE : WALK_NO_RULE;
+}
+
+static enum walk_end find_caller(const struct stride *s, bool wary, struct caller *caller)
+{
+	const struct site *site = &s->walk->site;
+	if (site->row.kind == ROW_ROOT)
+		return WALK_ROOT;
+	if (site->row.kind == ROW_NONE)
+		return find_caller_without_rules(s, caller);
+	if (site->row.kind == ROW_SWITCH)
+		return find_caller_across_stacks(s, caller);
+	enum evaluation stepped = step_by_row(site->table, &site->row, s->memory, &s->walk->regs,
+					      &caller->regs, &caller->slot);
+	// Some fiber libraries end a stack with a null return address.
+	if (stepped == EVALUATED && !caller->regs.values[s->walker->arch->pc] && site->is_return &&
+	    !wary)
+		return WALK_ROOT;
+	return vet_caller(s, stepped, wary, caller);
+}
+
+static void enter(struct walk *walk, const struct caller *caller)
+{
+	walk->regs = caller->regs;
+	walk->site = caller->site;
+	vec_push(&walk->frames,
+		 (struct walk_frame){caller->site.pc, caller->slot, caller->site.frame});
+}
+
+void walk_start(struct walker *walker, const struct code_space *space,
+		const struct unwind_regs *regs, struct walk *walk)
+{
+	walk->frames.count = 0;
+	walk->found_by_frame_pointer = false;
+	walk->regs = *regs;
+	walk->site = *site_at(walker, space, regs->values[walker->arch->pc], false);
+	vec_push(&walk->frames, (struct walk_frame){walk->site.pc, 0, walk->site.frame});
+}
+
+void walk_resume(struct walk *walk, const struct walk *stopped)
+{
+	walk->frames.count = 0;
+	walk->regs = stopped->regs;
+	walk->site = stopped->site;
+	walk->found_by_frame_pointer = stopped->found_by_frame_pointer;
+}
+
+// Nearly every step is of one kind: a simple row, a frame that lies wholly inside the copy, and a
+// return address that follows a call. This takes such steps in place, as long as they last.
+static void take_plain_steps(const struct stride *s, struct walk *walk)
+{
+	const struct unwind_arch *arch = s->walker->arch;
+	const struct stack_memory *memory = s->memory;
+	uint64_t *values = walk->regs.values;
+	struct unwind_row row = walk->site.row;
+	bool has_stepped = false;
+	while (row.kind == ROW_SIMPLE && row.lowest_slot && walk->frames.count < WALK_MOST_FRAMES &&
+	       regs_know(&walk->regs, row.cfa_register)) {
+		uint64_t cfa = values[row.cfa_register] + (uint64_t)row.cfa_offset;
+		uint64_t inside = cfa - memory->start, frame_bytes = cfa - values[arch->sp];
+		if (inside > memory->copy.size || frame_bytes > inside ||
+		    frame_bytes < (uint64_t)-row.lowest_slot * WORD_BYTES)
+			break;
+		const uint8_t *frame = memory->copy.data + inside;
+		uint64_t pc;
+		memcpy(&pc, frame + row.slots[0] * WORD_BYTES, sizeof(pc));
+		pc &= arch->address_mask;
+		const struct site *site = site_at(s->walker, s->space, pc, true);
+		if (site->call.kind == CALL_NONE)
+			break;
+		// Which registers a function saves cannot be predicted, so this does not branch.
+		uint64_t loaded = 0;
+		for (size_t i = 0; i < UNWIND_TRACKED; i++) {
+			uint64_t *value = &values[arch->tracked[i]];
+			const void *sources[] = {value, frame + row.slots[i] * WORD_BYTES};
+			memmove(value, sources[row.slots[i] != 0], sizeof(*value));
+			loaded |= (uint64_t)(row.slots[i] != 0) << arch->tracked[i];
+		}
+		walk->regs.known = (walk->regs.known & arch->preserved) | loaded;
+		values[arch->sp] = cfa;
+		vec_push(&walk->frames,
+			 (struct walk_frame){pc, cfa + (uint64_t)(row.slots[0] * WORD_BYTES),
+					     site->frame});
+		row = site->row;
+		has_stepped = true;
+	}
+	if (has_stepped) {
+		values[arch->pc] &= arch->address_mask;
+		walk->site = *site_at(s->walker, s->space, values[arch->pc], true);
+		walk->found_by_frame_pointer = false;
+	}
+}
+
+enum walk_end walk_on(struct walker *walker, const struct code_space *space,
+		      const struct stack_memory *memory, bool wary, struct walk *walk)
+{
+	const struct stride stride = {walker, space, memory, walk};
+	unsigned sp = walker->arch->sp, switches = 0;
+	// The copy was written by another CPU, and each step depends on the one before.
+	for (size_t at = 0; at < MIN(memory->copy.size, (size_t)PREFETCHED_BYTES);
+	     at += CACHE_LINE_BYTES)
+		__builtin_prefetch(memory->copy.data + at);
+	for (;;) {
+		if (!wary)
+			take_plain_steps(&stride, walk);
+		if (walk->frames.count >= WALK_MOST_FRAMES)
+			return WALK_TOO_DEEP;
+		struct caller caller;
+		enum walk_end end = find_caller(&stride, wary, &caller);
+		if (end != WALK_CONTINUE)
+			return end;
+		switches += caller.regs.values[sp] <= walk->regs.values[sp];
+		if (switches > MOST_STACK_SWITCHES)
+			return WALK_BAD_FRAME;
+		walk->found_by_frame_pointer = walk->site.row.kind == ROW_NONE;
+		enter(walk, &caller);
+	}
+}
+
+bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
+		     uint64_t return_address)
+{
+	const struct site *site = site_at(walker, space, return_address, true);
+	return site->range.has_rules && site->table == walk->site.table &&
+	       site->range.start == walk->site.range.start;
+}
+
+bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,
+			    uint64_t other_pc)
+{
+	const struct site *site = site_at(walker, space, pc, false);
+	uint64_t other_address = site->address + (other_pc - pc);
+	return site->range.has_rules && other_address >= site->range.start &&
+	       other_address < site->range.end;
+}
+
+bool walker_call_leads_to(struct walker *walker, const struct code_space *space,
+			  uint64_t return_address, uint64_t pc)
+{
+	struct site callee = *site_at(walker, space, pc, false);
+	const struct site *caller = site_at(walker, space, return_address, true);
+	return caller->call.kind == CALL_DIRECT && can_be_caller(caller, &callee, true);
+}
+
+bool walk_fits_precise(struct walker *walker, const struct code_space *space,
+		       const struct walk *walk, enum walk_end end, uint64_t precise_pc)
+{
+	if (end == WALK_BAD_FRAME)
+		return false;
+	return walk->frames.count < 2 ||
+	       walker_call_leads_to(walker, space, walk->frames.items[1].pc, precise_pc);
+}

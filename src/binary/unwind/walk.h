@@ -1,0 +1,88 @@
+// Walks a stack. It does no I/O on the target, and says why it stopped.
+#pragma once
+
+#include "binary/unwind/calls.h"
+#include "binary/unwind/memory.h"
+
+enum { WALK_MOST_FRAMES = 1 << 16 };
+
+enum walk_end {
+	WALK_CONTINUE,
+	WALK_ROOT,
+	WALK_COPY_ENDED, // it can be resumed with more memory
+	WALK_NO_RULE,
+	WALK_BAD_FRAME,
+	WALK_TOO_DEEP,
+};
+
+// A process's code, as its owner knows it.
+struct code_space {
+	// Nonzero, and different for every state of every process's mappings.
+	uint64_t version;
+	// False if no code is mapped there. The table is NULL for code without an ELF file.
+	bool (*locate)(void *context, uint64_t pc, struct unwind_table **table, uint64_t *address);
+	// The owner's number for an address, mapped or not.
+	uint32_t (*frame_at)(void *context, uint64_t pc);
+	void *context;
+	// For code that stands in for other code: moves the pc there, and gives the bytes that the
+	// stand-in has pushed. False for any other pc. May be NULL.
+	bool (*find_original)(void *context, uint64_t *pc, int32_t *pushed_bytes);
+};
+
+// All that a walk needs to know about one pc.
+struct site {
+	uint64_t pc, version;
+	struct unwind_row row;
+	uint32_t frame;
+	bool is_return, is_mapped;
+	struct call call; // that returns here
+	struct unwind_table *table;
+	uint64_t address;
+	struct function_range range;
+};
+
+struct walker {
+	const struct unwind_arch *arch;
+	struct site *cache;
+};
+
+struct walk_frame {
+	uint64_t pc;
+	uint64_t slot; // where on the stack the pc was found; 0 for a register
+	uint32_t frame;
+};
+
+struct walk {
+	VEC(struct walk_frame) frames; // innermost first
+	// Of the last frame:
+	struct unwind_regs regs;
+	struct site site;
+	bool found_by_frame_pointer;
+};
+
+void walker_init(struct walker *walker, const struct unwind_arch *arch);
+void walker_deinit(struct walker *walker);
+void walk_deinit(struct walk *walk);
+
+// Restarts the walk with one frame, that of the registers.
+void walk_start(struct walker *walker, const struct code_space *space,
+		const struct unwind_regs *regs, struct walk *walk);
+// Restarts the walk with no frames, at the place where another one stopped.
+void walk_resume(struct walk *walk, const struct walk *stopped);
+// Adds callers. Each return address must follow a call; if `wary`, one that can reach its callee.
+enum walk_end walk_on(struct walker *walker, const struct code_space *space,
+		      const struct stack_memory *memory, bool wary, struct walk *walk);
+
+// Whether a return address lies in the function where the walk stopped.
+bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
+		     uint64_t return_address);
+
+// A precise sample has the address of its event, but the registers and the stack of a moment later,
+// when that function may have returned or made a call. These tell whether the callers are its own.
+bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,
+			    uint64_t other_pc);
+// Whether the call before the return address is direct, and can lead to the pc.
+bool walker_call_leads_to(struct walker *walker, const struct code_space *space,
+			  uint64_t return_address, uint64_t pc);
+bool walk_fits_precise(struct walker *walker, const struct code_space *space,
+		       const struct walk *walk, enum walk_end end, uint64_t precise_pc);

@@ -1,0 +1,107 @@
+#include "binary/unwind/arch.h"
+
+#include <elf.h>
+
+enum { RBX = 3, RBP = 6, RSP = 7, R12 = 12, R13, R14, R15, RIP };
+
+enum {
+	PUSH_RBP = 0x55,
+	CALL_REL32 = 0xe8,
+	JMP_REL32 = 0xe9,
+	JMP_REL8 = 0xeb,
+	JCC_REL8 = 0x70,
+	TWO_BYTE = 0x0f,
+	JCC_REL32 = 0x80,
+	// The middle bits of the ModRM byte that follows choose the operation.
+	GROUP_FF = 0xff,
+	FF_CALL = 2,
+	FF_JMP = 4,
+};
+
+static unsigned operation_of(uint8_t modrm)
+{
+	return modrm >> 3 & 7;
+}
+
+// The length of a GROUP_FF instruction, without prefixes.
+static unsigned indirect_length(uint8_t modrm, uint8_t sib)
+{
+	unsigned mode = modrm >> 6, base = modrm & 7;
+	if (mode == 3)
+		return 2;
+	bool has_sib = base == 4;
+	if (has_sib)
+		base = sib & 7;
+	unsigned displacement = mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0;
+	return 2 + has_sib + displacement;
+}
+
+static struct call_guess call_before(const uint8_t bytes[CALL_MOST_BYTES], uint64_t address)
+{
+	const uint8_t *end = bytes + CALL_MOST_BYTES;
+	int32_t distance;
+	memcpy(&distance, end - sizeof(distance), sizeof(distance));
+	struct call_guess guess = {.may_be_direct = end[-5] == CALL_REL32,
+				   .target = address + (uint64_t)distance};
+	for (unsigned length = 2; length <= CALL_MOST_BYTES; length++) {
+		const uint8_t *start = end - length;
+		guess.may_be_indirect |=
+			start[0] == GROUP_FF && operation_of(start[1]) == FF_CALL &&
+			indirect_length(start[1], length > 2 ? start[2] : 0) == length;
+	}
+	return guess;
+}
+
+static enum jump_kind jump_at(struct reader code, uint64_t address, uint64_t *target)
+{
+	uint64_t end = address + code.left;
+	uint8_t opcode = reader_u8(&code);
+	int64_t distance;
+	if (opcode == GROUP_FF)
+		return operation_of(reader_u8(&code)) == FF_JMP ? JUMP_INDIRECT : JUMP_NONE;
+	if (opcode == JMP_REL8 || (opcode & 0xf0) == JCC_REL8)
+		distance = (int64_t)(int8_t)reader_u8(&code);
+	else if (opcode == JMP_REL32 ||
+		 (opcode == TWO_BYTE && (reader_u8(&code) & 0xf0) == JCC_REL32))
+		distance = (int32_t)reader_le32(&code);
+	else
+		return JUMP_NONE;
+	*target = end - code.left + (uint64_t)distance;
+	return code.overrun ? JUMP_NONE : JUMP_DIRECT;
+}
+
+static const uint8_t *after_landing_mark(const uint8_t *bytes)
+{
+	static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+	return memcmp(bytes, endbr64, sizeof(endbr64)) == 0 ? bytes + sizeof(endbr64) : bytes;
+}
+
+static bool starts_frame(const uint8_t bytes[STUB_MOST_BYTES])
+{
+	return *after_landing_mark(bytes) == PUSH_RBP;
+}
+
+static bool is_stub(const uint8_t bytes[STUB_MOST_BYTES])
+{
+	static const uint8_t bnd = 0xf2;
+	static const uint8_t jump_through_got[] = {GROUP_FF, 0x25}, mold_index[] = {0x41, 0xbb};
+	bytes = after_landing_mark(bytes);
+	bytes += *bytes == bnd;
+	return memcmp(bytes, jump_through_got, 2) == 0 || memcmp(bytes, mold_index, 2) == 0;
+}
+
+const struct unwind_arch unwind_x86_64 = {
+	.machine = EM_X86_64,
+	.pc = RIP,
+	.sp = RSP,
+	.fp = RBP,
+	.tracked = {RIP, RBP, RBX, R12, R13, R14, R15},
+	.preserved = 1 << RIP | 1 << RSP | 1 << RBP | 1 << RBX | 0xf << R12,
+	.entry_cfa_offset = 8,
+	.address_mask = UINT64_MAX,
+	.instruction_alignment = 1,
+	.call_before = call_before,
+	.jump_at = jump_at,
+	.is_stub = is_stub,
+	.starts_frame = starts_frame,
+};

@@ -1,0 +1,3 @@
+collector_sources += files(
+  'control.c',
+)

@@ -1,0 +1,281 @@
+#include "collect/import/call_stacks.h"
+
+#include "base/macros.h"
+
+#include <elf.h>
+
+enum return_role { ROLE_UNSEEN, ROLE_CALLER, ROLE_OUTERMOST, ROLE_IMPOSSIBLE };
+enum { NO_REGISTER = UINT8_MAX };
+
+void call_stacks_deinit(struct call_stacks *c)
+{
+	walker_deinit(&c->walker);
+	walk_deinit(&c->walk);
+	vec_deinit(&c->frames);
+	vec_deinit(&c->roles);
+}
+
+const struct unwind_arch *call_stacks_arch_named(const char *machine)
+{
+	if (strcmp(machine, "aarch64") == 0)
+		return &unwind_aarch64;
+	return strcmp(machine, "x86_64") == 0 ? &unwind_x86_64 : NULL;
+}
+
+// From perf's number of a register.
+static unsigned dwarf_number(const struct unwind_arch *arch, unsigned number)
+{
+	// ax, bx, cx, dx, si, di, bp, sp and ip; then the flags and segments; then r8 to r15.
+	static const uint8_t x86_first[] = {0, 3, 2, 1, 4, 5, 6, 7, 16};
+	if (arch->machine == EM_AARCH64)
+		return number;
+	if (number < COUNT_OF(x86_first))
+		return x86_first[number];
+	return number >= 16 && number < 24 ? number - 8 : NO_REGISTER;
+}
+
+static struct unwind_regs registers_of(const struct unwind_arch *arch,
+				       const struct recorded_sample *sample)
+{
+	struct unwind_regs regs = {0};
+	struct reader in = sample->registers;
+	for (uint64_t left = sample->attributes->sample_regs_user; left && in.left;
+	     left &= left - 1) {
+		unsigned number = dwarf_number(arch, (unsigned)__builtin_ctzll(left));
+		uint64_t value = reader_le64(&in);
+		if (number < UNWIND_REGISTERS)
+			regs_set(&regs, number, value);
+	}
+	return regs;
+}
+
+static const struct mapping *mapping_at(struct call_stacks *c, uint64_t pc)
+{
+	const struct mapping *mapping = address_space_find(&c->process->space, pc);
+	if (mapping)
+		recorded_files_find(c->files, mapping->module);
+	return mapping;
+}
+
+static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint64_t *address)
+{
+	const struct mapping *mapping = mapping_at(context, pc);
+	if (mapping && !module_lacks_code(mapping->module) &&
+	    elf_image_address_of(&mapping->module->image, pc - mapping->bias, address))
+		*table = &mapping->module->table;
+	return mapping;
+}
+
+static uint32_t unknown_frame(struct call_stacks *c, uint64_t pc)
+{
+	return stacks_frame(c->stacks,
+			    modules_named(c->stacks->modules, TRACE_MODULE_UNKNOWN, "[Unknown]"),
+			    pc);
+}
+
+static uint32_t frame_at(void *context, uint64_t pc)
+{
+	struct call_stacks *c = context;
+	const struct mapping *mapping = mapping_at(c, pc);
+	return mapping ? stacks_frame(c->stacks, mapping->module, pc - mapping->bias)
+		       : unknown_frame(c, pc);
+}
+
+// The addresses that follow a marker, such as PERF_CONTEXT_USER, up to the next.
+static struct reader part_of_chain(struct reader chain, uint64_t marker)
+{
+	while (chain.left && reader_le64(&chain) != marker)
+		continue;
+	size_t count = 0;
+	for (struct reader rest = chain; rest.left && reader_le64(&rest) < PERF_CONTEXT_MAX;)
+		count++;
+	return reader_slice(&chain, count * sizeof(uint64_t));
+}
+
+// A precise address may lie in another function than the chain's first, and nothing here tells.
+static void add_kernel_frames(struct call_stacks *c, const struct recorded_sample *sample)
+{
+	struct reader chain = part_of_chain(sample->chain, PERF_CONTEXT_KERNEL);
+	uint64_t first = reader_le64(&chain);
+	vec_push(&c->frames, recorded_kernel_frame(c->kernel, first ?: sample->ip));
+	for (uint64_t address; (address = reader_le64(&chain));)
+		vec_push(&c->frames, recorded_kernel_frame(c->kernel, address - 1));
+}
+
+// Returns false, and adds nothing, while the registers are those of a program that an exec
+// replaced.
+static bool add_innermost(struct call_stacks *c, const struct recorded_sample *sample, uint64_t pc)
+{
+	if (c->frames.count && c->process->is_entering_program && !mapping_at(c, pc))
+		return false;
+	c->process->is_entering_program = false;
+	vec_push(&c->frames, frame_at(c, c->frames.count ? pc : sample->ip ?: pc));
+	return true;
+}
+
+static enum sample_kind cut_for(struct call_stacks *c, enum stack_lack lack, enum sample_kind kind)
+{
+	c->lacks |= lack;
+	return kind;
+}
+
+static struct code_space prepare_walker(struct call_stacks *c)
+{
+	if (!c->walker.arch)
+		walker_init(&c->walker, c->arch);
+	return (struct code_space){c->process->space_version, locate, frame_at, c};
+}
+
+static bool is_precise_in_program(const struct recorded_sample *sample)
+{
+	return sample->attributes->precise_ip && sample->ip &&
+	       sample->mode == PERF_RECORD_MISC_USER;
+}
+
+// Whether a chain that was taken at `pc` has the callers of the sample's own address.
+static bool chain_fits(struct call_stacks *c, const struct recorded_sample *sample, uint64_t pc,
+		       struct reader returns)
+{
+	if (!is_precise_in_program(sample) || sample->ip == pc)
+		return true;
+	if (!c->arch)
+		return false;
+	struct code_space space = prepare_walker(c);
+	return walker_in_one_function(&c->walker, &space, sample->ip, pc) ||
+	       walker_call_leads_to(&c->walker, &space, reader_le64(&returns), sample->ip);
+}
+
+static enum sample_kind unwind(struct call_stacks *c, const struct recorded_sample *sample,
+			       const struct unwind_regs *regs)
+{
+	if (!add_innermost(c, sample, regs->values[c->arch->pc]))
+		return SAMPLE_COMPLETE;
+	if (sample->is_32_bit)
+		return cut_for(c, LACKS_UNWINDER, SAMPLE_CUT_FOREIGN);
+	struct code_space space = prepare_walker(c);
+	struct stack_memory memory = {regs->values[c->arch->sp], sample->stack};
+	walk_start(&c->walker, &space, regs, &c->walk);
+	enum walk_end end = walk_on(&c->walker, &space, &memory, false, &c->walk);
+	if (is_precise_in_program(sample) &&
+	    !module_lacks_code(c->stacks->frames.items[c->frames.items[0]].module) &&
+	    !walk_fits_precise(&c->walker, &space, &c->walk, end, sample->ip))
+		return cut_for(c, LACKS_MOMENT, SAMPLE_CUT_BAD_FRAME);
+	vec_for_each(step, &c->walk.frames) {
+		if (step != c->walk.frames.items)
+			vec_push(&c->frames, step->frame);
+		// The walker has gone on by the frame pointer, which such code may not keep.
+		if (module_lacks_code(c->stacks->frames.items[step->frame].module))
+			return cut_for(c, LACKS_FILES, SAMPLE_CUT_NO_RULE);
+	}
+	switch (end) {
+	case WALK_ROOT:
+		return SAMPLE_COMPLETE;
+	case WALK_COPY_ENDED:
+		return cut_for(c, sample->stack.size ? LACKS_MEMORY : 0, SAMPLE_CUT_COPY);
+	case WALK_NO_RULE:
+		return SAMPLE_CUT_NO_RULE;
+	default:
+		return end == WALK_TOO_DEEP ? SAMPLE_CUT_TOO_DEEP : SAMPLE_CUT_BAD_FRAME;
+	}
+}
+
+static enum return_role judge_return(struct call_stacks *c, uint64_t pc)
+{
+	struct unwind_table *table = NULL;
+	uint64_t address;
+	if (!locate(c, pc - 1, &table, &address))
+		return ROLE_IMPOSSIBLE;
+	if (!table)
+		return ROLE_CALLER;
+	struct function_range range;
+	enum row_kind kind = unwind_table_find(table, address, &range).kind;
+	if (kind != ROW_SIGNAL && call_returning_to(table, address + 1).kind == CALL_NONE)
+		return ROLE_IMPOSSIBLE;
+	return kind == ROW_ROOT ? ROLE_OUTERMOST : ROLE_CALLER;
+}
+
+// In code without frame pointers the kernel follows any number, so each address is checked.
+static enum sample_kind follow_chain(struct call_stacks *c, struct reader returns)
+{
+	while (returns.left) {
+		uint64_t pc = reader_le64(&returns);
+		if (!mapping_at(c, pc - 1))
+			break;
+		uint32_t frame = frame_at(c, pc - 1);
+		vec_resize(&c->roles, c->stacks->frames.count);
+		uint8_t *role = &c->roles.items[frame];
+		if (*role == ROLE_UNSEEN)
+			*role = judge_return(c, pc);
+		if (*role == ROLE_IMPOSSIBLE)
+			break;
+		vec_push(&c->frames, frame);
+		if (*role == ROLE_OUTERMOST)
+			return cut_for(c, LACKS_RULES, SAMPLE_COMPLETE);
+	}
+	return cut_for(c, LACKS_RULES, SAMPLE_CUT_NO_RULE);
+}
+
+// The CPU holds the innermost calls that have not returned, and nothing shows whether that is all.
+static enum sample_kind follow_branches(struct call_stacks *c, struct reader branches)
+{
+	while (branches.left) {
+		struct reader entry = reader_slice(&branches, sizeof(struct perf_branch_entry));
+		uint64_t call = reader_le64(&entry);
+		if (!mapping_at(c, call))
+			break;
+		vec_push(&c->frames, frame_at(c, call));
+	}
+	return SAMPLE_CUT_COPY;
+}
+
+static enum sample_kind add_user_frames(struct call_stacks *c, const struct recorded_sample *sample)
+{
+	const struct perf_event_attr *attributes = sample->attributes;
+	bool has_copies = attributes->sample_type & PERF_SAMPLE_STACK_USER;
+	bool has_chains = attributes->sample_type & PERF_SAMPLE_CALLCHAIN &&
+			  !attributes->exclude_callchain_user;
+	if (has_copies && c->arch) {
+		struct unwind_regs regs = registers_of(c->arch, sample);
+		if (regs_know(&regs, c->arch->pc) && regs_know(&regs, c->arch->sp))
+			return unwind(c, sample, &regs);
+	}
+	struct reader chain = part_of_chain(sample->chain, PERF_CONTEXT_USER);
+	bool has_user_part = chain.left;
+	uint64_t pc = reader_le64(&chain);
+	if ((has_user_part || !c->frames.count) && !add_innermost(c, sample, pc))
+		return SAMPLE_COMPLETE;
+	if (has_user_part && sample->branches.left &&
+	    attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		return follow_branches(c, sample->branches);
+	if (has_user_part && !chain_fits(c, sample, pc, chain))
+		return cut_for(c, LACKS_MOMENT, SAMPLE_CUT_BAD_FRAME);
+	if (has_user_part)
+		return follow_chain(c, chain);
+	if (has_copies && sample->registers.left)
+		return cut_for(c, LACKS_UNWINDER, SAMPLE_CUT_FOREIGN);
+	if (!has_copies && !has_chains)
+		return cut_for(c, LACKS_STACKS, SAMPLE_CUT_NO_RULE);
+	// A thread of the kernel's own has no more, but a chain that ends in a marker does.
+	bool is_kernel_alone =
+		part_of_chain(sample->chain, PERF_CONTEXT_KERNEL).left + sizeof(uint64_t) ==
+		sample->chain.left;
+	return is_kernel_alone ? SAMPLE_COMPLETE : SAMPLE_CUT_NO_RULE;
+}
+
+void call_stacks_find(struct call_stacks *c, struct recorded_process *process,
+		      const struct recorded_sample *sample, struct trace_sample *out)
+{
+	c->process = process;
+	c->frames.count = 0;
+	if (sample->mode == PERF_RECORD_MISC_KERNEL)
+		add_kernel_frames(c, sample);
+	if (sample->mode == PERF_RECORD_MISC_KERNEL || sample->mode == PERF_RECORD_MISC_USER) {
+		out->kind = add_user_frames(c, sample);
+	} else { // in a guest or a hypervisor, whose addresses mean nothing here
+		vec_push(&c->frames, unknown_frame(c, sample->ip));
+		out->kind = SAMPLE_CUT_FOREIGN;
+	}
+	out->stack = stacks_extend(c->stacks,
+				   out->kind == SAMPLE_COMPLETE ? STACK_ROOT : STACK_TRUNCATED,
+				   c->frames.items, c->frames.count);
+}

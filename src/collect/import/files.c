@@ -1,0 +1,188 @@
+#include "collect/import/files.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/macros.h"
+
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+
+#define VDSO_NAME "[vdso]"
+
+struct recorded_file {
+	struct code_module module; // first, so that a mapping leads back here
+	struct inode_identity inode;
+	struct recorded_id id;
+	bool was_sought;
+};
+
+void recorded_files_deinit(struct recorded_files *files)
+{
+	vec_for_each(file, &files->all) {
+		struct code_module *module = &(*file)->module;
+		unwind_table_deinit(&module->table);
+		elf_image_deinit(&module->image);
+		close_fd(&module->image.fd);
+		free(module->path);
+		free(module->live_path);
+		free(*file);
+	}
+	vec_deinit(&files->all);
+	intern_pool_deinit(&files->identities);
+	search_path_deinit(&files->search);
+}
+
+static void read_identity(struct reader *in, bool is_build_id, struct recorded_mapping *mapping)
+{
+	if (is_build_id) {
+		uint8_t size = (uint8_t)reader_le32(in);
+		const uint8_t *id = reader_take(in, sizeof(mapping->id.bytes));
+		if (id && size <= sizeof(mapping->id.bytes))
+			memcpy(mapping->id.bytes, id, mapping->id.size = size);
+		return;
+	}
+	uint32_t major = reader_le32(in), minor = reader_le32(in);
+	mapping->inode.device = makedev(major, minor);
+	mapping->inode.inode = reader_le64(in);
+	mapping->inode.generation = reader_le64(in);
+}
+
+bool recorded_mapping_parse(const struct raw_record *record, struct recorded_mapping *mapping)
+{
+	struct reader in = record_reader(record);
+	*mapping = (struct recorded_mapping){.pid = reader_le32(&in)};
+	mapping->tid = reader_le32(&in);
+	mapping->start = reader_le64(&in);
+	if (__builtin_add_overflow(mapping->start, reader_le64(&in), &mapping->end))
+		mapping->end = UINT64_MAX;
+	mapping->offset = reader_le64(&in);
+	if (record->type == PERF_RECORD_MMAP2) {
+		read_identity(&in, record->misc & MISC_MAPPING_HAS_BUILD_ID, mapping);
+		reader_le64(&in); // its protection and flags
+	}
+	mapping->path = reader_string(&in);
+	return !in.overrun && !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
+struct code_module *recorded_files_add(struct recorded_files *files,
+				       const struct recorded_mapping *mapping)
+{
+	bool is_vdso = strcmp(mapping->path, VDSO_NAME) == 0;
+	if (!is_vdso && (modules_is_anonymous(mapping->path) ||
+			 strncmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0))
+		return NULL;
+	const char *path = is_vdso && mapping->start <= UINT32_MAX ? "[vdso32]" : mapping->path;
+	scoped(buffer) struct buffer identity = {0};
+	buffer_append(&identity, &mapping->inode, sizeof(mapping->inode));
+	buffer_append(&identity, &mapping->id, sizeof(mapping->id));
+	buffer_append(&identity, path, strlen(path));
+	uint32_t number = intern_bytes(&files->identities, identity.data, identity.size);
+	if (number == files->all.count) {
+		struct recorded_file file = {{is_vdso ? TRACE_MODULE_IMAGE : TRACE_MODULE_FILE,
+					      .path = xstrdup(path), .image.fd = -1},
+					     mapping->inode,
+					     mapping->id};
+		vec_push(&files->all, xmemdup(&file, sizeof(file)));
+	}
+	return &files->all.items[number]->module;
+}
+
+char *recorded_files_find_cached(const struct recorded_files *files, const struct recorded_id *id,
+				 const char *name)
+{
+	scoped_free char *text = build_id_text(recorded_id_bytes(id));
+	scoped_free char *cache = xasprintf("%s/.debug", getenv("HOME") ?: "");
+	size_t count = files->search.folders.count;
+	for (size_t i = 0; id->size > 1 && i <= count; i++) {
+		scoped_free char *path = xasprintf(
+			"%s/.build-id/%.2s/%s/%s",
+			i < count ? files->search.folders.items[i] : cache, text, text + 2, name);
+		scoped_fd int fd = open_regular(path);
+		if (fd >= 0)
+			return take_pointer(&path);
+	}
+	return NULL;
+}
+
+// Takes over fd.
+static void adopt(struct code_module *module, int fd, const char *path)
+{
+	struct stat status;
+	elf_image_init_file(&module->image, fd);
+	module->live_path = realpath(path, NULL);
+	module->modified_ns = fstat(fd, &status) ? 0 : file_modified_ns(&status);
+	module_spare_descriptor(module);
+}
+
+static void find_by_build_id(struct recorded_files *files, struct recorded_file *file)
+{
+	struct code_module *module = &file->module;
+	struct bytes id = recorded_id_bytes(&file->id);
+	scoped_free char *cached = recorded_files_find_cached(
+		files, &file->id, module->type == TRACE_MODULE_IMAGE ? "vdso" : "elf");
+	struct file_identity wanted = {module->path, "", "", -1, id};
+	struct file_search search = {&files->search, &wanted};
+	scoped(elf_file) struct elf_file found = {0};
+	find_module_file(&search, &found);
+	free(search.rejected);
+	if (!found.elf && cached && elf_file_open(&found, open_regular(cached), cached) &&
+	    !bytes_equal(found.build_id, id))
+		return;
+	if (found.elf)
+		adopt(module, fcntl(found.fd, F_DUPFD_CLOEXEC, 0), found.path);
+}
+
+static void find_by_inode(struct recorded_files *files, struct recorded_file *file)
+{
+	const char *path = file->module.path;
+	scoped_fd int fd = open_regular(path);
+	if (fd >= 0 && provenance_is_same_file(files->provenance, fd, &file->inode))
+		adopt(&file->module, take_fd(&fd), path);
+	else if (!files->unproven_count++)
+		files->first_unproven = path;
+}
+
+static bool take_own_vdso(struct recorded_files *files, struct recorded_file *file)
+{
+	if (strcmp(file->module.path, VDSO_NAME) != 0)
+		return false;
+	struct mapping_event event = {UINT64_MAX, .path = VDSO_NAME};
+	const struct elf_image *own = &modules_open(files->modules, 0, &event, 0)->image;
+	bool is_same = file->id.size
+			       ? bytes_equal(recorded_id_bytes(&file->id),
+					     (struct bytes){own->build_id, own->build_id_bytes})
+			       : provenance_is_this_boot(files->provenance);
+	if (is_same)
+		elf_image_init_memory(&file->module.image, own->memory);
+	return is_same;
+}
+
+void recorded_files_find(struct recorded_files *files, struct code_module *module)
+{
+	struct recorded_file *file = (struct recorded_file *)module;
+	if (module->type > TRACE_MODULE_IMAGE || file->was_sought)
+		return;
+	file->was_sought = true;
+	// perf makes its table at the end, from whatever files have those paths by then.
+	if (!file->id.size &&
+	    !provenance_was_replaced(files->provenance, module->path, &file->inode))
+		file->id = recorded_facts_build_id(files->facts, module->path);
+	procfs_cut_deleted_mark(module->path);
+	unwind_table_init(&module->table, files->modules->arch, &module->image);
+	if (take_own_vdso(files, file))
+		return;
+	if (file->id.size) {
+		find_by_build_id(files, file);
+		// Also if it is missing, so that a later search can tell the right file.
+		memcpy(module->image.build_id, file->id.bytes, file->id.size);
+		module->image.build_id_bytes = file->id.size;
+	} else if (module->type == TRACE_MODULE_FILE) {
+		find_by_inode(files, file);
+	}
+}
+
+bool module_lacks_code(const struct code_module *module)
+{
+	return module->type <= TRACE_MODULE_IMAGE &&
+	       (!module->table.arch || module->image.machine != module->table.arch->machine);
+}

@@ -1,0 +1,18 @@
+host_sources += files(
+  'booking.c',
+  'call_stacks.c',
+  'events.c',
+  'facts.c',
+  'files.c',
+  'import.c',
+  'input.c',
+  'jit_names.c',
+  'kernel.c',
+  'ordering.c',
+  'perf_file.c',
+  'processes.c',
+  'provenance.c',
+  'sample.c',
+  'stream.c',
+  'unpacker.c',
+)

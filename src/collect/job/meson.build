@@ -1,0 +1,5 @@
+host_sources += files(
+  'commands.c',
+  'launcher.c',
+  'liveness.c',
+)

@@ -1,0 +1,112 @@
+#include "collect/link/doorway.h"
+
+#include "base/cleanup.h"
+#include "collect/os/procfs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/random.h>
+
+// Anyone on the machine can connect, so silent callers must not crowd out the rest.
+enum { MOST_CALLERS = 256 };
+#define LONGEST_SILENCE_NS (5 * NS_PER_SECOND)
+
+long seccomp_filters_of(pid_t pid)
+{
+	static const char count_label[] = "\nSeccomp_filters:", mode_label[] = "\nSeccomp:";
+	char text[16 << 10];
+	if (!procfs_read(pid, pid, "status", text, sizeof(text)))
+		return 0;
+	const char *count = strstr(text, count_label), *mode = strstr(text, mode_label);
+	return count ? strtol(count + strlen(count_label), NULL, 10)
+		     : mode && strtol(mode + strlen(mode_label), NULL, 10);
+}
+
+struct error *doorway_open(struct doorway *doorway)
+{
+	uint64_t nonce = (uint64_t)monotonic_ns();
+	(void)!getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK);
+	scoped_free char *name = xasprintf("%u-kelvin-%016" PRIx64 "-%ld", geteuid(), nonce,
+					   seccomp_filters_of(getpid()));
+	struct sockaddr_un address;
+	scoped_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, channel_address(name, &address)) ||
+	    listen(fd, SOMAXCONN))
+		return error_from_errno(errno, "cannot listen for the program");
+	*doorway = (struct doorway){take_fd(&fd), take_pointer(&name)};
+	return NULL;
+}
+
+void doorway_deinit(struct doorway *doorway)
+{
+	if (!doorway->name)
+		return;
+	close(doorway->fd);
+	free(take_pointer(&doorway->name));
+	vec_for_each(caller, &doorway->callers)
+		close(caller->fd);
+	vec_deinit(&doorway->callers);
+}
+
+void doorway_add_waits(const struct doorway *doorway, struct poll_set *set)
+{
+	if (doorway->name && doorway->callers.count < MOST_CALLERS)
+		vec_push(set, (struct pollfd){doorway->fd, POLLIN});
+	vec_for_each(caller, &doorway->callers)
+		vec_push(set, (struct pollfd){caller->fd, POLLIN});
+}
+
+static void accept_callers(struct doorway *doorway)
+{
+	// Even an accept that finds nobody makes a socket, and this runs with every drain.
+	struct pollfd knock = {doorway->fd, POLLIN};
+	while (doorway->callers.count < MOST_CALLERS && poll(&knock, 1, 0) > 0) {
+		int fd = accept4(doorway->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		if (fd < 0)
+			return;
+		struct ucred peer = {0};
+		socklen_t size = sizeof(peer);
+		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+		vec_push(&doorway->callers, (struct caller){fd, peer.pid, monotonic_ns()});
+	}
+}
+
+// False if the caller is to be sent away.
+static bool hear(struct caller *caller)
+{
+	struct channel_request *request = &caller->request;
+	ssize_t got = recv(caller->fd, request, sizeof(*request), MSG_TRUNC);
+	if (got < 0 && errno == EAGAIN)
+		return monotonic_ns() - caller->arrived_ns < LONGEST_SILENCE_NS;
+	caller->has_asked = got == sizeof(*request) && request->version == CHANNEL_VERSION &&
+			    request->service < CHANNEL_SERVICES &&
+			    request->purpose < CHANNEL_PURPOSES;
+	return caller->has_asked;
+}
+
+void doorway_listen(struct doorway *doorway)
+{
+	if (!doorway->name)
+		return;
+	accept_callers(doorway);
+	size_t kept = 0;
+	vec_for_each(caller, &doorway->callers) {
+		if (caller->has_asked || hear(caller))
+			doorway->callers.items[kept++] = *caller;
+		else
+			close(caller->fd);
+	}
+	doorway->callers.count = kept;
+}
+
+bool doorway_next(struct doorway *doorway, struct caller *caller)
+{
+	vec_for_each(waiting, &doorway->callers) {
+		if (!waiting->has_asked)
+			continue;
+		*caller = *waiting;
+		*waiting = doorway->callers.items[--doorway->callers.count];
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,400 @@
+#include "collect/link/link.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "collect/link/pool_reader.h"
+#include "collect/link/services.h"
+#include "collect/link/shared_file.h"
+#include "collect/link/thread_ids.h"
+
+#include <errno.h>
+
+// From one pool in one drain: a flood of records must not make the sampler's rings overflow.
+enum { ROUTINE_BYTES = 512 << 10 };
+
+struct peer {
+	struct link_peer shown;
+	struct pool_reader pool;
+	uint64_t counted_drops;
+	bool was_damaged;
+};
+
+struct linked_process {
+	size_t index;
+	struct thread_ids threads;
+	struct peer *peers[CHANNEL_SERVICES];
+};
+
+// Calls a service's hook, if it is open and has that one.
+#define CALL(links, service, hook, ...)                                                            \
+	do {                                                                                       \
+		if ((links)->services[service].state && link_services[service]->hook)              \
+			link_services[service]->hook((links)->services[service].state,             \
+						     ##__VA_ARGS__);                               \
+	} while (0)
+
+#define for_each_service(service)                                                                  \
+	for (size_t service = 0; (service) < CHANNEL_SERVICES; (service)++)
+
+static struct error *open_channel(struct links *links)
+{
+	scoped_fd int fd = shared_file_create("kelvin-board", BOARD_BYTES);
+	struct board *board = fd < 0 ? NULL : shared_file_map(fd, BOARD_BYTES);
+	if (!board)
+		return error_from_errno(errno, "cannot share memory with the program");
+	links->board_fd = take_fd(&fd);
+	links->context.board = board;
+	links->context.origin_ns = board->origin_ns = monotonic_ns();
+	return doorway_open(&links->doorway);
+}
+
+void links_init(struct links *links, const struct link_plan *plan)
+{
+	links->plan = *plan;
+	for_each_service(service) links->plan.offers[service] &= link_services[service] != NULL;
+}
+
+struct error *links_offer(struct links *links, const char *program, const struct listener *listener,
+			  struct environment *environment)
+{
+	links->program = program ? xstrdup(program) : NULL;
+	scoped_error struct error *err = open_channel(links);
+	if (err) {
+		tell(listener, MESSAGE_WARNING,
+		     "%s, so nothing is collected from inside it; check 'ulimit -f' and 'ulimit "
+		     "-n'",
+		     err->message);
+		links->plan = (struct link_plan){0};
+		return NULL;
+	}
+	vec_push(environment, xasprintf(CHANNEL_VARIABLE "=%s", links->doorway.name));
+	return libraries_offer(&links->plan, !program || !is_foreign_program(program), listener,
+			       environment);
+}
+
+struct delivery {
+	const struct link_service *service;
+	void *state;
+	struct thread_ids *threads;
+	struct link_peer *peer;
+	struct link_record record;
+};
+
+static bool deliver_thread(void *context, int32_t tid)
+{
+	struct delivery *delivery = context;
+	delivery->record.tid = tid;
+	delivery->record.thread = thread_ids_find(delivery->threads, &delivery->record.tid);
+	return delivery->record.thread;
+}
+
+static bool deliver_record(void *context, uint16_t type, struct bytes payload)
+{
+	struct delivery *delivery = context;
+	delivery->record.type = type;
+	delivery->record.payload = payload;
+	return delivery->service->record(delivery->state, delivery->peer, &delivery->record);
+}
+
+static void read_pool(struct links *links, struct linked_process *linked, size_t service,
+		      size_t most_bytes)
+{
+	struct peer *peer = linked->peers[service];
+	if (!peer || !peer->pool.view.header)
+		return;
+	struct delivery delivery = {link_services[service], links->services[service].state,
+				    &linked->threads, &peer->shown};
+	struct pool_visitor visitor = {deliver_thread, deliver_record, &delivery, &links->scratch};
+	links->is_behind |= pool_reader_read(&peer->pool, &visitor, most_bytes);
+	if (peer->pool.is_damaged && !peer->was_damaged)
+		obstacles_note_damage(&links->obstacles, peer->shown.process->name);
+	peer->was_damaged = peer->pool.is_damaged;
+	if (peer->pool.dropped == peer->counted_drops)
+		return;
+	links->services[service].dropped += peer->pool.dropped - peer->counted_drops;
+	peer->counted_drops = peer->pool.dropped;
+	CALL(links, service, dropped, links->services[service].dropped);
+}
+
+static void read_pools(struct links *links, size_t most_bytes)
+{
+	links->is_behind = false;
+	vec_for_each(linked, &links->processes) {
+		for_each_service(service) read_pool(links, *linked, service, most_bytes);
+	}
+}
+
+static void dismiss_peer(struct links *links, struct linked_process *linked, size_t service)
+{
+	struct peer *peer = linked->peers[service];
+	if (!peer)
+		return;
+	pool_reader_look(&peer->pool);
+	read_pool(links, linked, service, SIZE_MAX);
+	CALL(links, service, leave, &peer->shown);
+	pool_reader_deinit(&peer->pool);
+	free(take_pointer(&linked->peers[service]));
+	links->services[service].peers--;
+}
+
+static void end_process(void *context, struct live_process *process)
+{
+	struct links *links = context;
+	struct linked_process *linked = take_pointer(&process->linked);
+	if (linked) {
+		for_each_service(service) dismiss_peer(links, linked, service);
+		links->processes.items[linked->index] = vec_last(&links->processes);
+		links->processes.items[linked->index]->index = linked->index;
+		links->processes.count--;
+		thread_ids_deinit(&linked->threads);
+		free(linked);
+	}
+	for_each_service(service) CALL(links, service, process_ending, process);
+}
+
+static void end_thread(void *context, struct live_thread *thread)
+{
+	struct linked_process *linked = thread->process->linked;
+	if (!linked)
+		return;
+	// Its last samples must come before its account is closed.
+	if (linked->peers[SERVICE_TIMER]) {
+		pool_reader_look(&linked->peers[SERVICE_TIMER]->pool);
+		read_pool(context, linked, SERVICE_TIMER, SIZE_MAX);
+	}
+	thread_ids_note_end(&linked->threads, thread);
+}
+
+// Orphans come to the collector, so this holds for all that the program started.
+static bool descends_from_collector(pid_t pid)
+{
+	struct task_status status;
+	for (int i = 0; i < DEEPEST_ANCESTRY && procfs_status(pid, pid, &status); i++) {
+		if (status.parent == getpid())
+			return true;
+		pid = status.parent;
+	}
+	return false;
+}
+
+static void check_mapping(void *context, struct live_process *process,
+			  const struct code_module *module, bool is_program)
+{
+	struct links *links = context;
+	const struct sampling_plan *plan = links->context.sampler->plan;
+	if (!plan->is_launch || plan->whole_system || module->type != TRACE_MODULE_FILE)
+		return;
+	scoped_fd int fd = is_program ? module_open_file(module) : -1;
+	if (is_program)
+		obstacles_check_program(&links->obstacles, module->path, fd);
+	else
+		obstacles_check_library(&links->obstacles, process, module->path);
+}
+
+static void check_program(struct links *links, const char *path)
+{
+	scoped_fd int fd = path ? open_regular(path) : -1;
+	if (fd >= 0)
+		obstacles_check_program(&links->obstacles, path, fd);
+}
+
+// The sampler may never see a program that gains privileges, or that ends at once.
+static void check_targets(struct links *links)
+{
+	const struct sampling_plan *plan = links->context.sampler->plan;
+	links->obstacles = (struct obstacles){&links->plan, plan, links->context.recorder->trace};
+	if (plan->is_launch) {
+		check_program(links, links->program);
+		return;
+	}
+	obstacles_note_attach(&links->obstacles);
+	vec_for_each(pid, &plan->roots) {
+		scoped_free char *path = procfs_executable(*pid);
+		check_program(links, path);
+	}
+}
+
+void links_begin(struct links *links, struct sampler *sampler)
+{
+	links->context.sampler = sampler;
+	links->context.plan = &links->plan;
+	links->context.sampling = sampler->plan;
+	links->context.recorder = sampler->recorder;
+	sampler->recorder->tasks.observer =
+		(struct task_observer){end_process, end_thread, check_mapping, links};
+	check_targets(links);
+	for_each_service(service)
+	{
+		if (links->plan.offers[service] && links->doorway.name)
+			links->services[service].state = link_services[service]->open(
+				&links->context, &links->services[service].options);
+	}
+}
+
+// A stray write here makes the libraries pause, and leaves no record to show it.
+static void check_board(struct links *links)
+{
+	const struct board *board = links->context.board;
+	if (board && (board->origin_ns != links->context.origin_ns || (uint8_t)board->change > 1))
+		obstacles_note_damage(&links->obstacles, "the program");
+	if (board)
+		obstacles_check_board(&links->obstacles, board);
+}
+
+void links_end(struct links *links)
+{
+	doorway_deinit(&links->doorway);
+	if (!links->context.sampler)
+		return;
+	check_board(links);
+	struct tasks *tasks = &links->context.recorder->tasks;
+	vec_for_each(process, &tasks->processes)
+		end_process(links, *process);
+	tasks->observer = (struct task_observer){0};
+	for_each_service(service)
+	{
+		CALL(links, service, close);
+		links->services[service].state = NULL;
+	}
+	links->context.sampler = NULL;
+}
+
+void links_deinit(struct links *links)
+{
+	links_end(links);
+	if (links->context.board) {
+		munmap(links->context.board, BOARD_BYTES);
+		close(links->board_fd);
+	}
+	vec_deinit(&links->processes);
+	buffer_deinit(&links->scratch);
+	obstacles_deinit(&links->obstacles);
+	free(links->program);
+}
+
+// NULL unless it is one of the program's, and profiled.
+static struct live_process *process_of(struct links *links, pid_t pid)
+{
+	struct sampler *sampler = links->context.sampler;
+	if (sampler->plan->whole_system && !descends_from_collector(pid))
+		return NULL;
+	if (sampler->methods->meet)
+		sampler->methods->meet(sampler, pid);
+	return tasks_process(&sampler->recorder->tasks, pid);
+}
+
+static struct linked_process *link_process(struct links *links, struct live_process *process)
+{
+	if (!process->linked) {
+		process->linked = xcalloc(1, sizeof(*process->linked));
+		process->linked->index = vec_push(&links->processes, process->linked);
+		thread_ids_init(&process->linked->threads, process);
+	}
+	return process->linked;
+}
+
+static struct link_asker asker_of(struct links *links, const struct caller *caller,
+				  struct live_process *process)
+{
+	pid_t tid = caller->request.tid;
+	bool waits = links->context.recorder->schedule.records_waits && process &&
+		     caller->request.purpose != CHANNEL_NOTICE;
+	if (!waits || !thread_ids_find(&link_process(links, process)->threads, &tid))
+		return (struct link_asker){0};
+	return (struct link_asker){tid, caller->request.asked_ns};
+}
+
+static void reply(const struct links *links, const struct caller *caller, int pool_fd,
+		  uint32_t pool_extents)
+{
+	struct channel_reply reply = {monotonic_ns(), pool_extents,
+				      links->services[caller->request.service].options};
+	shared_file_send(caller->fd, &reply, sizeof(reply), (int[]){links->board_fd, pool_fd},
+			 pool_fd < 0 ? 1 : 2);
+}
+
+static void admit_peer(struct links *links, const struct caller *caller,
+		       struct live_process *process)
+{
+	size_t service = caller->request.service;
+	scoped_free struct peer *peer = xcalloc(1, sizeof(*peer));
+	scoped_fd int pool_fd = pool_reader_open(&peer->pool);
+	if (pool_fd < 0)
+		return;
+	struct linked_process *linked = link_process(links, process);
+	// The same library calls twice only across an exec that the sampler missed.
+	dismiss_peer(links, linked, service);
+	peer->shown.process = process;
+	links->services[service].peers++;
+	reply(links, caller, pool_fd, peer->pool.view.extent_count);
+	linked->peers[service] = take_pointer(&peer);
+	CALL(links, service, join, &linked->peers[service]->shown);
+}
+
+static void admit(struct links *links, const struct caller *caller)
+{
+	scoped_fd int socket = caller->fd;
+	size_t service = caller->request.service;
+	enum channel_purpose purpose = caller->request.purpose;
+	if (!links->services[service].state)
+		return;
+	struct live_process *process = process_of(links, caller->pid);
+	struct link_asker asker = asker_of(links, caller, process);
+	link_note_answer(&links->context, asker);
+	if (process && purpose == CHANNEL_RECORDS && link_services[service]->record)
+		admit_peer(links, caller, process);
+	if (process && purpose == CHANNEL_DIALOGUE)
+		reply(links, caller, -1, 0);
+	if (purpose == CHANNEL_NOTICE || (process && purpose == CHANNEL_DIALOGUE))
+		CALL(links, service, call, process, caller->pid, asker, take_fd(&socket));
+}
+
+void links_add_waits(const struct links *links, struct poll_set *set)
+{
+	doorway_add_waits(&links->doorway, set);
+	for_each_service(service) CALL(links, service, add_waits, set);
+}
+
+void links_before_drain(struct links *links)
+{
+	doorway_listen(&links->doorway);
+	vec_for_each(linked, &links->processes) {
+		for_each_service(service)
+		{
+			if ((*linked)->peers[service])
+				pool_reader_look(&(*linked)->peers[service]->pool);
+		}
+	}
+}
+
+void links_after_drain(struct links *links, bool reads_all)
+{
+	for (struct caller caller; doorway_next(&links->doorway, &caller);)
+		admit(links, &caller);
+	read_pools(links, reads_all ? SIZE_MAX : ROUTINE_BYTES);
+	for_each_service(service) CALL(links, service, work);
+}
+
+void links_flush(struct links *links)
+{
+	check_board(links);
+	for_each_service(service) CALL(links, service, flush);
+}
+
+bool links_may_resume(const struct links *links)
+{
+	vec_for_each(caller, &links->doorway.callers) {
+		if (caller->has_asked && caller->request.service == SERVICE_ITT)
+			return true;
+	}
+	return links->services[SERVICE_ITT].peers;
+}
+
+void links_set_paused(struct links *links, bool paused, int64_t time_ns)
+{
+	link_note_change(&links->context, paused, time_ns);
+	// A plain store also repairs what a target overwrote.
+	if (links->context.board)
+		links->context.board->change =
+			board_change(links->context.origin_ns, paused, time_ns);
+}

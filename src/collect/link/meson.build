@@ -1,0 +1,14 @@
+collector_sources += files(
+  'doorway.c',
+  'libraries.c',
+  'link.c',
+  'obstacles.c',
+  'pool_reader.c',
+  'service.c',
+  'shared_file.c',
+  'thread_ids.c',
+  'timer_samples.c',
+)
+host_sources += files(
+  'services.c',
+)

@@ -1,0 +1,33 @@
+// Says where the libraries cannot do their work, what is missing for it, and the cure.
+#pragma once
+
+#include "base/intern.h"
+#include "collect/link/service.h"
+#include "target/shm/preloads.h"
+
+// Zero, with the first three set, is ready.
+struct obstacles {
+	const struct link_plan *plan;
+	const struct sampling_plan *sampling;
+	struct trace_writer *trace;
+	struct intern_pool seen; // programs and sentences
+	struct buffer sentences;
+	unsigned count;
+};
+
+void obstacles_deinit(struct obstacles *obstacles);
+
+// Of an open program.
+bool gains_privileges(int fd);
+bool may_share_libraries(int fd);
+
+// Why a program cannot load the libraries, as in "is linked statically"; NULL if it can.
+const char *obstacle_to_libraries(const char *path);
+
+void obstacles_check_program(struct obstacles *obstacles, const char *path, int fd);
+// For each file that a process maps.
+void obstacles_check_library(struct obstacles *obstacles, const struct live_process *process,
+			     const char *path);
+void obstacles_check_board(struct obstacles *obstacles, const struct board *board);
+void obstacles_note_attach(struct obstacles *obstacles);
+void obstacles_note_damage(struct obstacles *obstacles, const char *program);

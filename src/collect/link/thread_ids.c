@@ -1,0 +1,93 @@
+#include "collect/link/thread_ids.h"
+
+enum { KERNEL_MOST_TID = 1 << 22, MOST_STATUS_BYTES = 16 << 10 };
+
+// The thread's number in its innermost namespace; 0 if it is gone.
+static pid_t own_tid(pid_t pid, pid_t tid)
+{
+	char text[MOST_STATUS_BYTES];
+	char *at = procfs_read(pid, tid, "status", text, sizeof(text)) ? strstr(text, "\nNSpid:")
+								       : NULL;
+	pid_t own = 0;
+	for (at = at ? strchr(at, '\t') : NULL; at && *at == '\t';)
+		own = (pid_t)strtol(at, &at, 10);
+	return own;
+}
+
+void thread_ids_init(struct thread_ids *ids, struct live_process *process)
+{
+	pid_t pid = process->account.pid, own = own_tid(pid, pid);
+	*ids = (struct thread_ids){process, .has_own_namespace = own && own != pid};
+	if (ids->has_own_namespace)
+		map_put(&ids->tid_by_own, (uint64_t)own, (uint32_t)pid);
+}
+
+void thread_ids_deinit(struct thread_ids *ids)
+{
+	map_deinit(&ids->ended_by_tid);
+	map_deinit(&ids->tid_by_own);
+	map_deinit(&ids->translated_ids);
+}
+
+void thread_ids_note_end(struct thread_ids *ids, const struct live_thread *thread)
+{
+	map_put(&ids->ended_by_tid, (uint64_t)thread->tid, thread->account.id);
+	map_remove(&ids->translated_ids, thread->account.id);
+}
+
+static void translate_new_threads(struct thread_ids *ids)
+{
+	vec_for_each(account, &ids->process->account.threads) {
+		const struct live_thread *thread = (const struct live_thread *)*account;
+		if (map_get(&ids->translated_ids, thread->account.id) != MAP_NONE)
+			continue;
+		map_put(&ids->translated_ids, thread->account.id, 0);
+		map_put(&ids->tid_by_own, (uint64_t)own_tid(ids->process->account.pid, thread->tid),
+			(uint32_t)thread->tid);
+	}
+}
+
+// Threads that the sampler has yet to find are adopted, so that they get one id and not two.
+static void adopt_new_threads(struct live_process *process)
+{
+	scoped_vec struct pids tids = {0};
+	pid_t pid = process->account.pid;
+	procfs_threads(pid, &tids);
+	vec_for_each(tid, &tids) {
+		if (*tid != pid && !tasks_thread(process->tasks, *tid))
+			tasks_adopt(process->tasks, pid, *tid, true, monotonic_ns());
+	}
+}
+
+static uint32_t find_known(struct thread_ids *ids, pid_t own, pid_t *tid)
+{
+	if (ids->has_own_namespace) {
+		translate_new_threads(ids);
+		uint32_t translated = map_get(&ids->tid_by_own, (uint64_t)own);
+		if (translated == MAP_NONE)
+			return map_get(&ids->ended_by_tid, map_pair(1, (uint32_t)own));
+		*tid = (pid_t)translated;
+	}
+	const struct live_thread *thread = tasks_thread(ids->process->tasks, *tid);
+	return thread && thread->process == ids->process
+		       ? thread->account.id
+		       : map_get(&ids->ended_by_tid, (uint64_t)*tid);
+}
+
+uint32_t thread_ids_find(struct thread_ids *ids, pid_t *tid)
+{
+	pid_t own = *tid;
+	if (own <= 0 || own > KERNEL_MOST_TID)
+		return 0;
+	uint32_t id = find_known(ids, own, tid);
+	struct live_process *process = ids->process;
+	if (id == MAP_NONE && !process->is_ending && !process->tasks->ledger->sees_every_thread) {
+		adopt_new_threads(process);
+		id = find_known(ids, own, tid);
+	}
+	if (id == MAP_NONE) {
+		id = tasks_add_unseen_thread(process, own);
+		map_put(&ids->ended_by_tid, map_pair(ids->has_own_namespace, (uint32_t)own), id);
+	}
+	return id;
+}

@@ -1,0 +1,38 @@
+#include "collect/link/timer_samples.h"
+
+#include "collect/sampler/signal_sampler.h"
+
+static void *open_service(struct link_context *context, uint32_t *options)
+{
+	*options = signal_sampler_options(context->sampler);
+	return context->sampler;
+}
+
+static void join(void *sampler, struct link_peer *peer)
+{
+	(void)sampler;
+	peer->process->has_timer = true;
+}
+
+static bool take_record(void *sampler, struct link_peer *peer, const struct link_record *record)
+{
+	// To deliver it, the link has had to define its thread.
+	if (record->type == TIMER_THREAD)
+		return true;
+	struct reader in = reader_of(record->payload.data, record->payload.size);
+	const struct timer_sample *sample = (const void *)reader_take(&in, sizeof(*sample));
+	return sample && signal_sampler_take(sampler, peer->process, record->thread, record->tid,
+					     sample, (struct bytes){in.next, in.left});
+}
+
+static void note_drops(void *sampler, uint64_t total)
+{
+	signal_sampler_note_drops(sampler, total);
+}
+
+const struct link_service timer_service = {
+	.open = open_service,
+	.join = join,
+	.record = take_record,
+	.dropped = note_drops,
+};

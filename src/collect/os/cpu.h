@@ -1,0 +1,22 @@
+// What collecting needs to know of the CPU that it runs on. Each kind has a file of its own.
+#pragma once
+
+#include "binary/unwind/walk.h"
+#include "collect/sampler/ptrace_stop.h"
+
+enum { FUTEX_ARGUMENTS = 3 };
+
+extern const struct unwind_arch *const cpu_arch;
+
+// The registers that a perf_event sample must bring, as its `sample_regs_user`.
+uint64_t cpu_sampled_registers(void);
+void cpu_read_sampled_registers(struct reader *in, struct unwind_regs *regs);
+
+// Fills in what the registers of a stopped thread tell. If the stop is Kelvin's own, it also
+// undoes what it can of the stop's effect on a system call.
+bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop);
+
+// Whether a thread that was sampled in the kernel entered it by a system call, and if so that
+// call's first arguments.
+bool cpu_find_system_call(const struct code_space *space, const struct unwind_regs *regs,
+			  uint64_t arguments[FUTEX_ARGUMENTS]);

@@ -1,0 +1,88 @@
+#include "collect/os/cpu.h"
+
+#ifdef __x86_64__
+
+#include "base/macros.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+// What the kernel's own interrupted calls return, before it restarts them.
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+enum { CODE_SEGMENT_64 = 0x33 };
+// By their DWARF numbers.
+enum { RDX = 1, RCX = 2, RSI = 4, RDI = 5, RIP = 16 };
+
+const struct unwind_arch *const cpu_arch = &unwind_x86_64;
+
+// In the order in which a sample has them.
+static const struct {
+	uint8_t perf, dwarf;
+} registers[] = {
+	{PERF_REG_X86_AX, 0},	{PERF_REG_X86_BX, 3},	{PERF_REG_X86_CX, 2},
+	{PERF_REG_X86_DX, 1},	{PERF_REG_X86_SI, 4},	{PERF_REG_X86_DI, 5},
+	{PERF_REG_X86_BP, 6},	{PERF_REG_X86_SP, 7},	{PERF_REG_X86_IP, 16},
+	{PERF_REG_X86_R8, 8},	{PERF_REG_X86_R9, 9},	{PERF_REG_X86_R10, 10},
+	{PERF_REG_X86_R11, 11}, {PERF_REG_X86_R12, 12}, {PERF_REG_X86_R13, 13},
+	{PERF_REG_X86_R14, 14}, {PERF_REG_X86_R15, 15},
+};
+
+void cpu_read_sampled_registers(struct reader *in, struct unwind_regs *regs)
+{
+	for (size_t i = 0; i < COUNT_OF(registers); i++)
+		regs_set(regs, registers[i].dwarf, reader_le64(in));
+}
+
+uint64_t cpu_sampled_registers(void)
+{
+	uint64_t mask = 0;
+	for (size_t i = 0; i < COUNT_OF(registers); i++)
+		mask |= UINT64_C(1) << registers[i].perf;
+	return mask;
+}
+
+// A few calls, such as epoll_wait, fail with EINTR at any stop. They have done nothing by then, so
+// the kernel may restart them as it does the others; it still fails them if a handler runs.
+static void restart_interrupted_call(pid_t tid, struct user_regs_struct *regs)
+{
+	if ((int64_t)regs->rax != -EINTR || regs->orig_rax == SYS_close ||
+	    regs->orig_rax == SYS_connect)
+		return;
+	regs->rax = (uint64_t)-ERESTARTNOHAND;
+	ptrace(PTRACE_SETREGS, tid, NULL, regs);
+}
+
+bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop)
+{
+	struct user_regs_struct r;
+	if (ptrace(PTRACE_GETREGS, stop->tid, NULL, &r))
+		return false;
+	stop->is_foreign = r.cs != CODE_SEGMENT_64;
+	stop->in_system_call = (int64_t)r.orig_rax >= 0;
+	if (stop->in_system_call && is_own_stop && !stop->is_foreign)
+		restart_interrupted_call(stop->tid, &r);
+	stop->was_blocked =
+		stop->in_system_call && -r.rax >= ERESTARTSYS && -r.rax <= ERESTART_RESTARTBLOCK;
+	const uint64_t by_dwarf_number[] = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi,
+					    r.rbp, r.rsp, r.r8,	 r.r9,	r.r10, r.r11,
+					    r.r12, r.r13, r.r14, r.r15, r.rip};
+	for (unsigned i = 0; i < COUNT_OF(by_dwarf_number); i++)
+		regs_set(&stop->regs, i, by_dwarf_number[i]);
+	return true;
+}
+
+// A system call keeps its arguments, and its pc in rcx.
+bool cpu_find_system_call(const struct code_space *space, const struct unwind_regs *regs,
+			  uint64_t arguments[FUTEX_ARGUMENTS])
+{
+	(void)space;
+	arguments[0] = regs->values[RDI];
+	arguments[1] = regs->values[RSI];
+	arguments[2] = regs->values[RDX];
+	return regs->values[RCX] == regs->values[RIP];
+}
+
+#endif

@@ -1,0 +1,19 @@
+// Reads the stack of a live thread, through a window that grows as a walk goes on.
+#pragma once
+
+#include "base/buffer.h"
+#include "binary/unwind/memory.h"
+
+#include <sys/types.h>
+
+// Zero is empty.
+struct live_memory {
+	pid_t tid;
+	uint64_t start;
+	struct buffer window;
+};
+
+void live_memory_deinit(struct live_memory *live);
+
+// Forgets what was read before. The view is valid until the next call.
+struct stack_memory live_memory_view(struct live_memory *live, pid_t tid);

@@ -1,0 +1,12 @@
+collector_sources += files(
+  'cpu_aarch64.c',
+  'cpu_x86_64.c',
+  'kernel_symbols.c',
+  'live_memory.c',
+  'lock_allowance.c',
+  'platform.c',
+  'procfs.c',
+  'signals.c',
+  'targets.c',
+  'usable_cpus.c',
+)

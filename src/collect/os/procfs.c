@@ -1,0 +1,265 @@
+#include "collect/os/procfs.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/map.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+enum { MOST_MAPS_BYTES = 256 << 20, MOST_COMMAND_BYTES = 8 << 20, PF_EXITING = 4 };
+
+// The numbers that proc(5) gives to the fields of a stat file.
+enum stat_field {
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_USER_TICKS = 14,
+	STAT_SYSTEM_TICKS = 15,
+	STAT_START_TICKS = 22,
+	STAT_CODE_END = 27,
+	STAT_STACK_START = 28,
+	STAT_CPU = 39,
+};
+
+static void list_numbers(const char *path, struct pids *numbers)
+{
+	numbers->count = 0;
+	DIR *listing = opendir(path);
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (number > 0)
+			vec_push(numbers, number);
+	}
+	closedir(listing);
+}
+
+void procfs_processes(struct pids *pids)
+{
+	list_numbers("/proc", pids);
+}
+
+void procfs_threads(pid_t pid, struct pids *tids)
+{
+	scoped_free char *path = xasprintf("/proc/%d/task", pid);
+	list_numbers(path, tids);
+}
+
+bool pids_contain(const struct pids *pids, pid_t pid)
+{
+	vec_for_each(known, pids) {
+		if (*known == pid)
+			return true;
+	}
+	return false;
+}
+
+struct kin {
+	pid_t parent, child;
+};
+
+static int compare_parents(const void *left, const void *right)
+{
+	return COMPARE(((const struct kin *)left)->parent, ((const struct kin *)right)->parent);
+}
+
+void procfs_add_descendants(struct pids *pids)
+{
+	scoped(map) struct map roots = {0};
+	vec_for_each(pid, pids)
+		map_put(&roots, (uint64_t)*pid, 0);
+	scoped_vec struct pids all = {0};
+	scoped_vec VEC(struct kin) family = {0};
+	procfs_processes(&all);
+	vec_for_each(pid, &all) {
+		struct task_status status;
+		if (*pid != getpid() && map_get(&roots, (uint64_t)*pid) == MAP_NONE &&
+		    procfs_status(*pid, *pid, &status))
+			vec_push(&family, (struct kin){status.parent, *pid});
+	}
+	vec_sort(&family, compare_parents);
+	for (size_t i = 0; i < pids->count; i++) {
+		pid_t parent = pids->items[i];
+		for (size_t at = vec_count_at_most(&family, parent, parent - 1);
+		     at < family.count && family.items[at].parent == parent; at++)
+			vec_push(pids, family.items[at].child);
+	}
+}
+
+static bool read_text(const char *path, char *text, size_t size)
+{
+	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
+	text[MAX(got, 0)] = '\0';
+	return got > 0;
+}
+
+bool procfs_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+	scoped_free char *path = xasprintf("/proc/%d/task/%d/%s", pid, tid, name);
+	return read_text(path, text, size);
+}
+
+bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
+{
+	char text[1024];
+	if (!procfs_read(pid, tid, "stat", text, sizeof(text)))
+		return false;
+	// The name may itself hold parentheses.
+	char *name = strchr(text, '('), *next = strrchr(text, ')');
+	if (!name || !next || strlen(next) < strlen(") R "))
+		return false;
+	*status = (struct task_status){.state = next[2]};
+	memcpy(status->name, name + 1, MIN((size_t)(next - name - 1), sizeof(status->name) - 1));
+	next += strlen(") R");
+	uint64_t fields[STAT_CPU + 1];
+	for (size_t i = STAT_PARENT; i <= STAT_CPU; i++)
+		fields[i] = strtoull(next, &next, 10);
+	status->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
+	status->parent = (pid_t)fields[STAT_PARENT];
+	int64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK), now_ns = monotonic_ns();
+	status->cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns;
+	status->started_ns = now_ns - (clock_read_ns(CLOCK_BOOTTIME) -
+				       (int64_t)fields[STAT_START_TICKS] * tick_ns);
+	if (fields[STAT_STACK_START])
+		status->image = fields[STAT_STACK_START] + fields[STAT_CODE_END];
+	status->cpu = (uint32_t)fields[STAT_CPU];
+	return true;
+}
+
+static pid_t pid_in_status(pid_t tid, const char *label)
+{
+	char text[512];
+	const char *line =
+		procfs_read(tid, tid, "status", text, sizeof(text)) ? strstr(text, label) : NULL;
+	return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+pid_t procfs_process_of(pid_t tid)
+{
+	return pid_in_status(tid, "\nTgid:");
+}
+
+bool procfs_is_traced(pid_t pid)
+{
+	return pid_in_status(pid, "\nTracerPid:") != 0;
+}
+
+bool procfs_cut_deleted_mark(char *path)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strlen(path);
+	if (length < strlen(mark) || strcmp(path + length - strlen(mark), mark) != 0)
+		return false;
+	path[length - strlen(mark)] = '\0';
+	return true;
+}
+
+char *procfs_executable(pid_t pid)
+{
+	scoped_free char *link = xasprintf("/proc/%d/exe", pid);
+	char path[PATH_MAX] = {0};
+	if (readlink(link, path, sizeof(path) - 1) <= 0)
+		return NULL;
+	procfs_cut_deleted_mark(path);
+	return xstrdup(path);
+}
+
+static char *read_process_file(pid_t pid, const char *name, size_t most, struct buffer *text)
+{
+	scoped_free char *path = xasprintf("/proc/%d/%s", pid, name);
+	error_free(read_file(path, most, text));
+	return buffer_text(text);
+}
+
+char *procfs_command_line(pid_t pid)
+{
+	scoped(buffer) struct buffer text = {0};
+	const char *start = read_process_file(pid, "cmdline", MOST_COMMAND_BYTES, &text);
+	// Servers that rewrite their title pad it with NULs.
+	while (text.size && !start[text.size - 1])
+		text.size--;
+	scoped_vec VEC(const char *) words = {0};
+	for (const char *word = start; word < start + text.size; word += strlen(word) + 1)
+		vec_push(&words, word);
+	vec_push(&words, NULL);
+	return text.size ? shell_join(words.items) : NULL;
+}
+
+int64_t process_cpu_ns(pid_t pid)
+{
+	clockid_t clock;
+	return clock_getcpuclockid(pid, &clock) ? -1 : clock_read_ns(clock);
+}
+
+int64_t kernel_tick_ns(void)
+{
+	struct timespec tick = {0};
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return tick.tv_nsec;
+}
+
+int64_t cpu_clock_lag_ns(void)
+{
+	// A tickless CPU has its accounts done by another, about once a second.
+	char tickless[8];
+	if (read_text("/sys/devices/system/cpu/nohz_full", tickless, sizeof(tickless)) &&
+	    isdigit((unsigned char)tickless[0]))
+		return 2 * NS_PER_SECOND;
+	return kernel_tick_ns();
+}
+
+// A line is: START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH
+static bool parse_executable_mapping(char *line, struct mapping_event *mapping)
+{
+	mapping->start = strtoull(line, &line, 16);
+	mapping->end = strtoull(line + (*line == '-'), &line, 16);
+	if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
+		return false;
+	mapping->offset = strtoull(line + strlen(" r-xp"), &line, 16);
+	unsigned long major = strtoul(line, &line, 16);
+	mapping->device = makedev(major, strtoul(line + (*line == ':'), &line, 16));
+	mapping->inode = strtoull(line, &line, 10);
+	mapping->path = line + strspn(line, " ");
+	return true;
+}
+
+void procfs_mappings(pid_t tid, mapping_visitor *visit, void *context)
+{
+	scoped(buffer) struct buffer text = {0};
+	char *rest = read_process_file(tid, "maps", MOST_MAPS_BYTES, &text);
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		struct mapping_event mapping;
+		if (parse_executable_mapping(line, &mapping))
+			visit(context, &mapping);
+	}
+}
+
+void online_cpus(struct cpus *cpus)
+{
+	char text[4096]; // such as 0-3,6,8-11
+	if (!read_text("/sys/devices/system/cpu/online", text, sizeof(text)))
+		snprintf(text, sizeof(text), "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	char *next = text;
+	do {
+		long first = strtol(next, &next, 10);
+		long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+		for (long cpu = first; cpu <= last; cpu++)
+			vec_push(cpus, (int)cpu);
+	} while (*next++ == ',');
+}
+
+long kernel_setting(const char *name, long otherwise)
+{
+	scoped_free char *path = xasprintf("/proc/sys/kernel/%s", name);
+	char text[32];
+	return read_text(path, text, sizeof(text)) ? strtol(text, NULL, 10) : otherwise;
+}

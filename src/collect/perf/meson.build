@@ -1,0 +1,5 @@
+collector_sources += files(
+  'event_probe.c',
+  'perf_access.c',
+  'perf_ring.c',
+)

@@ -1,0 +1,93 @@
+#include "collect/perf/perf_access.h"
+
+#include "base/cleanup.h"
+#include "collect/os/procfs.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+// The highest perf_event_paranoid that allows each.
+enum { PARANOID_WHOLE_SYSTEM = 0, PARANOID_KERNEL = 1, PARANOID_USER = 2 };
+
+struct perf_event_attr perf_attr_of(uint32_t type, uint64_t config)
+{
+	return (struct perf_event_attr){
+		.type = type,
+		.size = sizeof(struct perf_event_attr),
+		.config = config,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
+		.sample_id_all = 1,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	struct perf_event_attr copy = *attr; // the kernel may write to it
+	return (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int try_on(const struct perf_event_attr *attr, pid_t tid)
+{
+	scoped_fd int fd = perf_open(attr, tid, sched_getcpu());
+	return fd < 0 ? errno : 0;
+}
+
+int perf_try(const struct perf_event_attr *attr)
+{
+	return try_on(attr, 0);
+}
+
+static struct error *explain(int errnum, const char *what, long most_paranoid)
+{
+	if (!errnum)
+		return NULL;
+	long paranoid = kernel_setting("perf_event_paranoid", most_paranoid);
+	struct error *err = error_from_errno(errnum, "perf_event_open cannot sample %s", what);
+	if (errnum == EACCES && paranoid > most_paranoid)
+		return error_with_hint(err,
+				       "kernel.perf_event_paranoid is %ld: run 'sudo sysctl "
+				       "kernel.perf_event_paranoid=%ld', or run Kelvin as root",
+				       paranoid, most_paranoid);
+	if (errnum == EMFILE || errnum == ENFILE)
+		return error_with_hint(err, "raise 'ulimit -n'");
+	if (prctl(PR_GET_SECCOMP) > 0)
+		return error_with_hint(err, "a seccomp filter blocks it: start the container with "
+					    "'--cap-add PERFMON' or '--security-opt "
+					    "seccomp=unconfined'");
+	if (errnum == EACCES || errnum == EPERM)
+		return error_with_hint(err, "a security policy blocks it: run Kelvin as root, with "
+					    "CAP_PERFMON");
+	return error_with_hint(err, "use Linux 4.4 or later, built with CONFIG_PERF_EVENTS");
+}
+
+static struct perf_event_attr timer(void)
+{
+	return perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+}
+
+struct error *perf_check_sampling(void)
+{
+	struct perf_event_attr attr = timer();
+	return explain(perf_try(&attr), "programs", PARANOID_USER);
+}
+
+struct error *perf_check_kernel(void)
+{
+	struct perf_event_attr attr = timer();
+	attr.exclude_kernel = 0;
+	return explain(perf_try(&attr), "the kernel", PARANOID_KERNEL);
+}
+
+struct error *perf_check_whole_system(void)
+{
+	struct perf_event_attr attr = timer();
+	return explain(try_on(&attr, -1), "the whole machine", PARANOID_WHOLE_SYSTEM);
+}

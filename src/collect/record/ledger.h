@@ -1,0 +1,88 @@
+// Makes the CPU time in the trace add up to what the kernel accounts.
+//
+// Switch records say how long each thread ran, and the process's CPU clock corrects their sum. A
+// sample books one interval of that. What samples do not explain is booked under a placeholder,
+// and what they overstate is taken back before they are written.
+#pragma once
+
+#include "collect/record/sample_queue.h"
+#include "collect/record/schedule.h"
+
+struct process_account;
+
+enum thread_state { THREAD_UNSEEN, THREAD_RUNNING, THREAD_WAITING };
+
+struct thread_account {
+	struct process_account *process;
+	size_t index; // among its process's threads
+	uint32_t id, cpu;
+	enum thread_state state;
+	int64_t counted_until_ns;
+	int64_t ran_ns, unbooked_ns;
+	int64_t ran_at_last_sample_ns, last_period_ns; // 0 before the first sample
+	struct thread_schedule schedule;
+};
+
+struct process_account {
+	pid_t pid;
+	int64_t known_since_ns;
+	VEC(struct thread_account *) threads;
+	uint32_t main_thread;  // the id that takes time which no thread is known to have used
+	int64_t clock_base_ns; // the part of the CPU clock from before the collection, or from
+			       // pauses
+	int64_t base_read_ns, corrected_ns; // when the clock was read for each purpose
+	int64_t used_ns, booked_ns;
+	int64_t used_at_last_settling_ns;
+	bool has_escaped; // its pid runs on where it cannot be followed
+};
+
+struct ledger {
+	struct sample_queue *queue;
+	struct schedule *schedule;
+	int64_t interval_ns, clock_lag_ns;
+	unsigned cpu_count;
+	bool sees_kernel, sees_every_thread;
+	bool needs_timers; // in its threads, which some may lack
+	bool is_paused;
+	bool is_losing;	     // samples were dropped since the last settling
+	bool lost_a_process; // one went on running where it could not be followed
+	int64_t active_since_ns;
+	// Totals over all processes:
+	int64_t ran_ns, booked_ns, untimed_ns;
+	int64_t short_threads_ran_ns;
+	uint64_t short_threads;
+};
+
+// A process that began before the collection starts from its present CPU time.
+void ledger_open_process(struct process_account *process, pid_t pid, bool is_new, int64_t time_ns);
+// Its threads must have been closed.
+void ledger_close_process(struct ledger *ledger, struct process_account *process, int64_t time_ns);
+void ledger_open_thread(struct process_account *process, struct thread_account *thread, uint32_t id,
+			int64_t time_ns);
+void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, int64_t time_ns);
+
+void ledger_switch(struct ledger *ledger, struct thread_account *thread, bool in, int64_t time_ns);
+// For a sampler that has no switch records, but reads the thread's own CPU time.
+void ledger_add_run(struct ledger *ledger, struct thread_account *thread, int64_t ran_ns);
+void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t period_ns,
+		   int64_t time_ns);
+// Books time of the thread's that no sample will explain.
+void ledger_book_gap(struct ledger *ledger, struct thread_account *thread, enum reserved_stack why,
+		     int64_t amount_ns, int64_t time_ns);
+
+// The thread's time so far that nothing has been booked for.
+int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns);
+
+enum settling {
+	SETTLE_ROUTINE, // leaves amounts that the next samples may still explain
+	SETTLE_FINAL,	// before a pause or the end
+};
+
+// Books a process's unsampled time. Every record up to `now_ns` must have been seen. Returns false
+// if the process is gone.
+bool ledger_settle(struct ledger *ledger, struct process_account *process, int64_t now_ns,
+		   enum settling settling);
+// Leaves out of the account whatever the process used during a pause.
+void ledger_skip_pause(struct process_account *process);
+// Books what a whole run used beyond the sum of its processes: they take time to end.
+void ledger_settle_total(struct ledger *ledger, int64_t total_ns, uint32_t thread, int64_t now_ns);

@@ -1,0 +1,13 @@
+collector_sources += files(
+  'address_space.c',
+  'ledger.c',
+  'modules.c',
+  'recorder.c',
+  'sample_queue.c',
+  'schedule.c',
+  'stacks.c',
+  'stand_ins.c',
+  'stitcher.c',
+  'tasks.c',
+  'tasks_names.c',
+)

@@ -1,0 +1,326 @@
+#include "collect/record/modules.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#define VDSO_NAME "[vdso]"
+
+// Copies leave this part of the descriptors to finalization.
+enum { FINALIZING_FRACTION = 8 };
+
+void modules_init(struct modules *modules, struct trace_writer *trace,
+		  const struct unwind_arch *arch)
+{
+	*modules = (struct modules){trace, arch};
+	vec_push(&modules->fds, -1);
+	vec_push(&modules->by_id, NULL);
+}
+
+static void module_free(struct code_module *module)
+{
+	unwind_table_deinit(&module->table);
+	elf_image_deinit(&module->image);
+	close_fd(&module->image.fd);
+	free(module->path);
+	free(module->live_path);
+	free(module->root);
+	free(module);
+}
+
+void modules_deinit(struct modules *modules)
+{
+	vec_for_each(module, &modules->all)
+		module_free(*module);
+	vec_deinit(&modules->all);
+	vec_deinit(&modules->by_id);
+	vec_deinit(&modules->fds);
+	map_deinit(&modules->by_key);
+}
+
+static uint64_t key_of(const char *path, uint64_t salt)
+{
+	return XXH3_64bits_withSeed(path, strlen(path), salt);
+}
+
+static struct code_module *find(const struct modules *modules, uint64_t key)
+{
+	uint32_t index = map_get(&modules->by_key, key);
+	return index == MAP_NONE ? NULL : modules->all.items[index];
+}
+
+static struct code_module *add(struct modules *modules, enum trace_module_type type,
+			       const char *path, uint64_t key)
+{
+	struct code_module *module = xmalloc(sizeof(*module));
+	*module = (struct code_module){type, .path = xstrdup(path), .key = key, .image.fd = -1};
+	unwind_table_init(&module->table, modules->arch, &module->image);
+	map_put(&modules->by_key, key, (uint32_t)vec_push(&modules->all, module));
+	return module;
+}
+
+struct code_module *modules_named(struct modules *modules, enum trace_module_type type,
+				  const char *name)
+{
+	uint64_t key = key_of(name, type);
+	struct code_module *module = type == TRACE_MODULE_DYNAMIC ? NULL : find(modules, key);
+	return module ? module : add(modules, type, name, key);
+}
+
+// Every 64-bit process has the same vDSO as this one.
+static struct code_module *open_vdso(struct modules *modules)
+{
+	struct code_module *module = modules_named(modules, TRACE_MODULE_IMAGE, VDSO_NAME);
+	const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	if (own && !module->image.size)
+		elf_image_init_memory(
+			&module->image,
+			(struct bytes){(const uint8_t *)own,
+				       own->e_shoff + own->e_shnum * sizeof(Elf64_Shdr)});
+	return module;
+}
+
+static int64_t ns_of(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+// Takes the file at `path` if it has the mapping's inode. Stacked file systems report other inodes
+// than they map, so one that has not changed since `unchanged_since_ns` (wall time) will also do.
+static bool try_file(struct code_module *module, const char *path, uint64_t inode,
+		     int64_t unchanged_since_ns)
+{
+	scoped_fd int fd = open_regular(path);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) ||
+	    (status.st_ino != inode && ns_of(status.st_ctim) >= unchanged_since_ns))
+		return false;
+	module->modified_ns = (uint64_t)ns_of(status.st_mtim);
+	module->live_path = xstrdup(path);
+	elf_image_init_file(&module->image, take_fd(&fd));
+	return true;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
+}
+
+static void open_file(struct code_module *module, pid_t tid, const struct mapping_event *mapping,
+		      int64_t time_ns)
+{
+	bool is_deleted = procfs_cut_deleted_mark(module->path);
+	int64_t mapped_at_ns = clock_read_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns);
+	scoped_free char *root = xasprintf("/proc/%d/root", tid);
+	scoped_free char *rooted = xasprintf("%s%s", root, module->path);
+	scoped_free char *program = xasprintf("/proc/%d/exe", tid);
+	scoped_free char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+					     mapping->start, mapping->end);
+	const char *const by_inode[] = {rooted, module->path, program, mapped, NULL};
+	const char *const *path = by_inode;
+	while (*path && !try_file(module, *path, mapping->inode, 0))
+		path++;
+	if (!*path && !is_deleted)
+		try_file(module, rooted, mapping->inode, mapped_at_ns);
+
+	scoped_free char *mounts = xasprintf("/proc/%d/ns/mnt", tid);
+	if (!same_file(root, "/") || !same_file(mounts, "/proc/self/ns/mnt"))
+		module->root = access(root, F_OK) == 0 ? take_pointer(&root) : NULL;
+}
+
+static bool is_unchanged(const struct code_module *module, const struct stat *status)
+{
+	return (uint64_t)status->st_size == module->image.size &&
+	       (uint64_t)ns_of(status->st_mtim) == module->modified_ns;
+}
+
+static bool is_at(const struct code_module *module, const char *path)
+{
+	struct stat status;
+	return path && stat(path, &status) == 0 && is_unchanged(module, &status);
+}
+
+static bool is_outdated(const struct code_module *module, pid_t tid, uint64_t inode)
+{
+	struct stat status;
+	if (!module->image.pinned)
+		return fstat(module->image.fd, &status) == 0 && !is_unchanged(module, &status);
+	scoped_free char *rooted = xasprintf("/proc/%d/root%s", tid, module->path);
+	return (stat(rooted, &status) == 0 || stat(module->path, &status) == 0) &&
+	       status.st_ino == inode && !is_unchanged(module, &status);
+}
+
+static uint64_t descriptor_limit(void)
+{
+	struct rlimit limit = {0};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
+}
+
+// The kernel gives out the lowest number that is free, so a high one shows that all below are
+// taken.
+void module_spare_descriptor(struct code_module *module)
+{
+	struct elf_image *image = &module->image;
+	if (image->fd >= 0 && (uint64_t)image->fd >= descriptor_limit() / 2 && elf_image_pin(image))
+		close_fd(&image->fd);
+}
+
+static const char *path_to(const struct code_module *module)
+{
+	if (is_at(module, module->live_path))
+		return module->live_path;
+	return is_at(module, module->path) ? module->path : NULL;
+}
+
+static int copy_pinned(const struct code_module *module)
+{
+	scoped_fd int fd = memfd_create("module", MFD_CLOEXEC);
+	// A file without a build-id is known by its time.
+	struct timespec time = {(time_t)(module->modified_ns / NS_PER_SECOND),
+				(long)(module->modified_ns % NS_PER_SECOND)};
+	if (fd < 0 || write_all(fd, module->image.pinned, module->image.size) ||
+	    futimens(fd, (struct timespec[]){time, time}) || lseek(fd, 0, SEEK_SET))
+		return -1;
+	return take_fd(&fd);
+}
+
+int module_open_file(const struct code_module *module)
+{
+	if (!module->image.pinned)
+		return fcntl(module->image.fd, F_DUPFD_CLOEXEC, 0);
+	const char *path = path_to(module);
+	return path ? open_regular(path) : copy_pinned(module);
+}
+
+int modules_open_file_of(const struct modules *modules, uint64_t id)
+{
+	return id && id < modules->by_id.count ? module_open_file(modules->by_id.items[id]) : -1;
+}
+
+// UINT64_MAX if there is none.
+static uint64_t next_descriptor(void)
+{
+	scoped_fd int fd = open("/", O_PATH | O_CLOEXEC);
+	return fd < 0 ? UINT64_MAX : (uint64_t)fd;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool modules_is_anonymous(const char *path)
+{
+	return *path != '/' || starts_with(path, "//anon") || starts_with(path, "/dev/zero") ||
+	       starts_with(path, "/anon_hugepage") || starts_with(path, "/SYSV");
+}
+
+struct code_module *modules_open(struct modules *modules, pid_t tid,
+				 const struct mapping_event *mapping, int64_t time_ns)
+{
+	if (strcmp(mapping->path, VDSO_NAME) == 0)
+		return mapping->start > UINT32_MAX
+			       ? open_vdso(modules)
+			       : modules_named(modules, TRACE_MODULE_IMAGE, "[vdso32]");
+	if (modules_is_anonymous(mapping->path))
+		return NULL;
+
+	uint64_t key = key_of(mapping->path, hash_u64(mapping->device) + mapping->inode);
+	struct code_module *module = find(modules, key);
+	if (!module || is_outdated(module, tid, mapping->inode)) {
+		module = add(modules, TRACE_MODULE_FILE, mapping->path, key);
+		open_file(module, tid, mapping, time_ns);
+		modules->unopened += module->image.fd < 0 && next_descriptor() == UINT64_MAX;
+		module_spare_descriptor(module);
+	}
+	// JIT compilers map a memory file twice, to write it and to run it.
+	return starts_with(mapping->path, "/memfd:") && !module->image.machine ? NULL : module;
+}
+
+uint32_t module_id(struct modules *modules, struct code_module *module)
+{
+	if (module->id)
+		return module->id;
+	const struct elf_image *image = &module->image;
+	module->id = (uint32_t)vec_push(&modules->fds, image->fd);
+	vec_push(&modules->by_id, module);
+	module->has_frames = true;
+	struct trace_module record = {
+		.id = module->id,
+		.type = module->type,
+		.path = module->path,
+		.live_path = module->live_path,
+		.root = module->root,
+		.build_id = {image->build_id, image->build_id_bytes},
+		.file_bytes = image->size,
+		.modified_ns = module->modified_ns,
+		.image = image->memory,
+	};
+	trace_write(modules->trace, &(struct trace_record){TRACE_MODULE, .module = record});
+	return module->id;
+}
+
+void modules_sweep(struct modules *modules)
+{
+	size_t kept = 0;
+	map_deinit(&modules->by_key);
+	vec_for_each(entry, &modules->all) {
+		struct code_module *module = *entry;
+		if (module->type == TRACE_MODULE_FILE && !module->has_frames &&
+		    !module->is_mapped) {
+			module_free(module);
+			continue;
+		}
+		module->is_mapped = false;
+		map_put(&modules->by_key, module->key, (uint32_t)kept);
+		modules->all.items[kept++] = module;
+	}
+	modules->all.count = kept;
+}
+
+// A file that is still in its place gives up its descriptor to one that is gone.
+static bool make_room(struct modules *modules, size_t *next)
+{
+	for (; *next < modules->by_id.count; ++*next) {
+		struct code_module *module = modules->by_id.items[*next];
+		if (module->image.fd >= 0 && is_at(module, module->path) &&
+		    elf_image_pin(&module->image)) {
+			close_fd(&module->image.fd);
+			modules->fds.items[*next] = -1;
+			return true;
+		}
+	}
+	return false;
+}
+
+void modules_finish(struct modules *modules, const struct listener *listener)
+{
+	uint64_t limit = descriptor_limit();
+	uint32_t gone = 0;
+	for (size_t id = 1, next = 1; id < modules->by_id.count; id++) {
+		struct code_module *module = modules->by_id.items[id];
+		if (!module->image.pinned || is_at(module, module->path))
+			continue;
+		if (next_descriptor() < limit - limit / FINALIZING_FRACTION ||
+		    make_room(modules, &next))
+			modules->fds.items[id] = module->image.fd = module_open_file(module);
+		gone += module->image.fd < 0;
+	}
+	if (gone || modules->unopened)
+		tell(listener, MESSAGE_WARNING,
+		     "too few descriptors to hold %" PRIu32
+		     " of the program's files, whose code has no "
+		     "names%s; raise the hard limit of %" PRIu64 " with 'ulimit -Hn' as root",
+		     gone + modules->unopened, modules->unopened ? " and cuts stacks" : "", limit);
+}

@@ -1,0 +1,56 @@
+// The files and other pieces of code that targets have mapped.
+#pragma once
+
+#include "base/listener.h"
+#include "binary/unwind/table.h"
+#include "collect/os/procfs.h"
+#include "store/trace/writer.h"
+
+struct code_module {
+	enum trace_module_type type;
+	uint32_t id; // in the trace; 0 until a frame needs it
+	char *path, *live_path, *root;
+	uint64_t key;
+	uint64_t modified_ns;
+	bool has_frames, is_mapped; // either keeps it from being swept away
+	struct elf_image image;
+	struct unwind_table table;
+};
+
+struct modules {
+	struct trace_writer *trace;
+	const struct unwind_arch *arch;
+	VEC(struct code_module *) all;
+	struct map by_key;
+	VEC(struct code_module *) by_id;
+	VEC(int) fds;	   // by id; -1 for one that has none
+	uint32_t unopened; // files, for want of a descriptor
+};
+
+void modules_init(struct modules *modules, struct trace_writer *trace,
+		  const struct unwind_arch *arch);
+void modules_deinit(struct modules *modules);
+
+// Whether the kernel's name for a mapping is not that of a file.
+bool modules_is_anonymous(const char *path);
+// The module of a mapping that the thread made or had at `time_ns`; NULL for anonymous memory. A
+// file is opened now, since it may be gone or replaced by the time that it is sampled.
+struct code_module *modules_open(struct modules *modules, pid_t tid,
+				 const struct mapping_event *mapping, int64_t time_ns);
+// A module without a file. Equal names give the same one, except for dynamic code.
+struct code_module *modules_named(struct modules *modules, enum trace_module_type type,
+				  const char *name);
+
+// Where descriptors run short, gives up the module's and pins its image instead.
+void module_spare_descriptor(struct code_module *module);
+// A new descriptor of the module's file, or of a copy if no path leads there any more; or -1.
+int module_open_file(const struct code_module *module);
+int modules_open_file_of(const struct modules *modules, uint64_t id);
+
+// Defines the module in the trace on first use.
+uint32_t module_id(struct modules *modules, struct code_module *module);
+// Closes those that have no frames and were not marked `is_mapped`, and clears the marks.
+void modules_sweep(struct modules *modules);
+// Puts into `fds` the files that finalization could not open by itself, and warns of any that
+// lacked a descriptor.
+void modules_finish(struct modules *modules, const struct listener *listener);

@@ -1,0 +1,40 @@
+// Holds samples until their stacks and weights are settled, and writes them to the trace in time
+// order.
+#pragma once
+
+#include "collect/record/stitcher.h"
+
+// How often the ledger checks weights against the CPU clocks.
+#define SETTLING_PERIOD_NS (100 * NS_PER_MS)
+
+struct queued_sample {
+	struct trace_sample sample; // its stack is that of the callers of `frames`
+	pid_t account;		    // the process whose CPU time it books, or 0
+	struct seam *seam;	    // where the copy ended, or NULL
+	uint32_t *frames;	    // innermost first: the kernel's, then the program's
+	uint32_t frame_count, kernel_frame_count;
+};
+
+struct sample_queue {
+	struct trace_writer *trace;
+	struct stacks *stacks;
+	struct stitcher *stitcher;
+	VEC(struct queued_sample) waiting;
+	struct map last_stack_by_thread;
+	uint64_t last_time_ns, written_until_ns;
+	bool drops_cpu_time;
+	uint64_t written_samples, complete_samples;
+};
+
+void sample_queue_deinit(struct sample_queue *queue);
+
+// Takes over the frames. A remainder has none: it gets the stack of its thread's last sample.
+void sample_queue_push(struct sample_queue *queue, struct queued_sample entry);
+// Says that a thread will have no more samples.
+void sample_queue_end_thread(struct sample_queue *queue, uint32_t thread);
+// Takes up to `amount_ns` off the process's entries since `since_ns`, or earlier ones if those hold
+// too little: off placeholders first, then off all samples alike. Returns how much it took.
+int64_t sample_queue_reduce(struct sample_queue *queue, pid_t account, int64_t amount_ns,
+			    int64_t since_ns);
+// Writes those that need wait no longer; with `all`, decides the rest on what is known so far.
+void sample_queue_release(struct sample_queue *queue, int64_t now_ns, bool all);

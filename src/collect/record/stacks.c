@@ -1,0 +1,109 @@
+#include "collect/record/stacks.h"
+
+#include "base/macros.h"
+
+// Past this many, stacks are forgotten and defined afresh, which keeps a long run's memory flat.
+enum { MOST_KNOWN_STACKS = 380000 };
+
+static const char *const birth_and_death[] = {
+	"ret_from_fork",      "ret_from_fork_asm", "bprm_execve", "load_elf_binary",
+	"do_execveat_common", "__x64_sys_execve",  "do_exit",
+};
+
+void stacks_init(struct stacks *stacks, struct modules *modules)
+{
+	*stacks = (struct stacks){modules, .last_stack_id = RESERVED_STACKS - 1};
+}
+
+void stacks_deinit(struct stacks *stacks)
+{
+	kernel_symbols_free(stacks->kernel);
+	vec_deinit(&stacks->frames);
+	map_deinit(&stacks->frame_by_place);
+	map_deinit(&stacks->stack_by_call);
+	map_deinit(&stacks->written_symbols);
+}
+
+uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_t offset)
+{
+	uint32_t fresh = (uint32_t)stacks->frames.count, frame;
+	// Different places with one key take the keys that follow it.
+	for (uint64_t key = hash_u64((uintptr_t)module) + offset;
+	     (frame = map_intern(&stacks->frame_by_place, key, fresh)) != fresh; key++) {
+		const struct known_frame *known = &stacks->frames.items[frame];
+		if (known->module == module && known->offset == offset)
+			return frame;
+	}
+	if (module)
+		module->has_frames = true;
+	return (uint32_t)vec_push(&stacks->frames, (struct known_frame){module, offset});
+}
+
+static uint32_t define_kernel_symbol(struct stacks *stacks, uint64_t address)
+{
+	struct kernel_symbol symbol;
+	bool found = kernel_symbols_find(stacks->kernel, address, &symbol);
+	uint32_t module =
+		module_id(stacks->modules, modules_named(stacks->modules, TRACE_MODULE_KERNEL,
+							 found ? symbol.module : "vmlinux"));
+	if (found && map_get(&stacks->written_symbols, symbol.start) == MAP_NONE) {
+		map_put(&stacks->written_symbols, symbol.start, module);
+		struct trace_symbol record = {module, symbol.start, symbol.size,
+					      .name = symbol.name};
+		trace_write(stacks->modules->trace,
+			    &(struct trace_record){TRACE_SYMBOL, .symbol = record});
+	}
+	return module;
+}
+
+uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number)
+{
+	struct known_frame *frame = &stacks->frames.items[number];
+	if (frame->id)
+		return frame->id;
+	uint32_t module = frame->module ? module_id(stacks->modules, frame->module)
+					: define_kernel_symbol(stacks, frame->offset);
+	frame->id = ++stacks->last_frame_id;
+	trace_write(
+		stacks->modules->trace,
+		&(struct trace_record){TRACE_FRAME, .frame = {frame->id, module, frame->offset}});
+	return frame->id;
+}
+
+uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames, size_t count)
+{
+	if (stacks->stack_by_call.count > MOST_KNOWN_STACKS)
+		map_deinit(&stacks->stack_by_call);
+	while (count--) {
+		uint32_t fresh = stacks->last_stack_id + 1;
+		uint32_t stack =
+			map_intern(&stacks->stack_by_call, map_pair(parent, frames[count]), fresh);
+		if (stack == fresh) {
+			stacks->last_stack_id = fresh;
+			uint32_t frame = stacks_frame_id(stacks, frames[count]);
+			trace_write(stacks->modules->trace,
+				    &(struct trace_record){TRACE_STACK,
+							   .stack = {stack, parent, frame}});
+		}
+		parent = stack;
+	}
+	return parent;
+}
+
+bool stacks_at_birth_or_death(struct stacks *stacks, const uint32_t *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct kernel_symbol symbol;
+		if (!kernel_symbols_find(stacks->kernel, stacks->frames.items[frames[i]].offset,
+					 &symbol))
+			continue;
+		// The compiler adds suffixes such as ".isra.0".
+		size_t length = strcspn(symbol.name, ".");
+		for (size_t name = 0; name < COUNT_OF(birth_and_death); name++) {
+			if (strlen(birth_and_death[name]) == length &&
+			    memcmp(birth_and_death[name], symbol.name, length) == 0)
+				return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,33 @@
+// Gives frames and stacks their numbers, and defines each in the trace when a sample first has it.
+#pragma once
+
+#include "collect/os/kernel_symbols.h"
+#include "collect/record/modules.h"
+
+struct known_frame {
+	struct code_module *module; // NULL for the kernel
+	uint64_t offset;
+	uint32_t id; // in the trace; 0 until it is defined there
+};
+
+struct stacks {
+	struct modules *modules;
+	struct kernel_symbols *kernel; // NULL if the kernel is not sampled
+	VEC(struct known_frame) frames;
+	struct map frame_by_place, stack_by_call, written_symbols;
+	uint32_t last_frame_id, last_stack_id;
+};
+
+void stacks_init(struct stacks *stacks, struct modules *modules);
+void stacks_deinit(struct stacks *stacks);
+
+// A number of the collector's own, which costs the trace nothing until a stack has it.
+uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_t offset);
+// The trace's id for such a number.
+uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number);
+// The trace's id for these frames, innermost first, called from the stack `parent`.
+uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames,
+		       size_t count);
+
+// Whether these kernel frames make or end a process, which then has no stack of its own to walk.
+bool stacks_at_birth_or_death(struct stacks *stacks, const uint32_t *frames, size_t count);

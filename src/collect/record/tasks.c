@@ -1,0 +1,376 @@
+#include "collect/record/tasks.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <stdio.h>
+
+enum { MOST_JIT_WARNINGS = 5, FROM_THE_START_NS = 1 };
+
+static void process_free(struct live_process *process)
+{
+	vec_deinit(&process->account.threads);
+	address_space_deinit(&process->space);
+	if (process->jit)
+		jit_source_free(process->jit);
+	free(process->name);
+	free(process);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+	vec_for_each(thread, &tasks->threads)
+		free(*thread);
+	vec_for_each(process, &tasks->processes)
+		process_free(*process);
+	vec_for_each(jit, &tasks->ended_jit)
+		jit_source_free(*jit);
+	vec_deinit(&tasks->threads);
+	vec_deinit(&tasks->processes);
+	vec_deinit(&tasks->ended_jit);
+	vec_deinit(&tasks->renamed);
+	map_deinit(&tasks->process_by_pid);
+	map_deinit(&tasks->thread_by_tid);
+	stand_ins_deinit(&tasks->stand_ins);
+}
+
+struct live_process *tasks_process(const struct tasks *tasks, pid_t pid)
+{
+	uint32_t index = map_get(&tasks->process_by_pid, (uint64_t)pid);
+	return index == MAP_NONE ? NULL : tasks->processes.items[index];
+}
+
+struct live_thread *tasks_thread(const struct tasks *tasks, pid_t tid)
+{
+	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)tid);
+	return index == MAP_NONE ? NULL : tasks->threads.items[index];
+}
+
+static struct live_thread *thread_at(const struct live_process *process, size_t index)
+{
+	return (struct live_thread *)process->account.threads.items[index];
+}
+
+static void name_process(struct live_process *process, const char *name)
+{
+	scoped_free char *old = process->name;
+	process->name = xstrdup(name);
+	struct trace_process record = {process->id, (uint32_t)process->account.pid, process->name};
+	trace_write(process->tasks->trace,
+		    &(struct trace_record){TRACE_PROCESS, .process = record});
+}
+
+// The kernel keeps only the start of a long name.
+static void complete_name(struct live_process *process, const char *program)
+{
+	const char *name = path_basename(program);
+	if (strlen(process->name) == TASK_NAME_BYTES - 1 &&
+	    strncmp(name, process->name, TASK_NAME_BYTES - 1) == 0)
+		name_process(process, name);
+}
+
+static void end_jit(struct tasks *tasks, struct live_process *process)
+{
+	if (process->jit)
+		vec_push(&tasks->ended_jit, take_pointer(&process->jit));
+	process->dynamic_code = NULL;
+}
+
+static void begin_image(struct tasks *tasks, struct live_process *process, const char *name)
+{
+	process->id = ++tasks->last_process_id;
+	process->space.mappings.count = 0;
+	process->has_timer = false;
+	process->space_version = ++tasks->last_space_version;
+	end_jit(tasks, process);
+	name_process(process, name);
+}
+
+static struct live_process *add_process(struct tasks *tasks, pid_t pid, const char *name,
+					bool is_new, int64_t time_ns)
+{
+	struct live_process *process = xcalloc(1, sizeof(*process));
+	ledger_open_process(&process->account, pid, is_new, time_ns);
+	process->tasks = tasks;
+	process->index = vec_push(&tasks->processes, process);
+	map_put(&tasks->process_by_pid, (uint64_t)pid, (uint32_t)process->index);
+	begin_image(tasks, process, name);
+	return process;
+}
+
+uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid)
+{
+	struct trace_thread record = {++process->tasks->last_thread_id, process->id, (uint32_t)tid,
+				      .name = process->name};
+	trace_write(process->tasks->trace, &(struct trace_record){TRACE_THREAD, .thread = record});
+	return record.id;
+}
+
+static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fields,
+				      const char *name, int64_t time_ns)
+{
+	struct live_thread *thread = xmemdup(&fields, sizeof(fields));
+	ledger_open_thread(&thread->process->account, &thread->account, ++tasks->last_thread_id,
+			   time_ns);
+	map_put(&tasks->thread_by_tid, (uint64_t)thread->tid,
+		(uint32_t)vec_push(&tasks->threads, thread));
+	thread->known_since_ns = time_ns;
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	tasks_write_thread(thread, thread->name, 0);
+	return thread;
+}
+
+static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64_t time_ns)
+{
+	if (tasks->observer.thread_ending)
+		tasks->observer.thread_ending(tasks->observer.context, thread);
+	tasks_write_name(thread);
+	ledger_close_thread(tasks->ledger, &thread->account, time_ns);
+	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
+	tasks->threads.items[index] = vec_last(&tasks->threads);
+	map_put(&tasks->thread_by_tid, (uint64_t)tasks->threads.items[index]->tid, index);
+	tasks->threads.count--;
+	map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);
+	free(thread);
+}
+
+static void end_image(struct tasks *tasks, struct live_process *process, int64_t time_ns)
+{
+	process->is_ending = true;
+	if (tasks->observer.process_ending)
+		tasks->observer.process_ending(tasks->observer.context, process);
+	process->is_ending = false;
+	while (process->account.threads.count)
+		remove_thread(tasks, thread_at(process, 0), time_ns);
+}
+
+void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64_t time_ns)
+{
+	end_image(tasks, process, time_ns);
+	ledger_close_process(tasks->ledger, &process->account, time_ns);
+	tasks->last_main_thread_id = process->account.main_thread;
+	end_jit(tasks, process);
+	struct live_process *moved = vec_last(&tasks->processes);
+	moved->index = process->index;
+	tasks->processes.items[moved->index] = moved;
+	tasks->processes.count--;
+	map_put(&tasks->process_by_pid, (uint64_t)moved->account.pid, (uint32_t)moved->index);
+	map_remove(&tasks->process_by_pid, (uint64_t)process->account.pid);
+	process_free(process);
+}
+
+void tasks_exit(struct tasks *tasks, struct live_thread *thread, int64_t time_ns)
+{
+	if (thread->process->account.threads.count == 1)
+		tasks_exit_process(tasks, thread->process, time_ns);
+	else
+		remove_thread(tasks, thread, time_ns);
+}
+
+bool tasks_is_successor(const struct live_thread *thread, const struct task_status *status)
+{
+	return status->started_ns > thread->known_since_ns;
+}
+
+struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool is_new,
+				int64_t time_ns)
+{
+	struct live_thread *thread = tasks_thread(tasks, tid);
+	if (thread && thread->process->account.pid == pid)
+		return thread;
+	if (thread) // its end was among lost records, and its number has been used again
+		tasks_exit(tasks, thread, time_ns);
+
+	struct task_status status = {0};
+	struct live_process *process = tasks_process(tasks, pid);
+	bool is_first = !process;
+	if (is_first) {
+		procfs_status(pid, pid, &status);
+		process = add_process(tasks, pid, status.name, is_new, time_ns);
+	}
+	if (tid != pid || !is_first)
+		procfs_status(pid, tid, &status);
+	thread = add_thread(tasks, (struct live_thread){.process = process, .tid = tid},
+			    status.name, time_ns);
+	// One that was there before has a name of its own, however little it does under it.
+	if (!is_new)
+		tasks_write_thread(thread, thread->name, FROM_THE_START_NS);
+	if (is_first) {
+		scoped_free char *program = procfs_executable(tid);
+		if (program)
+			complete_name(process, program);
+		tasks_reread_mappings(process);
+	}
+	return thread;
+}
+
+void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_t tid,
+		int64_t time_ns)
+{
+	// Whatever had the number before has ended, though the record of that may be lost or held
+	// back.
+	struct live_process *process = tasks_process(tasks, pid);
+	if (process && pid == tid && process != parent->process &&
+	    process->account.known_since_ns < time_ns)
+		tasks_exit_process(tasks, process, time_ns);
+	struct live_thread *known = tasks_thread(tasks, tid);
+	if (known && (known == parent || known->known_since_ns >= time_ns))
+		return; // a scan of /proc found it first
+	if (known)
+		tasks_exit(tasks, known, time_ns);
+	process = tasks_process(tasks, pid);
+	if (!process) {
+		process = add_process(tasks, pid, parent->process->name, true, time_ns);
+		address_space_copy(&process->space, &parent->process->space);
+		process->space_version = parent->process->space_version;
+	}
+	add_thread(tasks, (struct live_thread){.process = process, .tid = tid}, parent->name,
+		   time_ns)
+		->account.state = THREAD_WAITING;
+}
+
+void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_ns)
+{
+	struct live_process *process = tasks_process(tasks, pid);
+	bool continues = process;
+	if (process) {
+		end_image(tasks, process, time_ns);
+		begin_image(tasks, process, name);
+	} else {
+		process = add_process(tasks, pid, name, true, time_ns);
+	}
+	process->is_entering_program = true;
+	add_thread(tasks,
+		   (struct live_thread){.process = process, .tid = pid, .continues = continues},
+		   name, time_ns);
+}
+
+static void watch_jit(struct live_process *process)
+{
+	struct modules *modules = process->tasks->modules;
+	if (process->jit)
+		return;
+	process->dynamic_code = modules_named(modules, TRACE_MODULE_DYNAMIC, "[Dynamic code]");
+	process->jit =
+		jit_source_new(process->account.pid, module_id(modules, process->dynamic_code));
+}
+
+void tasks_map(struct live_thread *thread, const struct mapping_event *event, int64_t time_ns)
+{
+	struct live_process *process = thread->process;
+	if (jit_is_dump_path(event->path)) {
+		watch_jit(process);
+		jit_source_add_dump(process->jit, event->path);
+		return;
+	}
+	if (strcmp(event->path, "[vsyscall]") == 0)
+		return;
+	bool is_program = !process->space.mappings.count;
+	if (is_program)
+		complete_name(process, event->path);
+	struct tasks *tasks = process->tasks;
+	struct mapping mapping = {event->start, event->end, event->start - event->offset,
+				  stand_ins_open(&tasks->stand_ins, tasks->modules, event->path)};
+	if (!mapping.module)
+		mapping.module = modules_open(tasks->modules, thread->tid, event, time_ns);
+	if (!mapping.module) {
+		watch_jit(process);
+		mapping.module = process->dynamic_code;
+		mapping.bias = 0;
+	}
+	if (!address_space_map(&process->space, mapping))
+		return;
+	process->space_version = ++process->tasks->last_space_version;
+	const struct task_observer *observer = &process->tasks->observer;
+	if (observer->mapped)
+		observer->mapped(observer->context, process, mapping.module, is_program);
+}
+
+static void map_now(void *thread, const struct mapping_event *event)
+{
+	tasks_map(thread, event, monotonic_ns());
+}
+
+void tasks_reread_mappings(struct live_process *process)
+{
+	// A main thread that has exited shows no mappings, so take the latest one.
+	struct live_thread *thread = thread_at(process, process->account.threads.count - 1);
+	procfs_mappings(thread->tid, map_now, thread);
+}
+
+static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint64_t *address)
+{
+	const struct live_process *process = context;
+	const struct mapping *mapping = address_space_find(&process->space, pc);
+	if (mapping && elf_image_address_of(&mapping->module->image, pc - mapping->bias, address))
+		*table = &mapping->module->table;
+	return mapping;
+}
+
+static uint32_t frame_at(void *context, uint64_t pc)
+{
+	const struct live_process *process = context;
+	const struct mapping *mapping = address_space_find(&process->space, pc);
+	struct tasks *tasks = process->tasks;
+	if (mapping)
+		return stacks_frame(tasks->stacks, mapping->module, pc - mapping->bias);
+	return stacks_frame(tasks->stacks,
+			    modules_named(tasks->modules, TRACE_MODULE_UNKNOWN, "[Unknown]"), pc);
+}
+
+static bool find_original(void *context, uint64_t *pc, int32_t *pushed_bytes)
+{
+	const struct live_process *process = context;
+	return stand_ins_find_original(&process->tasks->stand_ins, &process->space, pc,
+				       pushed_bytes);
+}
+
+struct code_space tasks_code_of(struct live_process *process)
+{
+	return (struct code_space){process->space_version, locate, frame_at, process,
+				   find_original};
+}
+
+void tasks_name_code(struct live_process *process, struct trace_symbol symbol, struct bytes name)
+{
+	watch_jit(process);
+	jit_source_add_symbol(process->jit, process->tasks->trace, symbol, name);
+}
+
+static void read_jit(struct tasks *tasks, struct jit_source *jit, bool is_last)
+{
+	(is_last ? jit_source_finish : jit_source_poll)(jit, tasks->trace, monotonic_ns());
+	scoped_error struct error *warning = jit_source_take_warning(jit);
+	if (warning && tasks->jit_warnings++ < MOST_JIT_WARNINGS)
+		tell(tasks->listener, MESSAGE_WARNING, "%s%s%s", warning->message,
+		     warning->hint ? "; " : "", warning->hint ? warning->hint : "");
+}
+
+void tasks_poll_jit(struct tasks *tasks)
+{
+	vec_for_each(process, &tasks->processes) {
+		if ((*process)->jit)
+			read_jit(tasks, (*process)->jit, false);
+	}
+	vec_for_each(jit, &tasks->ended_jit) {
+		read_jit(tasks, *jit, true);
+		jit_source_free(*jit);
+	}
+	tasks->ended_jit.count = 0;
+}
+
+void tasks_finish_jit(struct tasks *tasks)
+{
+	vec_for_each(process, &tasks->processes)
+		end_jit(tasks, *process);
+	tasks_poll_jit(tasks);
+}
+
+void tasks_sweep_modules(struct tasks *tasks)
+{
+	vec_for_each(process, &tasks->processes) {
+		vec_for_each(mapping, &(*process)->space.mappings)
+			mapping->module->is_mapped = true;
+	}
+	modules_sweep(tasks->modules);
+}

@@ -1,0 +1,118 @@
+// The processes and threads that are being profiled, as of the record being handled.
+#pragma once
+
+#include "base/listener.h"
+#include "collect/record/address_space.h"
+#include "collect/record/ledger.h"
+#include "collect/record/stand_ins.h"
+#include "language/jit/jit.h"
+
+struct tasks;
+struct linked_process;
+
+struct live_process {
+	struct process_account account;
+	struct tasks *tasks;
+	size_t index;
+	uint32_t id;
+	char *name;
+	struct address_space space;
+	uint64_t space_version;
+	bool is_entering_program;      // from an exec until the new program is first seen to run
+	bool is_missing;	       // its clock was gone at the last settling
+	bool is_ending;		       // while the observer is told so
+	bool has_timer;		       // the signal sampler's library has joined
+	struct linked_process *linked; // the observer's own
+	struct code_module *dynamic_code;
+	struct jit_source *jit;
+	int64_t next_mappings_ns, next_search_ns[2]; // for a sampler that must look for mappings
+};
+
+struct live_thread {
+	struct thread_account account; // first, so that the ledger's lists lead back here
+	struct live_process *process;
+	pid_t tid;
+	bool continues;
+	int64_t clock_ns; // its CPU time when last read, by a sampler that has no switch records
+	int64_t known_since_ns;
+	char name[TASK_NAME_BYTES];
+	int64_t named_ns;
+	int64_t settled_ns; // for the sake of a name
+	bool is_name_unwritten;
+	bool has_given_name; // from the program, in place of the kernel's
+};
+
+// Each is called while what it names still exists. An exec ends a process too.
+struct task_observer {
+	void (*process_ending)(void *context, struct live_process *process);
+	void (*thread_ending)(void *context, struct live_thread *thread);
+	void (*mapped)(void *context, struct live_process *process,
+		       const struct code_module *module, bool is_program);
+	void *context;
+};
+
+struct tasks {
+	struct trace_writer *trace;
+	struct modules *modules;
+	struct stacks *stacks;
+	struct ledger *ledger;
+	const struct listener *listener;
+	struct task_observer observer; // or zero
+	VEC(struct live_process *) processes;
+	VEC(struct live_thread *) threads;
+	struct map process_by_pid, thread_by_tid;
+	// The JIT files of processes that have just ended, to be read once more.
+	VEC(struct jit_source *) ended_jit;
+	struct pids renamed; // threads whose names may be unwritten
+	struct stand_ins stand_ins;
+	unsigned jit_warnings;
+	uint32_t last_process_id, last_thread_id;
+	uint32_t last_main_thread_id; // of the process that ended last
+	uint64_t last_space_version;
+};
+
+void tasks_deinit(struct tasks *tasks);
+
+struct live_process *tasks_process(const struct tasks *tasks, pid_t pid);
+struct live_thread *tasks_thread(const struct tasks *tasks, pid_t tid);
+
+// The thread; if it is not known yet, as /proc describes it and its process. `is_new` says that
+// such a process began during the collection.
+struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool is_new,
+				int64_t time_ns);
+// A new thread, or with another pid than its parent's a new process.
+void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_t tid,
+		int64_t time_ns);
+void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_ns);
+// Whether what /proc says is of a later thread, which has been given this one's number.
+bool tasks_is_successor(const struct live_thread *thread, const struct task_status *status);
+
+// Defines the thread in the trace; with a time, says only that it had this name from then on.
+void tasks_write_thread(const struct live_thread *thread, const char *name, int64_t since_ns);
+// For a sampler that must look for names: from the next sample on.
+void tasks_rename(struct tasks *tasks, struct live_thread *thread, const char *name);
+// A pool may rename its threads far more often than they are sampled, so this name is written only
+// if it lasts until one of the next two calls.
+void tasks_rename_at(struct live_thread *thread, const char *name, int64_t time_ns);
+void tasks_write_name(struct live_thread *thread);
+void tasks_write_names(struct tasks *tasks);
+// The thread with this id may have ended.
+void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const char *name,
+		     int64_t time_ns);
+// Defines a thread that came and went unseen, and returns its id.
+uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid);
+void tasks_exit(struct tasks *tasks, struct live_thread *thread, int64_t time_ns);
+void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64_t time_ns);
+
+void tasks_map(struct live_thread *thread, const struct mapping_event *event, int64_t time_ns);
+// Adds the mappings that /proc shows now.
+void tasks_reread_mappings(struct live_process *process);
+struct code_space tasks_code_of(struct live_process *process);
+
+// Names JIT code that the process announced itself.
+void tasks_name_code(struct live_process *process, struct trace_symbol symbol, struct bytes name);
+void tasks_poll_jit(struct tasks *tasks);
+// Reads all that is left of every JIT file.
+void tasks_finish_jit(struct tasks *tasks);
+// Closes the files that no process maps any more, unless they were sampled.
+void tasks_sweep_modules(struct tasks *tasks);

@@ -1,0 +1,75 @@
+#include "collect/remote/arrival.h"
+
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "store/trace/codec.h"
+#include "store/trace/format.h"
+
+void arrival_deinit(struct arrival *arrival)
+{
+	if (arrival->trace)
+		error_free(trace_writer_close(take_pointer(&arrival->trace)));
+	fetches_deinit(&arrival->fetches);
+	buffer_deinit(&arrival->unread.buffer);
+}
+
+static struct error *store_record(void *context, const struct trace_record *record)
+{
+	struct arrival *arrival = context;
+	struct trace_record stored = *record;
+	scoped_free char *copy = NULL;
+	if (record->kind == TRACE_STATE) {
+		arrival->latest_ns = MAX(arrival->latest_ns, record->state.time_ns);
+		arrival->has_ended |= record->state.change == TRACE_ENDED;
+	} else if (record->kind == TRACE_MODULE) {
+		// Paths through the target's /proc would mean other processes here.
+		copy = fetches_meet(&arrival->fetches, arrival->wire, arrival->host,
+				    &record->module);
+		stored.module.live_path = copy ? copy : "";
+		stored.module.root = "";
+	}
+	trace_write(arrival->trace, &stored);
+	return NULL;
+}
+
+static bool store_block(struct arrival *arrival)
+{
+	struct trace_block header;
+	struct bytes unread = byte_queue_front(&arrival->unread);
+	if (unread.size < sizeof(header))
+		return false;
+	memcpy(&header, unread.data, sizeof(header));
+	bool is_malformed = memcmp(header.marker, TRACE_BLOCK_MARKER, sizeof(header.marker)) != 0 ||
+			    header.encoding != TRACE_PLAIN ||
+			    header.stored_bytes > TRACE_MOST_BLOCK_BYTES;
+	if (!is_malformed && unread.size - sizeof(header) < header.stored_bytes)
+		return false;
+	if (!is_malformed) {
+		struct bytes payload = {unread.data + sizeof(header), header.stored_bytes};
+		error_free(trace_decode(payload, store_record, arrival, &is_malformed));
+		trace_writer_flush(arrival->trace);
+		byte_queue_take(&arrival->unread, sizeof(header) + payload.size);
+	}
+	arrival->wire->is_garbled |= is_malformed;
+	return !is_malformed;
+}
+
+void arrival_take(struct arrival *arrival, struct bytes bytes)
+{
+	buffer_append(byte_queue_back(&arrival->unread), bytes.data, bytes.size);
+	if (!arrival->has_header &&
+	    byte_queue_front(&arrival->unread).size >= sizeof(struct trace_header)) {
+		byte_queue_take(&arrival->unread, sizeof(struct trace_header));
+		arrival->has_header = true;
+	}
+	while (arrival->has_header && store_block(arrival))
+		continue;
+}
+
+struct error *arrival_close(struct arrival *arrival, const char *why_partial)
+{
+	struct trace_state end = {arrival->latest_ns, TRACE_ENDED, why_partial};
+	if (!arrival->has_ended)
+		trace_write(arrival->trace, &(struct trace_record){TRACE_STATE, .state = end});
+	return trace_writer_close(take_pointer(&arrival->trace));
+}

@@ -1,0 +1,20 @@
+// Logs in, and starts the agent in a private folder there, with nothing but the target's shell and
+// its basic commands. It takes one connection, so a password is asked for once.
+#pragma once
+
+#include "collect/link/service.h"
+#include "collect/remote/ssh.h"
+
+struct bootstrap {
+	struct ssh *ssh;
+	int signal_fd;
+	const char *tmp_dir; // or NULL
+	// What it learns:
+	const char *machine; // as `uname -m`
+	long cpu_count;
+};
+
+// Returns once the agent has said hello.
+struct error *bootstrap_run(struct bootstrap *bootstrap, const struct inheritance *inheritance);
+// Sends those that the plan offers. The agent knows what to do about one that is missing.
+void bootstrap_send_libraries(const struct bootstrap *bootstrap, const struct link_plan *plan);

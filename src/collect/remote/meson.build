@@ -1,0 +1,11 @@
+# Both ends of a connection have these.
+wire_sources = files('plan_codec.c', 'streams.c', 'wire.c')
+host_sources += wire_sources + files(
+  'address.c',
+  'arrival.c',
+  'bootstrap.c',
+  'fetch.c',
+  'remote.c',
+  'ssh.c',
+  'ssh_hint.c',
+)

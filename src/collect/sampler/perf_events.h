@@ -1,0 +1,44 @@
+// The events that one collection opens, and their rings.
+#pragma once
+
+#include "collect/perf/perf_ring.h"
+#include "collect/sampler/sampler.h"
+
+enum event_role {
+	ROLE_TRACKING, // mappings, threads and switches; it stays on during pauses
+	ROLE_STEADY,   // the timer
+	ROLE_BURST,    // a faster timer, which replaces it while short threads abound
+	ROLE_SWITCH,   // a sample at each switch, where waits are recorded and the kernel is seen
+	EVENT_ROLES
+};
+
+// The period of ROLE_SWITCH, which tells its samples from those of timers.
+enum { EACH_SWITCH = 1 };
+
+// Samples have a ring of their own, so that a flood of them costs no record of a mapping.
+enum ring_use { RING_TRACKING, RING_SAMPLES, RINGS_PER_CPU };
+
+struct cpu_ring {
+	struct perf_ring ring;
+	int cpu;
+	enum ring_use use;
+};
+
+struct perf_events {
+	struct perf_event_attr attrs[EVENT_ROLES];
+	bool has_burst, has_switch;
+	VEC(struct cpu_ring) rings;
+	VEC(int) fds[EVENT_ROLES];
+};
+
+// Maps the largest rings that this user may lock, and fits the stack copy to them.
+struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
+			       bool sample_kernel);
+void perf_events_deinit(struct perf_events *events);
+
+// Opens them for a thread and all that it later starts, or with -1 for the whole machine. Returns
+// 0 or an errno value. Short of descriptors, it first gives up the burst timer.
+int perf_events_add(struct perf_events *events, pid_t tid);
+void perf_events_switch(const struct perf_events *events, enum event_role role, bool on);
+// The samples that did not fit their ring, where the kernel counts them; otherwise 0.
+uint64_t perf_events_lost_samples(const struct perf_events *events);

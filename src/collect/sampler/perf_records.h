@@ -1,0 +1,49 @@
+// Decodes the kernel's records and tells the recorder what they say.
+#pragma once
+
+#include "collect/sampler/perf_counters.h"
+
+struct ended_thread {
+	pid_t tid;
+	uint32_t id;
+	int64_t time_ns;
+};
+
+// A process whose pid lived on after its exit record. /proc dates a start too coarsely to rule out
+// a later process, so the records up to `seen_ns` decide.
+struct escapee {
+	pid_t pid;
+	struct task_status status;
+	int64_t seen_ns;
+	bool is_successor;
+};
+
+// Zero, with the first four set, is ready.
+struct perf_decoder {
+	const struct sampling_plan *plan;
+	struct recorder *recorder;
+	const struct perf_events *events;
+	const struct perf_counters *counters;
+
+	uint64_t lost_samples, lost_records, throttles;
+	bool must_reread_mappings;
+	// A copy of it that missed the switch would count time that the other timer counts too.
+	enum event_role stopped_timer;
+	int64_t timer_stopped_ns; // 0 for never
+	// A thread born during an attach may have inherited events and been given its own as well.
+	// This holds the one that counts for each thread, ring and role.
+	struct map source_by_thread;
+	// The whole machine's events go on seeing a thread for a moment after its exit record.
+	VEC(struct ended_thread) ended;
+	struct map thread_by_cpu;
+	VEC(struct escapee) escapees;
+};
+
+void perf_decoder_deinit(struct perf_decoder *decoder);
+
+int64_t perf_record_time(const struct perf_event_header *header);
+// Records must come in time order.
+void perf_decode(struct perf_decoder *decoder, const struct cpu_ring *ring,
+		 const struct perf_event_header *header);
+// Call after each round of records.
+void perf_decoder_catch_up(struct perf_decoder *decoder, int64_t now_ns);

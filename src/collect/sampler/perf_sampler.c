@@ -1,0 +1,346 @@
+// The sampler that perf_event drives: opens the events, and merges their rings by time.
+#include "base/cleanup.h"
+#include "base/info_keys.h"
+#include "base/macros.h"
+#include "collect/os/targets.h"
+#include "collect/perf/perf_access.h"
+#include "collect/sampler/perf_records.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+// The burst timer costs five times as much, so it runs only while short threads use much of the
+// CPU.
+#define BURST_WINDOW_NS (100 * NS_PER_MS)
+#define BURST_LINGER_NS (150 * NS_PER_MS)
+enum { BURST_LEAST_THREADS = 4, BURST_LEAST_PERCENT = 15 };
+
+#define LAST_REPEAT_NS (200 * NS_PER_MS)
+
+#define LEAST_DRAIN_PERIOD_NS (5 * NS_PER_MS)
+enum { SAMPLE_BYTES_BESIDE_STACK = 1024 };
+
+enum { MOST_ATTACH_ROUNDS = 4, THREADS_BETWEEN_DRAINS = 64 };
+
+// A ring's oldest record.
+struct head {
+	int64_t time_ns;
+	struct cpu_ring *ring;
+	const struct perf_event_header *record;
+};
+
+struct perf_sampler {
+	struct sampler sampler;
+	struct perf_events events;
+	struct perf_counters counters;
+	struct perf_decoder decoder;
+	VEC(struct head) heads; // the oldest last
+	uint64_t reported_losses;
+
+	bool is_sampling;
+	enum event_role timer;
+	int64_t switched_ns, next_repeat_ns; // 0 when no repeat is due
+	struct ledger window_start;	     // its totals when the burst window began
+	int64_t window_start_ns, last_burst_need_ns;
+};
+
+static void tell_events(const struct perf_sampler *s)
+{
+	perf_events_switch(&s->events, s->timer == ROLE_BURST ? ROLE_STEADY : ROLE_BURST, false);
+	perf_events_switch(&s->events, s->timer, s->is_sampling);
+	perf_events_switch(&s->events, ROLE_SWITCH, s->is_sampling);
+	perf_counters_switch(&s->counters, s->is_sampling);
+}
+
+static void switch_events(struct perf_sampler *s)
+{
+	tell_events(s);
+	s->switched_ns = monotonic_ns();
+	s->next_repeat_ns = s->switched_ns + NS_PER_MS;
+}
+
+// A switch misses the copies that a fork is just making. Parent and child may then trade their
+// events, and every later child inherits the stale state. So it is repeated, at doubling gaps.
+static void repeat_switch(struct perf_sampler *s, int64_t now_ns)
+{
+	if (!s->next_repeat_ns || now_ns < s->next_repeat_ns)
+		return;
+	tell_events(s);
+	int64_t age_ns = now_ns - s->switched_ns;
+	s->next_repeat_ns = age_ns < LAST_REPEAT_NS ? now_ns + age_ns : 0;
+}
+
+static void set_sampling(struct sampler *sampler, bool on)
+{
+	struct perf_sampler *s = (struct perf_sampler *)sampler;
+	if (on == s->is_sampling)
+		return;
+	s->is_sampling = on;
+	switch_events(s);
+}
+
+// How long a ring takes to reach its watermark; 0 if more than the timer fills it.
+static int64_t time_to_watermark_ns(const struct perf_sampler *s)
+{
+	const struct perf_event_attr *timer = &s->events.attrs[s->timer];
+	size_t samples = perf_ring_watermark(s->events.rings.items[RING_SAMPLES].ring.data_bytes) /
+			 (timer->sample_stack_user + SAMPLE_BYTES_BESIDE_STACK);
+	return s->events.has_switch || s->counters.list.count
+		       ? 0
+		       : (int64_t)(samples * timer->sample_period);
+}
+
+// A ring wakes the collector just after a sample. On a shared CPU the target then resumes on a tick
+// of the scheduler with a whole interval to go, which puts the samples in step with the wall clock.
+// So where the clock can tell when to drain, it does.
+static int64_t prepare_wait(struct sampler *sampler, struct poll_set *set)
+{
+	const struct perf_sampler *s = (struct perf_sampler *)sampler;
+	int64_t wait_ns = time_to_watermark_ns(s);
+	bool drains_by_clock = s->is_sampling && wait_ns >= LEAST_DRAIN_PERIOD_NS;
+	vec_for_each(ring, &s->events.rings) {
+		if (ring->use != RING_SAMPLES || !drains_by_clock)
+			vec_push(set, (struct pollfd){ring->ring.fd, POLLIN});
+	}
+	return drains_by_clock ? wait_ns : INT64_MAX;
+}
+
+static void choose_timer(struct perf_sampler *s, int64_t now_ns)
+{
+	const struct ledger *now = &s->sampler.recorder->ledger, *before = &s->window_start;
+	bool is_needed = now->short_threads - before->short_threads >= BURST_LEAST_THREADS &&
+			 (now->short_threads_ran_ns - before->short_threads_ran_ns) * 100 >
+				 (now->ran_ns - before->ran_ns) * BURST_LEAST_PERCENT;
+	if (is_needed)
+		s->last_burst_need_ns = now_ns;
+	if (is_needed || now_ns - s->window_start_ns > BURST_WINDOW_NS) {
+		s->window_start = *now;
+		s->window_start_ns = now_ns;
+	}
+	enum event_role timer =
+		now_ns - s->last_burst_need_ns < BURST_LINGER_NS ? ROLE_BURST : ROLE_STEADY;
+	if (timer == s->timer || !s->is_sampling || !s->events.has_burst)
+		return;
+	s->decoder.stopped_timer = s->timer;
+	s->timer = timer;
+	switch_events(s);
+	s->decoder.timer_stopped_ns = s->switched_ns;
+	tell(s->sampler.plan->listener, MESSAGE_LOG, "sampling every %.3f ms%s",
+	     (double)s->events.attrs[timer].sample_period / NS_PER_MS,
+	     timer == ROLE_BURST ? " while short threads abound" : " again");
+}
+
+static void queue_head(struct perf_sampler *s, struct cpu_ring *ring, int64_t until_ns)
+{
+	const struct perf_event_header *record = perf_ring_peek(&ring->ring);
+	struct head head = {record ? perf_record_time(record) : INT64_MAX, ring, record};
+	if (head.time_ns > until_ns)
+		return;
+	size_t at = vec_push(&s->heads, head);
+	for (; at && s->heads.items[at - 1].time_ns < head.time_ns; at--)
+		s->heads.items[at] = s->heads.items[at - 1];
+	s->heads.items[at] = head;
+}
+
+static void report_losses(struct perf_sampler *s)
+{
+	const struct perf_decoder *d = &s->decoder;
+	struct trace_writer *trace = s->sampler.recorder->trace;
+	s->reported_losses = d->lost_samples + d->lost_records + d->throttles;
+	trace_write_info(trace, INFO_LOST_SAMPLES, "%" PRIu64,
+			 s->sampler.recorder->earlier_lost_samples + d->lost_samples);
+	trace_write_info(trace, INFO_LOST_RECORDS, "%" PRIu64, d->lost_records);
+	trace_write_info(trace, INFO_THROTTLES, "%" PRIu64, d->throttles);
+}
+
+// Whatever a record up to `now_ns` depends on was published before it, and so before the rings are
+// refreshed here: stopping at that time is all the hold-back that the merge needs.
+static void drain(struct sampler *sampler, int64_t now_ns)
+{
+	struct perf_sampler *s = (struct perf_sampler *)sampler;
+	bool overflowed = false;
+	vec_for_each(ring, &s->events.rings) {
+		size_t room = perf_ring_refresh(&ring->ring);
+		overflowed |= ring->use == RING_SAMPLES &&
+			      room < s->events.attrs[s->timer].sample_stack_user + 4096;
+		queue_head(s, ring, now_ns);
+	}
+	sampler->recorder->ledger.is_losing |= overflowed;
+	while (s->heads.count) {
+		struct head head = s->heads.items[--s->heads.count];
+		perf_decode(&s->decoder, head.ring, head.record);
+		perf_ring_consume(&head.ring->ring, head.record);
+		queue_head(s, head.ring, now_ns);
+	}
+	sampler->recorder->schedule.reported_ns = now_ns;
+	perf_decoder_catch_up(&s->decoder, now_ns);
+	const struct perf_decoder *d = &s->decoder;
+	if (d->lost_samples + d->lost_records + d->throttles != s->reported_losses)
+		report_losses(s);
+	choose_timer(s, now_ns);
+	repeat_switch(s, now_ns);
+	perf_counters_tick(&s->counters, now_ns);
+}
+
+static void sampler_free(struct perf_sampler *s)
+{
+	perf_counters_deinit(&s->counters);
+	perf_events_deinit(&s->events);
+	perf_decoder_deinit(&s->decoder);
+	vec_deinit(&s->heads);
+	free(s);
+}
+
+static void close_sampler(struct sampler *sampler)
+{
+	struct perf_sampler *s = (struct perf_sampler *)sampler;
+	// A ring tells of a loss only with its next record, which may never have come.
+	uint64_t counted =
+		perf_events_lost_samples(&s->events) +
+		perf_counters_finish(&s->counters, sampler->recorder->schedule.reported_ns);
+	s->decoder.lost_samples = MAX(s->decoder.lost_samples, counted);
+	report_losses(s);
+	sampler->recorder->earlier_lost_samples += s->decoder.lost_samples;
+	sampler_free(s);
+}
+
+static struct error *explain_open_failure(const struct perf_sampler *s, int errnum, pid_t pid)
+{
+	if (errnum == EMFILE)
+		return error_with_hint(
+			error_new("too few descriptors: perf_event needs %zu for each thread",
+				  s->events.rings.count / RINGS_PER_CPU *
+					  (RINGS_PER_CPU + s->counters.list.count +
+					   (s->counters.list.count > 0))),
+			"raise the hard limit with 'ulimit -Hn' as root, or use -knob "
+			"sampler=ptrace");
+	if ((errnum == EACCES || errnum == EPERM) && pid > 0)
+		return targets_explain_refusal(pid, errnum);
+	return error_with_hint(error_from_errno(errnum, "perf_event_open refused the target"),
+			       "run 'kelvin -self-check', or use -knob sampler=ptrace");
+}
+
+static int add_target(struct perf_sampler *s, pid_t tid)
+{
+	return perf_events_add(&s->events, tid) ?: perf_counters_add(&s->counters, &s->events, tid);
+}
+
+static void adopt(struct recorder *recorder, pid_t pid, pid_t tid)
+{
+	int64_t now_ns = monotonic_ns();
+	bool is_known = tasks_thread(&recorder->tasks, tid);
+	struct live_thread *thread = tasks_adopt(&recorder->tasks, pid, tid, false, now_ns);
+	struct task_status status;
+	if (!is_known && procfs_status(pid, tid, &status) && status.state == 'R')
+		recorder_switch(recorder, thread, RUN_RUNNING, now_ns);
+}
+
+// Gives events to the threads of one process that have none yet. Returns 0 or an errno value.
+static int attach_threads(struct perf_sampler *s, pid_t pid, struct map *tried)
+{
+	scoped_vec struct pids tids = {0};
+	procfs_threads(pid, &tids);
+	vec_for_each(tid, &tids) {
+		if (map_get(tried, (uint64_t)*tid) != MAP_NONE)
+			continue;
+		map_put(tried, (uint64_t)*tid, 0);
+		int errnum = add_target(s, *tid);
+		if (errnum && errnum != ESRCH)
+			return errnum;
+		// Only now that its events are on can no mapping slip between /proc and them.
+		if (!errnum)
+			adopt(s->sampler.recorder, pid, *tid);
+		if (tried->count % THREADS_BETWEEN_DRAINS == 0)
+			drain(&s->sampler, monotonic_ns());
+	}
+	return 0;
+}
+
+// A thread born of one that had no events yet is found by the next round.
+static struct error *attach(struct perf_sampler *s)
+{
+	const struct sampling_plan *plan = s->sampler.plan;
+	scoped(map) struct map tried = {0};
+	scoped(refusals) struct refusals refusals = {0};
+	size_t tried_before = SIZE_MAX;
+	for (int round = 0; round < MOST_ATTACH_ROUNDS && tried.count != tried_before; round++) {
+		tried_before = tried.count;
+		scoped_vec struct pids pids = {0};
+		targets_expand(&plan->roots, plan->follow_children, &pids);
+		vec_for_each(pid, &pids) {
+			if (pids_contain(&refusals.pids, *pid))
+				continue;
+			int errnum = attach_threads(s, *pid, &tried);
+			if (errnum == EACCES || errnum == EPERM)
+				refusals_add(&refusals, *pid,
+					     explain_open_failure(s, errnum, *pid));
+			else if (errnum)
+				return explain_open_failure(s, errnum, *pid);
+		}
+	}
+	drain(&s->sampler, monotonic_ns());
+	return refusals_conclude(&refusals, s->sampler.recorder->tasks.processes.count,
+				 plan->listener);
+}
+
+static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
+{
+	const struct sampling_plan *plan = s->sampler.plan;
+	TRY(perf_events_init(&s->events, plan, sample_kernel));
+	TRY(perf_counters_init(&s->counters, plan, &s->events, s->sampler.recorder));
+	if (!plan->is_launch && !plan->whole_system)
+		return attach(s);
+	pid_t target = plan->whole_system ? -1 : plan->roots.items[0];
+	int errnum = add_target(s, target);
+	s->is_sampling = s->events.attrs[ROLE_STEADY].enable_on_exec;
+	return errnum ? explain_open_failure(s, errnum, -1) : NULL;
+}
+
+static void describe(const struct perf_sampler *s, const struct error *no_kernel)
+{
+	const struct sampling_plan *plan = s->sampler.plan;
+	struct trace_writer *trace = s->sampler.recorder->trace;
+	trace_write_info(trace, INFO_COLLECTOR_TYPE, "perf_event timer, %s",
+			 no_kernel ? "user code only" : "user and kernel code");
+	const char *without_root = plan->is_launch && !plan->events.count
+					   ? " Without root, -knob sampler=signal gives that time "
+					     "to the functions that called the kernel."
+					   : "";
+	if (no_kernel)
+		trace_write_info(trace, INFO_COLLECTOR_LIMITS,
+				 "Time in the kernel is measured but has no stacks; %s.%s",
+				 no_kernel->hint, without_root);
+	tell(plan->listener, MESSAGE_LOG,
+	     "perf_event: %zu KiB for samples on each CPU, %u bytes of stack in each sample",
+	     s->events.rings.items[RING_SAMPLES].ring.data_bytes >> 10,
+	     s->events.attrs[ROLE_STEADY].sample_stack_user);
+}
+
+struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorder *recorder,
+				struct sampler **sampler)
+{
+	static const struct sampler_methods methods = {set_sampling, prepare_wait, drain,
+						       close_sampler};
+	scoped_error struct error *no_kernel = perf_check_kernel();
+	struct perf_sampler *s = xcalloc(1, sizeof(*s));
+	s->sampler = (struct sampler){&methods, plan, recorder};
+	s->decoder = (struct perf_decoder){plan, recorder, &s->events, &s->counters};
+	s->timer = ROLE_STEADY;
+	recorder->ledger.interval_ns = plan->interval_ns;
+	recorder->ledger.sees_kernel = !no_kernel;
+	recorder->ledger.sees_every_thread = true;
+	struct error *err = open_events(s, !no_kernel);
+	if (err) {
+		sampler_free(s);
+		return err;
+	}
+	if (!no_kernel)
+		recorder_expect_kernel(recorder);
+	if (s->events.has_switch)
+		recorder->switch_copy_bytes = s->events.attrs[ROLE_SWITCH].sample_stack_user;
+	recorder->wait_limits.lacks_switch_stacks = plan->records_waits && !s->events.has_switch;
+	describe(s, no_kernel);
+	report_losses(s);
+	*sampler = &s->sampler;
+	return NULL;
+}

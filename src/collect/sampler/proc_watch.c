@@ -1,0 +1,164 @@
+#include "collect/sampler/proc_watch.h"
+
+#include "base/cleanup.h"
+
+// Each kind of look at /proc is followed by a rest this many times as long.
+enum { REST_FACTOR = 30 };
+
+void proc_watch_deinit(struct proc_watch *watch)
+{
+	map_deinit(&watch->strangers);
+	map_deinit(&watch->image_by_pid);
+}
+
+// A look costs its CPU time. By the wall clock, one preemption would bring a long blind spell.
+static int64_t rest_until(int64_t start_cpu_ns)
+{
+	return monotonic_ns() + (own_cpu_ns() - start_cpu_ns) * REST_FACTOR;
+}
+
+void proc_watch_add(struct proc_watch *watch, pid_t pid, bool is_new)
+{
+	scoped_vec struct pids tids = {0};
+	procfs_threads(pid, &tids);
+	vec_for_each(tid, &tids) {
+		struct task_status status;
+		if (tasks_thread(watch->tasks, *tid) || !procfs_status(pid, *tid, &status) ||
+		    status.is_exiting)
+			continue;
+		if (!tasks_process(watch->tasks, pid))
+			map_put(&watch->image_by_pid, (uint64_t)pid,
+				(uint32_t)(status.image % MAP_NONE));
+		tasks_adopt(watch->tasks, pid, *tid, is_new, monotonic_ns());
+	}
+}
+
+// A launch makes the collector the parent of its targets' orphans.
+static bool is_child_of_target(const struct proc_watch *watch, pid_t pid)
+{
+	struct task_status status;
+	return pid != getpid() && procfs_status(pid, pid, &status) &&
+	       (tasks_process(watch->tasks, status.parent) || status.parent == getpid());
+}
+
+static void scan_processes(struct proc_watch *watch, bool adopt_children)
+{
+	scoped_vec struct pids pids = {0};
+	scoped(map) struct map strangers_before = watch->strangers;
+	watch->strangers = (struct map){0};
+	procfs_processes(&pids);
+	vec_for_each(pid, &pids) {
+		if (tasks_process(watch->tasks, *pid))
+			continue;
+		if (adopt_children && map_get(&strangers_before, (uint64_t)*pid) == MAP_NONE &&
+		    is_child_of_target(watch, *pid))
+			proc_watch_add(watch, *pid, true);
+		else
+			map_put(&watch->strangers, (uint64_t)*pid, 0);
+	}
+}
+
+void proc_watch_begin(struct proc_watch *watch)
+{
+	scan_processes(watch, false);
+}
+
+void proc_watch_scan(struct proc_watch *watch)
+{
+	if (monotonic_ns() < watch->next_scan_ns)
+		return;
+	int64_t start_cpu_ns = own_cpu_ns();
+	for (size_t i = watch->tasks->processes.count; i--;)
+		proc_watch_add(watch, watch->tasks->processes.items[i]->account.pid, true);
+	if (watch->plan->follow_children)
+		scan_processes(watch, true);
+	watch->next_scan_ns = rest_until(start_cpu_ns);
+}
+
+bool proc_watch_look(const struct live_thread *thread, struct task_status *status)
+{
+	if (procfs_status(thread->process->account.pid, thread->tid, status) &&
+	    !tasks_is_successor(thread, status))
+		return !status->is_exiting;
+	*status = (struct task_status){0};
+	return false;
+}
+
+void proc_watch_remove(struct proc_watch *watch, struct live_thread *thread, int64_t now_ns)
+{
+	pid_t pid = thread->process->account.pid;
+	struct task_status status;
+	// The process may live on in threads that no scan has found yet.
+	if (thread->process->account.threads.count == 1 && procfs_status(pid, pid, &status) &&
+	    !tasks_is_successor(thread, &status))
+		proc_watch_add(watch, pid, true);
+	tasks_exit(watch->tasks, thread, now_ns);
+}
+
+struct live_thread *proc_watch_update(struct proc_watch *watch, struct live_thread *thread,
+				      const struct task_status *status, int64_t now_ns)
+{
+	pid_t pid = thread->process->account.pid;
+	uint32_t image = (uint32_t)(status->image % MAP_NONE);
+	if (thread->tid == pid && image && image != map_get(&watch->image_by_pid, (uint64_t)pid)) {
+		map_put(&watch->image_by_pid, (uint64_t)pid, image);
+		tasks_exec(watch->tasks, pid, status->name, now_ns);
+		thread = tasks_thread(watch->tasks, pid);
+		tasks_reread_mappings(thread->process);
+	} else if (strcmp(thread->name, status->name) != 0) {
+		tasks_rename(watch->tasks, thread, status->name);
+	}
+	return thread;
+}
+
+static bool descends_from_target(const struct proc_watch *watch, pid_t pid)
+{
+	struct task_status status;
+	for (int i = 0; i < DEEPEST_ANCESTRY && procfs_status(pid, pid, &status); i++) {
+		if (is_child_of_target(watch, pid))
+			return true;
+		pid = status.parent;
+	}
+	return false;
+}
+
+void proc_watch_meet(struct proc_watch *watch, pid_t pid)
+{
+	struct live_thread *thread = tasks_thread(watch->tasks, pid);
+	struct task_status status;
+	if (thread && proc_watch_look(thread, &status)) {
+		tasks_reread_mappings(
+			proc_watch_update(watch, thread, &status, monotonic_ns())->process);
+		return;
+	}
+	if (thread && !status.is_exiting)
+		tasks_exit_process(watch->tasks, thread->process, monotonic_ns());
+	if (watch->plan->follow_children && descends_from_target(watch, pid))
+		proc_watch_add(watch, pid, true);
+}
+
+void proc_watch_mappings(struct live_process *process)
+{
+	if (monotonic_ns() < process->next_mappings_ns)
+		return;
+	int64_t start_cpu_ns = own_cpu_ns();
+	tasks_reread_mappings(process);
+	process->next_mappings_ns = rest_until(start_cpu_ns);
+}
+
+bool proc_watch_finds_new_code(struct live_process *process, enum walk_end end)
+{
+	if (end != WALK_BAD_FRAME && end != WALK_NO_RULE)
+		return false;
+	// Code without rules is often cut for good, which must not delay a look for the other kind.
+	int64_t *next_ns = &process->next_search_ns[end == WALK_NO_RULE];
+	if (monotonic_ns() < *next_ns)
+		return false;
+	int64_t start_cpu_ns = own_cpu_ns();
+	uint64_t version = process->space_version;
+	tasks_reread_mappings(process);
+	if (process->space_version != version)
+		return true;
+	*next_ns = rest_until(start_cpu_ns);
+	return false;
+}

@@ -1,0 +1,210 @@
+#include "collect/session/collection.h"
+
+#include "base/cleanup.h"
+#include "base/info_keys.h"
+#include "base/macros.h"
+#include "collect/os/cpu.h"
+#include "collect/os/platform.h"
+
+#include <inttypes.h>
+
+// With the wait for stitches, a killed collector then loses less than a second.
+#define FLUSH_PERIOD_NS (500 * NS_PER_MS)
+
+struct error *collection_open(struct collection *c, const struct sampling_plan *plan,
+			      enum sampler_preference choice, int trace_fd)
+{
+	struct error *err = trace_writer_open(trace_fd, &c->trace);
+	if (err)
+		return err->hint ? err
+				 : error_with_hint(err, "free some space, or name a folder "
+							"elsewhere with -r DIR");
+	recorder_init(&c->recorder, c->trace, cpu_arch);
+	c->recorder.tasks.listener = plan->listener;
+	c->recorder.schedule.records_waits = plan->records_waits;
+	if (choice == PREFER_SIGNAL && !c->links.plan.offers[SERVICE_TIMER])
+		return error_with_hint(error_new("the signal sampler cannot reach the program"),
+				       "raise those limits, or use -knob sampler=ptrace");
+	TRY(sampler_open(choice, plan, &c->recorder, &c->sampler));
+	links_begin(&c->links, c->sampler);
+	platform_describe(c->trace);
+	trace_write_info(c->trace, INFO_INTERVAL_NS, "%" PRId64,
+			 MAX(plan->interval_ns, c->recorder.ledger.interval_ns));
+	if (plan->records_waits)
+		trace_write_info(c->trace, INFO_RECORDS_WAITS, "1");
+	return NULL;
+}
+
+void collection_deinit(struct collection *c)
+{
+	links_deinit(&c->links);
+	if (c->sampler)
+		c->sampler->methods->close(c->sampler);
+	if (c->trace)
+		error_free(trace_writer_close(c->trace));
+	recorder_deinit(&c->recorder);
+}
+
+static void write_state(struct collection *c, enum trace_change change, const char *text,
+			int64_t time_ns)
+{
+	trace_write(c->trace, &(struct trace_record){TRACE_STATE,
+						     .state = {(uint64_t)time_ns, change, text}});
+}
+
+// Switching thousands of events takes a while, so that happens outside the time that counts.
+static int64_t resume_sampling(struct collection *c)
+{
+	c->sampler->methods->set_sampling(c->sampler, true);
+	int64_t now_ns = monotonic_ns();
+	recorder_resume(&c->recorder, now_ns);
+	return now_ns;
+}
+
+static bool is_sampling(const struct collection *c)
+{
+	return !c->recorder.ledger.is_paused;
+}
+
+static int64_t drain(struct collection *c, bool reads_all)
+{
+	links_before_drain(&c->links);
+	int64_t now_ns = monotonic_ns();
+	c->sampler->methods->drain(c->sampler, now_ns);
+	// A library gets its answer only once sampling is on.
+	if (!is_sampling(c) && links_may_resume(&c->links))
+		resume_sampling(c);
+	links_after_drain(&c->links, reads_all);
+	return now_ns;
+}
+
+static int64_t pause_sampling(struct collection *c)
+{
+	c->sampler->methods->set_sampling(c->sampler, false);
+	int64_t now_ns = monotonic_ns();
+	c->sampler->methods->drain(c->sampler, now_ns);
+	recorder_pause(&c->recorder, now_ns);
+	return now_ns;
+}
+
+// Returns the time from which the sampler is as the collection needs it.
+static int64_t fit_sampler(struct collection *c, bool paused)
+{
+	bool is_needed = !paused || links_may_resume(&c->links);
+	c->sampler_was_ever_off |= !is_needed;
+	c->has_sampled_pauses |= paused && is_needed;
+	if (is_needed == is_sampling(c))
+		return monotonic_ns();
+	return is_needed ? resume_sampling(c) : pause_sampling(c);
+}
+
+void collection_start(struct collection *c)
+{
+	bool paused = c->sampler->plan->start_paused;
+	c->started_ns = c->flushed_ns = fit_sampler(c, paused);
+	links_set_paused(&c->links, paused, c->started_ns);
+	write_state(c, TRACE_STARTED, NULL, c->started_ns);
+	if (paused)
+		write_state(c, TRACE_PAUSED, NULL, c->started_ns);
+	trace_writer_sync(c->trace);
+}
+
+int64_t collection_work(struct collection *c)
+{
+	int64_t now_ns = drain(c, false);
+	int64_t wait_ns = recorder_tick(&c->recorder, now_ns);
+	fit_sampler(c, c->links.context.is_paused);
+	if (now_ns - c->flushed_ns >= FLUSH_PERIOD_NS) {
+		links_flush(&c->links);
+		write_state(c, TRACE_ALIVE, NULL, now_ns);
+		trace_writer_flush(c->trace);
+		c->flushed_ns = now_ns;
+	}
+	return c->links.is_behind ? 0 : wait_ns;
+}
+
+bool collection_is_paused(struct collection *c)
+{
+	drain(c, true);
+	links_flush(&c->links);
+	return c->links.context.is_paused;
+}
+
+void collection_set_paused(struct collection *c, bool paused)
+{
+	if (paused == collection_is_paused(c))
+		return;
+	int64_t now_ns = drain(c, false);
+	if (is_sampling(c))
+		recorder_catch_up(&c->recorder, now_ns);
+	now_ns = fit_sampler(c, paused);
+	links_set_paused(&c->links, paused, now_ns);
+	links_flush(&c->links);
+	write_state(c, paused ? TRACE_PAUSED : TRACE_RESUMED, NULL, now_ns);
+	trace_writer_sync(c->trace);
+}
+
+static void store_all_with(struct collection *c, enum trace_change change, const char *text)
+{
+	int64_t now_ns = drain(c, true);
+	recorder_catch_up(&c->recorder, now_ns);
+	links_flush(&c->links);
+	write_state(c, change, text, now_ns);
+	trace_writer_sync(c->trace);
+}
+
+void collection_mark(struct collection *c, const char *label)
+{
+	store_all_with(c, TRACE_MARKED, label);
+}
+
+void collection_store(struct collection *c)
+{
+	store_all_with(c, TRACE_ALIVE, NULL);
+}
+
+static int64_t end_run(struct collection *c, int64_t total_cpu_ns)
+{
+	int64_t now_ns = pause_sampling(c);
+	if (!c->sampler_was_ever_off && c->recorder.tasks.last_main_thread_id) {
+		ledger_settle_total(&c->recorder.ledger, total_cpu_ns,
+				    c->recorder.tasks.last_main_thread_id, now_ns);
+		recorder_catch_up(&c->recorder, now_ns);
+	}
+	return now_ns;
+}
+
+struct error *collection_run_again(struct collection *c, int64_t total_cpu_ns)
+{
+	const struct sampling_plan *plan = c->sampler->plan;
+	end_run(c, total_cpu_ns);
+	struct sampler *next;
+	TRY(perf_sampler_open(plan, &c->recorder, &next));
+	c->sampler->methods->close(c->sampler);
+	c->links.context.sampler = c->sampler = next;
+	c->recorder.queue.drops_cpu_time = true;
+	int64_t now_ns = fit_sampler(c, plan->start_paused);
+	if (plan->start_paused != c->links.context.is_paused)
+		write_state(c, plan->start_paused ? TRACE_PAUSED : TRACE_RESUMED, NULL, now_ns);
+	links_set_paused(&c->links, plan->start_paused, now_ns);
+	trace_write_info(c->trace, INFO_RUNS, "%" PRIu32, plan->run + 1);
+	return NULL;
+}
+
+void collection_end(struct collection *c, const char *why_partial, int64_t total_cpu_ns)
+{
+	int64_t now_ns = end_run(c, total_cpu_ns);
+	links_end(&c->links);
+	recorder_write_limits(&c->recorder);
+	c->sampler->methods->close(c->sampler);
+	c->sampler = NULL;
+	write_state(c, TRACE_ENDED, why_partial, now_ns);
+	trace_writer_sync(c->trace);
+}
+
+struct error *collection_close(struct collection *c)
+{
+	tasks_finish_jit(&c->recorder.tasks);
+	modules_finish(&c->recorder.modules, c->recorder.tasks.listener);
+	return trace_writer_close(take_pointer(&c->trace));
+}

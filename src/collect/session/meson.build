@@ -1,0 +1,11 @@
+collector_sources += files(
+  'capabilities.c',
+  'collection.c',
+  'descriptors.c',
+  'launch.c',
+  'sampler_choice.c',
+  'session.c',
+  'session_commands.c',
+  'session_events.c',
+  'suspension.c',
+)

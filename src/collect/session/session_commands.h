@@ -1,0 +1,17 @@
+// What each command does to a session, and what it answers.
+#pragma once
+
+#include "collect/session/session.h"
+
+#define announce(session, ...) tell((session)->plan.sampling.listener, __VA_ARGS__)
+
+// False once the collection has ended, which a full disk may do long before the session ends.
+static inline bool session_is_collecting(const struct session *session)
+{
+	return session->collection.sampler;
+}
+
+// Also cancels a pending -resume-after.
+void session_set_paused(struct session *session, bool paused);
+// A command that ends the session is answered later, by session_conclude.
+void session_obey(struct session *session, const struct control_request *request);

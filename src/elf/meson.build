@@ -1,5 +1,0 @@
-sources += files(
-  'eh_frame.c',
-  'go_table.c',
-  'image.c',
-)

@@ -1,1 +1,0 @@
-sources += files('commands.c', 'launcher.c', 'liveness.c')

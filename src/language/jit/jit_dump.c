@@ -1,0 +1,169 @@
+#include "language/jit/jit_dump.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+
+enum {
+	MAGIC = 0x4a695444,
+	FILE_HEADER_BYTES = 40,
+	RECORD_HEADER_BYTES = 16,
+	LOAD_NAME_OFFSET = RECORD_HEADER_BYTES + 40,
+	// The machine code at the end of a load is not needed.
+	MOST_HEAD_BYTES = LOAD_NAME_OFFSET + JIT_MOST_NAME_BYTES,
+	FLAG_ARCH_TIMESTAMP = 1,
+	CODE_LOAD = 0,
+	CODE_MOVE = 1,
+};
+
+struct reading {
+	struct jit_dump *dump;
+	struct trace_writer *trace;
+};
+
+void jit_dump_init(struct jit_dump *dump, struct jit_process *process, const char *path, int fd)
+{
+	*dump = (struct jit_dump){
+		process, xstrdup(path), {fd, .checked_ns = MAX(process->started_ns, 0)}};
+}
+
+void jit_dump_deinit(struct jit_dump *dump)
+{
+	free(dump->path);
+	close_fd(&dump->file.fd);
+	map_deinit(&dump->load_of_index);
+	vec_deinit(&dump->load_offsets);
+}
+
+static void abandon(struct jit_dump *dump, const char *why)
+{
+	dump->is_abandoned = true;
+	jit_process_warn(dump->process,
+			 error_new("%s %s, so code that it names after byte %llu is unnamed",
+				   dump->path, why, (unsigned long long)dump->file.offset));
+}
+
+static void give_up_on_clock(struct jit_dump *dump)
+{
+	dump->has_own_clock = true;
+	struct error *warning =
+		error_new("the times in %s are not those of CLOCK_MONOTONIC, so code "
+			  "whose address was reused may be misnamed",
+			  dump->path);
+	jit_process_warn(dump->process,
+			 error_with_hint(warning,
+					 "run the program without JITDUMP_USE_ARCH_TIMESTAMP, "
+					 "and outside any time namespace"));
+}
+
+static void take_file_header(struct jit_dump *dump, struct reader in)
+{
+	uint32_t magic = reader_le32(&in);
+	reader_le32(&in); // the version
+	uint32_t size = reader_le32(&in);
+	reader_take(&in, 3 * sizeof(uint32_t) + sizeof(uint64_t)); // machine, padding, pid and time
+	uint64_t flags = reader_le64(&in);
+	if (in.overrun)
+		return;
+	if (magic != MAGIC || size < FILE_HEADER_BYTES) {
+		abandon(dump, "is not a jitdump");
+		return;
+	}
+	if (flags & FLAG_ARCH_TIMESTAMP)
+		give_up_on_clock(dump);
+	dump->file.offset = size;
+}
+
+// A time outside the life of the process shows another clock as surely as the flag does.
+static uint64_t time_of(struct jit_dump *dump, uint64_t stamp)
+{
+	if (!dump->has_own_clock && (stamp > (uint64_t)monotonic_ns() ||
+				     (int64_t)stamp < dump->process->started_ns - NS_PER_SECOND))
+		give_up_on_clock(dump);
+	return dump->has_own_clock ? (uint64_t)jit_file_written_ns(&dump->file, dump->file.offset)
+				   : stamp;
+}
+
+static void take_load(const struct reading *reading, struct reader in, uint64_t record_offset,
+		      struct trace_symbol symbol)
+{
+	struct jit_dump *dump = reading->dump;
+	symbol.start = reader_le64(&in);
+	symbol.size = reader_le64(&in);
+	uint64_t index = reader_le64(&in);
+	if (in.overrun)
+		return;
+	if (dump->load_offsets.count < JIT_MOST_SYMBOLS)
+		map_put(&dump->load_of_index, index,
+			(uint32_t)vec_push(&dump->load_offsets, record_offset));
+	jit_process_write(dump->process, reading->trace, symbol, (struct bytes){in.next, in.left});
+}
+
+static void take_move(const struct reading *reading, struct reader in, struct trace_symbol symbol)
+{
+	struct jit_dump *dump = reading->dump;
+	reader_le64(&in); // the old address
+	symbol.start = reader_le64(&in);
+	symbol.size = reader_le64(&in);
+	uint32_t load = map_get(&dump->load_of_index, reader_le64(&in));
+	if (in.overrun || load == MAP_NONE)
+		return;
+	uint8_t name[JIT_MOST_NAME_BYTES];
+	uint64_t offset = dump->load_offsets.items[load] + LOAD_NAME_OFFSET;
+	size_t size = MIN(sizeof(name), dump->file.end - offset);
+	if (read_at(dump->file.fd, name, size, offset))
+		jit_process_write(dump->process, reading->trace, symbol,
+				  (struct bytes){name, size});
+}
+
+// Returns its size, or 0 if it cannot be taken yet.
+static uint32_t take_record(const struct reading *reading, struct reader in)
+{
+	struct jit_dump *dump = reading->dump;
+	uint32_t type = reader_le32(&in), size = reader_le32(&in);
+	uint64_t stamp = reader_le64(&in), offset = dump->file.offset;
+	if (in.overrun)
+		return 0;
+	if (size < RECORD_HEADER_BYTES) {
+		abandon(dump, "is damaged");
+		return 0;
+	}
+	struct reader body = reader_slice(&in, MIN(size, MOST_HEAD_BYTES) - RECORD_HEADER_BYTES);
+	if (body.overrun)
+		return 0;
+	dump->file.offset += size;
+	if (type != CODE_LOAD && type != CODE_MOVE)
+		return size;
+
+	struct trace_symbol symbol = {.since_ns = time_of(dump, stamp)};
+	reader_take(&body, 2 * sizeof(uint32_t) + sizeof(uint64_t)); // pid, tid and mapped address
+	if (type == CODE_LOAD)
+		take_load(reading, body, offset, symbol);
+	else
+		take_move(reading, body, symbol);
+	return size;
+}
+
+static void take_records(void *context, struct bytes window)
+{
+	const struct reading *reading = context;
+	struct reader in = reader_of(window.data, window.size);
+	if (reading->dump->is_abandoned)
+		return;
+	if (!reading->dump->file.offset) {
+		take_file_header(reading->dump, in);
+		return;
+	}
+	for (uint32_t size; (size = take_record(reading, in));)
+		reader_take(&in, size);
+}
+
+void jit_dump_read(struct jit_dump *dump, struct trace_writer *trace, int64_t now_ns,
+		   uint64_t most_bytes)
+{
+	struct stat status;
+	if (!dump->is_abandoned && fstat(dump->file.fd, &status) == 0)
+		jit_file_read(&dump->file, &status, now_ns, most_bytes, take_records,
+			      &(struct reading){dump, trace});
+}

@@ -1,9 +1,0 @@
-// Decides which events are sampled at the very instruction that caused them.
-#pragma once
-
-#include "pmu/machine.h"
-#include "pmu/request.h"
-
-// For an event that has its encodings and its period.
-struct error *choose_precision(const struct pmu_machine *machine, struct event_request *request,
-			       struct planned_event *event);

@@ -1,0 +1,67 @@
+// One line for each stack: names from the root joined by ';', a space, and microseconds.
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "present/export/export.h"
+
+#include <inttypes.h>
+
+static struct error *prepare(struct query *query)
+{
+	if (!grouping_part(&query->grouping, true).count)
+		grouping_add(&query->grouping, &dimensions[DIMENSION_FUNCTION]);
+	query->shape = TREE_WHOLE;
+	query->by_name = true;
+	return NULL;
+}
+
+// The format has no quoting, and Rust's array types have semicolons.
+static void append_name(struct buffer *stack, const char *name)
+{
+	if (stack->size)
+		buffer_append(stack, ";", 1);
+	size_t start = stack->size;
+	buffer_append_safe(stack, name);
+	for (size_t at = start; at < stack->size; at++) {
+		if (stack->data[at] == ';')
+			stack->data[at] = ':';
+	}
+}
+
+// Microseconds, or events.
+static uint64_t whole_units(const struct answer *answer, uint64_t amount)
+{
+	return answer->view.profile->measure ? amount : (amount + NS_PER_US / 2) / NS_PER_US;
+}
+
+static struct error *write_folded(const struct query *query, struct answer *answer, FILE *out)
+{
+	struct grouping of_context = grouping_part(&query->grouping, false);
+	struct grouping of_code = grouping_part(&query->grouping, true);
+	scoped(buffer) struct buffer stack = {0};
+	scoped_free size_t *size_before = xcalloc(answer->nodes.count, sizeof(*size_before));
+	uint64_t written_ns = 0;
+	for (struct walk walk = WALK_START; answer_walk(answer, &walk) && !ferror(out);) {
+		if (walk.is_leaving) {
+			stack.size = size_before[walk.node];
+			continue;
+		}
+		size_before[walk.node] = stack.size;
+		const struct node *node = &answer->nodes.items[walk.node];
+		struct point point = answer_point(answer, walk.node);
+		append_name(&stack,
+			    grouping_label(node->parent == NO_INDEX ? &of_context : &of_code,
+					   &answer->view, &point));
+		// Rounding the running sum makes the lines add up to the CPU time.
+		uint64_t self_ns = cpu_ns(&node->costs.self);
+		uint64_t us =
+			whole_units(answer, written_ns + self_ns) - whole_units(answer, written_ns);
+		written_ns += self_ns;
+		if (us)
+			fprintf(out, "%s %" PRIu64 "\n", buffer_text(&stack), us);
+	}
+	return NULL;
+}
+
+const struct exporter folded_exporter = {"folded", "One line for each stack, for flame graphs",
+					 prepare, write_folded};

@@ -1,0 +1,6 @@
+host_sources += files(
+  'csv.c',
+  'fit.c',
+  'json.c',
+  'text.c',
+)

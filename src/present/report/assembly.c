@@ -1,0 +1,263 @@
+// A function's instructions, from the machine code that the result keeps, each with its time.
+// Of a function that it was inlined into, only the basic blocks in which it was sampled are shown.
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "binary/isa/isa.h"
+#include "present/report/listing.h"
+
+// The instructions of one host, the function that holds the machine code, in one context.
+struct section {
+	struct report *report;
+	const struct isa *isa;
+	const struct function *host;
+	const struct row *timed, *timed_end; // those not yet listed, in order of address
+	struct row idle;
+	struct map shown_blocks; // unless the host is itself the function, and is shown whole
+	bool is_whole, lacks_code;
+	struct map function_by_start; // of the host's module
+	struct rows lines;
+};
+
+static void section_deinit(struct section *section)
+{
+	map_deinit(&section->shown_blocks);
+	map_deinit(&section->function_by_start);
+	rows_deinit(&section->lines);
+}
+
+static struct error *prepare(struct report *report)
+{
+	struct table *table = &report->table;
+	bool by_block = grouping_has(&report->query.grouping, DIMENSION_BLOCK);
+	listing_prepare(report, DIMENSION_ADDRESS);
+	if (by_block)
+		table_add_column(table,
+				 (struct column){"Basic Block", FROM_CELL, CELL_BLOCK, IS_KEY});
+	table_add_column(table, (struct column){"Code Location", FROM_CELL, CELL_ADDRESS, IS_KEY});
+	table_add_column(table, (struct column){"Source Line", FROM_ATTRIBUTE,
+						ATTRIBUTE_SOURCE_LINE, IN_BOTH});
+	table_add_column(table,
+			 (struct column){"Assembly", FROM_CELL, CELL_CODE, IS_KEY | IS_CODE});
+	return listing_finish_columns(report);
+}
+
+static const struct frame *frame_of(const struct row *row)
+{
+	return &row->view->profile->frames.items[row->point.site.frame];
+}
+
+static struct site host_site(const struct row *row)
+{
+	return site_outermost(row->view->profile, row->point.site);
+}
+
+static const struct function *host_of(const struct row *row)
+{
+	return site_function(row->view->profile, host_site(row));
+}
+
+static bool lies_in(const struct row *row, const char *name)
+{
+	const struct profile *profile = row->view->profile;
+	struct site site = site_of_frame(profile, row->point.site.frame);
+	do {
+		if (function_is_called(profile, site_function(profile, site), name))
+			return true;
+	} while (site_step_out(profile, &site));
+	return false;
+}
+
+static int compare_sections(const struct row *a, const struct row *b)
+{
+	return COMPARE(host_of(a), host_of(b));
+}
+
+static uint64_t position_of(const struct row *row)
+{
+	return frame_of(row)->address;
+}
+
+static uint64_t block_or_address(uint64_t block, uint64_t address)
+{
+	return block ?: address;
+}
+
+static void add_line(struct section *section, struct row row, uint64_t address, uint64_t block)
+{
+	row.cells[CELL_ADDRESS] = address_value(address);
+	row.cells[CELL_BLOCK] = address_value(block);
+	if (section->is_whole ||
+	    map_get(&section->shown_blocks, block_or_address(block, address)) != MAP_NONE)
+		vec_push(&section->lines.list, row);
+}
+
+// A listing may lack the calls around its lines, which a sampled frame always has.
+static void add_sampled_places(struct row *row, const struct row *timed)
+{
+	const struct profile *profile = row->view->profile;
+	struct site site = site_of_frame(profile, timed->point.site.frame);
+	do
+		listing_add_place(row, site.source_file, site.line);
+	while (site_step_out(profile, &site));
+}
+
+static void add_listed_places(struct row *row, const struct code_listing *listing, uint64_t address)
+{
+	const struct code_line *lines = listing->lines.items;
+	size_t end = vec_count_at_most(&listing->lines, address, address);
+	struct code_line own = end ? lines[end - 1] : (struct code_line){0};
+	row->point.site.source_file = own.source_file;
+	row->point.site.line = own.line;
+	for (size_t i = end;
+	     i-- > 0 && lines[i].address == own.address && end - i <= CODE_MOST_CALLS + 1;)
+		listing_add_place(row, lines[i].source_file, lines[i].line);
+}
+
+// Time at addresses whose machine code was not kept is listed all the same.
+static void add_bare_lines(struct section *section, uint64_t before)
+{
+	for (; section->timed < section->timed_end && frame_of(section->timed)->address < before;
+	     section->timed++) {
+		const struct frame *frame = frame_of(section->timed);
+		size_t listed = section->lines.list.count;
+		struct row row = *section->timed;
+		add_sampled_places(&row, section->timed);
+		add_line(section, row, frame->address, frame->block);
+		section->lacks_code |= section->lines.list.count > listed;
+	}
+}
+
+static struct bytes code_from(const struct code_listing *listing, size_t offset)
+{
+	return (struct bytes){listing->bytes.data + offset, listing->bytes.size - offset};
+}
+
+static void find_block_starts(const struct section *section, const struct code_listing *listing,
+			      uint64_t start, struct map *starts)
+{
+	for (size_t offset = 0; offset < listing->bytes.size;) {
+		struct instruction next =
+			isa_decode(section->isa, start + offset, code_from(listing, offset));
+		offset += next.size;
+		bool jumps = next.flow == FLOW_BRANCH || next.flow == FLOW_JUMP;
+		if (jumps)
+			map_put(starts, next.target, 0);
+		if (jumps || next.flow == FLOW_JUMP_SLOT || next.flow == FLOW_JUMP_COMPUTED ||
+		    next.flow == FLOW_RETURN || next.flow == FLOW_TRAP)
+			map_put(starts, start + offset, 0);
+	}
+	for (const struct row *row = section->timed; row < section->timed_end; row++)
+		map_put(starts, frame_of(row)->block, 0);
+}
+
+// A call's target is named if the profile knows it.
+static size_t spell_instruction(struct section *section, uint64_t address, struct bytes code,
+				struct value *spelled)
+{
+	struct view *view = section->idle.view;
+	scoped(buffer) struct buffer text = {0};
+	size_t size = isa_format(section->isa, address, code, &text);
+	struct instruction decoded = isa_decode(section->isa, address, code);
+	uint32_t target = map_get(&section->function_by_start, decoded.target);
+	if (target != MAP_NONE && (decoded.flow == FLOW_CALL || decoded.flow == FLOW_JUMP))
+		buffer_printf(&text, " <%s>", view->profile->functions.items[target].name);
+	*spelled = text_value(intern_string(&view->strings, buffer_text(&text)));
+	return size;
+}
+
+static struct error *add_range(struct section *section, const struct code_range *range)
+{
+	scoped(code_listing) struct code_listing listing = {0};
+	scoped(map) struct map block_starts = {0};
+	TRY(profile_read_code(section->idle.view->profile, range, &listing));
+	add_bare_lines(section, range->start);
+	find_block_starts(section, &listing, range->start, &block_starts);
+	uint64_t block = range->start;
+	for (size_t offset = 0; offset < listing.bytes.size;) {
+		uint64_t address = range->start + offset;
+		struct row row = section->idle;
+		offset += spell_instruction(section, address, code_from(&listing, offset),
+					    &row.cells[CELL_CODE]);
+		if (map_get(&block_starts, address) != MAP_NONE)
+			block = address;
+		add_listed_places(&row, &listing, address);
+		for (; section->timed < section->timed_end &&
+		       frame_of(section->timed)->address < range->start + offset;
+		     section->timed++) {
+			amounts_add(&row.costs.self, &section->timed->costs.self);
+			amounts_add(&row.costs.total, &section->timed->costs.total);
+			add_sampled_places(&row, section->timed);
+			block = frame_of(section->timed)->block ?: block;
+		}
+		add_line(section, row, address, block);
+	}
+	return NULL;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	return COMPARE(((const struct code_range *)left)->start,
+		       ((const struct code_range *)right)->start);
+}
+
+static struct error *add_ranges(struct section *section)
+{
+	const struct profile *profile = section->idle.view->profile;
+	for (uint32_t i = 0; i < profile->functions.count; i++) {
+		const struct function *function = &profile->functions.items[i];
+		if (function->module == section->host->module && function->start)
+			map_put(&section->function_by_start, function->start, i);
+	}
+	scoped_vec VEC(struct code_range) ranges = {0};
+	vec_for_each(range, &profile->code_ranges) {
+		if (section->isa && &profile->functions.items[range->function] == section->host)
+			vec_push(&ranges, *range);
+	}
+	vec_sort(&ranges, compare_ranges);
+	vec_for_each(range, &ranges)
+		TRY(add_range(section, range));
+	add_bare_lines(section, UINT64_MAX);
+	return NULL;
+}
+
+static struct error *write_section(struct report *report, const struct row *timed, size_t count)
+{
+	const char *name = report->options->function;
+	const struct profile *profile = report->inputs->profile;
+	scoped(section) struct section section = {
+		report,		isa_named(profile_info(profile, INFO_MACHINE) ?: ""),
+		host_of(timed), timed,
+		timed + count,	listing_idle_row(timed)};
+	section.idle.point.site = host_site(timed);
+	section.is_whole = function_is_called(profile, section.host, name);
+	for (const struct row *row = timed; row < timed + count; row++) {
+		if (lies_in(row, name))
+			map_put(&section.shown_blocks,
+				block_or_address(frame_of(row)->block, frame_of(row)->address), 0);
+	}
+
+	TRY(add_ranges(&section));
+	if (section.lacks_code && section.host->type != FUNCTION_PLACEHOLDER)
+		tell(report->options->listener, MESSAGE_WARNING,
+		     "the result has no machine code for %s: it is kept only where samples fell, "
+		     "in a "
+		     "file that a full finalization found; 'kelvin -finalize -search-dir DIR' "
+		     "looks again",
+		     section.host->name);
+	const char *module = profile->modules.items[section.host->module].name;
+	listing_write_lines(report,
+			    section.is_whole ? view_printf(timed->view, "%s in %s",
+							   section.host->full_name, module)
+					     : view_printf(timed->view, "%s, inlined into %s in %s",
+							   name, section.host->full_name, module),
+			    &section.lines);
+	return NULL;
+}
+
+static struct error *write_assembly(struct report *report)
+{
+	return listing_write(report, &(struct listing_kind){lies_in, compare_sections, position_of,
+							    write_section});
+}
+
+const struct report_type assembly_report = {.terminal_limit = SIZE_MAX, prepare, write_assembly};

@@ -1,0 +1,266 @@
+// The hotspots of two results side by side, matched by name, since code moves between builds.
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "present/format/fit.h"
+#include "present/report/columns.h"
+#include "present/report/measure.h"
+#include "present/report/moves.h"
+
+// Each figure has three cells in a row, starting at one of the CELLS_ below.
+enum { OF_FIRST, OF_SECOND, OF_DIFFERENCE, SIDES };
+enum {
+	CELLS_CPU = 0,
+	CELLS_WAIT = SIDES,
+	CELLS_CALLS = 2 * SIDES,
+	CELL_NOISE = 3 * SIDES,
+	CELL_OLD_NAME
+};
+_Static_assert((int)CELL_OLD_NAME < (int)ROW_CELLS, "a row holds them all");
+
+static const struct figure {
+	const char *name;
+	const char *text_headers[SIDES];
+	unsigned first_cell, flags;
+} cpu_time = {"CPU Time", {"Result 1", "Result 2", "Difference"}, CELLS_CPU},
+  wait_time = {"Wait Time", {"Wait 1", "Wait 2", "Wait Difference"}, CELLS_WAIT, NEEDS_WAITS},
+  call_count = {"Call Count", {"Calls 1", "Calls 2", "Call Difference"}, CELLS_CALLS, NEEDS_COUNTS};
+
+// What one result has for a row.
+struct side {
+	struct amounts amounts;
+	uint64_t calls;
+	bool has_calls, has_uncounted;
+};
+
+struct pair {
+	struct side of_result[MOST_COMPARED];
+	bool is_in_doubt; // its partner may be in another row
+};
+
+struct matching {
+	struct moves moves;
+	struct intern_pool numbers;
+	struct rows rows[MOST_COMPARED];
+	VEC(struct pair) pairs;
+};
+
+static void matching_deinit(struct matching *matching)
+{
+	moves_deinit(&matching->moves);
+	intern_pool_deinit(&matching->numbers);
+	for (size_t result = 0; result < MOST_COMPARED; result++)
+		rows_deinit(&matching->rows[result]);
+	vec_deinit(&matching->pairs);
+}
+
+static void add_figure(struct table *table, const struct figure *figure)
+{
+	static const char *const whose[SIDES] = {"Result 1", "Result 2", "Difference"};
+	for (unsigned side = 0; side < SIDES; side++) {
+		scoped_free char *header = xasprintf("%s:%s", whose[side], figure->name);
+		scoped_free char *name = xasprintf("%s:Self", header);
+		table_add_column(
+			table,
+			(struct column){table_is_text(table) ? figure->text_headers[side] : header,
+					FROM_CELL, figure->first_cell + side,
+					IN_BOTH | figure->flags |
+						(side == OF_DIFFERENCE ? IS_DIFFERENCE : ADDS_UP),
+					name});
+	}
+}
+
+static bool both_have(const struct report *report, const struct figure *figure)
+{
+	return report->inputs &&
+	       !((unmet_needs(report->inputs[0].profile) | unmet_needs(report->inputs[1].profile)) &
+		 figure->flags);
+}
+
+static struct error *prepare(struct report *report)
+{
+	struct query *query = &report->query;
+	struct table *table = &report->table;
+	if (!query->grouping.count)
+		report_needs_code(report);
+	query->by_name = true;
+	add_key_columns(table, &query->grouping);
+	add_figure(table, &cpu_time);
+	table_add_column(table, (struct column){"Within Noise", FROM_CELL, CELL_NOISE, IN_BOTH});
+	if (!table->style->event) {
+		add_figure(table, &wait_time);
+		query->with_waits = both_have(report, &wait_time);
+	}
+	if (grouping_has(&query->grouping, DIMENSION_FUNCTION)) {
+		add_figure(table, &call_count);
+		query->with_called = both_have(report, &call_count);
+	}
+	if (grouping_has(&query->grouping, DIMENSION_OBJECT))
+		table->heat = held_up_ns;
+	// These differ between the results, and so describe no row.
+	add_detail_columns(table, &query->grouping, query->modes,
+			   ATTRIBUTE_BIT(ATTRIBUTE_START_ADDRESS) | ATTRIBUTE_BIT(ATTRIBUTE_PID) |
+				   ATTRIBUTE_BIT(ATTRIBUTE_TID) |
+				   ATTRIBUTE_BIT(ATTRIBUTE_NOT_COUNTED));
+	table_add_column(table,
+			 (struct column){"Name in Result 1", FROM_CELL, CELL_OLD_NAME, IN_TEXT});
+	return table_choose_columns(table);
+}
+
+static void fill_in_times(struct value *cells, const struct profile *profile, uint64_t first,
+			  uint64_t second)
+{
+	double difference = (double)first - (double)second;
+	cells[OF_FIRST] = measure_value(profile, first);
+	cells[OF_SECOND] = measure_value(profile, second);
+	cells[OF_DIFFERENCE] = profile->measure ? change_value(difference) : ns_value(difference);
+}
+
+static struct value calls_of(const struct side *side)
+{
+	return side->has_calls && !side->has_uncounted ? count_value(side->calls)
+						       : (struct value){0};
+}
+
+static void fill_in_calls(struct value *cells, const struct side *first, const struct side *second)
+{
+	cells[OF_FIRST] = calls_of(first);
+	cells[OF_SECOND] = calls_of(second);
+	if (cells[OF_FIRST].type && cells[OF_SECOND].type)
+		cells[OF_DIFFERENCE] = change_value((double)first->calls - (double)second->calls);
+}
+
+static void fill_in(struct row *row, const struct pair *pair)
+{
+	const struct amounts *first = &pair->of_result[0].amounts,
+			     *second = &pair->of_result[1].amounts;
+	// The larger of each ranks the row.
+	for (size_t i = 0; i < QUANTITIES; i++)
+		row->costs.self.of[i] = MAX(first->of[i], second->of[i]);
+	row->costs.total = row->costs.self;
+	const struct profile *profile = row->view->profile;
+	fill_in_times(&row->cells[CELLS_CPU], profile, cpu_ns(first), cpu_ns(second));
+	fill_in_times(&row->cells[CELLS_WAIT], profile, metric_amount(METRIC_WAIT, first),
+		      metric_amount(METRIC_WAIT, second));
+	fill_in_calls(&row->cells[CELLS_CALLS], &pair->of_result[0], &pair->of_result[1]);
+	row->cells[CELL_NOISE] = text_value(!differ_beyond_noise(first, second) ? "yes"
+					    : pair->is_in_doubt			? NULL
+										: "no");
+}
+
+// Functions of one name share a row, and so their counts are added up.
+static void add_calls(struct report *report, size_t result, struct matching *matching)
+{
+	const struct query *query = &report->query;
+	struct view *view = &report->answers[result].view;
+	vec_for_each(calls, &view->calls) {
+		struct point point = {calls->entry, {calls->thread}};
+		uint32_t id = moves_number(&matching->moves, &query->grouping, result, view, &point,
+					   &matching->numbers);
+		if (id >= matching->pairs.count ||
+		    !filters_keep(&query->filters, true, view, &point))
+			continue;
+		struct side *side = &matching->pairs.items[id].of_result[result];
+		side->calls += calls->count;
+		side->has_calls = true;
+		side->has_uncounted |= calls->why_not != NULL;
+	}
+}
+
+static bool has_figures(const struct report *report, const struct row *row)
+{
+	return spent_ns(&row->costs.self) ||
+	       (report->query.with_called && calls_at(row->view, &row->point));
+}
+
+static void find_rows(struct report *report, size_t result, struct rows *kept)
+{
+	scoped(rows) struct rows rows = {0};
+	rows_of_places(&report->answers[result], true, &rows);
+	vec_for_each(row, &rows.list) {
+		if (has_figures(report, row))
+			vec_push(&kept->list, *row);
+	}
+}
+
+static void add_row(const struct grouping *grouping, struct matching *matching, size_t result,
+		    struct row row, struct rows *matched)
+{
+	row.id = moves_number(&matching->moves, grouping, result, row.view, &row.point,
+			      &matching->numbers);
+	if (row.id >= matched->list.count) {
+		vec_push(&matched->list, row);
+		vec_push(&matching->pairs,
+			 (struct pair){.is_in_doubt = moves_leave_doubt(&matching->moves, grouping,
+									result, &row)});
+	} else {
+		struct row *later = &matched->list.items[row.id];
+		const char *name = grouping_label(grouping, row.view, &row.point);
+		if (strcmp(name, grouping_label(grouping, later->view, &later->point)) != 0)
+			later->cells[CELL_OLD_NAME] = text_value(name);
+	}
+	amounts_add(&matching->pairs.items[row.id].of_result[result].amounts, &row.costs.self);
+}
+
+// A row is described by the later result that has it.
+static void match_rows(struct report *report, struct rows *matched)
+{
+	const struct grouping *grouping = &report->query.grouping;
+	const struct profile *profiles[] = {report->inputs[0].profile, report->inputs[1].profile};
+	scoped(matching) struct matching matching = {0};
+	for (size_t result = 0; result < MOST_COMPARED; result++)
+		find_rows(report, result, &matching.rows[result]);
+	moves_find(&matching.moves, grouping, profiles, matching.rows);
+	for (size_t result = MOST_COMPARED; result-- > 0;) {
+		vec_for_each(row, &matching.rows[result].list)
+			add_row(grouping, &matching, result, *row, matched);
+	}
+	for (size_t result = 0; result < MOST_COMPARED; result++)
+		add_calls(report, result, &matching);
+	vec_for_each(row, &matched->list)
+		fill_in(row, &matching.pairs.items[row->id]);
+}
+
+static void write_legend(const struct report *report)
+{
+	size_t width = report->table.style->width;
+	for (size_t i = 0; i < MOST_COMPARED; i++) {
+		scoped(buffer) struct buffer line = {0};
+		buffer_printf(&line, "Result %zu: ", i + 1);
+		buffer_append_safe(&line, report->inputs[i].path);
+		buffer_printf(&line, ", ");
+		buffer_append_safe(&line, report->table.style->event ?: "CPU time");
+		buffer_printf(&line, " ");
+		append_for_people(&line, measure_value(report->inputs[i].profile,
+						       cpu_ns(&report->answers[i].total)));
+		write_wrapped(report->out, buffer_text(&line), 0, width);
+	}
+	write_wrapped(report->out,
+		      report->table.style->event
+			      ? "The difference is 1 minus 2: above zero, result 2 has fewer."
+			      : "The difference is 1 minus 2: above zero, result 2 is faster.",
+		      0, width);
+	putc('\n', report->out);
+}
+
+// It is the last column, and most comparisons have no use for it.
+static void hide_unused_old_names(struct table *table, const struct rows *rows)
+{
+	bool is_used = table->style->column_count;
+	vec_for_each(row, &rows->list)
+		is_used |= row->cells[CELL_OLD_NAME].type != VALUE_IS_UNKNOWN;
+	vec_last(&table->columns).is_shown &= is_used;
+}
+
+static struct error *write_comparison(struct report *report)
+{
+	scoped(rows) struct rows rows = {0};
+	match_rows(report, &rows);
+	hide_unused_old_names(&report->table, &rows);
+	if (table_is_text(&report->table))
+		write_legend(report);
+	report_write_rows(report, &rows);
+	return NULL;
+}
+
+const struct report_type comparison_report = {.terminal_limit = 40, prepare, write_comparison};

@@ -1,0 +1,33 @@
+// What the files that look for findings share.
+#pragma once
+
+#include "base/clock.h"
+#include "present/report/summary.h"
+
+// Less than this share of the elapsed time is not worth a sentence.
+enum { LEAST_LOSS_PERCENT = 2 };
+
+struct finding {
+	const char *name, *sentence;
+	uint64_t loss_ns; // the greatest comes first
+};
+
+struct finder {
+	struct report *report;
+	struct view *view;
+	uint64_t active_ns; // within the time filter
+	VEC(struct finding) findings;
+};
+
+static inline double seconds(uint64_t ns)
+{
+	return (double)ns / NS_PER_SECOND;
+}
+
+static inline bool is_notable(const struct finder *finder, uint64_t ns, unsigned least_percent)
+{
+	return ns && percent_of(ns, finder->active_ns) >= least_percent;
+}
+
+// The lock, and the other wait, that held the program up most.
+struct error *find_waits(struct finder *finder);

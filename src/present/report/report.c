@@ -1,0 +1,180 @@
+#include "present/report/report.h"
+
+#include "base/cleanup.h"
+#include "base/lack.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "present/format/fit.h"
+#include "present/report/advice.h"
+#include "query/groups.h"
+
+#include <errno.h>
+
+const struct report_type *const report_types[] = {
+	&summary_report, &hotspots_report, &top_down_report, &callstacks_report, &gprof_report,
+	&tasks_report,	 &frames_report,   &regions_report,  &hw_events_report,	 NULL,
+};
+
+static const struct lack lacking_reports[] = {
+	{"exec-query", "query language", "use '-report hotspots' with -group-by and -column"},
+	{"timeline", "report of that name",
+	 "-gui draws the timeline, and '-export perfetto' writes it to a file"},
+	{"affinity", "record of affinity", "use '-report hotspots -group-by thread,cpuid'"},
+	{"bottom-up", "report of that name",
+	 "'-report callstacks' gives each hot function's callers"},
+};
+
+struct error *report_type_find(const char *name, const struct report_type **type)
+{
+	const char *names[COUNT_OF(report_types)];
+	size_t count = 0;
+	for (; (*type = report_types[count]); count++) {
+		names[count] = (*type)->name;
+		if (names_equal(name, names[count]))
+			return NULL;
+	}
+	TRY(refuse_lacking("report", name, lacking_reports, COUNT_OF(lacking_reports)));
+	return error_unknown_name("report", name, names, count);
+}
+
+void report_deinit(struct report *report)
+{
+	table_deinit(&report->table);
+	for (size_t i = 0; i < MOST_COMPARED; i++)
+		answer_deinit(&report->answers[i]);
+}
+
+static struct error *choose_variant(const struct report_options *options,
+				    const struct report_type **type)
+{
+	bool compares = options->input_count > 1;
+	*type = options->type;
+	if (options->input_count > MOST_COMPARED)
+		return error_with_hint(
+			error_usage("cannot compare %zu results", options->input_count),
+			"give -r twice, and compare two at a time");
+	if (compares && options->function)
+		return error_with_hint(error_usage("-source-object shows one result"),
+				       "compare the function's lines with '-group-by source-line "
+				       "-filter function=NAME'");
+	if ((compares || options->function) && *type != &hotspots_report)
+		return error_with_hint(
+			error_usage("the %s report cannot %s", (*type)->name,
+				    compares ? "compare results" : "show a -source-object"),
+			"use '-report hotspots'");
+	const struct grouping *grouping = &options->query.grouping;
+	if (compares)
+		*type = &comparison_report;
+	else if (options->function && (grouping_has(grouping, DIMENSION_ADDRESS) ||
+				       grouping_has(grouping, DIMENSION_BLOCK)))
+		*type = &assembly_report;
+	else if (options->function)
+		*type = &source_report;
+	return NULL;
+}
+
+struct error *report_prepare(struct report *report, const struct report_options *options)
+{
+	return report_prepare_for(report, options, NULL);
+}
+
+struct error *report_prepare_for(struct report *report, const struct report_options *options,
+				 const struct report_input *inputs)
+{
+	*report = (struct report){options, .query = options->query, .table = {&options->style},
+				  .inputs = inputs};
+	TRY(choose_variant(options, &report->type));
+	bool fits_screen = options->is_on_terminal && table_is_text(&report->table);
+	report->limit = options->limit ?: (fits_screen ? report->type->terminal_limit : SIZE_MAX);
+	report->query.modes.spell_overloads =
+		table_is_text(&report->table) && options->input_count == 1;
+	return report->type->prepare(report);
+}
+
+struct error *report_flush(FILE *out)
+{
+	if (fflush(out) || ferror(out))
+		return error_from_errno(errno ?: EIO, "cannot write the output");
+	return NULL;
+}
+
+struct error *report_write(struct report *report, const struct report_input *inputs, FILE *out)
+{
+	const struct report_options *options = report->options;
+	report->inputs = inputs;
+	report->out = out;
+	for (size_t i = 0; i < options->input_count; i++)
+		TRY(table_fit_result(&report->table, inputs[i].profile));
+	for (size_t i = 0; i < options->input_count; i++)
+		TRY(query_run(inputs[i].profile, &report->query, &report->answers[i]));
+	TRY(report->type->write(report));
+	// Warnings come last, where they stay in view.
+	TRY(report_flush(out));
+	for (size_t i = 0; i < options->input_count; i++)
+		TRY(advise(options, &inputs[i], &report->answers[i]));
+	return NULL;
+}
+
+void report_needs_code(struct report *report)
+{
+	if (!grouping_part(&report->query.grouping, true).count)
+		grouping_add(&report->query.grouping, &dimensions[DIMENSION_FUNCTION]);
+}
+
+const char *stack_label(struct report *report, uint32_t node)
+{
+	struct answer *answer = &report->answers[0];
+	struct grouping of_code = grouping_part(&report->query.grouping, true);
+	struct point point = answer_point(answer, node);
+	const char *label = grouping_label(&of_code, &answer->view, &point);
+	unsigned repeats = answer->nodes.items[node].repeats;
+	if (repeats == 1 || !grouping_has(&of_code, DIMENSION_FUNCTION))
+		return label;
+	return view_printf(&answer->view, "%s (%u deep)", label, repeats);
+}
+
+struct row row_of_node(struct answer *answer, uint32_t node)
+{
+	return (struct row){&answer->view, answer_point(answer, node), .id = node,
+			    .costs = answer->nodes.items[node].costs};
+}
+
+void rows_of_places(struct answer *answer, bool callers, struct rows *rows)
+{
+	scoped(groups) struct groups places = {0};
+	groups_of_places(answer, &places);
+	vec_for_each(place, &places.list) {
+		struct row row = row_of_node(answer, place->node);
+		row.id = (uint32_t)(place - places.list.items);
+		row.costs = place->costs;
+		if (callers || has_time(&row.costs.self))
+			vec_push(&rows->list, row);
+	}
+}
+
+void report_write_rows(struct report *report, struct rows *rows)
+{
+	report->table.whole = report->answers[0].total;
+	table_sort(&report->table, rows->list.items, rows->list.count, FROM_SELF);
+	report_write_sorted_rows(report, rows);
+}
+
+void report_write_sorted_rows(struct report *report, const struct rows *rows)
+{
+	table_sum_columns(&report->table, rows);
+	table_begin(&report->table, report->out, report->answers[0].total);
+	size_t count = MIN(rows->list.count, report->limit);
+	for (size_t i = 0; i < count; i++)
+		table_write(&report->table, &rows->list.items[i]);
+	table_end(&report->table);
+	report_note_omitted(report, rows->list.count - count, "rows");
+}
+
+void report_note_omitted(const struct report *report, size_t count, const char *what)
+{
+	if (!count || report->options->limit || !table_is_text(&report->table))
+		return;
+	scoped_free char *note =
+		xasprintf("... %s not shown: %zu; -limit N shows more", what, count);
+	write_wrapped(report->out, note, 0, report->table.style->width);
+}

@@ -1,0 +1,92 @@
+// Turns one result, or two, into a report. Prepare it, and then write it.
+#pragma once
+
+#include "base/listener.h"
+#include "present/report/table.h"
+#include "query/span_sums.h"
+
+enum { MOST_COMPARED = 2 };
+
+#define CPU_TIME_MEASURE "cpu-time"
+
+struct report_input {
+	const struct profile *profile;
+	const char *path; // of the result, as the user would type it
+	uint64_t bytes;	  // its size on disk
+};
+
+struct report_options {
+	const struct report_type *type;
+	struct query query; // its grouping, filters and modes
+	struct table_style style;
+	size_t input_count;
+	size_t limit;	      // 0 for none
+	bool is_on_terminal;  // without a limit, text then stops at about a screenful
+	const char *function; // of -source-object, or NULL
+	const char *event;    // of -event, or NULL
+	const char *const *source_dirs;
+	size_t source_dir_count;
+	struct frame_thresholds thresholds; // each 0 for that of the result
+	bool hide_advice; // warnings that the figures are incomplete are still given
+	const struct listener *listener;
+};
+
+// Zero is empty.
+struct report {
+	const struct report_options *options;
+	const struct report_type *type; // which may be a variant of that of the options
+	struct query query;
+	struct table table;
+	size_t limit; // SIZE_MAX for none
+
+	FILE *out;
+	const struct report_input *inputs;
+	struct answer answers[MOST_COMPARED];
+};
+
+struct report_type {
+	const char *name, *help;
+	size_t terminal_limit;
+	// Adds the columns, and completes the query.
+	struct error *(*prepare)(struct report *report);
+	// Writes the answers, one for each input.
+	struct error *(*write)(struct report *report);
+};
+
+extern const struct report_type summary_report, hotspots_report, top_down_report, callstacks_report,
+	gprof_report, tasks_report, frames_report, regions_report, hw_events_report;
+// The variants of hotspots.
+extern const struct report_type comparison_report, source_report, assembly_report;
+// Those that users name, up to a NULL.
+extern const struct report_type *const report_types[];
+
+// Refuses a report that is unknown, or that Kelvin lacks.
+struct error *report_type_find(const char *name, const struct report_type **type);
+
+// Checks the options without a result, and lays out the columns. The options must outlast the
+// report, which needs deinit even after an error.
+struct error *report_prepare(struct report *report, const struct report_options *options);
+// The same, for these results: some columns are theirs.
+struct error *report_prepare_for(struct report *report, const struct report_options *options,
+				 const struct report_input *inputs);
+void report_deinit(struct report *report);
+// Also tells the listener what the reader should know.
+struct error *report_write(struct report *report, const struct report_input *inputs, FILE *out);
+
+// Fails if anything that was written to the stream did not arrive.
+struct error *report_flush(FILE *out);
+
+// For the reports' own use.
+
+// Groups by function too, if the query has no dimension of code.
+void report_needs_code(struct report *report);
+// What a node is called in a stack, which in text says how deep a recursion goes.
+const char *stack_label(struct report *report, uint32_t node);
+struct row row_of_node(struct answer *answer, uint32_t node);
+// Adds a row for each place in each context that has time of its own, or with `callers` any time.
+void rows_of_places(struct answer *answer, bool callers, struct rows *rows);
+// Sorts the rows and writes the first of them as the whole table.
+void report_write_rows(struct report *report, struct rows *rows);
+void report_write_sorted_rows(struct report *report, const struct rows *rows);
+// In text, says how many of the `what` were left out.
+void report_note_omitted(const struct report *report, size_t count, const char *what);

@@ -1,0 +1,330 @@
+// The whole run on one screen: its times, its hotspots, how far to trust them, and where it ran.
+#include "present/report/summary.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "present/report/advice.h"
+#include "present/report/columns.h"
+#include "present/report/measure.h"
+#include "present/report/next_analysis.h"
+#include "present/report/ranks.h"
+
+enum { CELL_LEVEL, CELL_NAME, CELL_VALUE };
+enum { TOP_HOTSPOTS = 10, PROCESSES_IN_TEXT = 10, MARKS_IN_TEXT = 50 };
+
+static const char *const cut_reasons[SAMPLE_KINDS] = {
+	[SAMPLE_CUT_COPY] = "Deeper Than the Copy",
+	[SAMPLE_CUT_UNSTABLE] = "Changing Too Fast",
+	[SAMPLE_CUT_NO_RULE] = "No Unwind Information",
+	[SAMPLE_CUT_BAD_FRAME] = "Bad Frame",
+	[SAMPLE_CUT_TOO_DEEP] = "Too Many Frames",
+	[SAMPLE_CUT_FOREIGN] = "Other Architecture",
+	[SAMPLE_DAMAGED] = "Damaged Trace",
+};
+
+static struct error *prepare(struct report *report)
+{
+	struct table *table = &report->table;
+	if (!report->query.grouping.count)
+		report_needs_code(report);
+	table_add_column(table, (struct column){"Hierarchy Level", FROM_CELL, CELL_LEVEL, IS_KEY});
+	table_add_column(table, (struct column){"Metric Name", FROM_CELL, CELL_NAME, IS_KEY});
+	table_add_column(table, (struct column){"Metric Value", FROM_CELL, CELL_VALUE, IS_KEY});
+	if (table->style->column_count || table->style->sort_key_count)
+		return error_with_hint(error_usage("the summary has fixed columns and order"),
+				       "use -column and -sort with '-report hotspots'");
+	return table_choose_columns(table);
+}
+
+static struct error *add_cpu_time(struct report *report)
+{
+	const struct profile *profile = report->inputs->profile;
+	bool is_filtered = filters_are_set(&report->query.filters);
+	double cpu_time_ns = (double)cpu_ns(&report->answers[0].total);
+	uint64_t active_ns = profile->elapsed_ns - paused_ns(profile);
+	add_item_as(report, 1, "CPU Time", ns_value(cpu_time_ns),
+		    is_filtered ? view_printf(&report->answers[0].view, "%.3fs (filtered)",
+					      cpu_time_ns / NS_PER_SECOND)
+				: NULL);
+	add_efforts(report);
+	if (active_ns && !is_filtered && !profile_info(profile, INFO_RUNS))
+		add_item_as(report, 1, "Average CPU Utilization",
+			    (struct value){VALUE_IS_RATIO, .real = cpu_time_ns / (double)active_ns},
+			    view_printf(&report->answers[0].view, "%.2f CPUs",
+					cpu_time_ns / (double)active_ns));
+	return add_wait_totals(report);
+}
+
+static struct error *add_times(struct report *report)
+{
+	const struct profile *profile = report->inputs->profile;
+	uint64_t threads = 0;
+	vec_for_each(thread, &profile->threads)
+		threads += !thread->continues;
+	add_item(report, 0, "Elapsed Time", ns_value((double)profile->elapsed_ns));
+	if (profile->measure || profile_info(profile, INFO_NO_CPU_TIME))
+		add_item(report, 1, "CPU Time", (struct value){0});
+	else
+		TRY(add_cpu_time(report));
+	if (profile_info(profile, INFO_RUNS))
+		add_item_as(report, 1, "Runs", count_value(info_number(profile, INFO_RUNS)),
+			    view_printf(&report->answers[0].view,
+					"%s; CPU time is that of the first",
+					profile_info(profile, INFO_RUNS)));
+	add_item(report, 1, "Paused Time", ns_value((double)paused_ns(profile)));
+	add_item(report, 1, "Total Thread Count", count_value(threads));
+	return NULL;
+}
+
+static struct error *add_hotspots(struct report *report)
+{
+	scoped(rows) struct rows rows = {0};
+	rows_of_places(&report->answers[0], false, &rows);
+	table_sort(&report->table, rows.list.items, rows.list.count, FROM_SELF);
+	rows.list.count = MIN(rows.list.count, report->options->limit ?: TOP_HOTSPOTS);
+	if (!rows.list.count)
+		return NULL;
+	add_heading(report, "Top Hotspots");
+	if (table_is_text(&report->table)) {
+		scoped(table) struct table table = {report->table.style};
+		add_key_columns(&table, &report->query.grouping);
+		add_self_columns(&table, false);
+		add_call_columns(&table, &report->query.grouping, false);
+		add_detail_columns(&table, &report->query.grouping, report->query.modes, 0);
+		return add_table(report, &table, &rows);
+	}
+	vec_for_each(row, &rows.list)
+		add_item(report, 1, grouping_label(&report->query.grouping, row->view, &row->point),
+			 measure_value(report->inputs->profile, cpu_ns(&row->costs.self)));
+	return NULL;
+}
+
+// In the order in which they were made, each label once.
+static struct error *add_marks(struct report *report)
+{
+	struct mark_times {
+		const char *label;
+		uint64_t elapsed_ns, cpu_ns;
+	};
+	scoped_vec VEC(struct mark_times) marks = {0};
+	scoped(map) struct map by_label = {0};
+	vec_for_each(interval, &report->inputs->profile->intervals) {
+		if (interval->type != INTERVAL_MARK)
+			continue;
+		uint32_t mark =
+			map_intern(&by_label, (uintptr_t)interval->label, (uint32_t)marks.count);
+		vec_resize(&marks, by_label.count);
+		marks.items[mark].label = interval->label;
+		marks.items[mark].elapsed_ns += interval->end_ns - interval->begin_ns;
+	}
+	if (!marks.count || report->inputs->profile->measure)
+		return NULL;
+	scoped(breakdown) struct breakdown by_mark = {0};
+	TRY(break_down(report, DIMENSION_MARK, &by_mark));
+	vec_for_each(row, &by_mark.rows.list) {
+		const char *label = attribute_label(ATTRIBUTE_MARK, row->view, &row->point);
+		uint32_t mark = map_get(&by_label, (uintptr_t)label);
+		if (mark != MAP_NONE)
+			marks.items[mark].cpu_ns = cpu_ns(&row->costs.self);
+	}
+	add_heading(report, "Marks");
+	size_t room = listed(report, marks.count, MARKS_IN_TEXT), count = 0;
+	vec_for_each(mark, &marks) {
+		if ((mark->cpu_ns || !filters_are_set(&report->query.filters)) && count++ < room)
+			add_item_as(report, 1, mark->label, ns_value((double)mark->cpu_ns),
+				    view_printf(&by_mark.answer.view, "%.3fs of CPU time in %.3fs",
+						(double)mark->cpu_ns / NS_PER_SECOND,
+						(double)mark->elapsed_ns / NS_PER_SECOND));
+	}
+	add_unlisted(report, count - MIN(count, room), "mark");
+	return NULL;
+}
+
+static struct error *add_processes(struct report *report)
+{
+	if (table_is_text(&report->table) && report->inputs->profile->processes.count < 2)
+		return NULL;
+	scoped(breakdown) struct breakdown by_process = {0};
+	TRY(break_down(report, DIMENSION_PID, &by_process));
+	size_t count = by_process.rows.list.count, room = listed(report, count, PROCESSES_IN_TEXT);
+	if (count)
+		add_heading(report, "Processes");
+	for (size_t i = 0; i < room; i++) {
+		const struct row *row = &by_process.rows.list.items[i];
+		add_item(report, 1,
+			 view_printf(row->view, "%s (PID %s)",
+				     attribute_label(ATTRIBUTE_PROCESS, row->view, &row->point),
+				     attribute_label(ATTRIBUTE_PID, row->view, &row->point)),
+			 measure_value(report->inputs->profile, cpu_ns(&row->costs.self)));
+	}
+	add_unlisted(report, count - room, "process");
+	return NULL;
+}
+
+static void add_stack_quality(struct report *report, const struct amounts *of_kind)
+{
+	uint64_t samples = 0, complete = 0;
+	for (enum sample_kind kind = 0; sample_is_counted(kind); kind++) {
+		samples += of_kind[kind].of[QUANTITY_RECORDS];
+		complete += sample_is_complete(kind) ? of_kind[kind].of[QUANTITY_RECORDS] : 0;
+	}
+	add_item(report, 1, "Sample Count", count_value(samples));
+	add_item(report, 1, "Complete Stacks (%)", percent_value(complete, samples));
+	add_mishap(report, "Stitched Stacks", of_kind[SAMPLE_STITCHED].of[QUANTITY_RECORDS]);
+	add_mishap(report, "Truncated Stacks", samples - complete);
+	for (size_t kind = 0; kind < SAMPLE_KINDS; kind++) {
+		uint64_t count = of_kind[kind].of[QUANTITY_RECORDS];
+		if (cut_reasons[kind] && count)
+			add_item(report, 2, cut_reasons[kind], count_value(count));
+	}
+}
+
+static void add_unsampled_time(struct report *report, uint64_t ns)
+{
+	const struct profile *profile = report->inputs->profile;
+	struct answer *answer = &report->answers[0];
+	add_item_as(report, 1, "Not Sampled Time", ns_value((double)ns),
+		    view_printf(&answer->view, "%.3fs (%.1f%%)", (double)ns / NS_PER_SECOND,
+				percent_of(ns, cpu_ns(&answer->total))));
+	static const enum reserved_stack parts[] = {STACK_KERNEL_NOT_SAMPLED,
+						    STACK_SHORT_NOT_SAMPLED, STACK_LOST_NOT_SAMPLED,
+						    STACK_UNTIMED_NOT_SAMPLED};
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		uint32_t frame = profile->stacks.items[parts[i]].frame;
+		// A result has that for each placeholder that it does not define.
+		if (frame == profile->stacks.items[STACK_UNKNOWN].frame)
+			continue;
+		uint64_t part_ns = answer->frame_ns.items[frame];
+		if (part_ns >= (table_is_text(&report->table) ? NS_PER_MS / 2 : 1))
+			add_item(report, 2, site_name(&answer->view, site_of_frame(profile, frame)),
+				 ns_value((double)part_ns));
+	}
+}
+
+static void add_call_coverage(struct report *report)
+{
+	const struct view *view = &report->answers[0].view;
+	uint64_t called = 0, not_counted = 0;
+	vec_for_each(calls, &view->calls) {
+		not_counted += calls->why_not != NULL;
+		called += !calls->why_not && calls->count;
+	}
+	if (!view->calls.count)
+		return;
+	add_item(report, 1, "Functions Called", count_value(called));
+	add_item(report, 1, "Functions Not Counted", count_value(not_counted));
+}
+
+static void add_limits(struct report *report, const char *name, const char *key)
+{
+	if (profile_info(report->inputs->profile, key))
+		add_info(report, name, key);
+}
+
+static struct error *add_quality(struct report *report)
+{
+	const struct profile *profile = report->inputs->profile;
+	scoped(breakdown) struct breakdown by_kind = {0};
+	TRY(break_down(report, DIMENSION_KIND, &by_kind));
+	struct amounts of_kind[SAMPLE_KINDS] = {0};
+	vec_for_each(row, &by_kind.rows.list)
+		of_kind[row->point.origin.kind] = row->costs.self;
+
+	add_heading(report, "Data Quality");
+	if (profile_info(profile, INFO_PARTIAL))
+		add_info(report, "Partial Result", INFO_PARTIAL);
+	add_stack_quality(report, of_kind);
+	if (!profile->measure)
+		add_unsampled_time(report, cpu_ns(&of_kind[SAMPLE_NOT_SAMPLED]));
+	add_item(report, 1, "Lost Samples", count_value(info_number(profile, INFO_LOST_SAMPLES)));
+	add_mishap(report, "Lost Records", info_number(profile, INFO_LOST_RECORDS));
+	add_mishap(report, "Times Throttled", info_number(profile, INFO_THROTTLES));
+	add_mishap(report, "Damaged Bytes", info_number(profile, INFO_DAMAGED_BYTES));
+	add_mishap(report, "Dropped Annotations", info_number(profile, INFO_DROPPED_ANNOTATIONS));
+	add_mishap(report, "Unbalanced Pauses and Resumes",
+		   info_number(profile, INFO_UNBALANCED_PAUSES));
+	add_mishap(report, "Ends Without a Begin", info_number(profile, INFO_UNMATCHED_ENDS));
+	add_mishap(report, "Begins Without an End", info_number(profile, INFO_UNFINISHED_SPANS));
+	if (profile_info(profile, INFO_UNMEASURED_WAKINGS))
+		add_item(report, 1, "Waits With an Estimated End",
+			 count_value(info_number(profile, INFO_UNMEASURED_WAKINGS)));
+	add_call_coverage(report);
+	add_info(report, "Collector Limits", INFO_COLLECTOR_LIMITS);
+	add_limits(report, "Runtime Limits", INFO_RUNTIME_LIMITS);
+	add_limits(report, "Call Count Limits", INFO_CALL_COUNT_LIMITS);
+	add_limits(report, "Wait Limits", INFO_WAIT_LIMITS);
+	add_limits(report, "Event Limits", INFO_EVENT_LIMITS);
+	return NULL;
+}
+
+static void add_date(struct report *report, const char *name, uint64_t since_start_ns)
+{
+	uint64_t start_ns = info_number(report->inputs->profile, INFO_START_UNIX_NS);
+	time_t when = (time_t)((start_ns + since_start_ns) / NS_PER_SECOND);
+	struct tm fields;
+	char text[64] = "";
+	if (start_ns && gmtime_r(&when, &fields))
+		strftime(text, sizeof(text), "%F %T UTC", &fields);
+	add_item(report, 1, name, text_value(text));
+}
+
+// Scripts get the value, and people the amount in a handy unit. An amount of 0 is unknown.
+static void add_scaled(struct report *report, const char *name, struct value value, double amount,
+		       const char *format)
+{
+	add_item_as(report, 1, name, amount ? value : (struct value){0},
+		    amount ? view_printf(&report->answers[0].view, format, amount) : NULL);
+}
+
+static void add_platform(struct report *report)
+{
+	const struct profile *profile = report->inputs->profile;
+	uint64_t bytes = report->inputs->bytes, hz = info_number(profile, INFO_CPU_HZ);
+	uint64_t cpus = info_number(profile, INFO_CPU_COUNT);
+	double interval_ns = (double)info_number(profile, INFO_INTERVAL_NS);
+	add_heading(report, "Collection and Platform Info");
+	add_info(report, "Application Command Line", INFO_COMMAND_LINE);
+	add_info(report, "Application Status", INFO_TARGET_STATUS);
+	add_info(report, "Computer Name", INFO_HOST);
+	add_info(report, "Operating System", INFO_SYSTEM);
+	add_info(report, "User Name", INFO_USER);
+	add_date(report, "Collection Start Time", 0);
+	add_date(report, "Collection Stop Time", profile->elapsed_ns);
+	add_scaled(report, "Result Size", count_value(bytes),
+		   (double)bytes / (bytes < 1e6 ? 1e3 : 1e6), bytes < 1e6 ? "%.1f KB" : "%.1f MB");
+	add_info(report, "Collector Type", INFO_COLLECTOR_TYPE);
+	add_scaled(report, "Sampling Interval", ns_value(interval_ns), interval_ns / NS_PER_MS,
+		   "%.4g ms");
+	double heaviest_ns = (double)info_number(profile, INFO_HEAVIEST_SAMPLE_NS);
+	if (heaviest_ns > 0)
+		add_scaled(report, "Heaviest Sample", ns_value(heaviest_ns),
+			   heaviest_ns / NS_PER_MS, "%.4g ms");
+	add_info(report, "CPU Name", INFO_CPU_NAME);
+	add_scaled(report, "CPU Frequency", count_value(hz), (double)hz / 1e9, "%.2f GHz");
+	add_scaled(report, "Logical CPU Count", count_value(cpus), (double)cpus, "%.0f");
+}
+
+static struct error *write_summary(struct report *report)
+{
+	table_begin(&report->table, report->out, report->answers[0].total);
+	TRY(add_times(report));
+	bool is_of_time = !report->inputs->profile->measure;
+	TRY(is_of_time ? add_findings(report) : NULL);
+	TRY(add_events(report));
+	TRY(add_ranks(report));
+	TRY(profile_is_snapshot(report->inputs->profile) ? NULL : add_hotspots(report));
+	TRY(is_of_time ? add_waits(report) : NULL);
+	TRY(add_spans(report));
+	add_utilization(report);
+	TRY(add_marks(report));
+	TRY(add_processes(report));
+	TRY(add_quality(report));
+	add_platform(report);
+	table_end(&report->table);
+	return NULL;
+}
+
+const struct report_type summary_report = {
+	"summary", "The times, top hotspots and data quality of the whole run", SIZE_MAX, prepare,
+	write_summary};

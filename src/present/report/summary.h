@@ -1,0 +1,53 @@
+// What the sections of the summary share. It is a list of named values at levels from 0, and in
+// text some sections are tables instead.
+#pragma once
+
+#include "present/report/report.h"
+#include "query/event_sums.h"
+
+void add_heading(struct report *report, const char *name);
+void add_item(struct report *report, unsigned level, const char *name, struct value value);
+// `for_people` replaces the value in text, unless it is NULL.
+void add_item_as(struct report *report, unsigned level, const char *name, struct value value,
+		 const char *for_people);
+// Scripts always get it, and people only if it happened.
+void add_mishap(struct report *report, const char *name, uint64_t count);
+void add_info(struct report *report, const char *name, const char *key);
+// Writes the rows under the columns that were added. For scripts, each is an item named by its
+// first column, with the value of its first time and the other columns below.
+struct error *add_table(struct report *report, struct table *table, const struct rows *rows);
+
+// How many of a list's items to add.
+size_t listed(const struct report *report, size_t count, size_t most_in_text);
+void add_unlisted(struct report *report, size_t count, const char *key);
+
+// The filtered time again, with a row for each value of one dimension, the hottest first.
+struct breakdown {
+	struct answer answer;
+	struct rows rows;
+};
+
+struct error *break_down(const struct report *report, enum dimension_id by,
+			 struct breakdown *breakdown);
+void breakdown_deinit(struct breakdown *breakdown);
+
+// Sections in files of their own. Each adds nothing if the result has nothing for it.
+void add_efforts(struct report *report);
+struct error *add_wait_totals(struct report *report);
+struct error *add_findings(struct report *report);
+struct error *add_events(struct report *report);
+void add_event_metrics(struct report *report, struct event_sums *sums);
+struct error *add_waits(struct report *report);
+struct error *add_spans(struct report *report);
+void add_utilization(struct report *report);
+
+// The elapsed time, within the time filter and outside pauses, by how many threads ran or were
+// ready.
+struct concurrency_sums {
+	VEC(uint64_t) ns; // the last also holds all higher numbers
+	uint64_t total_ns;
+	double thread_ns;
+};
+
+// Leaves them empty under filters on anything but time, of which they know nothing.
+void sum_concurrency(const struct report *report, struct concurrency_sums *sums);

@@ -1,0 +1,18 @@
+// The routes whose parameters are options of -report. They become a command line, which is parsed
+// as any other and shown to the user, so the two cannot disagree.
+#pragma once
+
+#include "present/serve/encode.h"
+#include "present/serve/http.h"
+#include "present/serve/shown_result.h"
+
+// A request, and the results that it is about.
+struct call {
+	const struct viewer_host *host;
+	const struct request *request;
+	struct shown_result *results[MOST_COMPARED];
+	size_t result_count;
+};
+
+struct error *answer_report(const struct call *call, json_t *out);
+struct error *answer_flame(const struct call *call, json_t *out);

@@ -1,0 +1,35 @@
+// A result that is being shown, and read again as its collection goes on.
+#pragma once
+
+#include "present/serve/host.h"
+#include "present/serve/tracks.h"
+
+#include <pthread.h>
+
+struct shown_result {
+	const struct viewer_host *host;
+	const struct result_folder *folder;
+
+	pthread_rwlock_t lock; // held to read the next four, and to replace them
+	struct profile profile;
+	struct report_input input;
+	unsigned version;
+	bool is_live;
+
+	pthread_mutex_t refresh_lock;
+	int64_t next_refresh_ns;
+
+	pthread_mutex_t tracks_lock;
+	VEC(struct tracks *) tracks; // of CPU time, and then of each event; NULL until needed
+};
+
+// Needs deinit even after an error.
+struct error *shown_result_init(struct shown_result *result, const struct viewer_host *host,
+				const struct result_folder *folder);
+void shown_result_deinit(struct shown_result *result);
+
+// Reads a live result again if that is due, or `at_once`. Call it without the lock.
+struct error *shown_result_refresh(struct shown_result *result, bool at_once);
+// Indexes the timeline at the first call. Call it with the lock. The event is NULL for CPU time.
+struct error *shown_result_tracks(struct shown_result *result, const struct event *event,
+				  const struct tracks **tracks);

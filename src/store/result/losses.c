@@ -1,0 +1,54 @@
+#include "store/result/losses.h"
+
+#include "base/text.h"
+
+static uint64_t count_samples(const struct profile *profile)
+{
+	uint64_t count = 0;
+	vec_for_each(chunk, &profile->samples.chunks)
+		count += chunk->rows;
+	return count;
+}
+
+static uint64_t damaged_bytes(const struct profile *profile)
+{
+	uint64_t bytes;
+	return parse_unsigned(profile_info(profile, INFO_DAMAGED_BYTES) ?: "", &bytes) ? bytes : 0;
+}
+
+// Both lists are in the order of their numbers.
+static bool has_lost_rank(const struct profile *stored, const struct profile *made)
+{
+	size_t next = 0;
+	vec_for_each(rank, &stored->ranks) {
+		while (next < made->ranks.count && made->ranks.items[next].number < rank->number)
+			next++;
+		if (next == made->ranks.count || made->ranks.items[next].number != rank->number ||
+		    (*made->ranks.items[next].partial && !*rank->partial))
+			return true;
+	}
+	return false;
+}
+
+bool trace_has_lost(const struct profile *stored, uint64_t stored_bytes, const struct profile *made,
+		    uint64_t made_bytes)
+{
+	if (made_bytes < stored_bytes || has_lost_rank(stored, made))
+		return true;
+	if (!profile_info(made, INFO_PARTIAL))
+		return false;
+	// A job becomes partial also by gaining a rank that is.
+	bool was_whole = !profile_info(stored, INFO_PARTIAL) && !stored->ranks.count;
+	return was_whole || count_samples(made) < count_samples(stored) ||
+	       (made_bytes == stored_bytes && damaged_bytes(made) > damaged_bytes(stored));
+}
+
+bool may_have_lost(const struct profile *made)
+{
+	vec_for_each(module, &made->modules) {
+		enum module_state usual = module->is_system ? MODULE_STRIPPED : MODULE_COMPLETE;
+		if (module->type == MODULE_FILE && module->state < usual)
+			return true;
+	}
+	return profile_info(made, INFO_PARTIAL);
+}

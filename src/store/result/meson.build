@@ -1,0 +1,17 @@
+host_sources += files(
+  'access.c',
+  'code.c',
+  'column.c',
+  'events.c',
+  'folder.c',
+  'losses.c',
+  'packed_table.c',
+  'parts.c',
+  'plain_samples.c',
+  'profile.c',
+  'rescue.c',
+  'samples.c',
+  'schema.c',
+  'store_load.c',
+  'store_save.c',
+)

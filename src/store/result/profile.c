@@ -1,0 +1,131 @@
+#include "store/result/profile.h"
+
+#include "base/text.h"
+
+#include <xxhash.h>
+
+static const char *const placeholder_names[RESERVED_STACKS] = {
+	[STACK_TRUNCATED] = "[Truncated stack]",
+	[STACK_UNKNOWN] = "[Unknown]",
+	[STACK_KERNEL_NOT_SAMPLED] = "[Kernel, not sampled]",
+	[STACK_SHORT_NOT_SAMPLED] = "[Short threads, not sampled]",
+	[STACK_LOST_NOT_SAMPLED] = "[Lost samples, not sampled]",
+	[STACK_WAIT_UNSEEN] = "[Wait without a stack]",
+	[STACK_PREEMPTED] = "[Preempted]",
+	[STACK_UNTIMED_NOT_SAMPLED] = "[No timer, not sampled]",
+};
+
+static uint32_t add_placeholder_frame(struct profile *profile, const char *name)
+{
+	name = intern_string(&profile->strings, name);
+	struct function function = {name, name, .type = FUNCTION_PLACEHOLDER};
+	struct scope scope = {.parent = NO_INDEX,
+			      .function = (uint32_t)vec_push(&profile->functions, function),
+			      .vectorization = intern_string(&profile->strings, "")};
+	struct frame frame = {.scope = (uint32_t)vec_push(&profile->scopes, scope)};
+	return (uint32_t)vec_push(&profile->frames, frame);
+}
+
+void profile_init(struct profile *profile)
+{
+	*profile = (struct profile){0};
+	const char *none = intern_string(&profile->strings, "");
+	vec_push(&profile->source_files, (struct source_file){none});
+	vec_push(&profile->modules, (struct module){intern_string(&profile->strings, "[Unknown]"),
+						    none, none, none, MODULE_NONE});
+	vec_push(&profile->span_names, (struct span_name){.name = none, .domain = none});
+	vec_push(&profile->sync_objects, (struct sync_object){.name = none});
+	vec_push(&profile->stacks, (struct stack){NO_INDEX, NO_INDEX});
+	for (size_t stack = STACK_ROOT + 1; stack < RESERVED_STACKS; stack++) {
+		const char *name = placeholder_names[stack];
+		uint32_t frame = name ? add_placeholder_frame(profile, name)
+				      : profile->stacks.items[STACK_UNKNOWN].frame;
+		vec_push(&profile->stacks, (struct stack){STACK_ROOT, frame});
+	}
+}
+
+void profile_deinit(struct profile *profile)
+{
+	intern_pool_deinit(&profile->strings);
+	vec_deinit(&profile->info);
+	vec_deinit(&profile->modules);
+	vec_deinit(&profile->source_files);
+	vec_deinit(&profile->functions);
+	vec_deinit(&profile->scopes);
+	vec_deinit(&profile->frames);
+	vec_deinit(&profile->stacks);
+	vec_deinit(&profile->ranks);
+	vec_deinit(&profile->processes);
+	vec_deinit(&profile->threads);
+	vec_deinit(&profile->intervals);
+	vec_deinit(&profile->span_names);
+	vec_deinit(&profile->spans);
+	vec_deinit(&profile->sync_objects);
+	vec_deinit(&profile->call_counts);
+	vec_deinit(&profile->concurrency);
+	sample_table_deinit(&profile->samples);
+	vec_deinit(&profile->events);
+	vec_for_each(chunk, &profile->event_chunks)
+		sample_chunk_deinit(chunk);
+	vec_deinit(&profile->event_chunks);
+	vec_deinit(&profile->code_ranges);
+	vec_for_each(chunk, &profile->code_chunks)
+		buffer_deinit(&chunk->packed);
+	vec_deinit(&profile->code_chunks);
+	*profile = (struct profile){0};
+}
+
+static struct info_entry *find_info(const struct profile *profile, const char *key)
+{
+	vec_for_each(entry, &profile->info) {
+		if (strcmp(entry->key, key) == 0)
+			return entry;
+	}
+	return NULL;
+}
+
+const char *profile_info(const struct profile *profile, const char *key)
+{
+	const struct info_entry *entry = find_info(profile, key);
+	return entry ? entry->value : NULL;
+}
+
+uint64_t info_number(const struct profile *profile, const char *key)
+{
+	const char *text = profile_info(profile, key);
+	uint64_t number;
+	return text && parse_unsigned(text, &number) ? number : 0;
+}
+
+uint32_t usable_cpus(const struct profile *profile)
+{
+	return (uint32_t)(info_number(profile, INFO_USABLE_CPUS)
+				  ?: info_number(profile, INFO_CPU_COUNT))
+		       ?: 1;
+}
+
+void profile_set_info(struct profile *profile, const char *key, const char *value)
+{
+	struct info_entry fresh = {intern_string(&profile->strings, key),
+				   intern_string(&profile->strings, value)};
+	struct info_entry *known = find_info(profile, key);
+	if (known)
+		*known = fresh;
+	else
+		vec_push(&profile->info, fresh);
+}
+
+uint64_t source_content_hash(const void *content, size_t size)
+{
+	return XXH3_64bits(content, size) | 1;
+}
+
+uint32_t profile_intern_stack(struct profile *profile, struct map *by_parts, uint32_t parent,
+			      uint32_t frame)
+{
+	uint32_t stack =
+		map_intern(by_parts, map_pair(parent, frame), (uint32_t)profile->stacks.count);
+	if (stack == profile->stacks.count)
+		vec_push(&profile->stacks, (struct stack){parent, frame});
+	return stack;
+}

@@ -1,0 +1,178 @@
+#include "store/trace/writer.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/vec.h"
+#include "store/trace/codec.h"
+#include "store/trace/compress.h"
+#include "store/trace/format.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/file.h>
+
+enum { FULL_BLOCK_BYTES = 256 << 10 };
+
+struct trace_writer {
+	int fd;
+	struct trace_encoder encoder;
+	pthread_t thread;
+	atomic_uint_fast64_t stored_bytes;
+	atomic_int failure;
+
+	pthread_mutex_t lock; // guards the rest
+	pthread_cond_t changed;
+	VEC(struct buffer) queue; // a payload stays first in it until it has been stored
+	bool closing;
+};
+
+static void build_block(const struct buffer *payload, struct buffer *block)
+{
+	struct trace_block header = {TRACE_BLOCK_MARKER, .plain_bytes = (uint32_t)payload->size,
+				     .encoding = TRACE_ZSTD};
+	block->size = 0;
+	uint8_t *start = buffer_reserve(block, sizeof(header) + payload->size);
+	size_t stored = trace_compress((struct bytes){payload->data, payload->size},
+				       start + sizeof(header));
+	if (!stored) {
+		header.encoding = TRACE_PLAIN;
+		stored = payload->size;
+		memcpy(start + sizeof(header), payload->data, stored);
+	}
+	header.stored_bytes = (uint32_t)stored;
+	memcpy(start, &header, sizeof(header));
+	header.checksum = trace_block_checksum(start, stored);
+	memcpy(start, &header, sizeof(header));
+	block->size = sizeof(header) + stored;
+}
+
+static void store_block(struct trace_writer *writer, const struct buffer *block)
+{
+	if (writer->failure)
+		return;
+	int errnum = write_all(writer->fd, block->data, block->size);
+	if (!errnum) {
+		writer->stored_bytes += block->size;
+		return;
+	}
+	// Should this fail too, the result still says that it was never closed.
+	(void)!pwrite(writer->fd, &errnum, sizeof(errnum),
+		      offsetof(struct trace_header, write_errnum));
+	writer->failure = errnum;
+}
+
+static void *store_queue(void *argument)
+{
+	struct trace_writer *writer = argument;
+	scoped(buffer) struct buffer block = {0};
+	pthread_mutex_lock(&writer->lock);
+	while (writer->queue.count || !writer->closing) {
+		if (!writer->queue.count) {
+			pthread_cond_wait(&writer->changed, &writer->lock);
+			continue;
+		}
+		struct buffer payload = writer->queue.items[0];
+		pthread_mutex_unlock(&writer->lock);
+		build_block(&payload, &block);
+		store_block(writer, &block);
+		buffer_deinit(&payload);
+		pthread_mutex_lock(&writer->lock);
+		memmove(writer->queue.items, writer->queue.items + 1,
+			--writer->queue.count * sizeof(payload));
+		pthread_cond_broadcast(&writer->changed);
+	}
+	pthread_mutex_unlock(&writer->lock);
+	return NULL;
+}
+
+struct error *trace_writer_open(int fd, struct trace_writer **out)
+{
+	scoped_fd int owned = fd;
+	// On a file system without locks, a running collection merely reads as one that was killed.
+	flock(fd, LOCK_EX);
+	struct trace_header header = {TRACE_MAGIC, TRACE_VERSION, 0};
+	int errnum = write_all(fd, &header, sizeof(header));
+	if (errnum)
+		return error_from_errno(errnum, "cannot write the trace");
+
+	scoped_free struct trace_writer *writer = xcalloc(1, sizeof(*writer));
+	writer->fd = fd;
+	writer->stored_bytes = sizeof(header);
+	pthread_mutex_init(&writer->lock, NULL);
+	pthread_cond_init(&writer->changed, NULL);
+	errnum = pthread_create(&writer->thread, NULL, store_queue, writer);
+	if (errnum)
+		return error_with_hint(error_from_errno(errnum, "cannot start a thread"),
+				       "raise 'ulimit -u'");
+	take_fd(&owned);
+	*out = take_pointer(&writer);
+	return NULL;
+}
+
+struct error *trace_writer_close(struct trace_writer *writer)
+{
+	trace_writer_flush(writer);
+	pthread_mutex_lock(&writer->lock);
+	writer->closing = true;
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+	pthread_join(writer->thread, NULL);
+
+	int errnum = writer->failure;
+	// A child that was forked but has not executed its program would otherwise keep the lock.
+	flock(writer->fd, LOCK_UN);
+	if (close(writer->fd) && !errnum)
+		errnum = errno;
+	trace_encoder_deinit(&writer->encoder);
+	vec_deinit(&writer->queue);
+	free(writer);
+	return errnum ? error_from_errno(errnum, "cannot write the trace") : NULL;
+}
+
+void trace_write(struct trace_writer *writer, const struct trace_record *record)
+{
+	trace_encode(&writer->encoder, record);
+	if (writer->encoder.bytes >= FULL_BLOCK_BYTES)
+		trace_writer_flush(writer);
+}
+
+void trace_write_info(struct trace_writer *writer, const char *key, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	scoped_free char *value = xvasprintf(format, args);
+	va_end(args);
+	trace_write(writer, &(struct trace_record){TRACE_INFO, .info = {key, value}});
+}
+
+void trace_writer_flush(struct trace_writer *writer)
+{
+	if (!writer->encoder.bytes)
+		return;
+	struct buffer payload = {0};
+	trace_encoder_finish(&writer->encoder, &payload);
+	pthread_mutex_lock(&writer->lock);
+	vec_push(&writer->queue, payload);
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+void trace_writer_sync(struct trace_writer *writer)
+{
+	trace_writer_flush(writer);
+	pthread_mutex_lock(&writer->lock);
+	while (writer->queue.count)
+		pthread_cond_wait(&writer->changed, &writer->lock);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+uint64_t trace_writer_stored_bytes(struct trace_writer *writer)
+{
+	return writer->stored_bytes;
+}
+
+int trace_writer_failure(struct trace_writer *writer)
+{
+	return writer->failure;
+}
