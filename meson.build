@@ -7,9 +7,16 @@ project(
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
 )
 
+# The folders of src/analysis. Their sections and columns come in this order.
+analyses = ['cpu', 'waits', 'annotations', 'calls', 'events']
+
+# The lists in src/analysis expand this: ANALYSIS(cpu) ANALYSIS(waits) and so on.
+analyses_flag = '-DANALYSES=ANALYSIS(' + ') ANALYSIS('.join(analyses) + ')'
+
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  analyses_flag,
   '-DKELVIN_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
     '-Wshadow',
@@ -53,7 +60,7 @@ foreach folder : [
   'finalize',
   'query',
   'present/report', 'present/format', 'present/export', 'present/serve',
-  'analysis/waits', 'analysis/annotations', 'analysis/calls', 'analysis/events',
+  'analysis',
   'language/jit',
   'cli',
 ]

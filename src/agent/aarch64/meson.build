@@ -4,6 +4,7 @@ cross_gcc = find_program('aarch64-linux-gnu-gcc', required: false)
 if cross_gcc.found()
   cross_flags = [
     '-std=gnu11', '-O2', '-Wall', '-Werror=implicit-function-declaration', '-D_GNU_SOURCE',
+    analyses_flag,
     '-DKELVIN_VERSION="@0@"'.format(meson.project_version()),
     '-I' + meson.project_source_root() / 'src',
     '-I' + meson.project_source_root() / 'include',

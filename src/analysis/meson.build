@@ -1,0 +1,3 @@
+foreach name : analyses
+  subdir(name)
+endforeach
