@@ -1,2 +1,1 @@
-host_sources += files(
-)
+collector_sources += files('collect/service.c')

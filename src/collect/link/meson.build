@@ -7,7 +7,6 @@ collector_sources += files(
   'service.c',
   'shared_file.c',
   'thread_ids.c',
-  'timer_samples.c',
 )
 host_sources += files(
   'services.c',
