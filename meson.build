@@ -49,6 +49,7 @@ libraries = [
 # The agent has the collector's sources too, so they use no library but libc.
 collector_sources = []
 host_sources = []
+agent_substitutes = [] # in place of host sources that the collector refers to
 includes = include_directories('src')
 foreach folder : [
   'base',

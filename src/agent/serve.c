@@ -39,14 +39,17 @@ static void send_failure(struct server *server, const struct error *err)
 				       .payload = {texts.data, texts.size}});
 }
 
-static char *library_path(const struct server *server, enum channel_service service)
+static char *library_path(const struct server *server, const struct target_library *library)
 {
-	return xasprintf("%s/%s", server->folder, target_libraries[service].name);
+	return xasprintf("%s/%s", server->folder, library->name);
 }
 
 static struct error *store_library(struct server *server, const struct wire_frame *frame)
 {
-	scoped_free char *path = library_path(server, frame->detail % CHANNEL_SERVICES);
+	const struct target_library *library = library_of(frame->detail % COLLECTED_ANALYSES);
+	if (!library)
+		return error_new("a library arrived that the agent has no use for");
+	scoped_free char *path = library_path(server, library);
 	scoped_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
 	int errnum = fd < 0 ? errno : write_all(fd, frame->payload.data, frame->payload.size);
 	if (errnum)
@@ -82,12 +85,17 @@ static struct error *complete_plan(struct server *server, struct session_plan *p
 	*plan = server->decoded.plan;
 	plan->sampling.listener = &server->listener;
 	plan->overseer = &server->overseer;
-	bool *interposes = &plan->links.offers[SERVICE_INTERPOSE];
-	scoped_free char *wrappers = library_path(server, SERVICE_INTERPOSE);
-	if (plan->program && *interposes && !(*interposes = access(wrappers, R_OK) == 0))
-		tell(&server->listener, MESSAGE_WARNING,
-		     "Kelvin has no wrappers of locks for this machine, so waits will lack their "
-		     "objects and regions; install Kelvin whole, with its agents");
+	for_each_analysis(analysis) {
+		const struct target_library *library = library_of(analysis);
+		if (!plan->program || !plan->analyses[analysis] || !library ||
+		    !library->if_missing || !is_preloaded(library))
+			continue;
+		scoped_free char *path = library_path(server, library);
+		plan->links.withholds[analysis] = access(path, R_OK);
+		if (plan->links.withholds[analysis])
+			tell(&server->listener, MESSAGE_WARNING,
+			     "%s; install Kelvin whole, with its agents", library->if_missing);
+	}
 	const struct remote_target *target = &server->decoded.target;
 	if (target->pid)
 		return targets_by_pid(target->pid, &plan->sampling.roots);

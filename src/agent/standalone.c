@@ -81,7 +81,7 @@ static struct error *take_option(int option, struct session_plan *plan, const ch
 	case 'd':
 		return read_number(0, 1e9, NS_PER_SECOND, &plan->duration_ns);
 	case 't':
-		sampling->records_waits = plan->links.offers[SERVICE_INTERPOSE] = true;
+		plan->analyses[COLLECTED_waits] = true;
 		return NULL;
 	case 'u':
 		plan->analysis = "uarch-exploration";
@@ -109,8 +109,9 @@ static void warn_of_overruled_options(struct session_plan *plan)
 {
 	const struct sampling_plan *sampling = &plan->sampling;
 	bool has_events = plan->events.config || strcmp(plan->analysis, "uarch-exploration") == 0;
-	if (plan->events.may_run_again && (!has_events || !plan->program || plan->duration_ns ||
-					   sampling->whole_system || sampling->records_waits)) {
+	if (plan->events.may_run_again &&
+	    (!has_events || !plan->program || plan->duration_ns || sampling->whole_system ||
+	     plan->analyses[COLLECTED_waits])) {
 		plan->events.may_run_again = false;
 		tell(sampling->listener, MESSAGE_WARNING,
 		     "-allow-multiple-runs has no effect: it needs events and a program, and none "
@@ -131,9 +132,9 @@ static struct error *read_options(int argc, char **argv, struct session_plan *pl
 	if ((plan->program || plan->sampling.whole_system) == (plan->sampling.roots.count > 0))
 		return error_usage("name one target: a program or -analyze-system, or processes");
 	if (!plan->analysis)
-		plan->analysis = plan->sampling.records_waits ? "threading"
-				 : plan->events.config	      ? "runsa"
-							      : "hotspots";
+		plan->analysis = plan->analyses[COLLECTED_waits] ? "threading"
+				 : plan->events.config		 ? "runsa"
+								 : "hotspots";
 	warn_of_overruled_options(plan);
 	return NULL;
 }
@@ -144,15 +145,18 @@ struct error *standalone_collect(int argc, char **argv, const struct listener *l
 		.sampling = {.follow_children = true,
 			     .interval_ns = (int64_t)(INTERVAL_SKEW * NS_PER_MS),
 			     .listener = listener},
-		.links = {.offers[SERVICE_ITT] = true, .records_tasks = true},
+		.analyses = {[COLLECTED_cpu] = true,
+			     [COLLECTED_annotations] = true,
+			     [COLLECTED_events] = true},
+		.links.records_tasks = true,
 	};
 	const char *name = "r@@@{at}";
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	int trace_fd = -1;
 	struct error *err = read_options(argc, argv, &plan, &name);
 	if (!err)
-		err = result_folder_create(name, plan.sampling.records_waits ? "tr" : "hs", &folder,
-					   &trace_fd);
+		err = result_folder_create(name, plan.analyses[COLLECTED_waits] ? "tr" : "hs",
+					   &folder, &trace_fd);
 	if (err) {
 		vec_deinit(&plan.sampling.roots);
 		return err;

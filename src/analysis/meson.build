@@ -1,3 +1,5 @@
+collector_sources += files('collections.c')
+
 foreach name : analyses
   subdir(name)
 endforeach

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 // Opens a regular file to read, without blocking on a FIFO or opening a device that has taken its
@@ -32,3 +33,8 @@ uint64_t file_modified_ns(const struct stat *status);
 const char *path_basename(const char *path);
 // As realpath(), but the end of the path need not exist. The caller frees it.
 char *path_resolve(const char *path);
+
+static inline bool path_has_name_start(const char *path, const char *start)
+{
+	return strncmp(path_basename(path), start, strlen(start)) == 0;
+}

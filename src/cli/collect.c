@@ -148,9 +148,8 @@ static struct error *keep_result(struct session *session, const struct rescue *r
 static struct error *collect_remotely(const struct arguments *arguments, int *exit_code)
 {
 	scoped(remote_address) struct remote_address address = {0};
-	struct link_plan links = link_plan_of(arguments);
 	struct remote_plan plan;
-	TRY(remote_plan_of(arguments, &links, &address, &plan));
+	TRY(remote_plan_of(arguments, &address, &plan));
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	scoped(rank_place) struct rank_place no_rank = RANK_PLACE_INIT;
 	int trace_fd = -1;

@@ -37,20 +37,18 @@ static bool records_waits(const struct arguments *arguments)
 	       argument_flag(arguments, KNOB_ANALYZE_OPENMP);
 }
 
-struct link_plan link_plan_of(const struct arguments *arguments)
+bool counts_calls(const struct arguments *arguments)
+{
+	if (argument_given(arguments, KNOB_CALL_COUNTS))
+		return argument_flag(arguments, KNOB_CALL_COUNTS);
+	return argument_list(arguments, KNOB_CALL_COUNT_MODULES).count ||
+	       argument_choice(arguments, KNOB_COLLECTION_DETAIL) == DETAIL_CALL_COUNTS;
+}
+
+static struct link_plan link_plan_of(const struct arguments *arguments)
 {
 	struct texts modules = argument_list(arguments, KNOB_CALL_COUNT_MODULES);
-	bool counts_calls =
-		argument_given(arguments, KNOB_CALL_COUNTS)
-			? argument_flag(arguments, KNOB_CALL_COUNTS)
-			: modules.count || argument_choice(arguments, KNOB_COLLECTION_DETAIL) ==
-						   DETAIL_CALL_COUNTS;
 	return (struct link_plan){
-		.offers = {[SERVICE_ITT] = true,
-			   [SERVICE_COUNTER] = counts_calls,
-			   [SERVICE_INTERPOSE] = records_waits(arguments),
-			   // The collector withdraws it if another sampler serves.
-			   [SERVICE_TIMER] = arguments->program},
 		.records_tasks = argument_flag(arguments, KNOB_USER_TASKS),
 		.expects_itt = argument_given(arguments, KNOB_USER_TASKS) &&
 			       argument_flag(arguments, KNOB_USER_TASKS),
@@ -66,9 +64,7 @@ const char *obstacle_to_more_runs(const struct arguments *arguments)
 	if (argument_number(arguments, OPTION_DURATION) > 0 ||
 	    argument_number(arguments, OPTION_RESUME_AFTER) > 0)
 		return "-duration or -resume-after";
-	return records_waits(arguments) || link_plan_of(arguments).offers[SERVICE_COUNTER]
-		       ? "waits or call counts"
-		       : NULL;
+	return records_waits(arguments) || counts_calls(arguments) ? "waits or call counts" : NULL;
 }
 
 static bool wants_counters(const struct arguments *arguments)
@@ -107,13 +103,17 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 		.start_paused = argument_given(arguments, OPTION_RESUME_AFTER)
 					? resume_after_ns > 0
 					: argument_flag(arguments, OPTION_START_PAUSED),
-		.records_waits = records_waits(arguments),
 		.interval_ns = interval_of(arguments, cpus),
 		.stack_bytes = (uint32_t)argument_integer(arguments, KNOB_STACK_SIZE),
 		.listener = &messages_listener,
 	};
 	return (struct session_plan){
 		.analysis = analysis_kind_name(arguments->analysis->kind),
+		.analyses = {[COLLECTED_cpu] = true,
+			     [COLLECTED_waits] = records_waits(arguments),
+			     [COLLECTED_annotations] = true,
+			     [COLLECTED_calls] = counts_calls(arguments),
+			     [COLLECTED_events] = true},
 		.program = arguments->program,
 		.working_dir = argument_text(arguments, OPTION_APP_WORKING_DIR),
 		.sampling = sampling,

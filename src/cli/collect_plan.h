@@ -9,7 +9,7 @@ struct session_plan;
 
 // For a machine with this many CPUs. The caller adds the processes to attach to.
 struct session_plan session_plan_of(const struct arguments *arguments, long cpus);
-struct link_plan link_plan_of(const struct arguments *arguments);
+bool counts_calls(const struct arguments *arguments);
 
 // Whether it asks for any event besides the timer.
 bool has_events(const struct arguments *arguments);

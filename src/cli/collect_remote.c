@@ -2,14 +2,15 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "cli/collect_plan.h"
 #include "cli/messages.h"
 #include "collect/remote/ssh_hint.h"
 
-struct error *remote_plan_of(const struct arguments *arguments, const struct link_plan *links,
-			     struct remote_address *address, struct remote_plan *plan)
+struct error *remote_plan_of(const struct arguments *arguments, struct remote_address *address,
+			     struct remote_plan *plan)
 {
 	TRY(remote_address_parse(argument_text(arguments, OPTION_TARGET_SYSTEM), address));
-	if (links->offers[SERVICE_COUNTER])
+	if (counts_calls(arguments))
 		return error_with_hint(
 			error_usage("calls cannot be counted with -target-system"),
 			"leave out the knobs that ask for call counts, or install Kelvin on %s and "

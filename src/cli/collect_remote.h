@@ -4,8 +4,8 @@
 #include "cli/arguments.h"
 #include "collect/remote/remote.h"
 
-// `links` is what the command line asks of the libraries. The plan points at `address`.
-struct error *remote_plan_of(const struct arguments *arguments, const struct link_plan *links,
-			     struct remote_address *address, struct remote_plan *plan);
+// The plan points at `address`.
+struct error *remote_plan_of(const struct arguments *arguments, struct remote_address *address,
+			     struct remote_plan *plan);
 // For a local collection: warns of what was probably meant for a remote one.
 void warn_if_meant_remotely(const struct arguments *arguments);

@@ -1,11 +1,11 @@
 // The input is a script of what a target does to its pool, which the ITT or the waits service
 // reads:
-//   service NUMBER, chunk INDEX TID, record TYPE PAYLOAD, close, read,
+//   service NUMBER (0 for ITT), chunk INDEX TID, record TYPE PAYLOAD, close, read,
 //   and to overwrite memory: header, board or poke (the chunk) OFFSET BYTES.
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "collect/link/libraries.h"
 #include "collect/link/pool_reader.h"
-#include "collect/link/services.h"
 #include "collect/os/cpu.h"
 #include "scratch.h"
 #include "script.h"
@@ -105,8 +105,9 @@ void fuzz_rings(struct bytes input)
 {
 	scoped(script) struct script script = script_of(input);
 	script_next_line(&script);
-	bool is_itt = word_number(script.words[1]) == SERVICE_ITT;
-	struct target target = {link_services[is_itt ? SERVICE_ITT : SERVICE_INTERPOSE]};
+	bool is_itt = word_number(script.words[1]) == 0;
+	struct target target = {
+		library_of(is_itt ? COLLECTED_annotations : COLLECTED_waits)->service};
 
 	scoped(recorder) struct recorder recorder;
 	recorder_init(&recorder, discarding_trace(), cpu_arch);
@@ -118,7 +119,7 @@ void fuzz_rings(struct bytes input)
 	struct link_context context = {&plan, .recorder = &recorder, .board = &board};
 	uint32_t options;
 	target.peer.process = thread->process;
-	target.state = target.service->open(&context, &options);
+	target.state = target.service->open(&context, NULL, &options);
 	scoped_fd int fd = pool_reader_open(&target.pool);
 	REQUIRE(fd >= 0);
 	if (target.service->join)

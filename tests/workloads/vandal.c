@@ -46,13 +46,14 @@ static void *map(int fd, size_t size)
 	return memory;
 }
 
-static int call(enum channel_service service, enum channel_purpose purpose)
+static int call(const char *library, enum channel_purpose purpose)
 {
 	struct sockaddr_un address;
 	socklen_t length = channel_address(getenv(CHANNEL_VARIABLE), &address);
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0), fds[2] = {-1, -1};
 	CHECK(connect(fd, (struct sockaddr *)&address, length) == 0);
-	struct channel_request request = {CHANNEL_VERSION, service, purpose};
+	struct channel_request request = {CHANNEL_VERSION, purpose};
+	strcpy(request.library, library);
 	struct channel_reply reply;
 	CHECK(send(fd, &request, sizeof request, 0) > 0);
 	receive(fd, &reply, sizeof reply, fds);
@@ -106,7 +107,7 @@ static void *flicker(void *unused)
 	return unused;
 }
 
-static void race(enum channel_service service)
+static void race(const char *library)
 {
 	pthread_t thread;
 	CHECK(pthread_create(&thread, NULL, flicker, NULL) == 0);
@@ -114,7 +115,7 @@ static void race(enum channel_service service)
 		int64_t now = clock_ns(CLOCK_MONOTONIC);
 		uint32_t index = random() % CHUNKS;
 		struct wait_call wait = {now, now, SYNC_MUTEX, .subject = (uintptr_t)&pool};
-		if (service == SERVICE_ITT)
+		if (strcmp(library, ITT_LIBRARY) == 0)
 			fill_chunk(index, getpid(), ANNOUNCE_MARKER, &(struct announcement){now},
 				   sizeof(struct announcement), 50);
 		else
@@ -124,12 +125,12 @@ static void race(enum channel_service service)
 	pthread_join(thread, NULL);
 }
 
-static void ruin_pool(enum channel_service service)
+static void ruin_pool(const char *library)
 {
-	call(service, CHANNEL_RECORDS);
+	call(library, CHANNEL_RECORDS);
 	fail_to_resize(board_fd);
 	fail_to_resize(pool_fd);
-	race(service);
+	race(library);
 	CHECK(fallocate(pool_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1 << 30) == 0);
 	survivor();
 	scribble(pool.header, POOL_PAGE_BYTES);
@@ -141,7 +142,7 @@ static void ruin_pool(enum channel_service service)
  * with a path and without. */
 static void pry(void)
 {
-	call(SERVICE_INTERPOSE, CHANNEL_RECORDS);
+	call(INTERPOSE_LIBRARY, CHANNEL_RECORDS);
 	for (uint32_t fd = 0; fd < POOL_EXTENT_CHUNKS; fd++) {
 		int64_t now = clock_ns(CLOCK_MONOTONIC);
 		struct {
@@ -155,7 +156,7 @@ static void pry(void)
 /* Gets the plan of this program, and sends counters for it: those given, or else new ones. */
 static int start_counting(int counters, struct plan_header *plan)
 {
-	int socket = call(SERVICE_COUNTER, CHANNEL_DIALOGUE), fds[2];
+	int socket = call(COUNTER_LIBRARY, CHANNEL_DIALOGUE), fds[2];
 	struct count_message message = {.is_program = 1, .address = (uintptr_t)survivor};
 	struct count_answer answer;
 	CHECK(send(socket, &message, sizeof message, 0) > 0);
@@ -182,10 +183,10 @@ int main(int argc, char **argv)
 	struct plan_header plan;
 	int ends[2];
 #define ON(deed) if (strcmp(argv[1], deed) == 0)
-	ON("itt") ruin_pool(SERVICE_ITT);
-	ON("waits") ruin_pool(SERVICE_INTERPOSE);
+	ON("itt") ruin_pool(ITT_LIBRARY);
+	ON("waits") ruin_pool(INTERPOSE_LIBRARY);
 	ON("pry") pry();
-	ON("board") call(SERVICE_ITT, CHANNEL_RECORDS), scribble(map(board_fd, 4096), BOARD_BYTES);
+	ON("board") call(ITT_LIBRARY, CHANNEL_RECORDS), scribble(map(board_fd, 4096), BOARD_BYTES);
 	ON("honest") start_counting(-1, &plan);
 	ON("scribble") scribble(map(start_counting(-1, &plan), 4096), 4096);
 	ON("truncate") CHECK(ftruncate(start_counting(-1, &plan), 0) == 0);

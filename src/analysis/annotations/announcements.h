@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define ITT_LIBRARY "libkelvin-itt.so"
+
 // What the collector wants beyond pauses, thread names and JIT code.
 enum announcement_option { ANNOUNCE_TASKS = 1, ANNOUNCE_SYNC_NAMES = 2 };
 

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define COUNTER_LIBRARY "libkelvin-counter.so"
+
 // The memory file of the code is named this, then "PLAN-BIAS" in hexadecimal. Its mapping thus
 // tells the sampler all it needs, in forked children too.
 #define TRAMPOLINES_NAME "kelvin-trampolines-"

@@ -10,4 +10,5 @@ host_sources += files(
   'collect/trampolines.c',
   'collect/windows.c',
 )
+agent_substitutes += files('collect/unavailable.c')
 subdir('target')

@@ -1,4 +1,5 @@
 collector_sources += files(
+  'collect.c',
   'pmu/common.c',
   'pmu/encode.c',
   'pmu/list.c',

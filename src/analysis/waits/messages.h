@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#define INTERPOSE_LIBRARY "libkelvin-interpose.so"
+
 enum wait_record_type {
 	// A struct wait_call and its path. A struct wait_registers may follow, and then the stack
 	// from its `sp`.

@@ -78,9 +78,16 @@ static bool hear(struct caller *caller)
 	ssize_t got = recv(caller->fd, request, sizeof(*request), MSG_TRUNC);
 	if (got < 0 && errno == EAGAIN)
 		return monotonic_ns() - caller->arrived_ns < LONGEST_SILENCE_NS;
-	caller->has_asked = got == sizeof(*request) && request->version == CHANNEL_VERSION &&
-			    request->service < CHANNEL_SERVICES &&
-			    request->purpose < CHANNEL_PURPOSES;
+	if (got != sizeof(*request) || request->version != CHANNEL_VERSION ||
+	    request->purpose >= CHANNEL_PURPOSES)
+		return false;
+	for_each_analysis(analysis) {
+		const struct target_library *library = library_of(analysis);
+		if (library && strncmp(request->library, library->name, CHANNEL_NAME_BYTES) == 0) {
+			caller->service = analysis;
+			caller->has_asked = true;
+		}
+	}
 	return caller->has_asked;
 }
 

@@ -1,8 +1,7 @@
 // The socket on which libraries in targets call the collector, and the callers that wait there.
 #pragma once
 
-#include "collect/sampler/sampler.h"
-#include "target/shm/channel.h"
+#include "collect/link/libraries.h"
 
 struct caller {
 	int fd;
@@ -10,6 +9,7 @@ struct caller {
 	int64_t arrived_ns;
 	bool has_asked;
 	struct channel_request request;
+	enum collected_analysis service; // whose library it is, once it has asked
 };
 
 struct doorway {

@@ -2,17 +2,11 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/macros.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <xxhash.h>
-
-const struct library target_libraries[CHANNEL_SERVICES] = {
-	[SERVICE_ITT] = {"libkelvin-itt.so", "analysis/annotations/target"},
-	[SERVICE_COUNTER] = {"libkelvin-counter.so", "analysis/calls/target", true},
-	[SERVICE_INTERPOSE] = {"libkelvin-interpose.so", "analysis/waits/target", true},
-	[SERVICE_TIMER] = {"libkelvin-timer.so", "target/timer", true},
-};
 
 void environment_deinit(struct environment *environment)
 {
@@ -21,7 +15,7 @@ void environment_deinit(struct environment *environment)
 	vec_deinit(environment);
 }
 
-static struct error *find_library(const struct library *library, char **path)
+static struct error *find_library(const struct target_library *library, char **path)
 {
 	scoped_free char *folder = procfs_executable(getpid());
 	if (!folder)
@@ -75,51 +69,39 @@ static void extend(struct environment *environment, const char *name, const char
 }
 
 // Asking for tasks in so many words chooses Kelvin's.
-static bool names_other_collector(const struct link_plan *plan, const char *variable)
+bool library_yields(const struct target_library *library, const struct link_plan *plan,
+		    const char *variable)
 {
 	const char *path = getenv(variable);
 	return path && *path && !plan->expects_itt &&
-	       strcmp(path_basename(path), target_libraries[SERVICE_ITT].name) != 0;
+	       strcmp(path_basename(path), library->name) != 0;
 }
 
-bool libraries_yield_itt(const struct link_plan *plan)
-{
-	return plan->offers[SERVICE_ITT] && names_other_collector(plan, ITT_VARIABLE);
-}
-
-static void offer_itt(const struct link_plan *plan, const char *variable, const char *path,
-		      struct environment *environment)
-{
-	if (!names_other_collector(plan, variable))
-		vec_push(environment, xasprintf("%s=%s", variable, path));
-}
-
-struct error *libraries_offer(struct link_plan *plan, bool may_preload,
+struct error *libraries_offer(struct link_context *context, bool may_preload,
 			      const struct listener *listener, struct environment *environment)
 {
-#ifndef __x86_64__
-	if (plan->offers[SERVICE_COUNTER])
-		return error_with_hint(error_usage("calls can be counted only on x86-64"),
-				       "leave out the knobs that ask for call counts");
-#endif
 	scoped(buffer) struct buffer preloads = {0};
-	for (size_t service = 0; service < CHANNEL_SERVICES; service++) {
-		if (!plan->offers[service])
+	for_each_analysis(analysis) {
+		const struct target_library *library = library_of(analysis);
+		if (!context->offers[analysis])
 			continue;
+		TRY(library->check_machine ? library->check_machine() : NULL);
 		scoped_free char *path = NULL;
-		scoped_error struct error *err = find_library(&target_libraries[service], &path);
-		if (target_libraries[service].is_preloaded) {
+		scoped_error struct error *err = find_library(library, &path);
+		if (is_preloaded(library)) {
 			if (!path)
 				return take_pointer(&err);
 			TRY(make_plain(&path));
 			buffer_printf(&preloads, "%s%s", preloads.size ? ":" : "", path);
 		} else if (err) {
-			tell(listener, MESSAGE_WARNING, "ITT calls will do nothing: %s; %s",
+			tell(listener, MESSAGE_WARNING, "%s: %s; %s", library->if_missing,
 			     err->message, err->hint);
-			plan->offers[service] = false;
-		} else {
-			offer_itt(plan, ITT_VARIABLE, path, environment);
-			offer_itt(plan, "INTEL_JIT_PROFILER64", path, environment);
+			context->offers[analysis] = false;
+		}
+		for (size_t i = 0; path && i < COUNT_OF(library->variables); i++) {
+			const char *variable = library->variables[i];
+			if (variable && !library_yields(library, context->plan, variable))
+				vec_push(environment, xasprintf("%s=%s", variable, path));
 		}
 	}
 	if (preloads.size && may_preload) {

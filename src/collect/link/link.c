@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "collect/link/pool_reader.h"
-#include "collect/link/services.h"
 #include "collect/link/shared_file.h"
 #include "collect/link/thread_ids.h"
 
@@ -22,19 +21,16 @@ struct peer {
 struct linked_process {
 	size_t index;
 	struct thread_ids threads;
-	struct peer *peers[CHANNEL_SERVICES];
+	struct peer *peers[COLLECTED_ANALYSES];
 };
 
 // Calls a service's hook, if it is open and has that one.
 #define CALL(links, service, hook, ...)                                                            \
 	do {                                                                                       \
-		if ((links)->services[service].state && link_services[service]->hook)              \
-			link_services[service]->hook((links)->services[service].state,             \
-						     ##__VA_ARGS__);                               \
+		if ((links)->services[service].state && library_of(service)->service->hook)        \
+			library_of(service)->service->hook((links)->services[service].state,       \
+							   ##__VA_ARGS__);                         \
 	} while (0)
-
-#define for_each_service(service)                                                                  \
-	for (size_t service = 0; (service) < CHANNEL_SERVICES; (service)++)
 
 static struct error *open_channel(struct links *links)
 {
@@ -48,10 +44,16 @@ static struct error *open_channel(struct links *links)
 	return doorway_open(&links->doorway);
 }
 
-void links_init(struct links *links, const struct link_plan *plan)
+void links_init(struct links *links, const struct link_plan *plan,
+		const bool analyses[COLLECTED_ANALYSES], bool samples_by_signal)
 {
-	links->plan = *plan;
-	for_each_service(service) links->plan.offers[service] &= link_services[service] != NULL;
+	links->context.plan = plan;
+	for_each_analysis(service) {
+		const struct target_library *library = library_of(service);
+		links->context.offers[service] = analyses[service] && library &&
+						 !plan->withholds[service] &&
+						 (samples_by_signal || !library->brings_samples);
+	}
 }
 
 struct error *links_offer(struct links *links, const char *program, const struct listener *listener,
@@ -64,11 +66,11 @@ struct error *links_offer(struct links *links, const char *program, const struct
 		     "%s, so nothing is collected from inside it; check 'ulimit -f' and 'ulimit "
 		     "-n'",
 		     err->message);
-		links->plan = (struct link_plan){0};
+		memset(links->context.offers, 0, sizeof(links->context.offers));
 		return NULL;
 	}
 	vec_push(environment, xasprintf(CHANNEL_VARIABLE "=%s", links->doorway.name));
-	return libraries_offer(&links->plan, !program || !is_foreign_program(program), listener,
+	return libraries_offer(&links->context, !program || !is_foreign_program(program), listener,
 			       environment);
 }
 
@@ -102,7 +104,7 @@ static void read_pool(struct links *links, struct linked_process *linked, size_t
 	struct peer *peer = linked->peers[service];
 	if (!peer || !peer->pool.view.header)
 		return;
-	struct delivery delivery = {link_services[service], links->services[service].state,
+	struct delivery delivery = {library_of(service)->service, links->services[service].state,
 				    &linked->threads, &peer->shown};
 	struct pool_visitor visitor = {deliver_thread, deliver_record, &delivery, &links->scratch};
 	links->is_behind |= pool_reader_read(&peer->pool, &visitor, most_bytes);
@@ -120,7 +122,8 @@ static void read_pools(struct links *links, size_t most_bytes)
 {
 	links->is_behind = false;
 	vec_for_each(linked, &links->processes) {
-		for_each_service(service) read_pool(links, *linked, service, most_bytes);
+		for_each_analysis(service)
+			read_pool(links, *linked, service, most_bytes);
 	}
 }
 
@@ -142,14 +145,16 @@ static void end_process(void *context, struct live_process *process)
 	struct links *links = context;
 	struct linked_process *linked = take_pointer(&process->linked);
 	if (linked) {
-		for_each_service(service) dismiss_peer(links, linked, service);
+		for_each_analysis(service)
+			dismiss_peer(links, linked, service);
 		links->processes.items[linked->index] = vec_last(&links->processes);
 		links->processes.items[linked->index]->index = linked->index;
 		links->processes.count--;
 		thread_ids_deinit(&linked->threads);
 		free(linked);
 	}
-	for_each_service(service) CALL(links, service, process_ending, process);
+	for_each_analysis(service)
+		CALL(links, service, process_ending, process);
 }
 
 static void end_thread(void *context, struct live_thread *thread)
@@ -158,9 +163,11 @@ static void end_thread(void *context, struct live_thread *thread)
 	if (!linked)
 		return;
 	// Its last samples must come before its account is closed.
-	if (linked->peers[SERVICE_TIMER]) {
-		pool_reader_look(&linked->peers[SERVICE_TIMER]->pool);
-		read_pool(context, linked, SERVICE_TIMER, SIZE_MAX);
+	for_each_analysis(service) {
+		if (!linked->peers[service] || !library_of(service)->brings_samples)
+			continue;
+		pool_reader_look(&linked->peers[service]->pool);
+		read_pool(context, linked, service, SIZE_MAX);
 	}
 	thread_ids_note_end(&linked->threads, thread);
 }
@@ -185,10 +192,13 @@ static void check_mapping(void *context, struct live_process *process,
 	if (!plan->is_launch || plan->whole_system || module->type != TRACE_MODULE_FILE)
 		return;
 	scoped_fd int fd = is_program ? module_open_file(module) : -1;
-	if (is_program)
+	if (is_program) {
 		obstacles_check_program(&links->obstacles, module->path, fd);
-	else
-		obstacles_check_library(&links->obstacles, process, module->path);
+		return;
+	}
+	for_each_analysis(service)
+		CALL(links, service, mapped, process, module->path);
+	obstacles_check_library(&links->obstacles, process, module->path);
 }
 
 static void check_program(struct links *links, const char *path)
@@ -202,7 +212,7 @@ static void check_program(struct links *links, const char *path)
 static void check_targets(struct links *links)
 {
 	const struct sampling_plan *plan = links->context.sampler->plan;
-	links->obstacles = (struct obstacles){&links->plan, plan, links->context.recorder->trace};
+	links->obstacles = (struct obstacles){&links->context};
 	if (plan->is_launch) {
 		check_program(links, links->program);
 		return;
@@ -214,20 +224,21 @@ static void check_targets(struct links *links)
 	}
 }
 
-void links_begin(struct links *links, struct sampler *sampler)
+void links_begin(struct links *links, struct sampler *sampler,
+		 void *const states[COLLECTED_ANALYSES])
 {
 	links->context.sampler = sampler;
-	links->context.plan = &links->plan;
+	links->context.obstacles = &links->obstacles;
 	links->context.sampling = sampler->plan;
 	links->context.recorder = sampler->recorder;
 	sampler->recorder->tasks.observer =
 		(struct task_observer){end_process, end_thread, check_mapping, links};
 	check_targets(links);
-	for_each_service(service)
-	{
-		if (links->plan.offers[service] && links->doorway.name)
-			links->services[service].state = link_services[service]->open(
-				&links->context, &links->services[service].options);
+	for_each_analysis(service) {
+		if (links->context.offers[service] && links->doorway.name)
+			links->services[service].state = library_of(service)->service->open(
+				&links->context, states[service],
+				&links->services[service].options);
 	}
 }
 
@@ -251,8 +262,7 @@ void links_end(struct links *links)
 	vec_for_each(process, &tasks->processes)
 		end_process(links, *process);
 	tasks->observer = (struct task_observer){0};
-	for_each_service(service)
-	{
+	for_each_analysis(service) {
 		CALL(links, service, close);
 		links->services[service].state = NULL;
 	}
@@ -296,7 +306,7 @@ static struct linked_process *link_process(struct links *links, struct live_proc
 static struct link_asker asker_of(struct links *links, const struct caller *caller,
 				  struct live_process *process)
 {
-	pid_t tid = caller->request.tid;
+	pid_t tid = (pid_t)caller->request.tid;
 	bool waits = links->context.recorder->schedule.records_waits && process &&
 		     caller->request.purpose != CHANNEL_NOTICE;
 	if (!waits || !thread_ids_find(&link_process(links, process)->threads, &tid))
@@ -308,7 +318,7 @@ static void reply(const struct links *links, const struct caller *caller, int po
 		  uint32_t pool_extents)
 {
 	struct channel_reply reply = {monotonic_ns(), pool_extents,
-				      links->services[caller->request.service].options};
+				      links->services[caller->service].options};
 	shared_file_send(caller->fd, &reply, sizeof(reply), (int[]){links->board_fd, pool_fd},
 			 pool_fd < 0 ? 1 : 2);
 }
@@ -316,7 +326,7 @@ static void reply(const struct links *links, const struct caller *caller, int po
 static void admit_peer(struct links *links, const struct caller *caller,
 		       struct live_process *process)
 {
-	size_t service = caller->request.service;
+	size_t service = caller->service;
 	scoped_free struct peer *peer = xcalloc(1, sizeof(*peer));
 	scoped_fd int pool_fd = pool_reader_open(&peer->pool);
 	if (pool_fd < 0)
@@ -334,14 +344,14 @@ static void admit_peer(struct links *links, const struct caller *caller,
 static void admit(struct links *links, const struct caller *caller)
 {
 	scoped_fd int socket = caller->fd;
-	size_t service = caller->request.service;
+	size_t service = caller->service;
 	enum channel_purpose purpose = caller->request.purpose;
 	if (!links->services[service].state)
 		return;
 	struct live_process *process = process_of(links, caller->pid);
 	struct link_asker asker = asker_of(links, caller, process);
 	link_note_answer(&links->context, asker);
-	if (process && purpose == CHANNEL_RECORDS && link_services[service]->record)
+	if (process && purpose == CHANNEL_RECORDS && library_of(service)->service->record)
 		admit_peer(links, caller, process);
 	if (process && purpose == CHANNEL_DIALOGUE)
 		reply(links, caller, -1, 0);
@@ -352,15 +362,15 @@ static void admit(struct links *links, const struct caller *caller)
 void links_add_waits(const struct links *links, struct poll_set *set)
 {
 	doorway_add_waits(&links->doorway, set);
-	for_each_service(service) CALL(links, service, add_waits, set);
+	for_each_analysis(service)
+		CALL(links, service, add_waits, set);
 }
 
 void links_before_drain(struct links *links)
 {
 	doorway_listen(&links->doorway);
 	vec_for_each(linked, &links->processes) {
-		for_each_service(service)
-		{
+		for_each_analysis(service) {
 			if ((*linked)->peers[service])
 				pool_reader_look(&(*linked)->peers[service]->pool);
 		}
@@ -372,22 +382,28 @@ void links_after_drain(struct links *links, bool reads_all)
 	for (struct caller caller; doorway_next(&links->doorway, &caller);)
 		admit(links, &caller);
 	read_pools(links, reads_all ? SIZE_MAX : ROUTINE_BYTES);
-	for_each_service(service) CALL(links, service, work);
+	for_each_analysis(service)
+		CALL(links, service, work);
 }
 
 void links_flush(struct links *links)
 {
 	check_board(links);
-	for_each_service(service) CALL(links, service, flush);
+	for_each_analysis(service)
+		CALL(links, service, flush);
 }
 
 bool links_may_resume(const struct links *links)
 {
 	vec_for_each(caller, &links->doorway.callers) {
-		if (caller->has_asked && caller->request.service == SERVICE_ITT)
+		if (caller->has_asked && library_of(caller->service)->can_resume)
 			return true;
 	}
-	return links->services[SERVICE_ITT].peers;
+	for_each_analysis(service) {
+		if (links->services[service].peers && library_of(service)->can_resume)
+			return true;
+	}
+	return false;
 }
 
 void links_set_paused(struct links *links, bool paused, int64_t time_ns)

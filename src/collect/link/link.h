@@ -11,7 +11,6 @@ struct linked_process;
 
 // Zero is one that offers nothing. It must not move.
 struct links {
-	struct link_plan plan;
 	struct link_context context;
 	struct doorway doorway;
 	struct obstacles obstacles;
@@ -21,20 +20,23 @@ struct links {
 		uint32_t options;
 		size_t peers;
 		uint64_t dropped;
-	} services[CHANNEL_SERVICES];
+	} services[COLLECTED_ANALYSES];
 	VEC(struct linked_process *) processes;
 	char *program;
 	struct buffer scratch;
 	bool is_behind; // records were left for the next drain
 };
 
-void links_init(struct links *links, const struct link_plan *plan);
+// Offers the libraries of the analyses that are on. The plan must not move.
+void links_init(struct links *links, const struct link_plan *plan,
+		const bool analyses[COLLECTED_ANALYSES], bool samples_by_signal);
 // Before a program is forked: listens, and adds what its environment needs. `program` is the path
 // of its file, or NULL.
 struct error *links_offer(struct links *links, const char *program, const struct listener *listener,
 			  struct environment *environment);
-// Before it runs.
-void links_begin(struct links *links, struct sampler *sampler);
+// Before it runs. Each service is given the state of its analysis.
+void links_begin(struct links *links, struct sampler *sampler,
+		 void *const states[COLLECTED_ANALYSES]);
 // Reads what is left and closes the services, while the sampler's processes still exist.
 void links_end(struct links *links);
 void links_deinit(struct links *links);

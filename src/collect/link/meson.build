@@ -8,6 +8,3 @@ collector_sources += files(
   'shared_file.c',
   'thread_ids.c',
 )
-host_sources += files(
-  'services.c',
-)

@@ -25,51 +25,70 @@ static bool is_new(struct obstacles *obstacles, const char *text)
 	return intern_bytes(&obstacles->seen, text, strlen(text)) == known;
 }
 
-// Warns at once, and keeps the sentence for the summary.
-static void say(struct obstacles *obstacles, char *sentence)
+void obstacles_say(struct obstacles *obstacles, char *sentence)
 {
 	scoped_free char *owned = sentence;
 	if (obstacles->count == MOST_SENTENCES || !is_new(obstacles, sentence))
 		return;
-	tell(obstacles->sampling->listener, MESSAGE_WARNING, "%s", sentence);
+	tell(obstacles->context->sampling->listener, MESSAGE_WARNING, "%s", sentence);
 	buffer_printf(&obstacles->sentences, "%s%c%s.", obstacles->count++ ? " " : "",
 		      *sentence - 'a' + 'A', sentence + 1);
-	trace_write_info(obstacles->trace, INFO_RUNTIME_LIMITS, "%s",
+	trace_write_info(obstacles->context->recorder->trace, INFO_RUNTIME_LIMITS, "%s",
 			 buffer_text(&obstacles->sentences));
 }
 
-// What the libraries would have brought, as a list in a sentence; NULL for nothing.
-static char *list_missing(const struct link_plan *plan, bool uses_itt)
+// Whether a program holds the name of a variable that loads the library, as its clients do.
+static bool holds_client(int fd, const struct target_library *library)
 {
-	const char *parts[CHANNEL_SERVICES];
-	size_t count = 0;
-	if (uses_itt)
-		parts[count++] = "ITT tasks and pauses";
-	if (plan->offers[SERVICE_COUNTER])
-		parts[count++] = "call counts";
-	if (plan->offers[SERVICE_INTERPOSE])
-		parts[count++] = "the names of locks and OpenMP regions";
-	struct buffer list = {0};
-	for (size_t i = 0; i < count; i++)
-		buffer_printf(&list, "%s%s", i ? ", and " : "", parts[i]);
-	return (char *)list.data;
-}
-
-// Both clients and Kelvin's own header hold the name of one of these variables.
-static bool holds_itt_client(int fd)
-{
-	static const char *const marks[] = {"INTEL_LIBITTNOTIFY", "INTEL_JIT_PROFILER"};
+	enum { OVERLAP_BYTES = 64 };
 	scoped_free char *bytes = xmalloc(SEARCH_STEP_BYTES);
 	ssize_t got = SEARCH_STEP_BYTES;
 	for (off_t at = 0; got == SEARCH_STEP_BYTES && at < MOST_SEARCHED_BYTES;
-	     at += SEARCH_STEP_BYTES - (off_t)strlen(marks[0])) {
+	     at += SEARCH_STEP_BYTES - OVERLAP_BYTES) {
 		got = pread(fd, bytes, SEARCH_STEP_BYTES, at);
-		for (size_t i = 0; got > 0 && i < COUNT_OF(marks); i++) {
-			if (memmem(bytes, (size_t)got, marks[i], strlen(marks[i])))
+		for (size_t i = 0; got > 0 && i < COUNT_OF(library->variables); i++) {
+			const char *name = library->variables[i];
+			if (name && memmem(bytes, (size_t)got, name, strlen(name) - strlen("64")))
 				return true;
 		}
 	}
 	return false;
+}
+
+// Why the result should have had what a library brings.
+struct demand {
+	bool by_offer;	    // counts for those that are preloaded; the others need one of:
+	bool by_option;	    // the user asked in so many words
+	int program_fd;	    // the program is a client; or -1
+	const char *mapped; // a process has mapped its file; or NULL
+};
+
+static bool is_in_demand(const struct target_library *library, bool is_offered,
+			 struct demand demand)
+{
+	if (is_preloaded(library))
+		return is_offered && demand.by_offer;
+	return demand.by_option || (demand.mapped && strstr(demand.mapped, library->name)) ||
+	       (demand.program_fd >= 0 && holds_client(demand.program_fd, library));
+}
+
+// Says what the libraries would have brought, if anything: first those loaded on demand.
+static void say_lacking(struct obstacles *obstacles, struct demand demand, const char *subject,
+			const char *cause_and_cure)
+{
+	scoped(buffer) struct buffer list = {0};
+	for (int preloaded = 0; preloaded <= 1; preloaded++) {
+		for_each_analysis(analysis) {
+			const struct target_library *library = library_of(analysis);
+			if (library && library->brings && is_preloaded(library) == preloaded &&
+			    is_in_demand(library, obstacles->context->offers[analysis], demand))
+				buffer_printf(&list, "%s%s", list.size ? ", and " : "",
+					      library->brings);
+		}
+	}
+	if (list.size)
+		obstacles_say(obstacles, xasprintf("the result lacks %s, since %s %s",
+						   buffer_text(&list), subject, cause_and_cure));
 }
 
 static bool read_header(int fd, Elf64_Ehdr *header)
@@ -135,47 +154,40 @@ const char *obstacle_to_libraries(const char *path)
 	return obstacle ? obstacle->cause : NULL;
 }
 
-static void say_missing(struct obstacles *obstacles, const char *missing, const char *subject,
-			const struct obstacle *obstacle)
+static void say_hindered(struct obstacles *obstacles, struct demand demand, const char *subject,
+			 const struct obstacle *obstacle)
 {
-	if (missing)
-		say(obstacles,
-		    xasprintf("the result lacks %s, since %s %s and cannot load Kelvin's "
-			      "libraries; %s",
-			      missing, subject, obstacle->cause, obstacle->cure));
+	scoped_free char *why = xasprintf("%s and cannot load Kelvin's libraries; %s",
+					  obstacle->cause, obstacle->cure);
+	say_lacking(obstacles, demand, subject, why);
 }
 
 void obstacles_check_program(struct obstacles *obstacles, const char *path, int fd)
 {
 	if (obstacles->count == MOST_SENTENCES || !is_new(obstacles, path))
 		return;
-	const struct link_plan *plan = obstacles->plan;
-	if (obstacles->sampling->is_launch && libraries_yield_itt(plan))
-		say(obstacles, xstrdup("the result lacks ITT tasks and pauses, since " ITT_VARIABLE
-				       " names another collector; unset it"));
-	const struct obstacle *obstacle =
-		obstacles->sampling->is_launch ? obstacle_of(path, fd) : &ATTACHED;
-	if (!obstacle || (obstacle == &ATTACHED && plan->expects_itt))
-		return;
-	scoped_free char *missing =
-		list_missing(obstacle == &ATTACHED ? &(struct link_plan){0} : plan,
-			     plan->expects_itt || holds_itt_client(fd));
-	say_missing(obstacles, missing, path_basename(path), obstacle);
+	const struct link_context *context = obstacles->context;
+	bool is_launch = context->sampling->is_launch, is_expected = context->plan->expects_itt;
+	for_each_analysis(analysis) {
+		const struct target_library *library = library_of(analysis);
+		const char *variable = context->offers[analysis] ? library->variables[0] : NULL;
+		if (is_launch && variable && library_yields(library, context->plan, variable))
+			obstacles_say(obstacles,
+				      xasprintf("the result lacks %s, since %s names another "
+						"collector; unset it",
+						library->brings, variable));
+	}
+	// Of an attach, obstacles_note_attach has told all but what only the program's file shows.
+	const struct obstacle *obstacle = is_launch ? obstacle_of(path, fd) : &ATTACHED;
+	if (obstacle && (is_launch || !is_expected))
+		say_hindered(obstacles, (struct demand){is_launch, is_expected, fd},
+			     path_basename(path), obstacle);
 }
 
 void obstacles_note_attach(struct obstacles *obstacles)
 {
-	scoped_free char *missing = list_missing(obstacles->plan, obstacles->plan->expects_itt);
-	say_missing(obstacles, missing, "the target", &ATTACHED);
-}
-
-static void say_lacking(struct obstacles *obstacles, bool uses_itt, const char *subject,
-			const char *cause_and_cure)
-{
-	scoped_free char *missing = list_missing(obstacles->plan, uses_itt);
-	if (missing)
-		say(obstacles, xasprintf("the result lacks %s, since %s %s", missing, subject,
-					 cause_and_cure));
+	say_hindered(obstacles, (struct demand){true, obstacles->context->plan->expects_itt, -1},
+		     "the target", &ATTACHED);
 }
 
 // The collector's socket has a name only within its network namespace.
@@ -187,39 +199,18 @@ static bool is_in_other_network(pid_t pid)
 	       theirs.st_ino != ours.st_ino;
 }
 
-static bool has_name_start(const char *path, const char *start)
-{
-	return strncmp(path_basename(path), start, strlen(start)) == 0;
-}
-
-static bool uses_musl(const struct live_process *process)
-{
-	vec_for_each(mapping, &process->space.mappings) {
-		const char *path = mapping->module->path;
-		if (has_name_start(path, "ld-musl-") || strstr(path, "-musl/libc.so"))
-			return true;
-	}
-	return false;
-}
-
 void obstacles_check_library(struct obstacles *obstacles, const struct live_process *process,
 			     const char *path)
 {
-	// musl's loader does not see wrappers that are exported only under a version.
-	if (obstacles->plan->offers[SERVICE_INTERPOSE] && has_name_start(path, "libgomp") &&
-	    uses_musl(process))
-		say(obstacles, xasprintf("the result lacks the OpenMP regions of %s, since it uses "
-					 "musl; build it with glibc",
-					 process->name));
-	if (!has_name_start(path, LIBRARY_PREFIX) || process->linked)
+	if (!path_has_name_start(path, LIBRARY_PREFIX) || process->linked)
 		return;
-	bool is_itt = strstr(path, "-itt.so");
+	struct demand demand = {true, false, -1, path};
 	if (is_in_other_network(process->account.pid))
 		say_lacking(
-			obstacles, is_itt, process->name,
+			obstacles, demand, process->name,
 			"cannot reach Kelvin from its network namespace; run Kelvin inside that");
 	else if (seccomp_filters_of(process->account.pid) > seccomp_filters_of(getpid()))
-		say_lacking(obstacles, is_itt, process->name,
+		say_lacking(obstacles, demand, process->name,
 			    "has a seccomp filter that Kelvin's libraries cannot read; run Kelvin "
 			    "under that too");
 }
@@ -227,20 +218,23 @@ void obstacles_check_library(struct obstacles *obstacles, const struct live_proc
 void obstacles_check_board(struct obstacles *obstacles, const struct board *board)
 {
 	if (board->omissions & OMITTED_FOR_FILTER)
-		say(obstacles, xstrdup("the result lacks some of what Kelvin's libraries collect, "
-				       "since a seccomp filter might have ended the program over "
-				       "their system calls; turn its sandbox off"));
+		obstacles_say(obstacles,
+			      xstrdup("the result lacks some of what Kelvin's libraries collect, "
+				      "since a seccomp filter might have ended the program over "
+				      "their system calls; turn its sandbox off"));
 	if (board->omissions & OMITTED_AS_UNREADABLE)
-		say_lacking(obstacles, false, "a child",
+		say_lacking(obstacles, (struct demand){true, false, -1}, "a child",
 			    "cannot read Kelvin's libraries from its root folder or as its user; "
 			    "install Kelvin where it can");
 }
 
 void obstacles_note_damage(struct obstacles *obstacles, const char *program)
 {
-	say(obstacles,
-	    xasprintf(
-		    "the memory that %s shares with Kelvin was overwritten, so some of what it "
-		    "recorded is missing or wrong; look for a stray write with -fsanitize=address",
-		    program));
+	obstacles_say(
+		obstacles,
+		xasprintf(
+			"the memory that %s shares with Kelvin was overwritten, so some of what it "
+			"recorded is missing or wrong; look for a stray write with "
+			"-fsanitize=address",
+			program));
 }

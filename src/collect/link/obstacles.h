@@ -5,17 +5,18 @@
 #include "collect/link/service.h"
 #include "target/shm/preloads.h"
 
-// Zero, with the first three set, is ready.
+// Zero, with the first set, is ready.
 struct obstacles {
-	const struct link_plan *plan;
-	const struct sampling_plan *sampling;
-	struct trace_writer *trace;
+	const struct link_context *context;
 	struct intern_pool seen; // programs and sentences
 	struct buffer sentences;
 	unsigned count;
 };
 
 void obstacles_deinit(struct obstacles *obstacles);
+
+// Warns at once, and keeps the sentence for the summary. It takes over the text.
+void obstacles_say(struct obstacles *obstacles, char *sentence);
 
 // Of an open program.
 bool gains_privileges(int fd);

@@ -1,22 +1,27 @@
 // What the collector does for one kind of library in the targets.
 #pragma once
 
+#include "collect/analysis.h"
 #include "collect/sampler/sampler.h"
 #include "target/shm/board.h"
 #include "target/shm/channel.h"
 
 // What the command line asks of the libraries.
 struct link_plan {
-	bool offers[CHANNEL_SERVICES];
+	bool withholds[COLLECTED_ANALYSES]; // the analysis is to do without its library
 	bool records_tasks;
 	bool expects_itt; // the user asked for tasks in so many words
 	const char *const *counted_modules;
 	size_t counted_module_count;
 };
 
+struct obstacles;
+
 // It lasts until the service is closed.
 struct link_context {
 	const struct link_plan *plan;
+	bool offers[COLLECTED_ANALYSES]; // whether the program is given its library
+	struct obstacles *obstacles;
 	const struct sampling_plan *sampling;
 	struct sampler *sampler;
 	struct recorder *recorder;
@@ -61,8 +66,9 @@ struct link_record {
 
 // Only `open` is required. The rest get the state that `open` returned.
 struct link_service {
-	// Before the program starts. `options` goes to each library that connects.
-	void *(*open)(struct link_context *context, uint32_t *options);
+	// Before the program starts. `analysis` is the state of the library's analysis, if that
+	// has any. `options` goes to each library that connects.
+	void *(*open)(struct link_context *context, void *analysis, uint32_t *options);
 	// When the collection ends, after every peer has left.
 	void (*close)(void *state);
 
@@ -83,6 +89,8 @@ struct link_service {
 	void (*leave)(void *state, struct link_peer *peer);
 	// At the same moments, after `leave`, for every process, whether it connected or not.
 	void (*process_ending)(void *state, struct live_process *process);
+	// A process of a launch has mapped a file other than its program.
+	void (*mapped)(void *state, const struct live_process *process, const char *path);
 
 	// Adds descriptors that call for `work`, which follows every drain of the sampler.
 	void (*add_waits)(void *state, struct poll_set *set);

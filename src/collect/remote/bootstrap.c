@@ -175,17 +175,18 @@ struct error *bootstrap_run(struct bootstrap *b, const struct inheritance *inher
 	return wait_for_hello(b);
 }
 
-void bootstrap_send_libraries(const struct bootstrap *b, const struct link_plan *plan)
+void bootstrap_send_libraries(const struct bootstrap *b, const bool analyses[COLLECTED_ANALYSES])
 {
-	for (size_t service = 0; service < CHANNEL_SERVICES; service++) {
-		const struct library *library = &target_libraries[service];
+	for_each_analysis(analysis) {
+		const struct target_library *library = library_of(analysis);
 		scoped(buffer) struct buffer contents = {0};
-		scoped_free char *folder =
-			plan->offers[service] ? xasprintf("src/%s", library->build_folder) : NULL;
+		scoped_free char *folder = analyses[analysis] && library
+						   ? xasprintf("src/%s", library->build_folder)
+						   : NULL;
 		if (!folder || !read_own_file(b->machine, folder, library->name, &contents))
 			continue;
 		wire_send(&b->ssh->wire,
-			  (struct wire_frame){WIRE_LIBRARY, (uint16_t)service,
+			  (struct wire_frame){WIRE_LIBRARY, (uint16_t)analysis,
 					      .payload = {contents.data, contents.size}});
 	}
 }

@@ -2,7 +2,7 @@
 // its basic commands. It takes one connection, so a password is asked for once.
 #pragma once
 
-#include "collect/link/service.h"
+#include "collect/analysis.h"
 #include "collect/remote/ssh.h"
 
 struct bootstrap {
@@ -16,5 +16,6 @@ struct bootstrap {
 
 // Returns once the agent has said hello.
 struct error *bootstrap_run(struct bootstrap *bootstrap, const struct inheritance *inheritance);
-// Sends those that the plan offers. The agent knows what to do about one that is missing.
-void bootstrap_send_libraries(const struct bootstrap *bootstrap, const struct link_plan *plan);
+// Sends those of the analyses that are on. The agent knows what to do about one that is missing.
+void bootstrap_send_libraries(const struct bootstrap *bootstrap,
+			      const bool analyses[COLLECTED_ANALYSES]);

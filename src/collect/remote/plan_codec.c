@@ -43,11 +43,10 @@ static void carry_plan(struct carrier *c, struct session_plan *plan, struct remo
 	carry_flag(c, &plan->sampling.whole_system);
 	carry_flag(c, &plan->sampling.follow_children);
 	carry_flag(c, &plan->sampling.start_paused);
-	carry_flag(c, &plan->sampling.records_waits);
 	CARRY(c, plan->sampling.interval_ns);
 	CARRY(c, plan->sampling.stack_bytes);
-	for (size_t service = 0; service < CHANNEL_SERVICES; service++)
-		carry_flag(c, &plan->links.offers[service]);
+	for_each_analysis(analysis)
+		carry_flag(c, &plan->analyses[analysis]);
 	carry_flag(c, &plan->links.records_tasks);
 	carry_flag(c, &plan->links.expects_itt);
 	CARRY(c, plan->sampler);

@@ -257,7 +257,7 @@ struct error *remote_start(struct remote *r, struct session_plan plan)
 {
 	r->session.plan = plan;
 	if (plan.program)
-		bootstrap_send_libraries(&r->bootstrap, &plan.links);
+		bootstrap_send_libraries(&r->bootstrap, plan.analyses);
 	scoped(buffer) struct buffer encoded = {0};
 	plan_encode(&plan, r->plan.target, &encoded);
 	send_frame(r, (struct wire_frame){WIRE_PLAN, .number = (uint64_t)r->patience_ns,

@@ -54,23 +54,23 @@ static int map_ring(struct perf_events *events, int cpu, enum ring_use use, size
 	return perf_ring_map(&vec_last(&events->rings).ring, fd, bytes);
 }
 
-static size_t tracking_ring_bytes(size_t bytes, bool records_waits)
+static size_t tracking_ring_bytes(size_t bytes, bool needs_switches)
 {
 	return CLAMP(
-		bytes / (records_waits ? WAITS_TRACKING_RING_FRACTION : TRACKING_RING_FRACTION),
+		bytes / (needs_switches ? WAITS_TRACKING_RING_FRACTION : TRACKING_RING_FRACTION),
 		(size_t)MAX(LEAST_TRACKING_RING_BYTES, getpagesize()),
 		(size_t)MOST_TRACKING_RING_BYTES);
 }
 
 // For one CPU. Each ring has a page for its header.
-static size_t locked_bytes(size_t bytes, bool records_waits)
+static size_t locked_bytes(size_t bytes, bool needs_switches)
 {
-	return bytes + tracking_ring_bytes(bytes, records_waits) + 2 * (size_t)getpagesize();
+	return bytes + tracking_ring_bytes(bytes, needs_switches) + 2 * (size_t)getpagesize();
 }
 
-static int map_rings(struct perf_events *events, size_t bytes, bool records_waits)
+static int map_rings(struct perf_events *events, size_t bytes, bool needs_switches)
 {
-	size_t tracking_bytes = tracking_ring_bytes(bytes, records_waits);
+	size_t tracking_bytes = tracking_ring_bytes(bytes, needs_switches);
 	scoped_vec struct cpus cpus = {0};
 	online_cpus(&cpus);
 	vec_for_each(cpu, &cpus) {
@@ -81,7 +81,7 @@ static int map_rings(struct perf_events *events, size_t bytes, bool records_wait
 	return 0;
 }
 
-static struct error *map_largest_rings(struct perf_events *events, bool records_waits,
+static struct error *map_largest_rings(struct perf_events *events, bool needs_switches,
 				       uint32_t local_ranks)
 {
 	size_t bytes = events->has_switch ? MOST_SWITCH_RING_BYTES : MOST_RING_BYTES;
@@ -89,9 +89,9 @@ static struct error *map_largest_rings(struct perf_events *events, bool records_
 	while (bytes > MOST_RING_BYTES / 16 && bytes * cpus * MAX(local_ranks, 1) > ALL_RINGS_BYTES)
 		bytes /= 2;
 	uint64_t share = lock_allowance_share(local_ranks);
-	while (bytes > LEAST_RING_BYTES && locked_bytes(bytes, records_waits) * cpus > share)
+	while (bytes > LEAST_RING_BYTES && locked_bytes(bytes, needs_switches) * cpus > share)
 		bytes /= 2;
-	for (int errnum; (errnum = map_rings(events, bytes, records_waits)); bytes /= 2) {
+	for (int errnum; (errnum = map_rings(events, bytes, needs_switches)); bytes /= 2) {
 		unmap_rings(events);
 		if (errnum != EPERM && errnum != ENOMEM)
 			return error_with_hint(
@@ -160,8 +160,8 @@ static struct perf_event_attr tracking_attr(void)
 struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
 			       bool sample_kernel)
 {
-	*events = (struct perf_events){.has_switch = plan->records_waits && sample_kernel};
-	TRY(map_largest_rings(events, plan->records_waits, plan->local_ranks));
+	*events = (struct perf_events){.has_switch = plan->needs_switches && sample_kernel};
+	TRY(map_largest_rings(events, plan->needs_switches, plan->local_ranks));
 	size_t ring_bytes = events->rings.items[RING_SAMPLES].ring.data_bytes;
 	int64_t burst_ns = plan->interval_ns / BURST_SPEEDUP;
 	// A CPU's own timer runs on from thread to thread, so it needs no help with short ones.

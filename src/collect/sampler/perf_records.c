@@ -279,7 +279,7 @@ static void decode_switch(struct perf_decoder *d, struct live_thread *thread,
 {
 	bool in = !(record->header->misc & PERF_RECORD_MISC_SWITCH_OUT);
 	thread->account.cpu = (uint32_t)record->ring->cpu;
-	if (d->plan->records_waits)
+	if (d->plan->needs_switches)
 		tasks_write_name(thread);
 	if (d->plan->whole_system && in)
 		map_put(&d->thread_by_cpu, thread->account.cpu, (uint32_t)thread->tid);

@@ -338,7 +338,7 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 		recorder_expect_kernel(recorder);
 	if (s->events.has_switch)
 		recorder->switch_copy_bytes = s->events.attrs[ROLE_SWITCH].sample_stack_user;
-	recorder->wait_limits.lacks_switch_stacks = plan->records_waits && !s->events.has_switch;
+	recorder->wait_limits.lacks_switch_stacks = plan->needs_switches && !s->events.has_switch;
 	describe(s, no_kernel);
 	report_losses(s);
 	*sampler = &s->sampler;

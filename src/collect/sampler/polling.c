@@ -91,11 +91,11 @@ static void check_same_wait(struct polling *p, struct live_thread *thread,
 static void visit_thread(struct polling *p, struct live_thread *thread)
 {
 	struct task_status status;
-	bool records_waits = p->sampler.plan->records_waits;
+	bool needs_switches = p->sampler.plan->needs_switches;
 	// In this order, the time lies within any wait that lasts to the next look, however long
 	// the collector is held up between the steps. An earlier one could lie in the call before.
 	struct thread_clock clock =
-		records_waits ? thread_clock_read(thread) : (struct thread_clock){0};
+		needs_switches ? thread_clock_read(thread) : (struct thread_clock){0};
 	bool is_alive = proc_watch_look(thread, &status);
 	int64_t now_ns = monotonic_ns();
 	if (!is_alive) {
@@ -109,7 +109,7 @@ static void visit_thread(struct polling *p, struct live_thread *thread)
 	thread->account.state = status.state == 'R' ? THREAD_UNSEEN : THREAD_WAITING;
 	bool is_held = p->is_held && p->is_held(p, thread->tid);
 	bool is_ready = status.state == 'R' || is_held;
-	if (!is_ready && records_waits)
+	if (!is_ready && needs_switches)
 		check_same_wait(p, thread, clock, now_ns);
 	recorder_switch(p->sampler.recorder, thread, is_ready ? RUN_RUNNING : RUN_BLOCKED, now_ns);
 	if (status.state != 'R' || !p->is_sampling || is_held)
@@ -153,7 +153,7 @@ void polling_drain(struct sampler *sampler, int64_t now_ns)
 	sampler->recorder->schedule.reported_ns = now_ns;
 	if (now_ns >= p->next_round_ns)
 		run_round(p);
-	if (!sampler->plan->records_waits && recorder_is_due_to_settle(sampler->recorder, now_ns))
+	if (!sampler->plan->needs_switches && recorder_is_due_to_settle(sampler->recorder, now_ns))
 		count_recent_time(p, now_ns);
 }
 

@@ -10,7 +10,8 @@
 struct sampling_plan {
 	struct pids roots;
 	bool is_launch; // the one root is a child that has yet to execute its program
-	bool whole_system, follow_children, start_paused, records_waits;
+	bool whole_system, follow_children, start_paused;
+	bool needs_switches; // as an analysis that is on does
 	int64_t interval_ns;
 	uint32_t stack_bytes; // 0 leaves it to the sampler
 	uint32_t local_ranks; // of a job: the collectors that share this host; otherwise 0

@@ -82,7 +82,7 @@ static void visit_running(struct polling *p, struct live_thread *thread,
 	struct thread_account *account = &thread->account;
 	bool has_timer = thread->process->has_timer;
 	// Samples bring its CPU time, but not its time on the run queue.
-	if (!has_timer || p->sampler.plan->records_waits)
+	if (!has_timer || p->sampler.plan->needs_switches)
 		polling_count_time(p, thread, thread_clock_read(thread));
 	if (has_timer || account->unbooked_ns < LONGEST_START_NS)
 		return;
@@ -129,7 +129,7 @@ struct error *signal_sampler_open(const struct sampling_plan *plan, struct recor
 	struct polling *p = xcalloc(1, sizeof(*p));
 	*p = (struct polling){{&methods, plan, recorder},
 			      visit_running,
-			      .period_ns = plan->records_waits ? plan->interval_ns : interval_ns};
+			      .period_ns = plan->needs_switches ? plan->interval_ns : interval_ns};
 	polling_init(p);
 	recorder->ledger.interval_ns = interval_ns;
 	recorder->ledger.needs_timers = true;

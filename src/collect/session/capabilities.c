@@ -36,7 +36,7 @@ static struct error *sample_child(pid_t child, enum sampler_preference sampler,
 		return error_from_errno(errno, "cannot make a scratch trace");
 	struct sampling_plan plan = {{&child, 1}, .interval_ns = TRIAL_INTERVAL_NS};
 	scoped(collection) struct collection collection = {0};
-	TRY(collection_open(&collection, &plan, sampler, trace_fd));
+	TRY(collection_open(&collection, &plan, (bool[COLLECTED_ANALYSES]){0}, sampler, trace_fd));
 	collection_start(&collection);
 	const struct sample_queue *queue = &collection.recorder.queue;
 	for (; queue->written_samples < TRIAL_SAMPLES &&

@@ -12,6 +12,7 @@
 #define FLUSH_PERIOD_NS (500 * NS_PER_MS)
 
 struct error *collection_open(struct collection *c, const struct sampling_plan *plan,
+			      const bool analyses[COLLECTED_ANALYSES],
 			      enum sampler_preference choice, int trace_fd)
 {
 	struct error *err = trace_writer_open(trace_fd, &c->trace);
@@ -21,17 +22,25 @@ struct error *collection_open(struct collection *c, const struct sampling_plan *
 							"elsewhere with -r DIR");
 	recorder_init(&c->recorder, c->trace, cpu_arch);
 	c->recorder.tasks.listener = plan->listener;
-	c->recorder.schedule.records_waits = plan->records_waits;
-	if (choice == PREFER_SIGNAL && !c->links.plan.offers[SERVICE_TIMER])
+	c->recorder.schedule.records_waits = plan->needs_switches;
+	if (choice == PREFER_SIGNAL && !c->links.doorway.name)
 		return error_with_hint(error_new("the signal sampler cannot reach the program"),
 				       "raise those limits, or use -knob sampler=ptrace");
+	for_each_analysis(analysis) {
+		if (analyses[analysis] && analysis_collections[analysis]->open)
+			c->states[analysis] = analysis_collections[analysis]->open(&c->recorder);
+	}
 	TRY(sampler_open(choice, plan, &c->recorder, &c->sampler));
-	links_begin(&c->links, c->sampler);
+	links_begin(&c->links, c->sampler, c->states);
 	platform_describe(c->trace);
 	trace_write_info(c->trace, INFO_INTERVAL_NS, "%" PRId64,
 			 MAX(plan->interval_ns, c->recorder.ledger.interval_ns));
-	if (plan->records_waits)
+	if (plan->needs_switches)
 		trace_write_info(c->trace, INFO_RECORDS_WAITS, "1");
+	for_each_analysis(analysis) {
+		if (analyses[analysis] && analysis_collections[analysis]->begin)
+			analysis_collections[analysis]->begin(c->states[analysis], c->sampler);
+	}
 	return NULL;
 }
 
@@ -43,6 +52,10 @@ void collection_deinit(struct collection *c)
 	if (c->trace)
 		error_free(trace_writer_close(c->trace));
 	recorder_deinit(&c->recorder);
+	for_each_analysis(analysis) {
+		if (c->states[analysis])
+			analysis_collections[analysis]->deinit(c->states[analysis]);
+	}
 }
 
 static void write_state(struct collection *c, enum trace_change change, const char *text,

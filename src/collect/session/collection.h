@@ -11,8 +11,9 @@
 struct collection {
 	struct trace_writer *trace; // NULL once closed
 	struct recorder recorder;
-	struct sampler *sampler; // NULL once ended
-	struct links links;	 // may be offered before it is opened
+	struct sampler *sampler;	  // NULL once ended
+	struct links links;		  // may be offered before it is opened
+	void *states[COLLECTED_ANALYSES]; // of the analyses that are on, and have any
 	int64_t started_ns, flushed_ns;
 	bool sampler_was_ever_off;
 	bool has_sampled_pauses; // finalize drops those samples
@@ -21,6 +22,7 @@ struct collection {
 // Takes over trace_fd. Neither the collection nor the plan may move, and it needs deinit even
 // after an error. Nothing is sampled until it starts.
 struct error *collection_open(struct collection *collection, const struct sampling_plan *plan,
+			      const bool analyses[COLLECTED_ANALYSES],
 			      enum sampler_preference choice, int trace_fd);
 void collection_deinit(struct collection *collection);
 

@@ -72,8 +72,11 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 	scoped_free char *file = plan.program ? launch_find_program(plan.program[0]) : NULL;
 	s->plan.sampling.is_launch = plan.program;
 	TRY(sampler_choose(&s->plan.sampling, file, &plan.sampler));
-	plan.links.offers[SERVICE_TIMER] = plan.sampler == PREFER_SIGNAL;
-	links_init(&s->collection.links, &plan.links);
+	for_each_analysis(analysis)
+		s->plan.sampling.needs_switches |=
+			plan.analyses[analysis] && analysis_collections[analysis]->needs_switches;
+	links_init(&s->collection.links, &s->plan.links, plan.analyses,
+		   plan.sampler == PREFER_SIGNAL);
 	// The child is forked before any thread exists, and with the limits that Kelvin was given.
 	if (plan.program) {
 		TRY(links_offer(&s->collection.links, file, plan.sampling.listener, &s->variables));
@@ -85,7 +88,7 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 	s->runs = plan.events.may_run_again ? event_probe_runs(&s->plan.sampling.events) : 1;
 	getrlimit(RLIMIT_NOFILE, &s->descriptor_limit);
 	raise_descriptor_limit();
-	TRY(collection_open(&s->collection, &s->plan.sampling, plan.sampler,
+	TRY(collection_open(&s->collection, &s->plan.sampling, plan.analyses, plan.sampler,
 			    take_fd(&unused_trace_fd)));
 	describe_target(s);
 	collection_start(&s->collection);

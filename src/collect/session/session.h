@@ -23,8 +23,9 @@ struct overseer {
 };
 
 struct session_plan {
-	const char *analysis;
-	char *const *program; // NULL to attach, or for the whole machine alone
+	const char *analysis;		   // the type of collection, as the user names it
+	bool analyses[COLLECTED_ANALYSES]; // those that are on
+	char *const *program;		   // NULL to attach, or for the whole machine alone
 	const char *working_dir;
 	bool keeps_stdout; // Kelvin writes there too, after the program
 	struct sampling_plan sampling;

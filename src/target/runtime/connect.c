@@ -151,15 +151,15 @@ static bool greet(struct runtime_connection *connection, struct channel_request 
 	return connection->board;
 }
 
-bool runtime_connect(enum channel_service service, enum channel_purpose purpose,
-		     struct runtime_connection *connection)
+bool runtime_connect(enum channel_purpose purpose, struct runtime_connection *connection)
 {
 	KEEP_ERRNO;
 	*connection = (struct runtime_connection){.socket = -1, .pool_fd = -1};
 	if (!find_collector())
 		return false;
-	struct channel_request request = {CHANNEL_VERSION, service, purpose,
-					  (int32_t)syscall(SYS_gettid), monotonic_ns()};
+	struct channel_request request = {CHANNEL_VERSION, purpose, syscall(SYS_gettid),
+					  monotonic_ns()};
+	memcpy(request.library, runtime_library.name, sizeof(request.library));
 	connection->socket =
 		(int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (connection->socket >= 0 && dial(connection->socket) && greet(connection, request))

@@ -19,6 +19,12 @@
 #define RUNTIME_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #endif
 
+// Each library defines this once.
+extern const struct runtime_library {
+	char name[CHANNEL_NAME_BYTES]; // of its file, by which the collector finds its service
+	bool is_loaded_on_demand;      // by the program, and not preloaded
+} runtime_library;
+
 struct runtime_connection {
 	int socket, pool_fd;
 	struct board *board; // mapped once, for good; a forked child keeps it. NULL for a notice
@@ -26,8 +32,7 @@ struct runtime_connection {
 };
 
 // False if there is no collector, or it declines, or does not answer within a few seconds.
-bool runtime_connect(enum channel_service service, enum channel_purpose purpose,
-		     struct runtime_connection *connection);
+bool runtime_connect(enum channel_purpose purpose, struct runtime_connection *connection);
 // Closes its descriptors. Call it before the program runs on.
 void runtime_hang_up(struct runtime_connection *connection);
 

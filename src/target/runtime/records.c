@@ -35,7 +35,6 @@ struct thread_state {
 
 static struct {
 	_Atomic(struct process_state *) process;
-	_Atomic enum channel_service service;
 	_Atomic int64_t most_backlog_bytes;
 	_Atomic pthread_key_t thread_end;
 	struct board *board;
@@ -59,7 +58,7 @@ void map_records_ahead(void)
 static bool connect_pool(struct process_state *process)
 {
 	struct runtime_connection connection;
-	if (!runtime_connect(library.service, CHANNEL_RECORDS, &connection))
+	if (!runtime_connect(CHANNEL_RECORDS, &connection))
 		return false;
 	void *header = mmap(NULL, POOL_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
 			    connection.pool_fd, 0);
@@ -71,8 +70,8 @@ static bool connect_pool(struct process_state *process)
 	madvise(header, POOL_PAGE_BYTES, MADV_DONTDUMP);
 	process->pool.header = header;
 	process->pool.extent_count = MIN(connection.reply.pool_extents, POOL_MOST_EXTENTS);
-	// The library for ITT is not preloaded, so it cannot see a seccomp filter coming.
-	if (library.service == SERVICE_ITT)
+	// A library that is not preloaded cannot see a seccomp filter coming.
+	if (runtime_library.is_loaded_on_demand)
 		map_first_extent(&process->pool);
 	else
 		process->pool.grows_unlocked = true;
@@ -217,14 +216,13 @@ static bool prepare(void)
 	return library.process;
 }
 
-bool runtime_open(enum channel_service service, size_t most_backlog_bytes)
+bool runtime_open(size_t most_backlog_bytes)
 {
 	KEEP_ERRNO;
 	if (!libc_is_present())
 		return false;
 	if (self.is_writing)
 		return runtime_generation();
-	library.service = service;
 	library.most_backlog_bytes = (int64_t)most_backlog_bytes;
 	begin_writing();
 	bool is_open = (library.process || prepare()) && ensure_connected(library.process);

@@ -7,7 +7,7 @@
 // Connects, and says whether there is a collector. Call it before the rest; again does no
 // harm. Records are dropped while `most_backlog_bytes` of them wait to be read. A forked
 // child connects by itself, at its first record.
-bool runtime_open(enum channel_service service, size_t most_backlog_bytes);
+bool runtime_open(size_t most_backlog_bytes);
 
 // These two hold once runtime_open has succeeded.
 struct board *runtime_board(void);

@@ -14,15 +14,7 @@
 // Its value names the socket, and starts with the collector's user id.
 #define CHANNEL_VARIABLE "KELVIN_CHANNEL"
 
-enum { CHANNEL_VERSION = 1, CHANNEL_MOST_DESCRIPTORS = 4 };
-
-enum channel_service {
-	SERVICE_ITT,
-	SERVICE_COUNTER,
-	SERVICE_INTERPOSE,
-	SERVICE_TIMER,
-	CHANNEL_SERVICES
-};
+enum { CHANNEL_VERSION = 2, CHANNEL_MOST_DESCRIPTORS = 4, CHANNEL_NAME_BYTES = 32 };
 
 enum channel_purpose {
 	CHANNEL_RECORDS,  // the reply brings a pool, and ends the call
@@ -32,9 +24,10 @@ enum channel_purpose {
 };
 
 struct channel_request {
-	uint32_t version, service, purpose;
-	int32_t tid; // as the thread that waits for the reply calls itself
+	uint32_t version, purpose;
+	int64_t tid; // as the thread that waits for the reply calls itself
 	int64_t asked_ns;
+	char library[CHANNEL_NAME_BYTES]; // the name of its file
 };
 
 struct channel_reply {

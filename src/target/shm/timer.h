@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define TIMER_LIBRARY "libkelvin-timer.so"
+
 // The second has no payload. It is from a thread that ends unsampled, so that it is counted.
 enum timer_record_type { TIMER_SAMPLE, TIMER_THREAD };
 

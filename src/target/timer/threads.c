@@ -3,11 +3,14 @@
 #include "target/runtime/keep_errno.h"
 #include "target/runtime/records.h"
 #include "target/runtime/wrapper.h"
+#include "target/shm/timer.h"
 #include "target/timer/handler.h"
 #include "target/timer/thread_timer.h"
 
 #include <pthread.h>
 #include <threads.h>
+
+const struct runtime_library runtime_library = {TIMER_LIBRARY};
 
 // Before glibc 2.34, only a program with threads has these.
 FROM_LIBC(pthread_key_create)
@@ -44,7 +47,7 @@ static bool prepare(void)
 	// Made before the runtime's key, so that a thread's timer ends before its records do.
 	library.has_key =
 		pthread_key_create && !pthread_key_create(&library.thread_end, end_thread);
-	library.is_sampling = runtime_open(SERVICE_TIMER, MOST_BACKLOG_BYTES) && handler_install();
+	library.is_sampling = runtime_open(MOST_BACKLOG_BYTES) && handler_install();
 	if (library.is_sampling)
 		libc_follow_forks(thread_timer_restart);
 	return library.is_sampling;
@@ -78,8 +81,7 @@ static void *run_thread(void *carrier)
 // no other thread can see the descriptor.
 static struct signal_stack *stack_for(void *(*routine)(void *), void *argument)
 {
-	bool is_timed =
-		prepare() && library.has_key && runtime_open(SERVICE_TIMER, MOST_BACKLOG_BYTES);
+	bool is_timed = prepare() && library.has_key && runtime_open(MOST_BACKLOG_BYTES);
 	struct signal_stack *stack = is_timed ? signal_stack_take() : NULL;
 	if (stack)
 		*stack = (struct signal_stack){routine, argument};

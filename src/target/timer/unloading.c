@@ -9,7 +9,7 @@
 __attribute__((destructor)) static void show_mappings(void)
 {
 	struct runtime_connection connection;
-	if (handler_has_sent() && runtime_connect(SERVICE_TIMER, CHANNEL_DIALOGUE, &connection))
+	if (handler_has_sent() && runtime_connect(CHANNEL_DIALOGUE, &connection))
 		runtime_hang_up(&connection);
 }
 

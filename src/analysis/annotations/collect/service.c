@@ -1,10 +1,10 @@
-#include "analysis/annotations/collect/service.h"
-
+// The service of the ITT library: turns what programs announce into records of the trace.
 #include "analysis/annotations/announcements.h"
 #include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "base/intern.h"
 #include "base/macros.h"
+#include "collect/link/libraries.h"
 
 #include <inttypes.h>
 
@@ -47,13 +47,14 @@ struct annotations {
 	uint64_t dropped, written_dropped;
 };
 
-static void *open_service(struct link_context *context, uint32_t *options)
+static void *open_service(struct link_context *context, void *analysis, uint32_t *options)
 {
+	(void)analysis;
 	struct annotations *a = xcalloc(1, sizeof(*a));
 	a->context = context;
 	a->trace = context->recorder->trace;
 	*options = (context->plan->records_tasks ? ANNOUNCE_TASKS : 0) |
-		   (context->plan->offers[SERVICE_INTERPOSE] ? ANNOUNCE_SYNC_NAMES : 0);
+		   (context->offers[COLLECTED_waits] ? ANNOUNCE_SYNC_NAMES : 0);
 	return a;
 }
 
@@ -220,7 +221,7 @@ static void close_service(void *state)
 	vec_deinit(&a->waiting);
 }
 
-const struct link_service annotations_service = {
+static const struct link_service service = {
 	.open = open_service,
 	.close = close_service,
 	.join = join,
@@ -229,3 +230,15 @@ const struct link_service annotations_service = {
 	.leave = leave,
 	.flush = flush,
 };
+
+static const struct target_library library = {
+	ITT_LIBRARY,
+	"analysis/annotations/target",
+	&service,
+	.variables = {"INTEL_LIBITTNOTIFY64", "INTEL_JIT_PROFILER64"},
+	.can_resume = true,
+	.brings = "ITT tasks and pauses",
+	.if_missing = "ITT calls will do nothing",
+};
+
+const struct analysis_collection annotations_collection = {.library = &library};

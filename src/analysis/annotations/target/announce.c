@@ -4,6 +4,8 @@
 #include "base/macros.h"
 #include "base/map.h"
 
+const struct runtime_library runtime_library = {ITT_LIBRARY, .is_loaded_on_demand = true};
+
 // Two million announcements: enough for a burst, or for a collector that is held up for a while.
 enum { MOST_BACKLOG_BYTES = 64 << 20 };
 enum { RECENT_NAMES = 1024 };
@@ -21,7 +23,7 @@ static RUNTIME_THREAD_LOCAL uint32_t task_depth;
 
 bool announce_open(void)
 {
-	return runtime_open(SERVICE_ITT, MOST_BACKLOG_BYTES);
+	return runtime_open(MOST_BACKLOG_BYTES);
 }
 
 static void build_name(void *object, const void *text, const void *context)

@@ -1,5 +1,4 @@
-#include "analysis/calls/collect/service.h"
-
+// The collector's side of call counting: it answers the counter library, and reads its counters.
 #include "analysis/calls/collect/gaps.h"
 #include "analysis/calls/collect/module_names.h"
 #include "analysis/calls/collect/planner.h"
@@ -8,7 +7,9 @@
 #include "base/file.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
+#include "collect/link/libraries.h"
 #include "collect/link/shared_file.h"
+#include "target/shm/preloads.h"
 
 #include <errno.h>
 #include <sys/random.h>
@@ -81,8 +82,9 @@ static void add_uncounted_module(struct counting *c, const char *path, const cha
 	add_limit(c, "calls in %s are not counted: %s", path_basename(path), why);
 }
 
-static void *open_counting(struct link_context *context, uint32_t *options)
+static void *open_counting(struct link_context *context, void *analysis, uint32_t *options)
 {
+	(void)analysis;
 	struct counting *c = xcalloc(1, sizeof(*c));
 	c->context = context;
 	(void)!getrandom(&c->token, sizeof(c->token), 0);
@@ -409,7 +411,15 @@ static void close_counting(void *state)
 	free(c);
 }
 
-const struct link_service counting_service = {
+static struct error *check_machine(void)
+{
+	if (OWN_MACHINE == (int)EM_X86_64)
+		return NULL;
+	return error_with_hint(error_usage("calls can be counted only on x86-64"),
+			       "leave out the knobs that ask for call counts");
+}
+
+static const struct link_service service = {
 	.open = open_counting,
 	.close = close_counting,
 	.call = take_call,
@@ -418,3 +428,10 @@ const struct link_service counting_service = {
 	.work = work,
 	.flush = flush,
 };
+
+static const struct target_library library = {
+	COUNTER_LIBRARY,	 "analysis/calls/target",	 &service,
+	.brings = "call counts", .check_machine = check_machine,
+};
+
+const struct analysis_collection calls_collection = {.library = &library};

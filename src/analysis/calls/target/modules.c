@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+const struct runtime_library runtime_library = {COUNTER_LIBRARY};
+
 enum {
 	MOST_MODULES = 4096,
 	// For a plan. A collector that has died is noticed at once.
@@ -114,8 +116,7 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *context)
 	known->is_loaded = true;
 	bool is_connected =
 		round->connection.socket >= 0 ||
-		(!round->connection.board &&
-		 runtime_connect(SERVICE_COUNTER, CHANNEL_DIALOGUE, &round->connection));
+		(!round->connection.board && runtime_connect(CHANNEL_DIALOGUE, &round->connection));
 	if (is_connected && !ask_about(round, module, known))
 		runtime_hang_up(&round->connection);
 	return round->is_start && !(round->connection.reply.options & COUNT_LIBRARIES);
@@ -166,7 +167,7 @@ static void follow_fork(void)
 {
 	OWN_WORK;
 	struct runtime_connection connection;
-	if (!runtime_connect(SERVICE_COUNTER, CHANNEL_NOTICE, &connection))
+	if (!runtime_connect(CHANNEL_NOTICE, &connection))
 		return;
 	for (size_t i = 0; i < known_module_count; i++) {
 		if (known_modules[i].patched.code)
@@ -178,7 +179,7 @@ static void follow_fork(void)
 void note_unfollowed_program(int fd)
 {
 	struct runtime_connection connection;
-	if (!token || !runtime_connect(SERVICE_COUNTER, CHANNEL_NOTICE, &connection))
+	if (!token || !runtime_connect(CHANNEL_NOTICE, &connection))
 		return;
 	struct count_message notice = notice_of(COUNT_ESCAPES, 0);
 	tell(&connection, &notice, fd);
@@ -197,7 +198,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		environ = environment;
 	OWN_WORK;
 	unwinding_prepare();
-	if (!runtime_connect(SERVICE_COUNTER, CHANNEL_DIALOGUE, &round.connection))
+	if (!runtime_connect(CHANNEL_DIALOGUE, &round.connection))
 		return;
 	loader_visit_modules(visit_module, &round);
 	libc_follow_forks(follow_fork);

@@ -1,9 +1,10 @@
-#include "collect/link/timer_samples.h"
-
+// Hands the samples of the timers' library to the signal sampler.
+#include "collect/link/libraries.h"
 #include "collect/sampler/signal_sampler.h"
 
-static void *open_service(struct link_context *context, uint32_t *options)
+static void *open_service(struct link_context *context, void *analysis, uint32_t *options)
 {
+	(void)analysis;
 	*options = signal_sampler_options(context->sampler);
 	return context->sampler;
 }
@@ -30,9 +31,18 @@ static void note_drops(void *sampler, uint64_t total)
 	signal_sampler_note_drops(sampler, total);
 }
 
-const struct link_service timer_service = {
+static const struct link_service service = {
 	.open = open_service,
 	.join = join,
 	.record = take_record,
 	.dropped = note_drops,
 };
+
+static const struct target_library library = {
+	TIMER_LIBRARY,
+	"target/timer",
+	&service,
+	.brings_samples = true,
+};
+
+const struct analysis_collection cpu_collection = {.library = &library};

@@ -1,8 +1,10 @@
-#include "analysis/waits/collect/service.h"
-
+// The service of the library of waits: turns its calls, releases and regions into episodes.
 #include "analysis/waits/collect/wait_stacks.h"
 #include "analysis/waits/messages.h"
+#include "base/file.h"
 #include "base/macros.h"
+#include "collect/link/libraries.h"
+#include "collect/link/obstacles.h"
 
 enum { ARGUMENT_CODE_BYTES = 192 };
 
@@ -13,8 +15,9 @@ struct waits {
 	struct map frame_by_call;
 };
 
-static void *open_service(struct link_context *context, uint32_t *options)
+static void *open_service(struct link_context *context, void *analysis, uint32_t *options)
 {
+	(void)analysis;
 	*options = context->recorder->switch_copy_bytes;
 	return xmemdup(&(struct waits){context, context->recorder}, sizeof(struct waits));
 }
@@ -186,9 +189,41 @@ static void note_drops(void *state, uint64_t total)
 	((struct waits *)state)->recorder->wait_limits.dropped_calls = total;
 }
 
-const struct link_service waits_service = {
+static bool uses_musl(const struct live_process *process)
+{
+	vec_for_each(mapping, &process->space.mappings) {
+		const char *path = mapping->module->path;
+		if (path_has_name_start(path, "ld-musl-") || strstr(path, "-musl/libc.so"))
+			return true;
+	}
+	return false;
+}
+
+// musl's loader does not see wrappers that are exported only under a version.
+static void check_mapping(void *state, const struct live_process *process, const char *path)
+{
+	if (path_has_name_start(path, "libgomp") && uses_musl(process))
+		obstacles_say(((struct waits *)state)->context->obstacles,
+			      xasprintf("the result lacks the OpenMP regions of %s, since it uses "
+					"musl; build it with glibc",
+					process->name));
+}
+
+static const struct link_service service = {
 	.open = open_service,
 	.close = close_service,
 	.record = take_record,
 	.dropped = note_drops,
+	.mapped = check_mapping,
 };
+
+static const struct target_library library = {
+	INTERPOSE_LIBRARY,
+	"analysis/waits/target",
+	&service,
+	.brings = "the names of locks and OpenMP regions",
+	.if_missing = "Kelvin has no wrappers of locks for this machine, so waits will lack their "
+		      "objects and regions",
+};
+
+const struct analysis_collection waits_collection = {.needs_switches = true, .library = &library};

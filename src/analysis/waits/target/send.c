@@ -15,6 +15,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+const struct runtime_library runtime_library = {INTERPOSE_LIBRARY};
+
 // Leaving the CPU and coming back takes longer than this.
 #define LEAST_WAIT_NS (2 * NS_PER_US)
 // A call on a descriptor that is briefer than this has seldom waited.
@@ -38,7 +40,7 @@ __attribute__((constructor)) static void start(void)
 {
 	next_look_up_all();
 	int64_t begin_ns = monotonic_ns();
-	if (runtime_open(SERVICE_INTERPOSE, MOST_BACKLOG_BYTES))
+	if (runtime_open(MOST_BACKLOG_BYTES))
 		send_call(SYNC_COLLECTOR, 0, begin_ns + (runtime_now_ns() - monotonic_ns()));
 }
 

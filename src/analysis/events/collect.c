@@ -1,0 +1,3 @@
+#include "collect/analysis.h"
+
+const struct analysis_collection events_collection = {0};
