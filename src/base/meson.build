@@ -7,6 +7,7 @@ collector_sources += files(
   'lack.c',
   'listener.c',
   'map.c',
+  'option_value.c',
   'sort.c',
   'text.c',
   'workers.c',

@@ -1,15 +1,14 @@
 // A command line that has been checked against the table of options, so reading it cannot fail.
 #pragma once
 
-#include "base/error.h"
-#include "base/intern.h"
+#include "base/option_value.h"
 #include "cli/analysis.h"
 #include "cli/options.h"
 
 #include <stdint.h>
 
 struct argument {
-	VEC(const char *) texts;
+	struct words texts;
 	double number; // also a flag's state or the index of a choice
 	int position;  // where on the command line it was first given
 };

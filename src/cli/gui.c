@@ -1,6 +1,7 @@
 // The -gui action: serves one result or two until it is interrupted.
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "cli/actions.h"
 #include "cli/gui_browser.h"
 #include "cli/gui_control.h"
@@ -17,7 +18,8 @@
 struct gui {
 	struct viewer_host host; // first, so that it leads back here
 	struct finalize_options finalizing;
-	VEC(char *) common_words;
+	struct report_request defaults;
+	struct buffer spelled_defaults;
 	struct result_folder folders[MOST_COMPARED];
 	struct viewer viewer;
 	struct http_server *server;
@@ -30,21 +32,8 @@ static void gui_deinit(struct gui *gui)
 		shown_result_deinit(&gui->viewer.results[i]);
 		result_folder_deinit(&gui->folders[i]);
 	}
-	vec_for_each(word, &gui->common_words)
-		free(*word);
-	vec_deinit(&gui->common_words);
-}
-
-static struct error *read_options(char *const *argv, options_user *use, void *context)
-{
-	scoped(arguments) struct arguments arguments = {0};
-	scoped(report_request) struct report_request request = {.is_silent = true};
-	TRY(arguments_parse(argv, &arguments));
-	if (arguments.action == ACTION_REPORT)
-		TRY(request_read_report(&request, &arguments));
-	if (arguments.action != ACTION_REPORT || request.is_answered || request.lists_columns)
-		return error_usage("'?' lists choices on the command line only");
-	return use(context, &request.options);
+	report_request_deinit(&gui->defaults);
+	buffer_deinit(&gui->spelled_defaults);
 }
 
 static struct error *load(const struct viewer_host *host, const struct result_folder *folder,
@@ -53,23 +42,27 @@ static struct error *load(const struct viewer_host *host, const struct result_fo
 	return finalize_if_needed(folder, &((const struct gui *)host)->finalizing, profile);
 }
 
-static void pass_on_options(struct gui *gui, const struct arguments *arguments)
+static void spell_option(struct gui *gui, enum option_id id, const char *value)
 {
-	static const enum option_id passed[] = {OPTION_SEARCH_DIR, OPTION_SOURCE_SEARCH_DIR,
-						OPTION_SLOW_FRAMES, OPTION_FAST_FRAMES};
-	for (size_t i = 0; i < COUNT_OF(passed); i++) {
-		const struct option_spec *option = &option_table[passed[i]];
-		struct texts values = argument_list(arguments, passed[i]);
-		if (option->kind == VALUE_NUMBER && argument_given(arguments, passed[i]))
-			vec_push(&gui->common_words,
-				 xasprintf("-%s=%.15g", option->name,
-					   argument_number(arguments, passed[i])));
-		for (size_t j = 0; option->kind == VALUE_TEXTS && j < values.count; j++)
-			vec_push(&gui->common_words,
-				 xasprintf("-%s=%s", option->name, values.items[j]));
+	scoped_free char *word = xasprintf("-%s=%s", option_table[id].name, value);
+	scoped_free char *quoted = shell_quote(word);
+	buffer_printf(&gui->spelled_defaults, " %s", quoted);
+}
+
+// The options of -gui that hold for each of its reports.
+static struct error *set_defaults(struct gui *gui, const struct arguments *arguments)
+{
+	for (enum option_id id = OPTION_SEARCH_DIR; id <= OPTION_SOURCE_SEARCH_DIR; id++) {
+		vec_for_each(dir, &arguments->values[id].texts)
+			spell_option(gui, id, *dir);
 	}
-	vec_push(&gui->common_words, NULL);
-	gui->host.common_words = gui->common_words.items;
+	for (enum option_id id = OPTION_SLOW_FRAMES; id <= OPTION_FAST_FRAMES; id++) {
+		if (argument_given(arguments, id))
+			spell_option(gui, id, argument_text(arguments, id));
+	}
+	gui->host.defaults = &gui->defaults.options;
+	gui->host.spelled_defaults = buffer_text(&gui->spelled_defaults);
+	return request_of_arguments(arguments, &gui->defaults);
 }
 
 static struct error *open_results(struct gui *gui, const struct arguments *arguments)
@@ -123,9 +116,9 @@ static void wait_for_interruption(const sigset_t *signals, pid_t browser)
 struct error *action_gui(const struct arguments *arguments, int *exit_code)
 {
 	(void)exit_code;
-	scoped(gui) struct gui gui = {{read_options, NULL, load, is_collecting, command_collection},
+	scoped(gui) struct gui gui = {{load, is_collecting, command_collection},
 				      .folders = {{.fd = -1}, {.fd = -1}}};
-	pass_on_options(&gui, arguments);
+	TRY(set_defaults(&gui, arguments));
 	TRY(open_results(&gui, arguments));
 	keep_freed_memory();
 	sigset_t signals = block_signals();

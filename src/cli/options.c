@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/macros.h"
+#include "present/report/request.h"
 
 #include <limits.h>
 
@@ -177,14 +178,14 @@ const struct option_spec option_table[] = {
 	[OPTION_EVENT] = {OPTION("event", REPORT | EXPORT), TEXT("NAME"),
 		.help = "Add up this event of the result in place of CPU time; or, with cpu-time, that."},
 	[OPTION_CALL_STACK_MODE] = {OPTION("call-stack-mode", REPORT | EXPORT),
-		.tolerated = RESOLVING, CHOICE("all", "user-only", "user-plus-one"),
+		.tolerated = RESOLVING, CHOICE(STACK_MODE_NAMES),
 		.help = "Show system frames (the default), fold them into their callers, or keep "
 			"only the first."},
 	[OPTION_INLINE_MODE] = {OPTION("inline-mode", REPORT | EXPORT), .tolerated = RESOLVING,
 		SWITCH, .on_by_default = true,
 		.help = "Show inlined functions as frames of their own. On by default."},
 	[OPTION_LOOP_MODE] = {OPTION("loop-mode", REPORT | EXPORT), .tolerated = RESOLVING,
-		CHOICE("function-only", "loop-only", "loop-and-function"),
+		CHOICE(LOOP_MODE_NAMES),
 		.help = "Show functions (the default), loops, or both."},
 	[OPTION_SOURCE_OBJECT] = {OPTION("source-object", REPORT), TEXT("function=NAME"),
 		.help = "Annotate the function's source, or with -group-by address its assembly."},

@@ -15,30 +15,25 @@ bool knob_tunes_analysis(enum option_id knob, const struct analysis_type *analys
 	return knob != KNOB_SAMPLING_MODE || !analysis_is_of_events(analysis);
 }
 
-static bool is_of_spans(const struct report_type *report)
-{
-	return report == &tasks_report || report == &frames_report || report == &regions_report;
-}
-
 bool option_tunes_report(enum option_id option, const struct report_type *report)
 {
 	switch (option) {
 	case OPTION_COLUMN:
 	case OPTION_SORT_ASC:
 	case OPTION_SORT_DESC:
-		return report != &summary_report;
+		return !report->has_fixed_columns;
 	case OPTION_SHOW_AS:
-		return report != &summary_report && report != &gprof_report;
+		return !report->has_fixed_columns && !report->has_fixed_layout;
 	case OPTION_EVENT:
-		return report != &hw_events_report;
+		return !report->has_every_event;
 	case OPTION_SOURCE_OBJECT:
 	case OPTION_SOURCE_SEARCH_DIR:
-		return report == &hotspots_report;
+		return report->source_variant;
 	case OPTION_SLOW_FRAMES:
 	case OPTION_FAST_FRAMES:
-		return report == &frames_report || report == &summary_report;
+		return report->judges_frames;
 	case OPTION_REPORT_WIDTH:
-		return report != &gprof_report;
+		return !report->has_fixed_layout;
 	default:
 		return true;
 	}
@@ -198,12 +193,12 @@ static void check_format(const struct arguments *arguments, const struct report_
 
 static void check_units(const struct arguments *arguments, const struct report_type *report)
 {
-	if (report == &gprof_report)
+	if (report->has_fixed_layout)
 		overrule(arguments, OPTION_SHOW_AS, ": this report has a fixed layout");
-	else if (report != &hw_events_report)
+	else if (!report->has_every_event)
 		overrule_choice(arguments, OPTION_SHOW_AS, SHOW_CHOICE_SAMPLES,
 				" on this report; use -report hw-events");
-	if (report == &summary_report)
+	if (report->has_fixed_columns)
 		overrule_choice(arguments, OPTION_SHOW_AS, SHOW_CHOICE_PERCENT,
 				" on this report; use -report hotspots");
 }
@@ -224,9 +219,9 @@ static void check_report(const struct arguments *arguments)
 	}
 	if (!argument_given(arguments, OPTION_SOURCE_OBJECT))
 		overrule(arguments, OPTION_SOURCE_SEARCH_DIR, " without -source-object");
-	else if (argument_choice(arguments, OPTION_LOOP_MODE) != LOOP_CHOICE_FUNCTION_ONLY)
+	else if (argument_choice(arguments, OPTION_LOOP_MODE) != LOOPS_HIDDEN)
 		overrule(arguments, OPTION_LOOP_MODE, " on a listing of -source-object");
-	if (is_of_spans(report) && !argument_given(arguments, OPTION_FILTER)) {
+	if (report->is_of_spans && !argument_given(arguments, OPTION_FILTER)) {
 		static const char why[] = " on this report, which shows no code";
 		overrule(arguments, OPTION_CALL_STACK_MODE, why);
 		overrule(arguments, OPTION_INLINE_MODE, why);

@@ -25,11 +25,6 @@ static void command_line_deinit(struct command_line *line)
 	vec_deinit(&line->settings);
 }
 
-static bool is_question(const char *text)
-{
-	return strcmp(text, "?") == 0;
-}
-
 static bool starts_with_dash(const char *word)
 {
 	return word[0] == '-' && word[1];
@@ -161,7 +156,7 @@ static struct error *expand_knob(struct arguments *arguments, struct setting *se
 	if ((id != OPTION_KNOB && id != OPTION_REPORT_KNOB) || is_question(setting->text))
 		return NULL;
 	size_t length = strcspn(setting->text, "=");
-	const char *name = arguments_trimmed(arguments, setting->text, length);
+	const char *name = intern_trimmed(&arguments->strings, setting->text, length);
 	TRY(option_find_named(id == OPTION_KNOB ? ROLE_KNOB : ROLE_REPORT_KNOB, carrier->name, name,
 			      &setting->option));
 	if (!setting->text[length])

@@ -16,25 +16,25 @@
 #include <errno.h>
 
 // The results that were named, and where to write about them.
-struct reading {
+struct report_files {
 	struct result_folder folders[MOST_COMPARED];
 	struct profile profiles[MOST_COMPARED];
-	struct profile measured[MOST_COMPARED]; // borrowed from those, for an event
 	struct report_input inputs[MOST_COMPARED];
 	const char *output_path; // NULL for standard output
 	FILE *out;
 };
 
-#define READING_INIT ((struct reading){.folders = {{.fd = -1}, {.fd = -1}}, .out = stdout})
+#define REPORT_FILES_INIT                                                                          \
+	((struct report_files){.folders = {{.fd = -1}, {.fd = -1}}, .out = stdout})
 
-static void reading_deinit(struct reading *reading)
+static void report_files_deinit(struct report_files *files)
 {
 	for (size_t i = 0; i < MOST_COMPARED; i++) {
-		result_folder_deinit(&reading->folders[i]);
-		profile_deinit(&reading->profiles[i]);
+		result_folder_deinit(&files->folders[i]);
+		profile_deinit(&files->profiles[i]);
 	}
-	if (reading->out && reading->out != stdout)
-		fclose(reading->out);
+	if (files->out && files->out != stdout)
+		fclose(files->out);
 }
 
 static struct report_input input_of(const struct result_folder *folder,
@@ -43,28 +43,29 @@ static struct report_input input_of(const struct result_folder *folder,
 	return (struct report_input){profile, folder->path, result_folder_bytes(folder)};
 }
 
-static struct error *reading_open(struct reading *reading, const struct arguments *arguments,
-				  struct report_options *report)
+static struct error *report_files_open(struct report_files *files,
+				       const struct arguments *arguments,
+				       struct report_request *request)
 {
 	struct finalize_options options = finalizing_for_reports(arguments);
 	for (size_t i = 0; i < count_results(arguments); i++) {
-		struct result_folder *folder = &reading->folders[i];
+		struct result_folder *folder = &files->folders[i];
 		TRY(open_named_result(arguments, i, folder));
-		TRY(finalize_if_needed(folder, &options, &reading->profiles[i]));
-		reading->inputs[i] = input_of(folder, &reading->profiles[i]);
-		TRY(measure_input(report, &reading->inputs[i], &reading->measured[i]));
+		TRY(finalize_if_needed(folder, &options, &files->profiles[i]));
+		files->inputs[i] = input_of(folder, &files->profiles[i]);
 	}
-	return NULL;
+	return report_request_resolve(request, files->inputs);
 }
 
 // This comes last, so that a mistyped result does not cost the user an earlier report.
-static struct error *reading_open_output(struct reading *reading, const struct arguments *arguments)
+static struct error *report_files_open_output(struct report_files *files,
+					      const struct arguments *arguments)
 {
-	const char *path = reading->output_path = argument_text(arguments, OPTION_REPORT_OUTPUT);
+	const char *path = files->output_path = argument_text(arguments, OPTION_REPORT_OUTPUT);
 	if (!path)
 		return NULL;
 	TRY(result_check_output(path));
-	if (!(reading->out = fopen(path, "we")))
+	if (!(files->out = fopen(path, "we")))
 		return error_with_hint(
 			error_from_errno(errno, "cannot write %s", path),
 			"give -report-output a file in a folder that you may write to");
@@ -72,10 +73,10 @@ static struct error *reading_open_output(struct reading *reading, const struct a
 }
 
 // On NFS, a full disk may show only now.
-static struct error *reading_finish(struct reading *reading)
+static struct error *report_files_finish(struct report_files *files)
 {
-	if (reading->output_path && fclose(take_pointer(&reading->out)))
-		return error_from_errno(errno, "cannot write %s", reading->output_path);
+	if (files->output_path && fclose(take_pointer(&files->out)))
+		return error_from_errno(errno, "cannot write %s", files->output_path);
 	return NULL;
 }
 
@@ -91,29 +92,32 @@ struct error *action_report(const struct arguments *arguments, int *exit_code)
 {
 	(void)exit_code;
 	scoped(report_request) struct report_request request = {0};
-	TRY(request_read_report(&request, arguments));
-	if (request.is_answered)
+	TRY(request_of_arguments(arguments, &request));
+	if (answer_questions(arguments, &request, stdout))
 		return NULL;
 
-	scoped(reading) struct reading reading = READING_INIT;
+	scoped(report_files) struct report_files files = REPORT_FILES_INIT;
 	scoped(report) struct report report = {0};
 	// A mistake is told before the results are read, unless the columns depend on them.
+	TRY(report_request_resolve(&request, NULL));
+	bool lists_columns = report_request_asks_for_columns(&request);
 	bool needs_result = columns_need_result(&request.options);
 	if (!needs_result)
 		TRY(report_prepare(&report, &request.options));
-	if (needs_result || !request.lists_columns) {
-		TRY(reading_open(&reading, arguments, &request.options));
+	if (needs_result || !lists_columns) {
+		TRY(report_files_open(&files, arguments, &request));
 		report_deinit(&report);
-		TRY(report_prepare_for(&report, &request.options, reading.inputs));
+		TRY(report_prepare_for(&report, &request.options, files.inputs));
 	}
-	if (request.lists_columns) {
+	if (lists_columns) {
 		list_columns(&report.table);
 		return NULL;
 	}
-	TRY(reading_open_output(&reading, arguments));
-	TRY(request.is_html ? html_summary_write(&request.options, reading.inputs, reading.out)
-			    : report_write(&report, reading.inputs, reading.out));
-	return reading_finish(&reading);
+	TRY(report_files_open_output(&files, arguments));
+	bool is_html = argument_choice(arguments, OPTION_FORMAT) == FORMAT_CHOICE_HTML;
+	TRY(is_html ? html_summary_write(&request.options, files.inputs, files.out)
+		    : report_write(&report, files.inputs, files.out));
+	return report_files_finish(&files);
 }
 
 struct error *action_export(const struct arguments *arguments, int *exit_code)
@@ -123,25 +127,28 @@ struct error *action_export(const struct arguments *arguments, int *exit_code)
 	const struct exporter *exporter;
 	scoped(report_request) struct report_request request = {0};
 	TRY(exporter_find(name, &exporter));
-	TRY(request_read_query(&request, arguments));
-	if (request.is_answered)
+	TRY(request_of_arguments(arguments, &request));
+	if (answer_questions(arguments, &request, stdout))
 		return NULL;
 
 	struct query *query = &request.options.query;
-	scoped(reading) struct reading reading = READING_INIT;
+	scoped(report_files) struct report_files files = REPORT_FILES_INIT;
 	scoped(answer) struct answer answer = {0};
+	// A mistake is told before the result is read.
+	TRY(report_request_resolve(&request, NULL));
 	if (exporter->is_binary && !argument_given(arguments, OPTION_REPORT_OUTPUT) &&
 	    isatty(STDOUT_FILENO))
 		return error_with_hint(error_usage("%s is a binary format", exporter->name),
 				       "send it to a file with -report-output FILE or '> FILE'");
 	TRY(exporter->prepare(query));
-	TRY(reading_open(&reading, arguments, &request.options));
-	TRY(reading_open_output(&reading, arguments));
-	TRY(query_run(reading.inputs->profile, query, &answer));
-	TRY(exporter->write(query, &answer, reading.out));
-	TRY(report_flush(reading.out));
-	TRY(advise(&request.options, reading.inputs, &answer));
-	return reading_finish(&reading);
+	TRY(report_files_open(&files, arguments, &request));
+	TRY(exporter->prepare(query));
+	TRY(report_files_open_output(&files, arguments));
+	TRY(query_run(files.inputs->profile, query, &answer));
+	TRY(exporter->write(query, &answer, files.out));
+	TRY(report_flush(files.out));
+	TRY(advise(&request.options, files.inputs, &answer));
+	return report_files_finish(&files);
 }
 
 struct error *report_after_collection(const struct arguments *arguments,

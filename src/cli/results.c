@@ -13,6 +13,11 @@ char *new_result_pattern(const struct arguments *arguments)
 	return parent && *name != '/' ? xasprintf("%s/%s", parent, name) : xstrdup(name);
 }
 
+size_t count_results(const struct arguments *arguments)
+{
+	return argument_list(arguments, OPTION_RESULT_DIR).count ?: 1;
+}
+
 struct error *open_named_result(const struct arguments *arguments, size_t position,
 				struct result_folder *folder)
 {

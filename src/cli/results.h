@@ -7,6 +7,8 @@
 
 // Where -r and -user-data-dir put a new result, for result_folder_create. The caller frees it.
 char *new_result_pattern(const struct arguments *arguments);
+// How many it reads: 1 without -r.
+size_t count_results(const struct arguments *arguments);
 // Opens the result that -r names in this position, or without -r the newest.
 struct error *open_named_result(const struct arguments *arguments, size_t position,
 				struct result_folder *folder);

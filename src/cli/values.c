@@ -5,12 +5,6 @@
 #include "base/text.h"
 #include "cli/messages.h"
 
-#include <ctype.h>
-#include <math.h>
-
-// Those at odd indexes mean "on".
-static const char *const switch_words[] = {"off", "on", "false", "true", "no", "yes", "0", "1"};
-
 struct error *option_refusal(const struct option_spec *option, const char *value)
 {
 	bool show = value && (option->kind == VALUE_CHOICE || option->kind == VALUE_SWITCH);
@@ -20,69 +14,25 @@ struct error *option_refusal(const struct option_spec *option, const char *value
 	return error_with_hint(err, "%s", option->instead);
 }
 
-const char *arguments_trimmed(struct arguments *arguments, const char *text, size_t length)
-{
-	for (; length && isspace((unsigned char)*text); length--)
-		text++;
-	while (length && isspace((unsigned char)text[length - 1]))
-		length--;
-	uint32_t index = intern_bytes(&arguments->strings, text, length);
-	return arguments->strings.entries.items[index].bytes;
-}
-
-static struct error *read_word(const struct option_spec *option, const char *text,
-			       const char *const *words, size_t count, double *index)
-{
-	for (size_t i = 0; i < count; i++) {
-		*index = (double)i;
-		if (names_equal(text, words[i]))
-			return NULL;
-	}
-	scoped_free char *what = xasprintf("%s%s value", option_prefix(option), option->name);
-	return error_unknown_name(what, text, words, count);
-}
-
-static struct error *read_choice(const struct option_spec *option, const char *text, double *index)
-{
-	size_t count = 0;
-	while (option->choices[count])
-		count++;
-	return read_word(option, text, option->choices, count, index);
-}
-
-static struct error *read_switch(const struct option_spec *option, const char *text, double *on)
-{
-	TRY(read_word(option, text, switch_words, COUNT_OF(switch_words), on));
-	*on = fmod(*on, 2);
-	return NULL;
-}
-
-static struct error *read_number(const struct option_spec *option, const char *text, double *number)
-{
-	if (option->zero_word && names_equal(text, option->zero_word))
-		return NULL;
-	bool whole = option->kind == VALUE_INTEGER;
-	if (parse_number(text, number) && *number >= option->least && *number <= option->most &&
-	    (!whole || *number == floor(*number)))
-		return NULL;
-	struct error *err =
-		error_usage("%s%s cannot be '%s'", option_prefix(option), option->name, text);
-	return error_with_hint(err, "give %s as a %s from %.10g to %.10g, with no unit%s",
-			       option->value_name, whole ? "whole number" : "number", option->least,
-			       option->most, whole ? "" : " and a point before any fraction");
-}
-
 static struct error *read_value(const struct option_spec *option, const char *text, double *number)
 {
+	scoped_free char *name = xasprintf("%s%s", option_prefix(option), option->name);
+	TRY(refuse_empty_value(name, text, option->kind == VALUE_LIST));
 	switch (option->kind) {
 	case VALUE_NONE:
 	case VALUE_SWITCH:
-		return read_switch(option, text, number);
+		return read_switch(name, text, number);
 	case VALUE_NUMBER:
 	case VALUE_INTEGER:
-		return read_number(option, text, number);
+		if (option->zero_word && names_equal(text, option->zero_word))
+			return NULL;
+		return read_in_range(name, text,
+				     (struct number_range){option->value_name, option->least,
+							   option->most,
+							   option->kind == VALUE_INTEGER},
+				     number);
 	case VALUE_CHOICE:
-		return read_choice(option, text, number);
+		return read_choice(name, text, option->choices, number);
 	default:
 		return NULL;
 	}
@@ -132,17 +82,6 @@ static bool takes_path(const struct option_spec *option)
 	return what && (strcmp(what, "DIR") == 0 || strcmp(what, "FILE") == 0);
 }
 
-static void keep_list(struct arguments *arguments, struct argument *value, const char *text)
-{
-	while (*text) {
-		size_t length = strcspn(text, ",");
-		const char *item = arguments_trimmed(arguments, text, length);
-		if (*item)
-			vec_push(&value->texts, item);
-		text += length + (text[length] == ',');
-	}
-}
-
 static void warn_if_overridden(const struct option_spec *option, const struct argument *value,
 			       const char *text, double number)
 {
@@ -170,11 +109,7 @@ struct error *arguments_store(struct arguments *arguments, const struct option_s
 	// Paths, labels and delimiters are taken exactly as they are.
 	if (option->role == ROLE_ACTION ||
 	    (option->kind != VALUE_TEXT && option->kind != VALUE_TEXTS))
-		text = arguments_trimmed(arguments, text, strlen(text));
-	if (!text[option->kind == VALUE_LIST ? strspn(text, ", ") : 0])
-		return error_with_hint(error_usage("the value of %s%s is empty",
-						   option_prefix(option), option->name),
-				       "give it one, or leave it out");
+		text = intern_trimmed(&arguments->strings, text, strlen(text));
 
 	double number = 0;
 	TRY(read_value(option, text, &number));
@@ -187,7 +122,7 @@ struct error *arguments_store(struct arguments *arguments, const struct option_s
 	if (!value->texts.count)
 		value->position = position;
 	if (option->kind == VALUE_LIST) {
-		keep_list(arguments, value, text);
+		split_list(&arguments->strings, text, &value->texts);
 		return NULL;
 	}
 	warn_if_overridden(option, value, text, number);

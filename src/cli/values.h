@@ -9,6 +9,3 @@ struct error *option_refusal(const struct option_spec *option, const char *value
 // `text` must outlast the arguments. A flag's text is "true" or "false".
 struct error *arguments_store(struct arguments *arguments, const struct option_spec *option,
 			      const char *text, int position);
-
-// The arguments' own copy of `length` bytes of the text, without the blanks around them.
-const char *arguments_trimmed(struct arguments *arguments, const char *text, size_t length);

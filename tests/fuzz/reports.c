@@ -5,7 +5,6 @@
 #include "cli/report_options.h"
 #include "finalize/finalize.h"
 #include "present/export/export.h"
-#include "present/report/measure.h"
 #include "present/serve/html_summary.h"
 #include "present/serve/routes.h"
 #include "scratch.h"
@@ -58,23 +57,21 @@ static struct error *run_export(const char *name, struct report_options *options
 
 struct error *run_reading_action(const struct arguments *arguments, const struct profile *profile)
 {
-	scoped(report_request) struct report_request request = {.is_silent = true};
-	bool is_export = arguments->action == ACTION_EXPORT;
-	TRY((is_export ? request_read_query : request_read_report)(&request, arguments));
-	if (request.is_answered || count_results(arguments) > MOST_COMPARED)
+	scoped(report_request) struct report_request request = {0};
+	struct report_input inputs[MOST_COMPARED] = {{profile, "a"}, {profile, "b"}};
+	TRY(request_of_arguments(arguments, &request));
+	if (answer_questions(arguments, &request, nowhere()))
 		return NULL;
 	request.options.listener = NULL;
-	struct profile measured[MOST_COMPARED];
-	struct report_input inputs[MOST_COMPARED] = {{profile, "a"}, {profile, "b"}};
-	for (size_t i = 0; i < count_results(arguments); i++)
-		TRY(measure_input(&request.options, &inputs[i], &measured[i]));
-	if (is_export)
+	TRY(report_request_resolve(&request, inputs));
+	if (arguments->action == ACTION_EXPORT)
 		return run_export(argument_text(arguments, ACTION_EXPORT), &request.options,
 				  inputs->profile);
 	scoped(report) struct report report = {0};
 	TRY(report_prepare_for(&report, &request.options, inputs));
-	return request.is_html ? html_summary_write(&request.options, inputs, nowhere())
-			       : report_write(&report, inputs, nowhere());
+	return argument_choice(arguments, OPTION_FORMAT) == FORMAT_CHOICE_HTML
+		       ? html_summary_write(&request.options, inputs, nowhere())
+		       : report_write(&report, inputs, nowhere());
 }
 
 static void run_line(const char *line, const struct profile *profile)
@@ -113,16 +110,6 @@ static bool is_never_collecting(const struct result_folder *folder)
 	return false;
 }
 
-static struct error *read_options(char *const *argv, options_user *use, void *context)
-{
-	scoped(arguments) struct arguments arguments = {0};
-	scoped(report_request) struct report_request request = {.is_silent = true};
-	TRY(arguments_parse(argv, &arguments));
-	TRY(request_read_report(&request, &arguments));
-	request.options.listener = NULL;
-	return use(context, &request.options);
-}
-
 static json_t *ask(struct viewer *viewer, const struct request *request)
 {
 	struct response response = viewer_handle(viewer, request);
@@ -147,7 +134,7 @@ static void draw_timeline(struct viewer *viewer)
 
 static void view(struct profile *profile)
 {
-	struct host host = {{read_options, (char *[]){NULL}, hand_over, is_never_collecting},
+	struct host host = {{hand_over, is_never_collecting, NULL, &(struct report_options){0}, ""},
 			    profile};
 	struct viewer viewer = {&host.viewer, .result_count = 1};
 	if (fuzz_accepts(shown_result_init(viewer.results, viewer.host, &scratch))) {

@@ -139,5 +139,8 @@ static struct error *write_callstacks(struct report *report)
 }
 
 const struct report_type callstacks_report = {"callstacks",
-					      "Each hot function with the stacks that led to it", 3,
-					      prepare, write_callstacks};
+					      "Each hot function with the stacks that led to it",
+					      3,
+					      prepare,
+					      write_callstacks,
+					      .shape = SHAPE_STACKS};

@@ -278,5 +278,7 @@ static struct error *write_graph(struct report *report)
 }
 
 const struct report_type gprof_report = {
-	"gprof-cc", "Each function between its callers and callees, as gprof2dot reads it",
-	SIZE_MAX, prepare, write_graph};
+	"gprof-cc",	    "Each function between its callers and callees, as gprof2dot reads it",
+	SIZE_MAX,	    prepare,
+	write_graph,	    .shape = SHAPE_CALL_GRAPH,
+	.is_of_time = true, .has_fixed_layout = true};

@@ -34,5 +34,13 @@ static struct error *write_hotspots(struct report *report)
 }
 
 const struct report_type hotspots_report = {
-	"hotspots", "The functions, loops or lines in which the time was spent", 40, prepare,
-	write_hotspots};
+	"hotspots",
+	"The functions, loops or lines in which the time was spent",
+	40,
+	prepare,
+	write_hotspots,
+	&comparison_report,
+	&source_report,
+	&assembly_report,
+	.shape = SHAPE_PLACES,
+	.is_of_time = true};

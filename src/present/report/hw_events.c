@@ -148,6 +148,17 @@ static struct error *write_events(struct report *report)
 	return NULL;
 }
 
+static bool has_events(const struct report_type *type, const struct profile *profile)
+{
+	(void)type;
+	return profile_first_event(profile);
+}
+
 const struct report_type hw_events_report = {
-	"hw-events", "The counts of hardware and software events in each function", 40, prepare,
-	write_events};
+	"hw-events",
+	"The counts of hardware and software events in each function",
+	40,
+	prepare,
+	write_events,
+	.is_offered = has_events,
+	.has_every_event = true};

@@ -40,10 +40,16 @@ static const char *typed_column(const struct table_style *style, size_t i)
 				       : style->sort_keys[i - style->column_count].column;
 }
 
+static const struct report_type *type_of(const struct report_options *options)
+{
+	static const struct report_type of_exports = {0};
+	return options->type ?: &of_exports;
+}
+
 bool columns_need_result(const struct report_options *options)
 {
 	const struct table_style *style = &options->style;
-	bool needs_result = options->event || options->type == &hw_events_report;
+	bool needs_result = options->event || type_of(options)->has_every_event;
 	for (size_t i = 0; i < style->column_count + style->sort_key_count; i++)
 		needs_result |= column_is_of_event(typed_column(style, i));
 	return needs_result;
@@ -54,21 +60,22 @@ struct error *choose_measure(const struct report_options *options, const struct 
 {
 	const struct profile *profile = input->profile;
 	const struct table_style *style = &options->style;
-	const struct report_type *type = options->type;
+	const struct report_type *type = type_of(options);
 	bool has_time = !profile_info(profile, INFO_NO_CPU_TIME);
 	*event = has_time ? NULL : profile_first_event(profile);
-	if (type == &gprof_report && style->format == &text_format && (options->event || !has_time))
+	if (type->has_fixed_layout && style->format == &text_format &&
+	    (options->event || !has_time))
 		tell(options->listener, MESSAGE_WARNING,
 		     "the layout of gprof-cc is fixed, so its CPU Time columns hold counts of an "
 		     "event");
 	if (options->event && has_time && names_equal(options->event, CPU_TIME_MEASURE))
 		return NULL;
-	if (options->event && type == &hw_events_report)
+	if (options->event && type->has_every_event)
 		return error_with_hint(error_usage("the hw-events report has every event"),
 				       "use -column or -sort-desc with the event's name");
 	if (options->event)
 		return find_event(input, options->event, event);
-	if (type == &hw_events_report)
+	if (type->has_every_event)
 		return NULL;
 	for (size_t i = 0; i < style->column_count + style->sort_key_count; i++) {
 		const char *typed = typed_column(style, i);
@@ -77,11 +84,7 @@ struct error *choose_measure(const struct report_options *options, const struct 
 		if (column_is_of_event(typed) || strcasestr(typed, "time"))
 			return NULL;
 	}
-	// These have CPU time in their names, or in what the interface promises of them.
-	bool is_of_time = type == &summary_report || type == &hotspots_report ||
-			  type == &gprof_report || type == &tasks_report ||
-			  type == &frames_report || type == &regions_report;
-	if (profile_is_about_events(profile) && (!is_of_time || options->function))
+	if (profile_is_about_events(profile) && (!type->is_of_time || options->function))
 		*event = profile_first_event(profile);
 	return NULL;
 }
@@ -92,7 +95,7 @@ struct error *measure_input(struct report_options *options, struct report_input 
 	const struct event *event;
 	TRY(choose_measure(options, input, &event));
 	// A second result is measured as the first was.
-	if (!options->event && options->type != &hw_events_report && options->input_count > 1)
+	if (!options->event && !type_of(options)->has_every_event && options->input_count > 1)
 		options->event = event ? event->name : CPU_TIME_MEASURE;
 	if (!event)
 		return NULL;

@@ -17,6 +17,7 @@ host_sources += files(
   'next_analysis.c',
   'ranks.c',
   'report.c',
+  'request.c',
   'source.c',
   'source_text.c',
   'spans.c',

@@ -57,19 +57,18 @@ static struct error *choose_variant(const struct report_options *options,
 		return error_with_hint(error_usage("-source-object shows one result"),
 				       "compare the function's lines with '-group-by source-line "
 				       "-filter function=NAME'");
-	if ((compares || options->function) && *type != &hotspots_report)
+	const struct grouping *grouping = &options->query.grouping;
+	bool by_address = grouping_has(grouping, DIMENSION_ADDRESS) ||
+			  grouping_has(grouping, DIMENSION_BLOCK);
+	if (compares)
+		*type = (*type)->comparison_variant;
+	else if (options->function)
+		*type = by_address ? (*type)->assembly_variant : (*type)->source_variant;
+	if (!*type)
 		return error_with_hint(
-			error_usage("the %s report cannot %s", (*type)->name,
+			error_usage("the %s report cannot %s", options->type->name,
 				    compares ? "compare results" : "show a -source-object"),
 			"use '-report hotspots'");
-	const struct grouping *grouping = &options->query.grouping;
-	if (compares)
-		*type = &comparison_report;
-	else if (options->function && (grouping_has(grouping, DIMENSION_ADDRESS) ||
-				       grouping_has(grouping, DIMENSION_BLOCK)))
-		*type = &assembly_report;
-	else if (options->function)
-		*type = &source_report;
 	return NULL;
 }
 

@@ -44,6 +44,16 @@ struct report {
 	struct answer answers[MOST_COMPARED];
 };
 
+// What its rows are, for a viewer that lays them out itself.
+enum report_shape {
+	SHAPE_LIST,
+	SHAPE_PLACES, // in the code, each of which has callers
+	SHAPE_CALL_TREE,
+	SHAPE_CALL_GRAPH,
+	SHAPE_STACKS,
+};
+
+// The command line and the viewer know a report only by this.
 struct report_type {
 	const char *name, *help;
 	size_t terminal_limit;
@@ -51,6 +61,21 @@ struct report_type {
 	struct error *(*prepare)(struct report *report);
 	// Writes the answers, one for each input.
 	struct error *(*write)(struct report *report);
+
+	// What stands in for it with two results, with -source-object, and with -source-object by
+	// address or block. Where there is none, that is refused.
+	const struct report_type *comparison_variant, *source_variant, *assembly_variant;
+	// Whether the viewer offers it for this result; NULL for the views that it always has.
+	bool (*is_offered)(const struct report_type *type, const struct profile *profile);
+	enum report_shape shape;
+	enum span_type spans;
+	bool is_of_spans;	// of that type: it shows no code
+	bool is_of_time;	// it adds up CPU time even in a result that is about events
+	bool has_every_event;	// as columns: it takes no -event, and can show samples
+	bool has_fixed_columns; // it takes no -column, sort keys or -show-as
+	bool has_fixed_layout;	// in text: it takes no -report-width or -show-as
+	bool has_page;		// for -format html
+	bool judges_frames;	// by the thresholds of slow and fast
 };
 
 extern const struct report_type summary_report, hotspots_report, top_down_report, callstacks_report,

@@ -150,16 +150,9 @@ void spans_find_rows(const struct report *report, enum span_type type, const str
 	vec_sort(&rows->list, compare_times);
 }
 
-static enum span_type type_of(const struct report *report)
-{
-	return report->type == &tasks_report	? SPAN_TASK
-	       : report->type == &frames_report ? SPAN_FRAME
-						: SPAN_REGION;
-}
-
 static struct error *prepare(struct report *report)
 {
-	enum span_type type = type_of(report);
+	enum span_type type = report->type->spans;
 	const struct grouping *grouping = &report->query.grouping;
 	for (size_t i = 0; i < grouping->count; i++) {
 		if (!dimension_fits_spans(grouping->by[i], type))
@@ -175,7 +168,7 @@ static struct error *prepare(struct report *report)
 
 static struct error *write_spans(struct report *report)
 {
-	enum span_type type = type_of(report);
+	enum span_type type = report->type->spans;
 	scoped_vec struct span_sums sums = {0};
 	scoped(rows) struct rows rows = {0};
 	spans_find_rows(report, type, &report->query, &report->answers[0], &sums, &rows);
@@ -188,11 +181,24 @@ static struct error *write_spans(struct report *report)
 	return NULL;
 }
 
-const struct report_type tasks_report = {"tasks",
-					 "The count and lengths of each kind of ITT task or event",
-					 40, prepare, write_spans};
-const struct report_type frames_report = {
-	"frames", "The slow, good and fast ITT frames of each domain", 40, prepare, write_spans};
+static bool has_spans(const struct report_type *type, const struct profile *profile)
+{
+	for (size_t i = 1; i < profile->span_names.count; i++) {
+		if (profile->span_names.items[i].type == type->spans)
+			return true;
+	}
+	return false;
+}
+
+#define OF_SPANS(type)                                                                             \
+	40, prepare, write_spans, .is_offered = has_spans, .spans = (type), .is_of_spans = true,   \
+				  .is_of_time = true
+
+const struct report_type tasks_report = {
+	"tasks", "The count and lengths of each kind of ITT task or event", OF_SPANS(SPAN_TASK)};
+const struct report_type frames_report = {"frames",
+					  "The slow, good and fast ITT frames of each domain",
+					  OF_SPANS(SPAN_FRAME), .judges_frames = true};
 const struct report_type regions_report = {
-	"regions", "The time, imbalance and potential gain of each OpenMP region", 40, prepare,
-	write_spans};
+	"regions", "The time, imbalance and potential gain of each OpenMP region",
+	OF_SPANS(SPAN_REGION)};

@@ -326,5 +326,12 @@ static struct error *write_summary(struct report *report)
 }
 
 const struct report_type summary_report = {
-	"summary", "The times, top hotspots and data quality of the whole run", SIZE_MAX, prepare,
-	write_summary};
+	"summary",
+	"The times, top hotspots and data quality of the whole run",
+	SIZE_MAX,
+	prepare,
+	write_summary,
+	.is_of_time = true,
+	.has_fixed_columns = true,
+	.has_page = true,
+	.judges_frames = true};

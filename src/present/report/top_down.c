@@ -133,4 +133,6 @@ static struct error *write_tree(struct report *report)
 }
 
 const struct report_type top_down_report = {
-	"top-down", "The call tree, with the time in and under each call", 60, prepare, write_tree};
+	"top-down", "The call tree, with the time in and under each call",
+	60,	    prepare,
+	write_tree, .shape = SHAPE_CALL_TREE};

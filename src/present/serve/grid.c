@@ -128,7 +128,8 @@ static void take_row(struct table *table, const struct row *row)
 	if (search && !strcasestr(label, search))
 		return;
 	row_id id = row_id_of(grouping, row->view, &row->point);
-	bool has_callers = grid->report.type == &hotspots_report && has_amounts(&row->costs.self);
+	bool has_callers =
+		grid->report.type->shape == SHAPE_PLACES && has_amounts(&row->costs.self);
 	if (grid_add_row(grid, (struct grid_row){row, id, label, grouping, has_callers}) &&
 	    !grid->failure)
 		grid->failure = add_callers_of_row(grid, row, id);
@@ -183,19 +184,19 @@ struct error *grid_make(struct report_options options, const struct report_input
 	options.listener = &listener;
 	options.is_on_terminal = false;
 	options.query.is_bounded = true;
-	if (asked == &gprof_report)
+	if (asked->shape == SHAPE_CALL_GRAPH)
 		lay_out_call_graph(&options);
-	if (asked == &callstacks_report)
-		return error_with_hint(error_usage("the viewer has no callstacks report"),
+	if (asked->shape == SHAPE_STACKS)
+		return error_with_hint(error_usage("the viewer has no %s report", asked->name),
 				       "open the rows of hotspots");
 	// The columns and the shape of the tree are those of the text that the command prints.
 	options.style.format = &text_format;
 	TRY(report_prepare_for(&grid.report, &options, inputs));
 	TRY(table_fit_result(&grid.report.table, inputs->profile));
 	options.style.format = &grid_format;
-	if (asked == &top_down_report)
+	if (asked->shape == SHAPE_CALL_TREE)
 		grid.report.type = &top_down_tree;
-	if (asked == &gprof_report) {
+	if (asked->shape == SHAPE_CALL_GRAPH) {
 		grid.report.type = &neighbours_tree;
 		grid.report.query.shape = TREE_WHOLE;
 	}

@@ -3,14 +3,32 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "present/report/measure.h"
+#include "present/report/request.h"
 #include "present/serve/flame.h"
 #include "present/serve/grid.h"
 
+#include <limits.h>
+
 enum { USUAL_ROWS = 200, MOST_ROWS = 50000, USUAL_FLAME_WIDTH = 1000, WIDEST_FLAME = 20000 };
 
-// None of these names a file.
-static const char *const report_options[] = {
+enum report_parameter {
+	GROUP_BY,
+	FILTER,
+	TIME_FILTER,
+	COLUMN,
+	SORT_ASC,
+	SORT_DESC,
+	STACK_MODE,
+	INLINE_MODE,
+	LOOP_MODE,
+	SOURCE_OBJECT,
+	LIMIT,
+	EVENT,
+	REPORT_PARAMETERS
+};
+
+// In that order. None of them names a file.
+static const char *const report_parameters[REPORT_PARAMETERS] = {
 	"group-by",	   "filter",	  "time-filter", "column",	  "sort-asc", "sort-desc",
 	"call-stack-mode", "inline-mode", "loop-mode",	 "source-object", "limit",    "event",
 };
@@ -19,90 +37,131 @@ static const char *const page_parameters[] = {
 	"callers", "callees", "metric", "zoom",	  "width",
 };
 
-struct task {
-	const struct call *call;
-	json_t *out;
-	options_user *use;
+// A report that a call asks for.
+struct asked_report {
+	struct report_request request;
 	struct report_input inputs[MOST_COMPARED];
-	struct profile measured[MOST_COMPARED]; // borrowed, for an event
-};
-
-struct command {
-	VEC(char *) words;
 	struct intern_pool strings;
+	struct buffer command; // that prints the same figures; the page shows it
 };
 
-static void command_deinit(struct command *command)
+static void asked_report_deinit(struct asked_report *asked)
 {
-	vec_deinit(&command->words);
-	intern_pool_deinit(&command->strings);
+	report_request_deinit(&asked->request);
+	intern_pool_deinit(&asked->strings);
+	buffer_deinit(&asked->command);
 }
 
-static void add_word(struct command *command, const char *word)
+static void spell_option(struct buffer *command, const char *name, const char *value)
 {
-	vec_push(&command->words, (char *)intern_string(&command->strings, word));
+	// Such a value could pass for the next option.
+	scoped_free char *joined = *value == '-' ? xasprintf("-%s=%s", name, value) : NULL;
+	scoped_free char *quoted = shell_quote(joined ?: value);
+	if (!joined)
+		buffer_printf(command, " -%s", name);
+	buffer_printf(command, " %s", quoted);
 }
 
-static void add_option(struct command *command, const char *name, const char *value)
+static size_t index_among(const char *name, const char *const *names, size_t count)
 {
-	bool looks_like_option = *value == '-';
-	scoped_free char *word =
-		looks_like_option ? xasprintf("-%s=%s", name, value) : xasprintf("-%s", name);
-	add_word(command, word);
-	if (!looks_like_option)
-		add_word(command, value);
+	size_t i = 0;
+	while (i < count && strcmp(name, names[i]) != 0)
+		i++;
+	return i;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
+static struct error *refuse_question(void)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (strcmp(name, names[i]) == 0)
-			return true;
+	return error_usage("'?' lists choices on the command line only");
+}
+
+static struct error *read_parameter(struct asked_report *asked, enum report_parameter id,
+				    const char *text)
+{
+	static const char *const stack_modes[] = {STACK_MODE_NAMES, NULL};
+	static const char *const loop_modes[] = {LOOP_MODE_NAMES, NULL};
+	struct report_request *request = &asked->request;
+	struct view_modes *modes = &request->options.query.modes;
+	struct words *const lists[REPORT_PARAMETERS] = {[GROUP_BY] = &request->keys,
+							[COLUMN] = &request->columns,
+							[SORT_ASC] = &request->ascending,
+							[SORT_DESC] = &request->descending};
+	scoped_free char *option = xasprintf("-%s", report_parameters[id]);
+	const char *word = intern_trimmed(&asked->strings, text, strlen(text));
+	double number = 0;
+	TRY(refuse_empty_value(option, text, lists[id]));
+	if (is_question(text) && id != EVENT)
+		return refuse_question();
+	switch (id) {
+	case FILTER:
+		vec_push(&request->filters, text);
+		break;
+	case TIME_FILTER:
+		request->time_filter = text;
+		break;
+	case SOURCE_OBJECT:
+		request->source_object = text;
+		break;
+	case EVENT:
+		request->options.event = text;
+		break;
+	case STACK_MODE:
+		TRY(read_choice(option, word, stack_modes, &number));
+		modes->stacks = (enum stack_mode)number;
+		break;
+	case LOOP_MODE:
+		TRY(read_choice(option, word, loop_modes, &number));
+		modes->loops = (enum loop_mode)number;
+		break;
+	case INLINE_MODE:
+		TRY(read_switch(option, word, &number));
+		modes->hide_inlined = number == 0;
+		break;
+	case LIMIT:
+		TRY(read_in_range(option, word, (struct number_range){"ROWS", 1, INT_MAX, true},
+				  &number));
+		request->options.limit = (size_t)number;
+		break;
+	default:
+		request->sorts_descending_first |= id == SORT_DESC && !request->ascending.count;
+		split_list(&asked->strings, text, lists[id]);
 	}
-	return false;
-}
-
-static struct error *spell_command(const struct call *call, const char *report,
-				   struct command *command)
-{
-	add_word(command, "kelvin");
-	add_option(command, "report", report);
-	for (size_t i = 0; i < call->result_count; i++)
-		add_option(command, "r", call->results[i]->folder->path);
-	vec_for_each(parameter, &call->request->parameters) {
-		if (is_among(parameter->name, report_options, COUNT_OF(report_options)))
-			add_option(command, parameter->name, parameter->value);
-		else if (!is_among(parameter->name, page_parameters, COUNT_OF(page_parameters)))
-			return error_unknown_name("parameter", parameter->name, report_options,
-						  COUNT_OF(report_options));
-	}
-	for (char *const *word = call->host->common_words; *word; word++)
-		add_word(command, *word);
-	vec_push(&command->words, NULL);
 	return NULL;
 }
 
-static struct error *measure_and_use(void *context, const struct report_options *parsed)
+// Fills the request from the call's parameters, and resolves it. Adds the command to `out`.
+static struct error *read_call(const struct call *call, const struct report_type *type,
+			       struct asked_report *asked, json_t *out)
 {
-	struct task *task = context;
-	struct report_options options = *parsed;
-	options.listener = NULL;
-	for (size_t i = 0; i < options.input_count; i++)
-		TRY(measure_input(&options, &task->inputs[i], &task->measured[i]));
-	return task->use(task, &options);
-}
-
-static struct error *run_command(const struct call *call, const char *report, options_user *use,
-				 json_t *out)
-{
-	scoped(command) struct command command = {0};
-	struct task task = {call, out, use};
-	TRY(spell_command(call, report, &command));
-	scoped_free char *line = shell_join((const char *const *)command.words.items);
-	set(out, "command", encode_text(line));
-	for (size_t i = 0; i < call->result_count; i++)
-		task.inputs[i] = call->results[i]->input;
-	return call->host->read_options(command.words.items, measure_and_use, &task);
+	struct report_options *options = &asked->request.options;
+	*options = *call->host->defaults;
+	options->type = type;
+	options->style = (struct table_style){&text_format, .width = WIDTH_WITHOUT_TERMINAL};
+	options->input_count = call->result_count;
+	options->listener = NULL;
+	buffer_printf(&asked->command, "kelvin -report %s", type->name);
+	for (size_t i = 0; i < call->result_count; i++) {
+		asked->inputs[i] = call->results[i]->input;
+		spell_option(&asked->command, "r", call->results[i]->folder->path);
+	}
+	vec_for_each(parameter, &call->request->parameters) {
+		const char *name = parameter->name;
+		if (index_among(name, page_parameters, COUNT_OF(page_parameters)) <
+		    COUNT_OF(page_parameters))
+			continue;
+		size_t id = index_among(name, report_parameters, REPORT_PARAMETERS);
+		if (id == REPORT_PARAMETERS)
+			return error_unknown_name("parameter", name, report_parameters,
+						  REPORT_PARAMETERS);
+		TRY(read_parameter(asked, (enum report_parameter)id, parameter->value));
+		spell_option(&asked->command, name, parameter->value);
+	}
+	if (report_request_asks_for_keys(&asked->request) ||
+	    report_request_asks_for_columns(&asked->request))
+		return refuse_question();
+	buffer_printf(&asked->command, "%s", call->host->spelled_defaults);
+	set(out, "command", encode_text(buffer_text(&asked->command)));
+	return report_request_resolve(&asked->request, asked->inputs);
 }
 
 static const char *search_of(const struct request *request)
@@ -111,10 +170,15 @@ static const char *search_of(const struct request *request)
 	return search && *search ? search : NULL;
 }
 
-static struct error *use_for_grid(void *context, const struct report_options *options)
+struct error *answer_report(const struct call *call, json_t *out)
 {
-	const struct task *task = context;
-	const struct request *request = task->call->request;
+	const struct request *request = call->request;
+	const struct report_type *type;
+	scoped(asked_report) struct asked_report asked = {0};
+	const char *name = request_text(request, "report") ?: hotspots_report.name;
+	TRY(refuse_empty_value("-report", name, false));
+	TRY(is_question(name) ? refuse_question() : report_type_find(name, &type));
+	TRY(read_call(call, type, &asked, out));
 	double rows = USUAL_ROWS;
 	TRY(request_number(request, "rows", 1, MOST_ROWS, &rows));
 	struct grid_wishes wishes = {(size_t)rows, search_of(request),
@@ -125,29 +189,19 @@ static struct error *use_for_grid(void *context, const struct report_options *op
 		if (is_open || strcmp(parameter->name, "closed") == 0)
 			map_put(&wishes.open_by_row, row_id_parse(parameter->value), is_open);
 	}
-	struct error *err = grid_make(*options, task->inputs, &wishes, task->out);
+	struct error *err = grid_make(asked.request.options, asked.inputs, &wishes, out);
 	map_deinit(&wishes.open_by_row);
 	return err;
 }
 
-struct error *answer_report(const struct call *call, json_t *out)
+struct error *answer_flame(const struct call *call, json_t *out)
 {
-	return run_command(call, request_text(call->request, "report") ?: "hotspots", use_for_grid,
-			   out);
-}
-
-static struct error *use_for_flame(void *context, const struct report_options *options)
-{
-	const struct task *task = context;
-	const struct request *request = task->call->request;
+	const struct request *request = call->request;
+	scoped(asked_report) struct asked_report asked = {0};
+	TRY(read_call(call, &top_down_report, &asked, out));
 	struct flame_wishes wishes = {request_text(request, "metric"), search_of(request),
 				      row_id_parse(request_text(request, "zoom")),
 				      USUAL_FLAME_WIDTH};
 	TRY(request_number(request, "width", 1, WIDEST_FLAME, &wishes.width));
-	return flame_make(*options, task->inputs, &wishes, task->out);
-}
-
-struct error *answer_flame(const struct call *call, json_t *out)
-{
-	return run_command(call, top_down_report.name, use_for_flame, out);
+	return flame_make(asked.request.options, asked.inputs, &wishes, out);
 }

@@ -1,5 +1,4 @@
-// The routes whose parameters are options of -report. They become a command line, which is parsed
-// as any other and shown to the user, so the two cannot disagree.
+// The routes whose parameters are named after the options of -report, and fill the same request.
 #pragma once
 
 #include "present/serve/encode.h"

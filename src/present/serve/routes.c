@@ -22,23 +22,6 @@ static const char *live_state(const struct call *call, const struct shown_result
 	return strstr(status, "is paused") ? "paused" : "running";
 }
 
-// Those that have anything to show.
-static void list_span_reports(const struct profile *profile, json_t *names)
-{
-	static const struct report_type *const reports[] = {
-		[SPAN_TASK] = &tasks_report,
-		[SPAN_FRAME] = &frames_report,
-		[SPAN_REGION] = &regions_report,
-	};
-	unsigned types = 0;
-	for (size_t i = 1; i < profile->span_names.count; i++)
-		types |= 1U << profile->span_names.items[i].type;
-	for (size_t type = 0; type < COUNT_OF(reports); type++) {
-		if (reports[type] && types & 1U << type)
-			json_array_append_new(names, json_string(reports[type]->name));
-	}
-}
-
 // The values of -event. The first is what the result was collected for.
 static void list_measures(const struct profile *profile, json_t *names)
 {
@@ -64,9 +47,10 @@ static void describe_result(const struct call *call, const struct shown_result *
 	set(out, "version", json_integer(result->version));
 	set(out, "state", json_string(result->is_live ? live_state(call, result) : "ended"));
 	json_t *reports = set_array(out, "reports");
-	list_span_reports(profile, reports);
-	if (profile_first_event(profile))
-		json_array_append_new(reports, json_string(hw_events_report.name));
+	for (const struct report_type *const *type = report_types; *type; type++) {
+		if ((*type)->is_offered && (*type)->is_offered(*type, profile))
+			json_array_append_new(reports, json_string((*type)->name));
+	}
 	list_measures(profile, set_array(out, "measures"));
 	json_t *names = set_array(out, "metrics");
 	for (enum metric_id metric = 0; metric < METRICS; metric++) {

@@ -1,0 +1,41 @@
+// What a user asks of a report or an export. The command line and the viewer's routes each fill
+// one. Keys, filters, columns and the event stay the user's text until it is resolved, since what
+// they name is the result's.
+#pragma once
+
+#include "base/option_value.h"
+#include "present/report/report.h"
+
+// In the order of enum loop_mode and enum stack_mode.
+#define LOOP_MODE_NAMES "function-only", "loop-only", "loop-and-function"
+#define STACK_MODE_NAMES "all", "user-only", "user-plus-one"
+
+// For files and pipes: wide, and yet a 500-character name does not push the figures out of sight.
+enum { WIDTH_WITHOUT_TERMINAL = 160 };
+
+// Zero is empty. The texts must outlast it.
+struct report_request {
+	// Resolving sets the grouping, filters, function, columns and sort keys; the caller, the
+	// rest.
+	struct report_options options;
+	struct words keys, filters, columns;
+	struct words ascending, descending; // columns to sort by
+	bool sorts_descending_first;
+	const char *time_filter, *source_object; // or NULL
+
+	// What the resolved options and inputs point to.
+	VEC(struct sort_key) sort_keys;
+	char *function;
+	struct profile measured[MOST_COMPARED]; // borrowed from the inputs, for an event
+};
+
+void report_request_deinit(struct report_request *request);
+
+// Completes the options for these results, and has each input stand for what is to be added up.
+// With NULL, it only goes as far as it can without them, and may then be called again.
+struct error *report_request_resolve(struct report_request *request, struct report_input *inputs);
+
+// Whether a column to show or sort by is '?'. Those are then left out of the options.
+bool report_request_asks_for_columns(const struct report_request *request);
+// Whether a key or a filter is '?'. It cannot be resolved then.
+bool report_request_asks_for_keys(const struct report_request *request);
