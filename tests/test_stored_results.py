@@ -9,12 +9,12 @@ import shutil
 import pytest
 from harness import ROOT
 
-FORMATS = sorted((ROOT / "tests" / "results").iterdir())
+FORMATS = sorted((ROOT / "tests" / "results").glob("*/everything"))
 # What the trace says by itself, without the binaries.
 WITHOUT_SYMBOLS = "tasks", "frames"
 
 
-@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.parent.name)
 def stored(request, kelvin):
     result = kelvin.result(shutil.copytree(request.param, kelvin.folder / "stored"))
     return result, json.loads((result.path / "reports.json").read_text())
