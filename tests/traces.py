@@ -36,6 +36,11 @@ KINDS = {
     "long episode": (14, "DNNNNNNNN"),  # Not in one block with the shorter form.
     "concurrency": (15, "DDNN"),
     "event": (16, "NTNNNNNN"),
+    # What a newer Kelvin might write.
+    "wider sample": (9, "DDDDNNNN" + "NTBNNN"),  # Not in one block with the shorter forms.
+    "next kind": (17, "DT"),
+    "kind of an analysis": (63, "BN"),
+    "distant kind": (5000, "T" * 200),
 }
 
 xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
@@ -68,8 +73,9 @@ def encode_block(records):
                 column += str(value).encode() + b"\0"
             else:
                 column += leb128(value) if coding == "N" else sized(value)
-    payload = sized(bytes(KINDS[name][0] for name, *_ in records))
-    payload += b"".join(bytes(key) + sized(bytes(data)) for key, data in sorted(columns.items()))
+    payload = sized(b"".join(leb128(KINDS[name][0]) for name, *_ in records))
+    for (kind, index), data in sorted(columns.items()):
+        payload += leb128(kind) + leb128(index) + sized(bytes(data))
     return frame_block(payload, len(payload))
 
 

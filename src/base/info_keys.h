@@ -48,4 +48,5 @@
 #define INFO_ESTIMATED_QUEUE_NS "estimated_queue_ns" // of the time between waking and running
 #define INFO_UNMEASURED_WAKINGS "unmeasured_wakings" // waits that no reading of that time covers
 #define INFO_DAMAGED_BYTES "damaged_bytes"
-#define INFO_JOB_RANKS "job_ranks" // how many the job had, with or without a part
+#define INFO_UNKNOWN_RECORDS "unknown_records" // of the trace, skipped in whole or in part
+#define INFO_JOB_RANKS "job_ranks"	       // how many the job had, with or without a part

@@ -44,7 +44,8 @@ static uint64_t start_of(const struct result_folder *job, uint32_t rank)
 	scoped_fd int fd = job_open_trace(job, rank);
 	uint64_t unix_ns = 0;
 	if (fd >= 0)
-		error_free(trace_read(fd, look_for_start, &unix_ns, &(struct trace_health){0}));
+		error_free(
+			trace_read(fd, NULL, look_for_start, &unix_ns, &(struct trace_health){0}));
 	return unix_ns <= INT64_MAX ? unix_ns : 0;
 }
 

@@ -361,7 +361,7 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 		vec_push(&intake.stacks, (struct pending_stack){.stack = stack});
 
 	struct trace_health health;
-	TRY(trace_read(fd, take_record, &intake, &health));
+	TRY(trace_read(fd, NULL, take_record, &intake, &health));
 	take_held_sample(&intake);
 	samples_finish(&profile->samples);
 	timeline_finish(&intake.timeline, &health, recording->live);

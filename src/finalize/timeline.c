@@ -174,6 +174,7 @@ void timeline_finish(struct timeline *timeline, const struct trace_health *healt
 	scoped(buffer) struct buffer why = {0};
 	explain_early_end(timeline, health, live, &why);
 	note_partial(profile, "%s", buffer_text(&why));
+	note_count(profile, INFO_UNKNOWN_RECORDS, health->unknown_records);
 	note_count(profile, INFO_DAMAGED_BYTES, health->damaged_bytes);
 	if (health->damaged_bytes)
 		note_partial(profile, "%" PRIu64 " bytes of the trace are damaged",

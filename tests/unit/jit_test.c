@@ -87,7 +87,7 @@ static const char *symbols_so_far(struct fixture *test)
 	struct trace_health health;
 	test->symbols.size = test->times.count = 0;
 	trace_writer_sync(test->trace);
-	assert_null(trace_read(test->trace_fd, note_symbol, test, &health));
+	assert_null(trace_read(test->trace_fd, NULL, note_symbol, test, &health));
 	return buffer_text(&test->symbols);
 }
 

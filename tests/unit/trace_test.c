@@ -1,6 +1,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/vec.h"
+#include "collect/remote/arrival.h"
 #include "seeded.h"
 #include "store/trace/codec.h"
 #include "store/trace/format.h"
@@ -81,7 +82,7 @@ static struct tally read_bytes(const uint8_t *bytes, size_t size, struct trace_h
 	scoped_fd int fd = memfd_create("copy", 0);
 	struct tally tally = {0};
 	assert_int_equal(write_all(fd, bytes, size), 0);
-	assert_null(trace_read(fd, add_to_tally, &tally, health));
+	assert_null(trace_read(fd, NULL, add_to_tally, &tally, health));
 	return tally;
 }
 
@@ -172,10 +173,10 @@ static void test_text_bytes_and_extreme_numbers_come_back(void **state)
 	scoped(buffer) struct buffer payload = {0};
 	encode_modules(&payload);
 	int seen = 0;
-	bool malformed;
-	assert_null(trace_decode((struct bytes){payload.data, payload.size}, check_module, &seen,
-				 &malformed));
-	assert_false(malformed);
+	struct payload_health health;
+	assert_null(trace_decode((struct bytes){payload.data, payload.size}, NULL, check_module,
+				 &seen, &health));
+	assert_false(health.is_malformed);
 	assert_int_equal(seen, 3);
 }
 
@@ -191,11 +192,11 @@ static void test_a_forged_payload_stays_inside_its_bytes(void **state)
 		for (int i = 0; i <= round % 3; i++)
 			copy[seeded_below(&seed, payload.size)] = (uint8_t)seeded_below(&seed, 256);
 		size_t touched = 0;
-		bool malformed;
-		assert_null(trace_decode((struct bytes){copy, payload.size}, touch_record, &touched,
-					 &malformed));
+		struct payload_health health;
+		assert_null(trace_decode((struct bytes){copy, payload.size}, NULL, touch_record,
+					 &touched, &health));
 		assert_true(touched <= payload.size);
-		refused += malformed;
+		refused += health.is_malformed;
 	}
 	assert_true(refused > 1000);
 }
@@ -215,7 +216,7 @@ static void test_a_failed_write_is_noted_in_the_header(void **state)
 
 	struct trace_health health;
 	assert_non_null(err);
-	assert_null(trace_read(fd, add_to_tally, &(struct tally){0}, &health));
+	assert_null(trace_read(fd, NULL, add_to_tally, &(struct tally){0}, &health));
 	assert_int_equal(health.write_errnum, EFBIG);
 	assert_int_equal(health.cut_bytes, 10);
 }
@@ -240,10 +241,123 @@ static void test_the_most_regular_trace_is_not_overpacked(void **state)
 	assert_null(trace_writer_close(writer));
 	struct trace_health health;
 	uint32_t count = 0;
-	assert_null(trace_read(fd, count_record, &count, &health));
+	assert_null(trace_read(fd, NULL, count_record, &count, &health));
 	assert_int_equal(count, STACKS);
 	// Its five bytes for each stack need none of the free allowance.
 	assert_true(5 * STACKS < TRACE_MOST_EXPANSION * health.read_bytes);
+}
+
+struct allocation {
+	uint64_t time_ns;
+	uint8_t heap;
+	const char *arena;
+};
+
+enum { ALLOCATION = TRACE_FIRST_OWN_KIND + 1, ALLOCATIONS = 30, HEAPS = 3 };
+
+static const struct trace_layout allocation_layout = {
+	ALLOCATION,
+	{TRACE_COLUMN(TRACE_DELTA, struct allocation, time_ns),
+	 TRACE_ENUM_COLUMN(HEAPS, struct allocation, heap),
+	 TRACE_COLUMN(TRACE_TEXT, struct allocation, arena)}};
+
+// As an earlier release would have had it.
+static const struct trace_layout older_layout = {
+	ALLOCATION,
+	{TRACE_COLUMN(TRACE_DELTA, struct allocation, time_ns),
+	 TRACE_ENUM_COLUMN(HEAPS - 1, struct allocation, heap)}};
+
+static void write_allocations(struct trace_writer *writer)
+{
+	for (uint32_t i = 0; i < ALLOCATIONS; i++) {
+		trace_write(writer,
+			    &(struct trace_record){TRACE_MODULE, .module = {i, .root = "/proc"}});
+		trace_write_own(writer, &allocation_layout,
+				&(struct allocation){1000 * (uint64_t)i, i % HEAPS, "main"});
+	}
+	assert_null(trace_writer_close(writer));
+}
+
+struct allocations_seen {
+	uint32_t modules, with_root, allocations, with_arena;
+	uint64_t unknown;
+};
+
+static struct error *see_allocation(void *context, const struct trace_record *record)
+{
+	struct allocations_seen *seen = context;
+	if (record->kind == TRACE_MODULE) {
+		assert_int_equal(record->module.id, seen->modules++);
+		seen->with_root += *record->module.root != 0;
+		return NULL;
+	}
+	const struct allocation *allocation = record->own;
+	assert_int_equal(record->kind, ALLOCATION);
+	assert_int_equal(allocation->time_ns, 1000 * (seen->modules - 1));
+	assert_int_equal(allocation->heap, (seen->modules - 1) % HEAPS);
+	seen->allocations++;
+	seen->with_arena += allocation->arena && strcmp(allocation->arena, "main") == 0;
+	return NULL;
+}
+
+static struct allocations_seen read_allocations(int fd, const struct trace_layout *layout)
+{
+	struct allocations_seen seen = {0};
+	struct trace_health health;
+	assert_null(trace_read(fd, (const struct trace_layout *[]){layout, NULL}, see_allocation,
+			       &seen, &health));
+	assert_int_equal(health.damaged_bytes + health.cut_bytes, 0);
+	assert_int_equal(seen.modules, ALLOCATIONS);
+	seen.unknown = health.unknown_records;
+	return seen;
+}
+
+static void test_a_kind_of_an_analysis_is_read_as_far_as_it_is_known(void **state)
+{
+	(void)state;
+	scoped_fd int fd = -1;
+	write_allocations(open_writer(&fd));
+	struct allocations_seen seen = read_allocations(fd, &allocation_layout);
+	assert_int_equal(seen.with_arena, ALLOCATIONS);
+	assert_int_equal(seen.unknown, 0);
+
+	seen = read_allocations(fd, &older_layout);
+	assert_int_equal(seen.allocations, ALLOCATIONS / HEAPS * (HEAPS - 1));
+	assert_int_equal(seen.with_arena, 0);
+	assert_int_equal(seen.unknown, ALLOCATIONS);
+
+	seen = read_allocations(fd, NULL);
+	assert_int_equal(seen.allocations, 0);
+	assert_int_equal(seen.unknown, ALLOCATIONS);
+}
+
+static void test_a_kind_of_an_analysis_arrives_from_a_remote_target(void **state)
+{
+	(void)state;
+	scoped(trace_encoder) struct trace_encoder encoder = {0};
+	for (uint32_t i = 0; i < ALLOCATIONS; i++) {
+		struct trace_module module = {i, TRACE_MODULE_KERNEL, .root = "/proc/1/root"};
+		trace_encode(&encoder, &(struct trace_record){TRACE_MODULE, .module = module});
+		trace_encode_own(&encoder, &allocation_layout,
+				 &(struct allocation){1000 * (uint64_t)i, i % HEAPS, "main"});
+	}
+	scoped(buffer) struct buffer payload = {0};
+	trace_encoder_finish(&encoder, &payload);
+	struct {
+		struct trace_header header;
+		struct trace_block block;
+	} start = {.block = {TRACE_BLOCK_MARKER, .stored_bytes = (uint32_t)payload.size}};
+
+	scoped_fd int fd = -1;
+	struct wire wire = {0};
+	scoped(arrival) struct arrival arrival = {open_writer(&fd), &wire, "host"};
+	arrival_take(&arrival, (struct bytes){(const uint8_t *)&start, sizeof(start)});
+	arrival_take(&arrival, (struct bytes){payload.data, payload.size});
+	trace_writer_sync(arrival.trace);
+	assert_false(wire.is_garbled);
+	struct allocations_seen seen = read_allocations(fd, &allocation_layout);
+	assert_int_equal(seen.with_arena, ALLOCATIONS);
+	assert_int_equal(seen.with_root, 0);
 }
 
 int main(void)
@@ -255,6 +369,8 @@ int main(void)
 		cmocka_unit_test(test_a_forged_payload_stays_inside_its_bytes),
 		cmocka_unit_test(test_a_failed_write_is_noted_in_the_header),
 		cmocka_unit_test(test_the_most_regular_trace_is_not_overpacked),
+		cmocka_unit_test(test_a_kind_of_an_analysis_is_read_as_far_as_it_is_known),
+		cmocka_unit_test(test_a_kind_of_an_analysis_arrives_from_a_remote_target),
 	};
 	return cmocka_run_group_tests(tests, build_trace, free_trace);
 }

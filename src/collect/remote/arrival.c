@@ -2,34 +2,44 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "store/trace/codec.h"
 #include "store/trace/format.h"
 
 void arrival_deinit(struct arrival *arrival)
 {
 	if (arrival->trace)
 		error_free(trace_writer_close(take_pointer(&arrival->trace)));
+	trace_encoder_deinit(&arrival->modules);
 	fetches_deinit(&arrival->fetches);
 	buffer_deinit(&arrival->unread.buffer);
 }
 
-static struct error *store_record(void *context, const struct trace_record *record)
+static struct error *see_record(void *context, const struct trace_record *record)
 {
 	struct arrival *arrival = context;
-	struct trace_record stored = *record;
-	scoped_free char *copy = NULL;
 	if (record->kind == TRACE_STATE) {
 		arrival->latest_ns = MAX(arrival->latest_ns, record->state.time_ns);
 		arrival->has_ended |= record->state.change == TRACE_ENDED;
 	} else if (record->kind == TRACE_MODULE) {
 		// Paths through the target's /proc would mean other processes here.
-		copy = fetches_meet(&arrival->fetches, arrival->wire, arrival->host,
-				    &record->module);
+		scoped_free char *copy = fetches_meet(&arrival->fetches, arrival->wire,
+						      arrival->host, &record->module);
+		struct trace_record stored = *record;
 		stored.module.live_path = copy ? copy : "";
 		stored.module.root = "";
+		trace_encode(&arrival->modules, &stored);
 	}
-	trace_write(arrival->trace, &stored);
 	return NULL;
+}
+
+// Only the modules are encoded anew, so the records of any analysis pass through as they are.
+static bool store_payload(struct arrival *arrival, struct bytes payload)
+{
+	struct payload_health health;
+	error_free(trace_decode(payload, NULL, see_record, arrival, &health));
+	struct buffer stored = {0};
+	trace_encoder_replace(&arrival->modules, TRACE_MODULE, payload, &stored);
+	trace_write_payload(arrival->trace, stored);
+	return !health.is_malformed;
 }
 
 static bool store_block(struct arrival *arrival)
@@ -46,8 +56,7 @@ static bool store_block(struct arrival *arrival)
 		return false;
 	if (!is_malformed) {
 		struct bytes payload = {unread.data + sizeof(header), header.stored_bytes};
-		error_free(trace_decode(payload, store_record, arrival, &is_malformed));
-		trace_writer_flush(arrival->trace);
+		is_malformed = !store_payload(arrival, payload);
 		byte_queue_take(&arrival->unread, sizeof(header) + payload.size);
 	}
 	arrival->wire->is_garbled |= is_malformed;

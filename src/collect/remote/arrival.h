@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/remote/fetch.h"
+#include "store/trace/codec.h"
 #include "store/trace/writer.h"
 
 struct arrival {
@@ -10,6 +11,7 @@ struct arrival {
 	struct wire *wire;
 	const char *host;
 	struct fetches fetches;
+	struct trace_encoder modules; // of the block at hand
 	struct byte_queue unread;
 	bool has_header, has_ended;
 	uint64_t latest_ns; // on the target's clock

@@ -50,6 +50,12 @@ static void warn_of_losses(const struct report_options *options, const struct re
 		     was_imported(input->profile)
 			     ? "give 'perf record' a lower -F or a larger -m"
 			     : "collect with a longer '-knob sampling-interval'");
+	uint64_t unknown = info_number(input->profile, INFO_UNKNOWN_RECORDS);
+	if (unknown)
+		warn(options,
+		     "in %s, %" PRIu64 " records come from a newer Kelvin, and were skipped in "
+		     "whole or in part; run '-finalize' with a newer Kelvin to see them",
+		     input->path, unknown);
 	uint64_t dropped = info_number(input->profile, INFO_DROPPED_ANNOTATIONS);
 	if (dropped)
 		warn(options,

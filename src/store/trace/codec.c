@@ -3,194 +3,256 @@
 #include "base/macros.h"
 #include "store/trace/format.h"
 
-enum coding {
-	NO_FIELD,
-	NUMBER, // ULEB128
-	DELTA,	// SLEB128, from the same field of the block's previous record of that kind
-	TEXT,	// NUL-terminated
-	BYTES,	// after a ULEB128 size
-};
+#include <assert.h>
 
-struct field {
-	enum coding coding;
-	uint8_t offset, size;
-};
+#define NUMBER(field) TRACE_COLUMN(TRACE_NUMBER, struct trace_record, field)
+#define DELTA(field) TRACE_COLUMN(TRACE_DELTA, struct trace_record, field)
+#define TEXT(field) TRACE_COLUMN(TRACE_TEXT, struct trace_record, field)
+#define BYTES(field) TRACE_COLUMN(TRACE_BYTES, struct trace_record, field)
+#define ENUM(count, field) TRACE_ENUM_COLUMN(count, struct trace_record, field)
 
-#define FIELD(coding, member)                                                                      \
-	{                                                                                          \
-		coding, offsetof(struct trace_record, member),                                     \
-			sizeof(((struct trace_record *)0)->member)                                 \
-	}
-
-// A field's position is its column number on disk: add new ones at the end.
-static const struct field layouts[TRACE_KINDS][TRACE_MOST_FIELDS + 1] = {
-	[TRACE_INFO] = {FIELD(TEXT, info.key), FIELD(TEXT, info.value)},
-	[TRACE_STATE] = {FIELD(DELTA, state.time_ns), FIELD(NUMBER, state.change),
-			 FIELD(TEXT, state.text)},
-	[TRACE_PROCESS] = {FIELD(DELTA, process.id), FIELD(DELTA, process.pid),
-			   FIELD(TEXT, process.name)},
-	[TRACE_THREAD] = {FIELD(DELTA, thread.id), FIELD(DELTA, thread.process),
-			  FIELD(DELTA, thread.tid), FIELD(NUMBER, thread.continues),
-			  FIELD(TEXT, thread.name), FIELD(DELTA, thread.since_ns)},
-	[TRACE_MODULE] = {FIELD(DELTA, module.id), FIELD(NUMBER, module.type),
-			  FIELD(TEXT, module.path), FIELD(TEXT, module.live_path),
-			  FIELD(TEXT, module.root), FIELD(BYTES, module.build_id),
-			  FIELD(NUMBER, module.file_bytes), FIELD(NUMBER, module.modified_ns),
-			  FIELD(BYTES, module.image)},
-	[TRACE_SYMBOL] = {FIELD(NUMBER, symbol.module), FIELD(DELTA, symbol.start),
-			  FIELD(NUMBER, symbol.size), FIELD(DELTA, symbol.since_ns),
-			  FIELD(TEXT, symbol.name)},
-	[TRACE_FRAME] = {FIELD(DELTA, frame.id), FIELD(NUMBER, frame.module),
-			 FIELD(DELTA, frame.offset)},
-	[TRACE_STACK] = {FIELD(DELTA, stack.id), FIELD(DELTA, stack.parent),
-			 FIELD(NUMBER, stack.frame)},
-	[TRACE_SAMPLE] = {FIELD(DELTA, sample.time_ns), FIELD(DELTA, sample.weight_ns),
-			  FIELD(DELTA, sample.thread), FIELD(DELTA, sample.stack),
-			  FIELD(NUMBER, sample.cpu), FIELD(NUMBER, sample.kind),
-			  FIELD(NUMBER, sample.concurrency), FIELD(NUMBER, sample.event)},
-	[TRACE_NAME] = {FIELD(DELTA, name.id), FIELD(TEXT, name.text)},
-	[TRACE_ANNOTATION] = {FIELD(DELTA, annotation.time_ns), FIELD(NUMBER, annotation.type),
-			      FIELD(DELTA, annotation.thread), FIELD(NUMBER, annotation.domain),
-			      FIELD(NUMBER, annotation.name), FIELD(DELTA, annotation.key)},
-	[TRACE_CALL_COUNT] = {FIELD(NUMBER, call_count.process), FIELD(NUMBER, call_count.module),
-			      FIELD(DELTA, call_count.offset), FIELD(NUMBER, call_count.count),
-			      FIELD(TEXT, call_count.why_not)},
-	[TRACE_OBJECT] = {FIELD(DELTA, object.id), FIELD(DELTA, object.process),
-			  FIELD(NUMBER, object.type), FIELD(DELTA, object.address),
-			  FIELD(NUMBER, object.module), FIELD(NUMBER, object.module_address),
-			  FIELD(NUMBER, object.frame), FIELD(TEXT, object.name)},
-	[TRACE_EPISODE] = {FIELD(DELTA, episode.time_ns), FIELD(NUMBER, episode.length_ns),
-			   FIELD(NUMBER, episode.type), FIELD(NUMBER, episode.flags),
-			   FIELD(NUMBER, episode.thread), FIELD(NUMBER, episode.stack),
-			   FIELD(NUMBER, episode.object), FIELD(NUMBER, episode.imbalance_ns),
-			   FIELD(NUMBER, episode.idle_ns)},
-	[TRACE_CONCURRENCY] = {FIELD(DELTA, concurrency.begin_ns), FIELD(DELTA, concurrency.end_ns),
-			       FIELD(NUMBER, concurrency.threads),
-			       FIELD(NUMBER, concurrency.length_ns)},
-	[TRACE_EVENT] = {FIELD(NUMBER, event.id), FIELD(TEXT, event.name),
-			 FIELD(NUMBER, event.period), FIELD(NUMBER, event.precision),
-			 FIELD(NUMBER, event.flags), FIELD(NUMBER, event.count),
-			 FIELD(NUMBER, event.enabled_ns), FIELD(NUMBER, event.running_ns)},
+// A column's position is its number on disk: add new ones at the end.
+static const struct trace_column built_in[TRACE_KINDS][TRACE_MOST_COLUMNS + 1] = {
+	[TRACE_INFO] = {TEXT(info.key), TEXT(info.value)},
+	[TRACE_STATE] = {DELTA(state.time_ns), ENUM(TRACE_CHANGES, state.change), TEXT(state.text)},
+	[TRACE_PROCESS] = {DELTA(process.id), DELTA(process.pid), TEXT(process.name)},
+	[TRACE_THREAD] = {DELTA(thread.id), DELTA(thread.process), DELTA(thread.tid),
+			  NUMBER(thread.continues), TEXT(thread.name), DELTA(thread.since_ns)},
+	[TRACE_MODULE] = {DELTA(module.id), ENUM(TRACE_MODULE_TYPES, module.type),
+			  TEXT(module.path), TEXT(module.live_path), TEXT(module.root),
+			  BYTES(module.build_id), NUMBER(module.file_bytes),
+			  NUMBER(module.modified_ns), BYTES(module.image)},
+	[TRACE_SYMBOL] = {NUMBER(symbol.module), DELTA(symbol.start), NUMBER(symbol.size),
+			  DELTA(symbol.since_ns), TEXT(symbol.name)},
+	[TRACE_FRAME] = {DELTA(frame.id), NUMBER(frame.module), DELTA(frame.offset)},
+	[TRACE_STACK] = {DELTA(stack.id), DELTA(stack.parent), NUMBER(stack.frame)},
+	[TRACE_SAMPLE] = {DELTA(sample.time_ns), DELTA(sample.weight_ns), DELTA(sample.thread),
+			  DELTA(sample.stack), NUMBER(sample.cpu),
+			  ENUM(SAMPLE_NOT_SAMPLED + 1, sample.kind), NUMBER(sample.concurrency),
+			  NUMBER(sample.event)},
+	[TRACE_NAME] = {DELTA(name.id), TEXT(name.text)},
+	[TRACE_ANNOTATION] = {DELTA(annotation.time_ns), ENUM(ANNOTATION_TYPES, annotation.type),
+			      DELTA(annotation.thread), NUMBER(annotation.domain),
+			      NUMBER(annotation.name), DELTA(annotation.key)},
+	[TRACE_CALL_COUNT] = {NUMBER(call_count.process), NUMBER(call_count.module),
+			      DELTA(call_count.offset), NUMBER(call_count.count),
+			      TEXT(call_count.why_not)},
+	[TRACE_OBJECT] = {DELTA(object.id), DELTA(object.process), ENUM(SYNC_TYPES, object.type),
+			  DELTA(object.address), NUMBER(object.module),
+			  NUMBER(object.module_address), NUMBER(object.frame), TEXT(object.name)},
+	[TRACE_EPISODE] = {DELTA(episode.time_ns), NUMBER(episode.length_ns),
+			   ENUM(EPISODE_TYPES, episode.type), NUMBER(episode.flags),
+			   NUMBER(episode.thread), NUMBER(episode.stack), NUMBER(episode.object),
+			   NUMBER(episode.imbalance_ns), NUMBER(episode.idle_ns)},
+	[TRACE_CONCURRENCY] = {DELTA(concurrency.begin_ns), DELTA(concurrency.end_ns),
+			       NUMBER(concurrency.threads), NUMBER(concurrency.length_ns)},
+	[TRACE_EVENT] = {NUMBER(event.id), TEXT(event.name), NUMBER(event.period),
+			 NUMBER(event.precision), NUMBER(event.flags), NUMBER(event.count),
+			 NUMBER(event.enabled_ns), NUMBER(event.running_ns)},
 };
 
 void trace_encoder_deinit(struct trace_encoder *encoder)
 {
 	buffer_deinit(&encoder->order);
-	for (size_t kind = 0; kind < TRACE_KINDS; kind++) {
-		for (size_t i = 0; i < TRACE_MOST_FIELDS; i++)
+	for (size_t kind = 0; kind < TRACE_MOST_KINDS; kind++) {
+		for (size_t i = 0; i < TRACE_MOST_COLUMNS; i++)
 			buffer_deinit(&encoder->columns[kind][i]);
 	}
 }
 
-static void encode_field(struct field field, const void *member, uint64_t *previous,
-			 struct buffer *column)
+static void encode_field(struct trace_column column, const void *field, uint64_t *previous,
+			 struct buffer *out)
 {
-	if (field.coding == TEXT) {
-		const char *text = *(const char *const *)member;
-		buffer_append(column, text, text ? strnlen(text, TRACE_MOST_FIELD_BYTES) : 0);
-		buffer_append(column, "", 1);
-	} else if (field.coding == BYTES) {
-		const struct bytes *bytes = member;
+	if (column.coding == TRACE_TEXT) {
+		const char *text = *(const char *const *)field;
+		buffer_append(out, text, text ? strnlen(text, TRACE_MOST_FIELD_BYTES) : 0);
+		buffer_append(out, "", 1);
+	} else if (column.coding == TRACE_BYTES) {
+		const struct bytes *bytes = field;
 		size_t size = MIN(bytes->size, (size_t)TRACE_MOST_FIELD_BYTES);
-		buffer_uleb(column, size);
-		buffer_append(column, bytes->data, size);
+		buffer_uleb(out, size);
+		buffer_append(out, bytes->data, size);
 	} else {
 		uint64_t value = 0;
-		memcpy(&value, member, field.size);
-		if (field.coding == NUMBER)
-			buffer_uleb(column, value);
+		memcpy(&value, field, column.size);
+		if (column.coding == TRACE_NUMBER)
+			buffer_uleb(out, value);
 		else
-			buffer_sleb(column, (int64_t)(value - *previous));
+			buffer_sleb(out, (int64_t)(value - *previous));
 		*previous = value;
+	}
+}
+
+static void encode_fields(struct trace_encoder *encoder, uint32_t kind,
+			  const struct trace_column *columns, const char *fields)
+{
+	buffer_uleb(&encoder->order, kind);
+	for (size_t i = 0; columns[i].coding != TRACE_NO_COLUMN; i++) {
+		struct buffer *out = &encoder->columns[kind][i];
+		size_t before = out->size;
+		encode_field(columns[i], fields + columns[i].offset, &encoder->previous[kind][i],
+			     out);
+		encoder->bytes += out->size - before;
 	}
 }
 
 void trace_encode(struct trace_encoder *encoder, const struct trace_record *record)
 {
-	buffer_uleb(&encoder->order, record->kind);
-	const struct field *fields = layouts[record->kind];
-	for (size_t i = 0; fields[i].coding != NO_FIELD; i++) {
-		struct buffer *column = &encoder->columns[record->kind][i];
-		size_t before = column->size;
-		encode_field(fields[i], (const char *)record + fields[i].offset,
-			     &encoder->previous[record->kind][i], column);
-		encoder->bytes += column->size - before;
-	}
+	assert(record->kind < TRACE_KINDS);
+	encode_fields(encoder, record->kind, built_in[record->kind], (const char *)record);
 }
 
-static void move_column(struct buffer *column, struct buffer *out)
+void trace_encode_own(struct trace_encoder *encoder, const struct trace_layout *layout,
+		      const void *fields)
 {
-	buffer_uleb(out, column->size);
-	buffer_append(out, column->data, column->size);
-	column->size = 0;
+	assert(layout->kind >= TRACE_FIRST_OWN_KIND && layout->kind < TRACE_MOST_KINDS);
+	encode_fields(encoder, layout->kind, layout->columns, fields);
+}
+
+static void append_column(struct buffer *out, uint64_t kind, uint64_t number, struct bytes values)
+{
+	buffer_uleb(out, kind);
+	buffer_uleb(out, number);
+	buffer_uleb(out, values.size);
+	buffer_append(out, values.data, values.size);
+}
+
+static void finish_columns(struct trace_encoder *encoder, struct buffer *out)
+{
+	for (size_t kind = 0; kind < TRACE_MOST_KINDS; kind++) {
+		for (size_t i = 0; i < TRACE_MOST_COLUMNS; i++) {
+			struct buffer *column = &encoder->columns[kind][i];
+			if (column->size)
+				append_column(out, kind, i,
+					      (struct bytes){column->data, column->size});
+			column->size = 0;
+		}
+	}
+	memset(encoder->previous, 0, sizeof(encoder->previous));
+	encoder->order.size = encoder->bytes = 0;
 }
 
 void trace_encoder_finish(struct trace_encoder *encoder, struct buffer *out)
 {
-	move_column(&encoder->order, out);
-	for (size_t kind = 0; kind < TRACE_KINDS; kind++) {
-		for (size_t i = 0; i < TRACE_MOST_FIELDS; i++) {
-			if (!encoder->columns[kind][i].size)
-				continue;
-			buffer_uleb(out, kind);
-			buffer_uleb(out, i);
-			move_column(&encoder->columns[kind][i], out);
-		}
-	}
-	memset(encoder->previous, 0, sizeof(encoder->previous));
-	encoder->bytes = 0;
+	buffer_uleb(out, encoder->order.size);
+	buffer_append(out, encoder->order.data, encoder->order.size);
+	finish_columns(encoder, out);
 }
 
-struct column {
+void trace_encoder_replace(struct trace_encoder *encoder, enum trace_kind replaced,
+			   struct bytes payload, struct buffer *out)
+{
+	struct reader in = reader_of(payload.data, payload.size);
+	reader_take(&in, reader_uleb(&in));
+	buffer_append(out, payload.data, payload.size - in.left);
+	while (in.left) {
+		uint64_t kind = reader_uleb(&in), number = reader_uleb(&in);
+		struct reader values = reader_slice(&in, reader_uleb(&in));
+		if (kind != replaced)
+			append_column(out, kind, number, (struct bytes){values.next, values.left});
+	}
+	finish_columns(encoder, out);
+}
+
+struct column_cursor {
 	struct reader in;
-	uint64_t previous;
-	bool present;
+	uint64_t value; // the latest
+	bool is_present;
 };
 
-static bool decode_field(struct field field, struct column *column, void *member)
+// What a block holds of one kind of record.
+struct kind_cursor {
+	const struct trace_column *known; // NULL for a kind that the reader does not know
+	bool has_unknown_column;
+	struct column_cursor columns[TRACE_MOST_COLUMNS];
+};
+
+static void decode_field(struct trace_column column, struct column_cursor *cursor, void *field)
 {
-	struct reader *in = &column->in;
-	if (field.coding == TEXT) {
-		*(const char **)member = reader_string(in);
-	} else if (field.coding == BYTES) {
+	struct reader *in = &cursor->in;
+	if (column.coding == TRACE_TEXT) {
+		*(const char **)field = reader_string(in);
+	} else if (column.coding == TRACE_BYTES) {
 		struct reader bytes = reader_slice(in, reader_uleb(in));
-		*(struct bytes *)member = (struct bytes){bytes.next, bytes.left};
+		*(struct bytes *)field = (struct bytes){bytes.next, bytes.left};
 	} else {
-		column->previous = field.coding == NUMBER
-					   ? reader_uleb(in)
-					   : column->previous + (uint64_t)reader_sleb(in);
-		memcpy(member, &column->previous, field.size);
+		cursor->value = column.coding == TRACE_NUMBER
+					? reader_uleb(in)
+					: cursor->value + (uint64_t)reader_sleb(in);
+		memcpy(field, &cursor->value, column.size);
 	}
-	return !(in->overrun && column->present);
 }
 
-struct error *trace_decode(struct bytes payload, trace_visitor *visit, void *context,
-			   bool *malformed)
+enum record_state { RECORD_KNOWN, RECORD_UNKNOWN, RECORD_MALFORMED };
+
+// Even a record that is to be skipped is read whole, so that the columns stay in step.
+static enum record_state decode_fields(struct kind_cursor *kind, char *fields)
+{
+	enum record_state state = RECORD_KNOWN;
+	if (!kind->columns[0].is_present)
+		return RECORD_MALFORMED;
+	for (size_t i = 0; kind->known[i].coding != TRACE_NO_COLUMN; i++) {
+		struct trace_column column = kind->known[i];
+		struct column_cursor *cursor = &kind->columns[i];
+		decode_field(column, cursor, fields + column.offset);
+		if (cursor->in.overrun && cursor->is_present)
+			return RECORD_MALFORMED;
+		if (column.value_count && cursor->value >= column.value_count)
+			state = RECORD_UNKNOWN;
+	}
+	return state;
+}
+
+static void find_columns(struct reader *in, const struct trace_layout *const *layouts,
+			 struct kind_cursor *kinds)
+{
+	for (size_t kind = TRACE_INFO; kind < TRACE_KINDS; kind++)
+		kinds[kind].known = built_in[kind];
+	for (; layouts && *layouts; layouts++) {
+		uint32_t kind = (*layouts)->kind;
+		// Two analyses must not claim one kind.
+		assert(kind >= TRACE_FIRST_OWN_KIND && kind < TRACE_MOST_KINDS &&
+		       !kinds[kind].known);
+		kinds[kind].known = (*layouts)->columns;
+	}
+	while (in->left) {
+		uint64_t kind = reader_uleb(in), number = reader_uleb(in);
+		struct reader values = reader_slice(in, reader_uleb(in));
+		if (kind >= TRACE_MOST_KINDS || !kinds[kind].known)
+			continue;
+		if (number < TRACE_MOST_COLUMNS &&
+		    kinds[kind].known[number].coding != TRACE_NO_COLUMN)
+			kinds[kind].columns[number] = (struct column_cursor){values, 0, true};
+		else
+			kinds[kind].has_unknown_column = true;
+	}
+}
+
+struct error *trace_decode(struct bytes payload, const struct trace_layout *const *layouts,
+			   trace_visitor *visit, void *context, struct payload_health *health)
 {
 	struct reader in = reader_of(payload.data, payload.size);
 	struct reader order = reader_slice(&in, reader_uleb(&in));
-	struct column columns[TRACE_KINDS][TRACE_MOST_FIELDS] = {0};
-	*malformed = true;
-	while (in.left) {
-		uint64_t kind = reader_uleb(&in), index = reader_uleb(&in);
-		if (kind >= TRACE_KINDS || index >= TRACE_MOST_FIELDS)
-			return NULL;
-		columns[kind][index] =
-			(struct column){reader_slice(&in, reader_uleb(&in)), 0, true};
-	}
-	while (order.left && !in.overrun) {
+	struct kind_cursor kinds[TRACE_MOST_KINDS] = {0};
+	find_columns(&in, layouts, kinds);
+	*health = (struct payload_health){.is_malformed = in.overrun};
+	// Room for a field at any offset that a column can name.
+	_Alignas(max_align_t) char own[UINT8_MAX + sizeof(struct bytes)] = {0};
+	while (order.left && !health->is_malformed) {
 		uint64_t kind = reader_uleb(&order);
-		if (kind >= TRACE_KINDS || !columns[kind][0].present)
-			return NULL;
 		struct trace_record record = {.kind = (enum trace_kind)kind};
-		const struct field *fields = layouts[kind];
-		for (size_t i = 0; fields[i].coding != NO_FIELD; i++) {
-			if (!decode_field(fields[i], &columns[kind][i],
-					  (char *)&record + fields[i].offset))
-				return NULL;
-		}
-		TRY(visit(context, &record));
+		if (kind >= TRACE_KINDS)
+			record.own = own;
+		enum record_state state = order.overrun ? RECORD_MALFORMED : RECORD_UNKNOWN;
+		if (kind < TRACE_MOST_KINDS && kinds[kind].known)
+			state = decode_fields(&kinds[kind],
+					      kind < TRACE_KINDS ? (char *)&record : own);
+		health->is_malformed = state == RECORD_MALFORMED;
+		health->unknown_records +=
+			state == RECORD_UNKNOWN ||
+			(state == RECORD_KNOWN && kinds[kind].has_unknown_column);
+		if (state == RECORD_KNOWN)
+			TRY(visit(context, &record));
 	}
-	*malformed = in.overrun;
 	return NULL;
 }

@@ -5,13 +5,11 @@
 #include "base/buffer.h"
 #include "store/trace/reader.h"
 
-enum { TRACE_MOST_FIELDS = 12 };
-
 // Zero is an empty encoder.
 struct trace_encoder {
 	struct buffer order; // the kind of each record
-	struct buffer columns[TRACE_KINDS][TRACE_MOST_FIELDS];
-	uint64_t previous[TRACE_KINDS][TRACE_MOST_FIELDS];
+	struct buffer columns[TRACE_MOST_KINDS][TRACE_MOST_COLUMNS];
+	uint64_t previous[TRACE_MOST_KINDS][TRACE_MOST_COLUMNS];
 	size_t bytes;
 };
 
@@ -19,9 +17,20 @@ void trace_encoder_deinit(struct trace_encoder *encoder);
 
 // Text and bytes beyond TRACE_MOST_FIELD_BYTES are cut off.
 void trace_encode(struct trace_encoder *encoder, const struct trace_record *record);
+void trace_encode_own(struct trace_encoder *encoder, const struct trace_layout *layout,
+		      const void *fields);
 // Appends the payload to `out`, and starts a new one.
 void trace_encoder_finish(struct trace_encoder *encoder, struct buffer *out);
+// Likewise, but copies `payload`, and lets the encoder's records stand for those of one kind in it,
+// one for one. The other kinds are not decoded, and so need not be known.
+void trace_encoder_replace(struct trace_encoder *encoder, enum trace_kind replaced,
+			   struct bytes payload, struct buffer *out);
 
-// Visits a payload's records, as far as it is well formed; `*malformed` says if that was not all.
-struct error *trace_decode(struct bytes payload, trace_visitor *visit, void *context,
-			   bool *malformed);
+struct payload_health {
+	bool is_malformed;
+	uint64_t unknown_records; // as in struct trace_health
+};
+
+// Visits a payload's records as trace_read() does, as far as it is well formed.
+struct error *trace_decode(struct bytes payload, const struct trace_layout *const *layouts,
+			   trace_visitor *visit, void *context, struct payload_health *health);

@@ -85,7 +85,8 @@ static uint64_t next_marker(struct scan *scan, uint64_t from)
 	return scan->size;
 }
 
-struct error *trace_read(int fd, trace_visitor *visit, void *context, struct trace_health *health)
+struct error *trace_read(int fd, const struct trace_layout *const *layouts, trace_visitor *visit,
+			 void *context, struct trace_health *health)
 {
 	struct stat status;
 	if (fstat(fd, &status))
@@ -109,10 +110,11 @@ struct error *trace_read(int fd, trace_visitor *visit, void *context, struct tra
 			TRACE_FREE_EXPANSION_BYTES + TRACE_MOST_EXPANSION * (offset + size);
 		if (health->is_overpacked)
 			break;
-		bool malformed;
-		TRY(trace_decode(payload, visit, context, &malformed));
-		health->damaged_bytes += offset - intact_end + (malformed ? size : 0);
-		health->intact_blocks += !malformed;
+		struct payload_health block;
+		TRY(trace_decode(payload, layouts, visit, context, &block));
+		health->unknown_records += block.unknown_records;
+		health->damaged_bytes += offset - intact_end + (block.is_malformed ? size : 0);
+		health->intact_blocks += !block.is_malformed;
 		intact_end = offset += size;
 	}
 	health->cut_bytes = scan.size - intact_end;

@@ -8,6 +8,8 @@ struct trace_health {
 	uint64_t read_bytes;	// the size of the file when it was read
 	uint64_t damaged_bytes; // given up on before the last intact block
 	uint64_t cut_bytes;	// after the last intact block
+	// From a newer Kelvin: skipped for their kind or an enum's value, or read without a column.
+	uint64_t unknown_records;
 	uint32_t intact_blocks;
 	bool is_overpacked; // the reading ended at TRACE_MOST_EXPANSION
 	int write_errnum;   // why the writer had to stop early, as ENOSPC; or 0
@@ -16,7 +18,9 @@ struct trace_health {
 // The record, and the bytes it points to, last until this returns. An error ends the reading.
 typedef struct error *trace_visitor(void *context, const struct trace_record *record);
 
-struct error *trace_read(int fd, trace_visitor *visit, void *context, struct trace_health *health);
+// `layouts` is NULL, or lists up to a NULL the kinds that are known beside those of record.h.
+struct error *trace_read(int fd, const struct trace_layout *const *layouts, trace_visitor *visit,
+			 void *context, struct trace_health *health);
 
 // Whether a collector, on any host that shares the file, is still writing it.
 bool trace_is_live(int fd);

@@ -9,6 +9,7 @@
 #include "base/reader.h"
 #include "base/sample_kind.h"
 #include "base/sync_type.h"
+#include "store/trace/layout.h"
 
 enum trace_kind {
 	TRACE_INFO = 1,
@@ -42,6 +43,7 @@ enum trace_change {
 	TRACE_MARKED = 3, // `text` is the label
 	TRACE_ALIVE = 4,  // written with each flush, so that a cut trace has an elapsed time
 	TRACE_ENDED = 5,  // `text` is empty, or says why the result is partial
+	TRACE_CHANGES
 };
 
 struct trace_state {
@@ -70,6 +72,7 @@ enum trace_module_type {
 	TRACE_MODULE_KERNEL = 2, // "vmlinux" or a kernel module: addresses, named by symbol records
 	TRACE_MODULE_DYNAMIC = 3, // one process's JIT code: addresses, named by symbol records
 	TRACE_MODULE_UNKNOWN = 4, // addresses outside any known mapping
+	TRACE_MODULE_TYPES
 };
 
 struct trace_module {
@@ -250,5 +253,7 @@ struct trace_record {
 		struct trace_episode episode;
 		struct trace_concurrency concurrency;
 		struct trace_event event;
+		const void *
+			own; // when read, the fields of a kind that a struct trace_layout describes
 	};
 };

@@ -7,6 +7,7 @@
 #include "store/trace/compress.h"
 #include "store/trace/format.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -137,6 +138,23 @@ void trace_write(struct trace_writer *writer, const struct trace_record *record)
 		trace_writer_flush(writer);
 }
 
+void trace_write_own(struct trace_writer *writer, const struct trace_layout *layout,
+		     const void *fields)
+{
+	trace_encode_own(&writer->encoder, layout, fields);
+	if (writer->encoder.bytes >= FULL_BLOCK_BYTES)
+		trace_writer_flush(writer);
+}
+
+void trace_write_payload(struct trace_writer *writer, struct buffer payload)
+{
+	assert(!writer->encoder.bytes);
+	pthread_mutex_lock(&writer->lock);
+	vec_push(&writer->queue, payload);
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+}
+
 void trace_write_info(struct trace_writer *writer, const char *key, const char *format, ...)
 {
 	va_list args;
@@ -152,10 +170,7 @@ void trace_writer_flush(struct trace_writer *writer)
 		return;
 	struct buffer payload = {0};
 	trace_encoder_finish(&writer->encoder, &payload);
-	pthread_mutex_lock(&writer->lock);
-	vec_push(&writer->queue, payload);
-	pthread_cond_broadcast(&writer->changed);
-	pthread_mutex_unlock(&writer->lock);
+	trace_write_payload(writer, payload);
 }
 
 void trace_writer_sync(struct trace_writer *writer)

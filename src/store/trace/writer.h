@@ -2,6 +2,7 @@
 // neither holds up the caller. Only one thread may call these functions.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "store/trace/record.h"
 
@@ -13,6 +14,11 @@ struct error *trace_writer_open(int fd, struct trace_writer **out);
 struct error *trace_writer_close(struct trace_writer *writer);
 
 void trace_write(struct trace_writer *writer, const struct trace_record *record);
+// A record of a kind that an analysis has defined; see layout.h.
+void trace_write_own(struct trace_writer *writer, const struct trace_layout *layout,
+		     const void *fields);
+// A whole block that is already encoded, which the writer takes over. Nothing may be pending.
+void trace_write_payload(struct trace_writer *writer, struct buffer payload);
 void trace_write_info(struct trace_writer *writer, const char *key, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
