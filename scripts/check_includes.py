@@ -41,9 +41,10 @@ MAY_USE: dict[str, list[str]] = {
     "analysis/*/target": ["target/runtime"],
     "analysis/*": ["collect/session", "finalize", "present/report", "present/export"],
     "analysis": ["collect/session", "finalize", "present/report"],
-    "agent": ["collect/remote", "store/result"],
-    "cli": ["collect/import", "collect/remote", "collect/job", "finalize", "present/serve",
-            "present/export"],
+    "cli/common": ["collect/session"],
+    "agent": ["cli/common", "collect/remote", "store/result"],
+    "cli": ["cli/common", "collect/import", "collect/remote", "collect/job", "finalize",
+            "present/serve", "present/export"],
 }
 
 

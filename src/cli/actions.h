@@ -2,7 +2,7 @@
 // starts as 0.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 
 typedef struct error *action_function(const struct arguments *arguments, int *exit_code);
 

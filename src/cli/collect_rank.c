@@ -1,7 +1,7 @@
 #include "cli/collect_rank.h"
 
 #include "base/cleanup.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
 #include "collect/job/liveness.h"

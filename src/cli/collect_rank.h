@@ -1,7 +1,7 @@
 // The end of a collection that is one rank's: the last rank to end finalizes for all.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "collect/job/launcher.h"
 #include "collect/session/session.h"
 #include "finalize/finalize.h"

@@ -2,8 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "cli/collect_plan.h"
-#include "cli/messages.h"
+#include "cli/common/collect_plan.h"
+#include "cli/common/messages.h"
 #include "collect/remote/ssh_hint.h"
 
 struct error *remote_plan_of(const struct arguments *arguments, struct remote_address *address,

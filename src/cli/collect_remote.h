@@ -1,7 +1,7 @@
 // What -collect reads of the command line for a target on another machine.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "collect/remote/remote.h"
 
 // The plan points at `address`.

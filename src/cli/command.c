@@ -2,7 +2,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/actions.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 #include "cli/results.h"
 #include "collect/control/control.h"
 #include "collect/job/commands.h"

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/actions.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 #include "collect/perf/perf_access.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "cli/actions.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 
 struct error *action_finalize(const struct arguments *arguments, int *exit_code)
 {

@@ -1,7 +1,7 @@
 #include "cli/gui_browser.h"
 
 #include "base/cleanup.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 
 #include <fcntl.h>
 #include <signal.h>

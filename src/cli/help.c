@@ -1,11 +1,11 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/actions.h"
+#include "cli/common/lookup.h"
+#include "cli/common/values.h"
 #include "cli/help_layout.h"
 #include "cli/help_types.h"
-#include "cli/lookup.h"
 #include "cli/usage.h"
-#include "cli/values.h"
 #include "present/export/export.h"
 #include "present/report/report.h"
 

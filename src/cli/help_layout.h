@@ -1,7 +1,7 @@
 // The text of -help, fitted to 80 columns on standard output.
 #pragma once
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 void print_paragraph(const char *text);
 // A term, with its description in a column beside it.

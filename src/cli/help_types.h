@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 #include <stdbool.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/cleanup.h"
 #include "cli/actions.h"
-#include "cli/collect_plan.h"
-#include "cli/messages.h"
+#include "cli/common/collect_plan.h"
+#include "cli/common/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
 #include "collect/os/platform.h"

@@ -1,7 +1,7 @@
 #include "base/cleanup.h"
 #include "cli/actions.h"
+#include "cli/common/messages.h"
 #include "cli/complete.h"
-#include "cli/messages.h"
 #include "cli/overruled.h"
 
 #include <errno.h>

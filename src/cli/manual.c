@@ -2,7 +2,7 @@
 // @NAME@ lines from the tables that also drive the parser.
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "cli/analysis.h"
+#include "cli/common/collect_types.h"
 #include "cli/usage.h"
 
 #include <stdio.h>

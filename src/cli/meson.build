@@ -1,8 +1,17 @@
-cli_sources = files(
-  'analysis.c',
-  'arguments.c',
+# The grammar, the plan that a command line makes, and the messages. The agent has these too.
+cli_common_sources = files(
+  'common/arguments.c',
+  'common/collect_plan.c',
+  'common/collect_types.c',
+  'common/lookup.c',
+  'common/messages.c',
+  'common/options.c',
+  'common/parse.c',
+  'common/values.c',
+)
+
+cli_sources = cli_common_sources + files(
   'collect.c',
-  'collect_plan.c',
   'collect_remote.c',
   'collect_rank.c',
   'command.c',
@@ -16,21 +25,16 @@ cli_sources = files(
   'help_layout.c',
   'help_types.c',
   'import.c',
-  'lookup.c',
   'main.c',
-  'messages.c',
-  'options.c',
   'overruled.c',
-  'parse.c',
   'report.c',
   'report_options.c',
   'results.c',
   'self_check.c',
   'usage.c',
-  'values.c',
 )
 
-manual_sources = files('analysis.c', 'manual.c', 'options.c', 'usage.c')
+manual_sources = files('common/collect_types.c', 'common/options.c', 'manual.c', 'usage.c')
 manual_template = files('kelvin.1.scd.in')
 
 install_data(

@@ -2,8 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "cli/collect_plan.h"
-#include "cli/messages.h"
+#include "cli/common/collect_plan.h"
+#include "cli/common/messages.h"
 
 // What perf_event can copy for a sample, to the nearest size that people write.
 enum { MOST_STACK_BYTES = 64 << 10 };

@@ -1,7 +1,7 @@
 // Options that an action takes, but that have no effect with its type or with the other options.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "present/report/report.h"
 
 // Says of each why, so that none is dropped in silence.

@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "cli/actions.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 #include "cli/report_options.h"
 #include "cli/results.h"
 #include "present/export/export.h"

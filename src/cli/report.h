@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "store/result/folder.h"
 #include "store/result/profile.h"
 

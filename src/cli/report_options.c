@@ -2,7 +2,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 #include "cli/overruled.h"
 #include "cli/results.h"
 

@@ -1,7 +1,7 @@
 // From the command line to the request of a report or an export.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "present/report/request.h"
 
 // Fills an empty request, which the arguments must outlast. It suits -gui too.

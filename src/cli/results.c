@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 
 #include <fcntl.h>
 

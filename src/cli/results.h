@@ -1,7 +1,7 @@
 // The results that a command line names, for every action that makes or reads one.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "finalize/finalize.h"
 #include "store/result/rescue.h"
 

@@ -1,7 +1,7 @@
 // The wording that -help and the manual page share.
 #pragma once
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 // How the option is written, such as "-r, -result-dir DIR". The caller frees it.
 char *option_synopsis(const struct option_spec *option);

@@ -1,7 +1,7 @@
 // What comes after a parser must stand all that the parser lets through.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 #include "store/result/profile.h"
 
 // Runs the reports, exports and views that the input chooses. It takes over the profile.

@@ -6,10 +6,6 @@
 #include "base/option_value.h"
 #include "present/report/report.h"
 
-// In the order of enum loop_mode and enum stack_mode.
-#define LOOP_MODE_NAMES "function-only", "loop-only", "loop-and-function"
-#define STACK_MODE_NAMES "all", "user-only", "user-plus-one"
-
 // For files and pipes: wide, and yet a 500-character name does not push the figures out of sight.
 enum { WIDTH_WITHOUT_TERMINAL = 160 };
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/mode_names.h"
 #include "base/text.h"
 #include "present/report/request.h"
 #include "present/serve/flame.h"

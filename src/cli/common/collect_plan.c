@@ -1,7 +1,7 @@
-#include "cli/collect_plan.h"
+#include "cli/common/collect_plan.h"
 
 #include "base/macros.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 #include "collect/session/session.h"
 
 // A snapshot needs the timer only to place CPU time among pauses, tasks and frames.

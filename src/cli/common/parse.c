@@ -2,9 +2,9 @@
 // may stand anywhere, and then check each option against it.
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "cli/lookup.h"
-#include "cli/messages.h"
-#include "cli/values.h"
+#include "cli/common/lookup.h"
+#include "cli/common/messages.h"
+#include "cli/common/values.h"
 
 struct setting {
 	const struct option_spec *option;

@@ -1,7 +1,7 @@
 // Checks the value of one option and keeps it.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 
 // Says what Kelvin lacks for the option, and what it has instead. `value` may be NULL.
 struct error *option_refusal(const struct option_spec *option, const char *value);

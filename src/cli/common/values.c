@@ -1,9 +1,9 @@
-#include "cli/values.h"
+#include "cli/common/values.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "cli/messages.h"
+#include "cli/common/messages.h"
 
 struct error *option_refusal(const struct option_spec *option, const char *value)
 {

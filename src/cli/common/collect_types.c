@@ -1,4 +1,4 @@
-#include "cli/analysis.h"
+#include "cli/common/collect_types.h"
 
 #include "base/macros.h"
 #include "base/text.h"

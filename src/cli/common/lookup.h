@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 // Finds an action or option by its letter, its name or an abbreviation, given without dashes.
 // `negated` says whether a flag was named with "no-" before it.

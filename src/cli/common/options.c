@@ -1,7 +1,7 @@
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 #include "base/macros.h"
-#include "present/report/request.h"
+#include "base/mode_names.h"
 
 #include <limits.h>
 

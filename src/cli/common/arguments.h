@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/option_value.h"
-#include "cli/analysis.h"
-#include "cli/options.h"
+#include "cli/common/collect_types.h"
+#include "cli/common/options.h"
 
 #include <stdint.h>
 
@@ -53,5 +53,5 @@ double argument_number(const struct arguments *arguments, enum option_id id);
 int argument_integer(const struct arguments *arguments, enum option_id id);
 // The number times a unit such as NS_PER_SECOND, rounded.
 int64_t argument_scaled(const struct arguments *arguments, enum option_id id, int64_t unit);
-// A member of the option's enum in cli/options.h.
+// A member of the option's enum in options.h.
 int argument_choice(const struct arguments *arguments, enum option_id id);

@@ -1,4 +1,4 @@
-#include "cli/lookup.h"
+#include "cli/common/lookup.h"
 
 #include "base/cleanup.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 // What a command line asks of a collection.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/common/arguments.h"
 
 // Of collect/session/session.h, which cannot stand beside the headers of reports.
 struct link_plan;
