@@ -48,7 +48,7 @@ static struct error *create_result(const struct arguments *arguments, struct ran
 				   struct result_folder *folder, int *trace_fd)
 {
 	scoped_free char *pattern = new_result_pattern(arguments);
-	const char *suffix = arguments->analysis->suffix;
+	const char *suffix = arguments->type->suffix;
 	TRY(place->is_rank ? result_join_job(pattern, suffix, place->launched.member, &place->job,
 					     folder, trace_fd)
 			   : result_folder_create(pattern, suffix, folder, trace_fd));

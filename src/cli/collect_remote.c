@@ -35,7 +35,7 @@ void warn_if_meant_remotely(const struct arguments *arguments)
 	scoped_free char *hint = ssh_hint_for(arguments->program);
 	if (!hint)
 		return;
-	const char *name = arguments->analysis->name,
+	const char *name = arguments->type->name,
 		   *events = argument_text(arguments, KNOB_EVENT_CONFIG);
 	scoped_free char *quoted = events ? shell_quote(events) : NULL;
 	say(MESSAGE_WARNING,

@@ -220,8 +220,8 @@ static void offer_values(struct completion *c, const struct option_spec *option)
 {
 	switch (option_index(option)) {
 	case ACTION_COLLECT:
-		for (size_t i = 0; i < analysis_type_count; i++)
-			offer(c, analysis_types[i].name, analysis_types[i].help);
+		for (size_t i = 0; collect_type_at(i); i++)
+			offer(c, collect_type_at(i)->name, collect_type_at(i)->help);
 		break;
 	case ACTION_REPORT:
 		for (size_t i = 0; report_types[i]; i++)

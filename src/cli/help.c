@@ -48,8 +48,8 @@ static struct error *print_choices(const struct option_spec *option)
 {
 	size_t id = option_index(option);
 	if (id == ACTION_COLLECT) {
-		for (size_t i = 0; i < analysis_type_count; i++)
-			print_entry(analysis_types[i].name, analysis_types[i].help);
+		for (size_t i = 0; collect_type_at(i); i++)
+			print_entry(collect_type_at(i)->name, collect_type_at(i)->help);
 	} else if (id == ACTION_REPORT) {
 		for (size_t i = 0; report_types[i]; i++)
 			print_entry(report_types[i]->name, report_types[i]->help);

@@ -8,26 +8,15 @@
 #include "cli/usage.h"
 #include "present/export/export.h"
 
-enum { MOST_NEXT_STEPS = 3 };
-
-static const char *const next_steps[][MOST_NEXT_STEPS] = {
-	[ANALYSIS_HOTSPOTS] = {"hotspots", "top-down", "hotspots -loop-mode loop-only"},
-	[ANALYSIS_THREADING] = {"hotspots -group-by sync-object", "callstacks -sort-desc wait-time",
-				"regions"},
-	[ANALYSIS_EXPLORATION] = {"summary", "hw-events"},
-	[ANALYSIS_SNAPSHOT] = {"summary"},
-	[ANALYSIS_NAMED_EVENTS] = {"hw-events", "top-down"},
-};
-
 static struct error *describe_analysis(const char *name)
 {
-	const struct analysis_type *analysis, *first;
-	TRY(analysis_type_find(name, &analysis));
-	TRY(analysis_type_find(analysis_kind_name(analysis->kind), &first));
+	const struct collect_type *analysis;
+	TRY(collect_type_find(name, &analysis));
+	const struct collect_type *base = collect_type_base(analysis);
 	printf("Usage: kelvin -collect %s [OPTIONS] [[--] PROGRAM ...]\n\n", analysis->name);
 	print_paragraph(analysis->help);
-	if (first != analysis)
-		print_paragraph(first->help);
+	if (base != analysis)
+		print_paragraph(base->help);
 	printf("Its results are named r000%s, r001%s and so on.\n\nKnobs:\n", analysis->suffix,
 	       analysis->suffix);
 	for (enum option_id id = 0; id < OPTIONS_WITH_EFFECT; id++) {
@@ -35,8 +24,8 @@ static struct error *describe_analysis(const char *name)
 			print_option(&option_table[id]);
 	}
 	puts("\nTo read its result:");
-	for (size_t i = 0; i < MOST_NEXT_STEPS && next_steps[analysis->kind][i]; i++)
-		printf("  kelvin -report %s\n", next_steps[analysis->kind][i]);
+	for (size_t i = 0; i < MOST_NEXT_STEPS && base->next_steps[i]; i++)
+		printf("  kelvin -report %s\n", base->next_steps[i]);
 	puts("\n'kelvin -help collect' lists the options, which all analyses share.");
 	return NULL;
 }
@@ -114,10 +103,10 @@ bool action_has_types(enum option_id action)
 
 bool find_action_of_type(const char *name, enum option_id *action)
 {
-	const struct analysis_type *analysis;
+	const struct collect_type *analysis;
 	const struct report_type *report;
 	const struct exporter *exporter;
-	scoped_error struct error *no_analysis = analysis_type_find(name, &analysis);
+	scoped_error struct error *no_analysis = collect_type_find(name, &analysis);
 	scoped_error struct error *no_report = report_type_find(name, &report);
 	scoped_error struct error *no_format = exporter_find(name, &exporter);
 	*action = !no_analysis ? ACTION_COLLECT : !no_report ? ACTION_REPORT : ACTION_EXPORT;

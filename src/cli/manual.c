@@ -45,8 +45,8 @@ static void print_actions(void)
 
 static void print_types(void)
 {
-	for (size_t i = 0; i < analysis_type_count; i++)
-		print_entry(analysis_types[i].name, analysis_types[i].help);
+	for (size_t i = 0; collect_type_at(i); i++)
+		print_entry(collect_type_at(i)->name, collect_type_at(i)->help);
 }
 
 static void print_options(void)

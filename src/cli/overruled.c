@@ -8,11 +8,11 @@
 // What perf_event can copy for a sample, to the nearest size that people write.
 enum { MOST_STACK_BYTES = 64 << 10 };
 
-bool knob_tunes_analysis(enum option_id knob, const struct analysis_type *analysis)
+bool knob_tunes_analysis(enum option_id knob, const struct collect_type *analysis)
 {
 	if (knob == KNOB_ANALYZE_OPENMP)
-		return analysis->kind != ANALYSIS_THREADING;
-	return knob != KNOB_SAMPLING_MODE || !analysis_is_of_events(analysis);
+		return !collect_type_base(analysis)->analyses[COLLECTED_waits];
+	return knob != KNOB_SAMPLING_MODE || !collect_type_base(analysis)->is_of_events;
 }
 
 bool option_tunes_report(enum option_id option, const struct report_type *report)
@@ -126,7 +126,7 @@ static void check_libraries(const struct arguments *arguments)
 		overrule(arguments, KNOB_CALL_COUNT_MODULES, why);
 		overrule_choice(arguments, KNOB_COLLECTION_DETAIL, DETAIL_CALL_COUNTS, why);
 	}
-	if (!knob_tunes_analysis(KNOB_ANALYZE_OPENMP, arguments->analysis))
+	if (!knob_tunes_analysis(KNOB_ANALYZE_OPENMP, arguments->type))
 		overrule_off(arguments, KNOB_ANALYZE_OPENMP, ": threading always records regions");
 	if (is_turned_off(arguments, KNOB_USER_TASKS)) {
 		overrule(arguments, OPTION_SLOW_FRAMES, " with enable-user-tasks=false");
@@ -147,11 +147,11 @@ static void check_events(const struct arguments *arguments)
 		    obstacle);
 	if (argument_given(arguments, KNOB_EVENT_CONFIG))
 		overrule(arguments, KNOB_SAMPLING_MODE, ": -knob event-config names the events");
-	else if (!knob_tunes_analysis(KNOB_SAMPLING_MODE, arguments->analysis))
+	else if (!knob_tunes_analysis(KNOB_SAMPLING_MODE, arguments->type))
 		overrule_choice(
 			arguments, KNOB_SAMPLING_MODE, SAMPLING_MODE_SW,
 			": this analysis is of events; -collect hotspots has the timer alone");
-	if (!analysis_is_of_events(arguments->analysis))
+	if (!collect_type_base(arguments->type)->is_of_events)
 		overrule_on(arguments, KNOB_INSIGHTS,
 			    ": -collect performance-snapshot gives those");
 }

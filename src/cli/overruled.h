@@ -8,5 +8,5 @@
 void warn_of_overruled_options(const struct arguments *arguments);
 
 // Whether some value of the knob or option changes that analysis or report.
-bool knob_tunes_analysis(enum option_id knob, const struct analysis_type *analysis);
+bool knob_tunes_analysis(enum option_id knob, const struct collect_type *analysis);
 bool option_tunes_report(enum option_id option, const struct report_type *report);

@@ -8,8 +8,36 @@ struct recorder;
 struct sampler;
 struct target_library;
 
+// The place of each analysis in the list: COLLECTED_cpu, COLLECTED_waits and so on.
+enum collected_analysis {
+#define ANALYSIS(name) COLLECTED_##name,
+	ANALYSES
+#undef ANALYSIS
+		COLLECTED_ANALYSES
+};
+
+enum { MOST_NEXT_STEPS = 3 };
+
+// A type that -collect takes. Help, completion and the manual page list it.
+struct collect_type {
+	const char *name;
+	const char *suffix; // of the result's default name
+	const char *help;
+	const char *same_as; // the type that it is another name for, or NULL
+	bool wants_counters; // cycles and instructions beside the timer, where there are any
+
+	// For another name, the rest is that type's.
+	bool analyses[COLLECTED_ANALYSES]; // those that it turns on
+	bool is_of_events;
+	unsigned slowing; // by how much the default sampling interval is longer; or 0
+	const char *next_steps[MOST_NEXT_STEPS]; // what to write after -report, to read its result
+};
+
 // Each analysis defines one, as NAME_collection. Every member may be left out.
 struct analysis_collection {
+	const struct collect_type *types; // up to one without a name
+	bool is_always_on;		  // whatever the type
+
 	// The sampler is to report each time that a thread leaves its CPU, and where it then is.
 	bool needs_switches;
 
@@ -22,14 +50,6 @@ struct analysis_collection {
 	void (*deinit)(void *state);
 
 	const struct target_library *library; // what runs inside the program
-};
-
-// The place of each analysis in the list: COLLECTED_cpu, COLLECTED_waits and so on.
-enum collected_analysis {
-#define ANALYSIS(name) COLLECTED_##name,
-	ANALYSES
-#undef ANALYSIS
-		COLLECTED_ANALYSES
 };
 
 // It ends with NULL.

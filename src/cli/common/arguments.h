@@ -16,7 +16,7 @@ struct argument {
 // Zero is empty.
 struct arguments {
 	enum option_id action;
-	const struct analysis_type *analysis; // for ACTION_COLLECT
+	const struct collect_type *type; // for ACTION_COLLECT
 	char *const *program; // and its arguments, up to a NULL; or NULL. For -help, the topics
 	// With ACTION_HELP: the option that was given '?', or the action that stood beside -help.
 	const struct option_spec *help_about;

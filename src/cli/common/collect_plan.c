@@ -4,8 +4,6 @@
 #include "cli/common/messages.h"
 #include "collect/session/session.h"
 
-// A snapshot needs the timer only to place CPU time among pauses, tasks and frames.
-enum { SNAPSHOT_SLOWING = 4 };
 // One thread drains all CPUs' samples, and keeps up with this many at the default rate.
 enum { CPUS_AT_FULL_RATE = 64 };
 
@@ -20,8 +18,7 @@ static int64_t interval_of(const struct arguments *arguments, long cpus)
 	if (ms == 0) {
 		ms = default_ms[argument_choice(arguments, OPTION_TARGET_DURATION_TYPE)] *
 		     (double)slowing;
-		if (arguments->analysis->kind == ANALYSIS_SNAPSHOT)
-			ms *= SNAPSHOT_SLOWING;
+		ms *= collect_type_base(arguments->type)->slowing ?: 1;
 		if (slowing > 1)
 			say(MESSAGE_INFO,
 			    "Sampling every %g ms on this many CPUs; -knob sampling-interval "
@@ -33,7 +30,7 @@ static int64_t interval_of(const struct arguments *arguments, long cpus)
 
 static bool records_waits(const struct arguments *arguments)
 {
-	return arguments->analysis->kind == ANALYSIS_THREADING ||
+	return collect_type_base(arguments->type)->analyses[COLLECTED_waits] ||
 	       argument_flag(arguments, KNOB_ANALYZE_OPENMP);
 }
 
@@ -71,12 +68,12 @@ static bool wants_counters(const struct arguments *arguments)
 {
 	return argument_given(arguments, KNOB_SAMPLING_MODE)
 		       ? argument_choice(arguments, KNOB_SAMPLING_MODE) == SAMPLING_MODE_HW
-		       : arguments->analysis->wants_counters;
+		       : arguments->type->wants_counters;
 }
 
 bool has_events(const struct arguments *arguments)
 {
-	return analysis_is_of_events(arguments->analysis) || wants_counters(arguments) ||
+	return collect_type_base(arguments->type)->is_of_events || wants_counters(arguments) ||
 	       argument_given(arguments, KNOB_EVENT_CONFIG);
 }
 
@@ -107,13 +104,11 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 		.stack_bytes = (uint32_t)argument_integer(arguments, KNOB_STACK_SIZE),
 		.listener = &messages_listener,
 	};
-	return (struct session_plan){
-		.analysis = analysis_kind_name(arguments->analysis->kind),
-		.analyses = {[COLLECTED_cpu] = true,
-			     [COLLECTED_waits] = records_waits(arguments),
-			     [COLLECTED_annotations] = true,
-			     [COLLECTED_calls] = counts_calls(arguments),
-			     [COLLECTED_events] = true},
+	const struct collect_type *type = collect_type_base(arguments->type);
+	struct session_plan plan = {
+		.analysis = type->name,
+		.analyses = {[COLLECTED_waits] = records_waits(arguments),
+			     [COLLECTED_calls] = counts_calls(arguments)},
 		.program = arguments->program,
 		.working_dir = argument_text(arguments, OPTION_APP_WORKING_DIR),
 		.sampling = sampling,
@@ -127,6 +122,9 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 		.slow_fps = argument_number(arguments, OPTION_SLOW_FRAMES),
 		.fast_fps = argument_number(arguments, OPTION_FAST_FRAMES),
 	};
+	for_each_analysis(i)
+		plan.analyses[i] |= type->analyses[i] || analysis_collections[i]->is_always_on;
+	return plan;
 }
 
 bool finalizes_at_once(const struct arguments *arguments)

@@ -3,42 +3,32 @@
 #include "base/macros.h"
 #include "base/text.h"
 
+#include <assert.h>
+
 // Scripts match these words.
 #define NOT_FOUND "Cannot find analysis type '%s'"
 
-#define WITH_COUNTERS "Hotspots, with cycles and instructions where the CPU can count them."
-#define AS_EXPLORATION "ge", ANALYSIS_EXPLORATION, "The same as uarch-exploration."
-
-const struct analysis_type analysis_types[] = {
-	{"hotspots", "hs", ANALYSIS_HOTSPOTS,
-	 "Where CPU time goes, by function, loop, line and instruction, with whole call stacks."},
-	{"lightweight-hotspots", "lh", ANALYSIS_HOTSPOTS, WITH_COUNTERS, true},
-	{"advanced-hotspots", "ah", ANALYSIS_HOTSPOTS, WITH_COUNTERS, true},
-	{"knc-hotspots", "hs", ANALYSIS_HOTSPOTS, "The same as hotspots."},
-	{"threading", "tr", ANALYSIS_THREADING,
-	 "Hotspots, and where threads wait, on what and for whom; OpenMP regions."},
-	{"concurrency", "cc", ANALYSIS_THREADING, "The same as threading."},
-	{"locksandwaits", "lw", ANALYSIS_THREADING, "The same as threading."},
-	{"uarch-exploration", "ue", ANALYSIS_EXPLORATION,
-	 "What holds the CPU up in each function: top-down shares, CPI and miss rates."},
-	{"general-exploration", AS_EXPLORATION},
-	{"nehalem-general-exploration", AS_EXPLORATION},
-	{"performance-snapshot", "ps", ANALYSIS_SNAPSHOT,
-	 "Counts for the whole program, and which analysis to run next."},
-	{"runsa", "runsa", ANALYSIS_NAMED_EVENTS,
-	 "Sample the events of -knob event-config, beside CPU time."},
-	{"runss", "runss", ANALYSIS_HOTSPOTS, "Sample CPU time with the timer alone."},
-};
-const size_t analysis_type_count = COUNT_OF(analysis_types);
-
-const char *analysis_kind_name(enum analysis_kind kind)
+const struct collect_type *collect_type_at(size_t index)
 {
-	const struct analysis_type *type = analysis_types;
-	while (type->kind != kind)
-		type++;
-	return type->name;
+	for (size_t i = 0; i < COLLECTED_ANALYSES; i++) {
+		for (const struct collect_type *type = analysis_collections[i]->types;
+		     type && type->name; type++) {
+			if (!index--)
+				return type;
+		}
+	}
+	return NULL;
 }
 
+const struct collect_type *collect_type_base(const struct collect_type *type)
+{
+	scoped_error struct error *unknown =
+		type->same_as ? collect_type_find(type->same_as, &type) : NULL;
+	assert(!unknown && !type->same_as);
+	return type;
+}
+
+// Of VTune's. An analysis that declares one of these names comes first.
 static const struct lacking_type {
 	const char *name, *lacks, *nearest;
 } lacking_types[] = {
@@ -57,11 +47,10 @@ static const struct lacking_type {
 	 ", with -analyze-system for the whole machine"},
 };
 
-struct error *analysis_type_find(const char *name, const struct analysis_type **type)
+struct error *collect_type_find(const char *name, const struct collect_type **type)
 {
 	struct suggestion suggestion = {.typed = name, .nearest = NULL};
-	for (size_t i = 0; i < analysis_type_count; i++) {
-		*type = &analysis_types[i];
+	for (size_t i = 0; (*type = collect_type_at(i)); i++) {
 		if (names_equal(name, (*type)->name) || names_equal(name, (*type)->suffix))
 			return NULL;
 		suggestion_offer(&suggestion, (*type)->name);

@@ -127,7 +127,7 @@ static struct error *imply_action(const struct command_line *line, struct settin
 	    !find_setting(line, OPTION_ANALYZE_SYSTEM))
 		return error_with_hint(error_usage("no action or program is given"),
 				       "profile a program with 'kelvin -- PROGRAM', or see -help");
-	*action = (struct setting){&option_table[ACTION_COLLECT], analysis_types[0].name};
+	*action = (struct setting){&option_table[ACTION_COLLECT], collect_type_at(0)->name};
 	return NULL;
 }
 
@@ -263,7 +263,7 @@ struct error *arguments_parse(char *const *argv, struct arguments *arguments)
 			return missing_value(setting->option);
 	}
 	if (action.option == &option_table[ACTION_COLLECT] && !is_question(action.text))
-		TRY(analysis_type_find(action.text, &arguments->analysis));
+		TRY(collect_type_find(action.text, &arguments->type));
 	vec_for_each(setting, &line.settings) {
 		TRY(expand_knob(arguments, setting));
 		if (asks_for_choices(setting)) {
@@ -274,7 +274,7 @@ struct error *arguments_parse(char *const *argv, struct arguments *arguments)
 	}
 	if (!action.option) {
 		TRY(imply_action(&line, &action));
-		arguments->analysis = &analysis_types[0];
+		arguments->type = collect_type_at(0);
 	}
 
 	arguments->action = (enum option_id)option_index(action.option);

@@ -241,4 +241,5 @@ static const struct target_library library = {
 	.if_missing = "ITT calls will do nothing",
 };
 
-const struct analysis_collection annotations_collection = {.library = &library};
+const struct analysis_collection annotations_collection = {.is_always_on = true,
+							   .library = &library};

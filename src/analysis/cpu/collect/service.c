@@ -45,4 +45,17 @@ static const struct target_library library = {
 	.brings_samples = true,
 };
 
-const struct analysis_collection cpu_collection = {.library = &library};
+#define WITH_COUNTERS "Hotspots, with cycles and instructions where the CPU can count them."
+
+static const struct collect_type types[] = {
+	{"hotspots", "hs",
+	 "Where CPU time goes, by function, loop, line and instruction, with whole call stacks.",
+	 .next_steps = {"hotspots", "top-down", "hotspots -loop-mode loop-only"}},
+	{"lightweight-hotspots", "lh", WITH_COUNTERS, "hotspots", .wants_counters = true},
+	{"advanced-hotspots", "ah", WITH_COUNTERS, "hotspots", .wants_counters = true},
+	{"knc-hotspots", "hs", "The same as hotspots.", "hotspots"},
+	{0},
+};
+
+const struct analysis_collection cpu_collection = {
+	.types = types, .is_always_on = true, .library = &library};

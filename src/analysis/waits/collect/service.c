@@ -226,4 +226,16 @@ static const struct target_library library = {
 		      "objects and regions",
 };
 
-const struct analysis_collection waits_collection = {.needs_switches = true, .library = &library};
+static const struct collect_type types[] = {
+	{"threading", "tr",
+	 "Hotspots, and where threads wait, on what and for whom; OpenMP regions.",
+	 .analyses = {[COLLECTED_waits] = true},
+	 .next_steps = {"hotspots -group-by sync-object", "callstacks -sort-desc wait-time",
+			"regions"}},
+	{"concurrency", "cc", "The same as threading.", "threading"},
+	{"locksandwaits", "lw", "The same as threading.", "threading"},
+	{0},
+};
+
+const struct analysis_collection waits_collection = {
+	.types = types, .needs_switches = true, .library = &library};
