@@ -1,8 +1,8 @@
 // How one row of the samples counts: in which sum, and with how much of its weight.
 #pragma once
 
+#include "analysis/cpu/effort.h"
 #include "base/macros.h"
-#include "query/effort.h"
 #include "query/filter.h"
 #include "query/metric.h"
 

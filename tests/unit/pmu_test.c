@@ -4,10 +4,10 @@
 #include "analysis/events/pmu/encode.h"
 #include "analysis/events/pmu/list.h"
 #include "analysis/events/pmu/pmu.h"
+#include "analysis/events/present/readings.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "query/readings.h"
 
 #include <ftw.h>
 #include <linux/perf_event.h>

@@ -1,3 +1,6 @@
+host_sources += files(
+  'present.c',
+)
 collector_sources += files(
   'collect/service.c',
 )

@@ -14,4 +14,14 @@ collector_sources += files(
 )
 host_sources += files(
   'pmu/catalog_libpfm.c',
+  'present/event_spelling.c',
+  'present/event_sums.c',
+  'present/expression.c',
+  'present/formulas.c',
+  'present/hw_events.c',
+  'present/metric_columns.c',
+  'present/next_analysis.c',
+  'present/readings.c',
+  'present/summary_events.c',
+  'present/summary_metrics.c',
 )

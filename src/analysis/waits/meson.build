@@ -1,3 +1,8 @@
+host_sources += files(
+  'present/findings.c',
+  'present/findings_waits.c',
+  'present/holdups.c',
+)
 collector_sources += files(
   'collect/run_queue.c',
   'collect/service.c',

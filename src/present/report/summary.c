@@ -1,5 +1,6 @@
 // The whole run on one screen: its times, its hotspots, how far to trust them, and where it ran.
 #include "present/report/summary.h"
+#include "analysis/events/present/next_analysis.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
@@ -7,7 +8,6 @@
 #include "present/report/advice.h"
 #include "present/report/columns.h"
 #include "present/report/measure.h"
-#include "present/report/next_analysis.h"
 #include "present/report/ranks.h"
 
 enum { CELL_LEVEL, CELL_NAME, CELL_VALUE };

@@ -2,8 +2,8 @@
 // text some sections are tables instead.
 #pragma once
 
+#include "analysis/events/present/event_sums.h"
 #include "present/report/report.h"
-#include "query/event_sums.h"
 
 void add_heading(struct report *report, const char *name);
 void add_item(struct report *report, unsigned level, const char *name, struct value value);

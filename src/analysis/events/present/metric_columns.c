@@ -1,4 +1,4 @@
-#include "present/report/metric_columns.h"
+#include "analysis/events/present/metric_columns.h"
 
 #include "base/cleanup.h"
 

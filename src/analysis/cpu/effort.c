@@ -1,4 +1,4 @@
-#include "query/effort.h"
+#include "analysis/cpu/effort.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"

@@ -1,9 +1,9 @@
 // The counts of all sampled events, with a row for each function or whatever else is grouped by.
+#include "analysis/events/present/event_sums.h"
+#include "analysis/events/present/metric_columns.h"
 #include "base/cleanup.h"
 #include "present/report/columns.h"
-#include "present/report/metric_columns.h"
 #include "present/report/report.h"
-#include "query/event_sums.h"
 #include "store/result/events.h"
 
 // A row's extra cells: these for each event of the result, in their order, and then the

@@ -1,9 +1,9 @@
-#include "query/expression.h"
+#include "analysis/events/present/expression.h"
 
+#include "analysis/events/present/formulas.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "query/formulas.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 // The text of a formula, bound to the events of one result.
 #pragma once
 
-#include "query/event_spelling.h"
+#include "analysis/events/present/event_spelling.h"
 
 // The events that formulas may use. Zero is empty.
 struct operands {

@@ -1,6 +1,6 @@
 // Says in a sentence each what limits a threaded program: want of CPUs, a lock or another wait,
 // serial time, an uneven region.
-#include "present/report/findings.h"
+#include "analysis/waits/present/findings.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"

@@ -1,4 +1,4 @@
-#include "query/event_spelling.h"
+#include "analysis/events/present/event_spelling.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"

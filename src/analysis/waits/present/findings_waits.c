@@ -1,8 +1,8 @@
 // The findings on locks and other waits. Threads that wait for work make none.
+#include "analysis/waits/present/findings.h"
+#include "analysis/waits/present/holdups.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "present/report/findings.h"
-#include "query/holdups.h"
 #include "query/names.h"
 
 #include <fnmatch.h>

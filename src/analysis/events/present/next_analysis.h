@@ -1,8 +1,8 @@
 // What a performance snapshot suggests running next.
 #pragma once
 
+#include "analysis/events/present/formulas.h"
 #include "present/report/report.h"
-#include "query/formulas.h"
 
 struct high_metrics {
 	VEC(const struct event_metric *) list;

@@ -1,8 +1,8 @@
 // The columns of the metrics that come from events.
 #pragma once
 
+#include "analysis/events/present/readings.h"
 #include "present/report/table.h"
-#include "query/readings.h"
 
 // They take this many of a row's extra cells, from `first_cell`.
 size_t metric_cell_count(const struct gauges *gauges);

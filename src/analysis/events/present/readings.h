@@ -1,9 +1,9 @@
 // The metrics that a result's events allow, and their values for the program or for a row.
 #pragma once
 
-#include "query/event_sums.h"
-#include "query/expression.h"
-#include "query/formulas.h"
+#include "analysis/events/present/event_sums.h"
+#include "analysis/events/present/expression.h"
+#include "analysis/events/present/formulas.h"
 
 struct gauge {
 	const struct event_metric *metric;

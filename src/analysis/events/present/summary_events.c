@@ -1,7 +1,7 @@
 // The summary's table of events.
+#include "analysis/events/present/event_sums.h"
 #include "base/cleanup.h"
 #include "present/report/summary.h"
-#include "query/event_sums.h"
 #include "store/result/events.h"
 
 enum { CELL_TYPE, CELL_COUNT, CELL_SAMPLES, CELL_PERIOD, CELL_COVERAGE, CELL_SCOPE, CELLS };

@@ -1,4 +1,4 @@
-#include "query/event_sums.h"
+#include "analysis/events/present/event_sums.h"
 
 #include "base/cleanup.h"
 #include "store/result/events.h"

@@ -1,4 +1,4 @@
-#include "query/formulas.h"
+#include "analysis/events/present/formulas.h"
 
 #include "base/macros.h"
 

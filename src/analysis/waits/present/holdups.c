@@ -1,4 +1,4 @@
-#include "query/holdups.h"
+#include "analysis/waits/present/holdups.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"

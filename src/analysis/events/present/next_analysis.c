@@ -1,4 +1,4 @@
-#include "present/report/next_analysis.h"
+#include "analysis/events/present/next_analysis.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"

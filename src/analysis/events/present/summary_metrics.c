@@ -1,9 +1,9 @@
 // The summary's metrics from events, with advice on those that are high.
+#include "analysis/events/present/next_analysis.h"
+#include "analysis/events/present/readings.h"
 #include "base/cleanup.h"
 #include "present/format/fit.h"
-#include "present/report/next_analysis.h"
 #include "present/report/summary.h"
-#include "query/readings.h"
 
 // The row in which a metric is high and weighs most; or NULL.
 static const char *find_culprit(const struct report *report, const struct gauges *of_rows,

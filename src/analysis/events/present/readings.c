@@ -1,4 +1,4 @@
-#include "query/readings.h"
+#include "analysis/events/present/readings.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
