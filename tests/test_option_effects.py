@@ -7,6 +7,7 @@ import shutil
 import pytest
 from events import event_table
 from stage import build_app, collect_everything
+from viewing import Viewer
 
 ANALYSES = ["hotspots", "threading", "uarch-exploration", "performance-snapshot", "runsa", "runss"]
 REPORTS = "summary hotspots top-down callstacks gprof-cc tasks frames regions hw-events".split()
@@ -153,9 +154,9 @@ def test_other_actions_name_what_is_overruled(everything, line, overruled):
     assert re.findall("warning: (.*) has no effect", warnings) == overruled
 
 
-def run_agent(kelvin, line):
+def run_agent(kelvin, line, status=0):
     agent = kelvin.binary.parent.parent / "lib/kelvin/kelvin-agent"
-    return kelvin.run_program(agent, "collect", "-r", "r", *line.split(), "--", "true")
+    return kelvin.run_program(agent, "collect", "-r", "r", *line.split(), "--", "true", status=status)
 
 
 @pytest.mark.parametrize("line", ["-allow-multiple-runs", "-stack-size 512 -sampler ptrace"])
@@ -167,6 +168,37 @@ def test_the_agent_names_what_is_overruled(kelvin, line):
 def test_a_later_option_of_the_agent_keeps_the_events_of_an_earlier(kelvin, later):
     run_agent(kelvin, f"-uarch-exploration {later}")
     assert set(event_table(kelvin.result("r"))) - {"minor-faults"}
+
+
+@pytest.mark.parametrize(
+    "line, analysis",
+    [
+        ("-sampling-interval=2 -duration 9", "hotspots"),
+        ("--threading -event-config minor-faults", "threading"),
+        ("-event-config minor-faults", "runsa"),
+    ],
+)
+def test_the_options_of_the_agent_choose_the_type(kelvin, line, analysis):
+    run_agent(kelvin, line)
+    assert Viewer(kelvin, kelvin.result("r")).ask("results")["results"][0]["analysis"] == analysis
+
+
+@pytest.mark.parametrize(
+    "line, words",
+    [
+        ("-start-paused", "see 'kelvin-agent -help'"),
+        ("-knob sampler=perf", "unknown option -knob"),
+        ("-sampler fast", "unknown -sampler value"),
+        ("-target-pid 1", "name one target"),
+    ],
+)
+def test_the_agent_refuses_what_it_does_not_take(kelvin, line, words):
+    assert words in run_agent(kelvin, line, status=1).stderr
+
+
+@pytest.mark.parametrize("option", ["-threading", "-sampler=perf"])
+def test_the_spellings_of_the_agent_are_not_those_of_kelvin(kelvin, option):
+    assert "unknown option" in kelvin.run(option, "--", "true", status=1).stderr
 
 
 @pytest.mark.parametrize(

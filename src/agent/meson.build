@@ -1,4 +1,4 @@
-agent_sources = wire_sources + agent_substitutes + files(
+agent_sources = cli_common_sources + wire_sources + agent_substitutes + files(
   '../analysis/events/pmu/catalog_none.c',
   '../store/result/access.c',
   '../store/result/folder.c',

@@ -1,13 +1,12 @@
 #include "agent/standalone.h"
 
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "base/text.h"
-#include "collect/os/targets.h"
+#include "cli/common/collect_plan.h"
+#include "cli/common/messages.h"
+#include "cli/common/values.h"
 #include "collect/session/session.h"
 #include "store/result/rescue.h"
-
-#include <getopt.h>
 
 const char standalone_usage[] =
 	"Usage: kelvin-agent collect [OPTION...] [--] [PROGRAM [ARGUMENT...]]\n"
@@ -25,138 +24,52 @@ const char standalone_usage[] =
 	"  -stack-size BYTES      how much of the stack a sample copies\n"
 	"  -sampler NAME          use only perf, signal or ptrace\n";
 
-// clang-format off
-static const struct option options[] = {
-	{"r", required_argument, NULL, 'r'},
-	{"result-dir", required_argument, NULL, 'r'},
-	{"target-pid", required_argument, NULL, 'p'},
-	{"target-process", required_argument, NULL, 'n'},
-	{"analyze-system", no_argument, NULL, 'a'},
-	{"duration", required_argument, NULL, 'd'},
-	{"threading", no_argument, NULL, 't'},
-	{"uarch-exploration", no_argument, NULL, 'u'},
-	{"event-config", required_argument, NULL, 'e'},
-	{"allow-multiple-runs", no_argument, NULL, 'm'},
-	{"sampling-interval", required_argument, NULL, 'i'},
-	{"stack-size", required_argument, NULL, 'z'},
-	{"sampler", required_argument, NULL, 's'},
-	{0},
-};
-// clang-format on
-
-static struct error *read_number(double least, double most, double scale, int64_t *value)
+// -threading adds waits to any type, as this knob does.
+static struct error *choose_type(struct arguments *arguments)
 {
-	double number;
-	if (!parse_number(optarg, &number) || number < least || number > most)
-		return error_usage("'%s' is not a number from %g to %g", optarg, least, most);
-	*value = (int64_t)(number * scale);
-	return NULL;
+	bool has_waits = argument_flag(arguments, AGENT_THREADING);
+	if (has_waits)
+		TRY(arguments_store(arguments, &option_table[KNOB_ANALYZE_OPENMP], "true", 0));
+	const char *name = argument_flag(arguments, AGENT_EXPLORATION)	  ? "uarch-exploration"
+			   : has_waits					  ? "threading"
+			   : argument_given(arguments, KNOB_EVENT_CONFIG) ? "runsa"
+									  : "hotspots";
+	return collect_type_find(name, &arguments->type);
 }
 
-static struct error *read_sampler(enum sampler_preference *sampler)
+// Kelvin's own warnings would name options that the agent lacks.
+static void warn_of_overruled_options(const struct arguments *arguments)
 {
-	for (*sampler = PREFER_PERF; *sampler <= PREFER_PTRACE; ++*sampler) {
-		if (names_equal(optarg, sampler_names[*sampler]))
-			return NULL;
-	}
-	return error_usage("the sampler is perf, signal or ptrace, not '%s'", optarg);
+	if (argument_flag(arguments, OPTION_MULTIPLE_RUNS) &&
+	    (!has_events(arguments) || obstacle_to_more_runs(arguments)))
+		say(MESSAGE_WARNING,
+		    "-allow-multiple-runs has no effect: it needs events and a program, and none "
+		    "of -duration, -threading and -analyze-system");
+	if (argument_integer(arguments, KNOB_STACK_SIZE) &&
+	    argument_choice(arguments, KNOB_SAMPLER) == SAMPLER_CHOICE_PTRACE)
+		say(MESSAGE_WARNING,
+		    "-stack-size has no effect: the ptrace sampler reads whole stacks");
 }
 
-static struct error *take_option(int option, struct session_plan *plan, const char **folder)
+struct error *standalone_collect(char *const *words)
 {
-	struct sampling_plan *sampling = &plan->sampling;
-	int64_t number = 0;
-	switch (option) {
-	case 'r':
-		*folder = optarg;
-		return NULL;
-	case 'p':
-		TRY(read_number(1, INT32_MAX, 1, &number));
-		return targets_by_pid((pid_t)number, &sampling->roots);
-	case 'n':
-		return targets_by_name(optarg, &sampling->roots);
-	case 'a':
-		sampling->whole_system = true;
-		return NULL;
-	case 'd':
-		return read_number(0, 1e9, NS_PER_SECOND, &plan->duration_ns);
-	case 't':
-		plan->analyses[COLLECTED_waits] = true;
-		return NULL;
-	case 'u':
-		plan->analysis = "uarch-exploration";
-		return NULL;
-	case 'e':
-		plan->events.config = optarg;
-		return NULL;
-	case 'm':
-		plan->events.may_run_again = true;
-		return NULL;
-	case 'i':
-		return read_number(0.01, 1000, INTERVAL_SKEW * NS_PER_MS, &sampling->interval_ns);
-	case 'z':
-		TRY(read_number(0, UINT16_MAX, 1, &number));
-		sampling->stack_bytes = (uint32_t)number;
-		return NULL;
-	case 's':
-		return read_sampler(&plan->sampler);
-	default:
-		return error_usage("an option is unknown, or lacks its value");
-	}
-}
+	scoped(arguments) struct arguments arguments = {0};
+	TRY(arguments_parse_for_agent(words, &arguments));
+	if (count_targets(&arguments) != 1)
+		return error_with_hint(
+			error_usage("name one target: a program or -analyze-system, or processes"),
+			AGENT_HELP_HINT);
+	TRY(choose_type(&arguments));
+	warn_of_overruled_options(&arguments);
 
-static void warn_of_overruled_options(struct session_plan *plan)
-{
-	const struct sampling_plan *sampling = &plan->sampling;
-	bool has_events = plan->events.config || strcmp(plan->analysis, "uarch-exploration") == 0;
-	if (plan->events.may_run_again &&
-	    (!has_events || !plan->program || plan->duration_ns || sampling->whole_system ||
-	     plan->analyses[COLLECTED_waits])) {
-		plan->events.may_run_again = false;
-		tell(sampling->listener, MESSAGE_WARNING,
-		     "-allow-multiple-runs has no effect: it needs events and a program, and none "
-		     "of "
-		     "-duration, -threading and -analyze-system");
-	}
-	if (sampling->stack_bytes && plan->sampler == PREFER_PTRACE)
-		tell(sampling->listener, MESSAGE_WARNING,
-		     "-stack-size has no effect: the ptrace sampler reads whole stacks");
-}
-
-static struct error *read_options(int argc, char **argv, struct session_plan *plan,
-				  const char **folder)
-{
-	for (int option; (option = getopt_long_only(argc, argv, "+", options, NULL)) != -1;)
-		TRY(take_option(option, plan, folder));
-	plan->program = argv[optind] ? argv + optind : NULL;
-	if ((plan->program || plan->sampling.whole_system) == (plan->sampling.roots.count > 0))
-		return error_usage("name one target: a program or -analyze-system, or processes");
-	if (!plan->analysis)
-		plan->analysis = plan->analyses[COLLECTED_waits] ? "threading"
-				 : plan->events.config		 ? "runsa"
-								 : "hotspots";
-	warn_of_overruled_options(plan);
-	return NULL;
-}
-
-struct error *standalone_collect(int argc, char **argv, const struct listener *listener)
-{
-	struct session_plan plan = {
-		.sampling = {.follow_children = true,
-			     .interval_ns = (int64_t)(INTERVAL_SKEW * NS_PER_MS),
-			     .listener = listener},
-		.analyses = {[COLLECTED_cpu] = true,
-			     [COLLECTED_annotations] = true,
-			     [COLLECTED_events] = true},
-		.links.records_tasks = true,
-	};
-	const char *name = "r@@@{at}";
+	// As for one CPU, so that the default interval is the same on every machine.
+	struct session_plan plan = session_plan_of(&arguments, 1);
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	int trace_fd = -1;
-	struct error *err = read_options(argc, argv, &plan, &name);
-	if (!err)
-		err = result_folder_create(name, plan.analyses[COLLECTED_waits] ? "tr" : "hs",
-					   &folder, &trace_fd);
+	const char *name = argument_text(&arguments, OPTION_RESULT_DIR) ?: "r@@@{at}";
+	const char *suffix = argument_flag(&arguments, AGENT_THREADING) ? "tr" : "hs";
+	struct error *err = find_targets(&arguments, &plan.sampling.roots)
+				    ?: result_folder_create(name, suffix, &folder, &trace_fd);
 	if (err) {
 		vec_deinit(&plan.sampling.roots);
 		return err;
@@ -169,21 +82,19 @@ struct error *standalone_collect(int argc, char **argv, const struct listener *l
 		error_free(result_folder_remove(&folder));
 		return err;
 	}
-	tell(listener, MESSAGE_INFO, "Collection started. To stop it: Ctrl-C, or kill %d",
-	     getpid());
+	say(MESSAGE_INFO, "Collection started. To stop it: Ctrl-C, or kill %d", getpid());
 	session_run(&session);
 	if (session.ending != SESSION_CANCELLED && rescue_is_needed(&rescue, &folder))
 		TRY(rescue_result(&rescue, &folder));
-	tell(listener, MESSAGE_INFO, "%s", session_ending_text(session.ending));
+	say(MESSAGE_INFO, "%s", session_ending_text(session.ending));
 	scoped_free char *quoted = shell_quote(folder.path);
 	if (session.ending == SESSION_CANCELLED)
 		err = result_folder_remove(&folder);
 	else
-		tell(listener, MESSAGE_INFO,
-		     "Copy it to a machine with Kelvin, and run: kelvin -finalize -r %s "
-		     "-search-dir "
-		     "FOLDER-OF-BINARIES",
-		     quoted);
+		say(MESSAGE_INFO,
+		    "Copy it to a machine with Kelvin, and run: kelvin -finalize -r %s "
+		    "-search-dir FOLDER-OF-BINARIES",
+		    quoted);
 	session_conclude(&session, err);
 	return err;
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/listener.h"
 
 extern const char standalone_usage[];
 
-// `argv` starts with the word "collect".
-struct error *standalone_collect(int argc, char **argv, const struct listener *listener);
+// `words` follow "collect", up to a NULL.
+struct error *standalone_collect(char *const *words);

@@ -9,7 +9,6 @@
 #include "cli/common/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
-#include "collect/os/targets.h"
 #include "collect/session/session.h"
 #include "finalize/finalize.h"
 
@@ -20,9 +19,7 @@ enum { EXIT_SIGNAL_BASE = 128 };
 
 static struct error *check_options(const struct arguments *arguments)
 {
-	int targets = argument_given(arguments, OPTION_TARGET_PID) +
-		      argument_given(arguments, OPTION_TARGET_PROCESS) +
-		      (arguments->program || argument_flag(arguments, OPTION_ANALYZE_SYSTEM));
+	int targets = count_targets(arguments);
 	if (!targets)
 		return error_with_hint(
 			error_usage("there is nothing to profile"),
@@ -32,15 +29,6 @@ static struct error *check_options(const struct arguments *arguments)
 		return error_with_hint(error_usage("more than one target is given"),
 				       "keep one of: a program or -analyze-system, -target-pid, "
 				       "-target-process");
-	return NULL;
-}
-
-static struct error *find_targets(const struct arguments *arguments, struct pids *roots)
-{
-	if (argument_given(arguments, OPTION_TARGET_PID))
-		return targets_by_pid(argument_integer(arguments, OPTION_TARGET_PID), roots);
-	if (argument_given(arguments, OPTION_TARGET_PROCESS))
-		return targets_by_name(argument_text(arguments, OPTION_TARGET_PROCESS), roots);
 	return NULL;
 }
 

@@ -70,7 +70,7 @@ static void print_options(void)
 
 static void print_without_effect(void)
 {
-	for (size_t i = OPTIONS_WITH_EFFECT; i < option_count; i++) {
+	for (size_t i = OPTIONS_WITHOUT_EFFECT; i < option_count; i++) {
 		const struct option_spec *option = &option_table[i];
 		if (!option->lacks)
 			printf("- *%s%s*\n", option_prefix(option), option->name);

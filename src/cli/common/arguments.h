@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+#define AGENT_HELP_HINT "see 'kelvin-agent -help'"
+
 struct argument {
 	struct words texts;
 	double number; // also a flag's state or the index of a choice
@@ -31,6 +33,8 @@ struct arguments {
 // the text of -group-by, -filter, -time-filter, -column, -sort-asc, -sort-desc,
 // -csv-delimiter and -source-object themselves, including '?'.
 struct error *arguments_parse(char *const *argv, struct arguments *arguments);
+// The same for 'kelvin-agent collect', from the word after that. The caller sets the type.
+struct error *arguments_parse_for_agent(char *const *words, struct arguments *arguments);
 void arguments_deinit(struct arguments *arguments);
 
 struct texts {

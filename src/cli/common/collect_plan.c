@@ -2,10 +2,13 @@
 
 #include "base/macros.h"
 #include "cli/common/messages.h"
+#include "collect/os/targets.h"
 #include "collect/session/session.h"
 
 // One thread drains all CPUs' samples, and keeps up with this many at the default rate.
 enum { CPUS_AT_FULL_RATE = 64 };
+
+_Static_assert((int)SAMPLER_CHOICE_PTRACE == PREFER_PTRACE, "both are in the order of the knob");
 
 static int64_t interval_of(const struct arguments *arguments, long cpus)
 {
@@ -89,10 +92,6 @@ static struct event_request event_request_of(const struct arguments *arguments)
 
 struct session_plan session_plan_of(const struct arguments *arguments, long cpus)
 {
-	static const enum sampler_preference samplers[] = {[SAMPLER_CHOICE_AUTO] = PREFER_ANY,
-							   [SAMPLER_CHOICE_PERF] = PREFER_PERF,
-							   [SAMPLER_CHOICE_SIGNAL] = PREFER_SIGNAL,
-							   [SAMPLER_CHOICE_PTRACE] = PREFER_PTRACE};
 	int64_t resume_after_ns = argument_scaled(arguments, OPTION_RESUME_AFTER, NS_PER_SECOND);
 	struct sampling_plan sampling = {
 		.whole_system = argument_flag(arguments, OPTION_ANALYZE_SYSTEM),
@@ -114,7 +113,7 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 		.sampling = sampling,
 		.links = link_plan_of(arguments),
 		.events = event_request_of(arguments),
-		.sampler = samplers[argument_choice(arguments, KNOB_SAMPLER)],
+		.sampler = (enum sampler_preference)argument_choice(arguments, KNOB_SAMPLER),
 		.resume_after_ns = resume_after_ns,
 		.duration_ns = argument_scaled(arguments, OPTION_DURATION, NS_PER_SECOND),
 		.data_limit_bytes =
@@ -125,6 +124,22 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 	for_each_analysis(i)
 		plan.analyses[i] |= type->analyses[i] || analysis_collections[i]->is_always_on;
 	return plan;
+}
+
+int count_targets(const struct arguments *arguments)
+{
+	return argument_given(arguments, OPTION_TARGET_PID) +
+	       argument_given(arguments, OPTION_TARGET_PROCESS) +
+	       (arguments->program || argument_flag(arguments, OPTION_ANALYZE_SYSTEM));
+}
+
+struct error *find_targets(const struct arguments *arguments, struct pids *roots)
+{
+	if (argument_given(arguments, OPTION_TARGET_PID))
+		return targets_by_pid(argument_integer(arguments, OPTION_TARGET_PID), roots);
+	if (argument_given(arguments, OPTION_TARGET_PROCESS))
+		return targets_by_name(argument_text(arguments, OPTION_TARGET_PROCESS), roots);
+	return NULL;
 }
 
 bool finalizes_at_once(const struct arguments *arguments)

@@ -4,12 +4,17 @@
 #include "cli/common/arguments.h"
 
 // Of collect/session/session.h, which cannot stand beside the headers of reports.
-struct link_plan;
+struct pids;
 struct session_plan;
 
 // For a machine with this many CPUs. The caller adds the processes to attach to.
 struct session_plan session_plan_of(const struct arguments *arguments, long cpus);
 bool counts_calls(const struct arguments *arguments);
+
+// Anything but 1 is a mistake.
+int count_targets(const struct arguments *arguments);
+// Adds the processes to attach to, if there are any.
+struct error *find_targets(const struct arguments *arguments, struct pids *roots);
 
 // Whether it asks for any event besides the timer.
 bool has_events(const struct arguments *arguments);

@@ -41,7 +41,7 @@ static struct error *unknown_option(const char *typed, const char *stem)
 		if (negated && option->kind == VALUE_SWITCH && abbreviates(stem, option->name))
 			return error_with_hint(err, "use %s%s=off", option_prefix(option),
 					       option->name);
-		if (negated ? is_flag(option) : !option_is_knob(option))
+		if (negated ? is_flag(option) : option_has_dash(option))
 			suggestion_offer(&suggestion, option->name);
 	}
 	if (!suggestion.nearest)
@@ -63,7 +63,7 @@ struct error *option_find(const char *typed, const struct option_spec **option, 
 	size_t count = 0;
 	for (size_t i = 0; i < option_count; i++) {
 		const struct option_spec *row = &option_table[i];
-		if (option_is_knob(row) || (*negated && !is_flag(row)))
+		if (!option_has_dash(row) || (*negated && !is_flag(row)))
 			continue;
 		if (is_letter ? row->letter == typed[0] : names_equal(stem, row->name)) {
 			*option = row;

@@ -7,7 +7,8 @@
 
 enum exit_code { EXIT_DONE = 0, EXIT_USAGE = 1, EXIT_FAILED = 2 };
 
-// Chooses the prefix and colours, and makes running out of memory an ordinary failure.
+// Chooses the prefix (Kelvin's for NULL) and colours, and makes running out of memory an ordinary
+// failure.
 void messages_init(const char *argv0);
 // Whether the program was called as vtune or amplxe-cl, whose scripts expect tabs in CSV.
 bool messages_called_as_vtune(void);

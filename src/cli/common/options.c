@@ -18,6 +18,7 @@
 #define OPTION(called, mask) .name = (called), .actions = (mask)
 #define KNOB(called) .name = (called), .role = ROLE_KNOB, .actions = COLLECT
 #define REPORT_KNOB(called) .name = (called), .role = ROLE_REPORT_KNOB, .actions = REPORT
+#define IN_AGENT .in_agent = true
 
 #define SWITCH .kind = VALUE_SWITCH, .value_name = "on|off"
 #define TEXT(what) .kind = VALUE_TEXT, .value_name = (what)
@@ -73,6 +74,7 @@ const struct option_spec option_table[] = {
 		.help = "Print the version."},
 
 	[OPTION_RESULT_DIR] = {OPTION("result-dir", RESOLVING | COMMAND), .letter = 'r', TEXTS("DIR"),
+		IN_AGENT,
 		.help = "The result. A collection or import makes r@@@{at} by default, where @@@ is the next "
 			"free number and {at} the type's suffix; other actions take the newest "
 			"result. Give it twice to compare two in a report."},
@@ -93,9 +95,9 @@ const struct option_spec option_table[] = {
 	[OPTION_VERBOSE] = {OPTION("verbose", 0), .letter = 'v',
 		.help = "Print the log as it is written."},
 
-	[OPTION_TARGET_PID] = {OPTION("target-pid", COLLECT), INTEGER("PID", 1, INT_MAX),
+	[OPTION_TARGET_PID] = {OPTION("target-pid", COLLECT), INTEGER("PID", 1, INT_MAX), IN_AGENT,
 		.help = "Attach to a running process and its descendants. It is left running."},
-	[OPTION_TARGET_PROCESS] = {OPTION("target-process", COLLECT), TEXT("NAME"),
+	[OPTION_TARGET_PROCESS] = {OPTION("target-process", COLLECT), TEXT("NAME"), IN_AGENT,
 		.help = "Attach to every process of this name."},
 	[OPTION_TARGET_SYSTEM] = {OPTION("target-system", COLLECT),
 		.tolerated = RESOLVING | COMMAND, TEXT("SYSTEM"),
@@ -106,14 +108,14 @@ const struct option_spec option_table[] = {
 		.tolerated = RESOLVING | COMMAND, TEXT("DIR"),
 		.help = "Where on that machine Kelvin's agent stays during the collection; by default "
 			"the first temporary folder that lets programs run."},
-	[OPTION_ANALYZE_SYSTEM] = {OPTION("analyze-system", COLLECT),
+	[OPTION_ANALYZE_SYSTEM] = {OPTION("analyze-system", COLLECT), IN_AGENT,
 		.help = "Profile the whole machine."},
 	[OPTION_FOLLOW_CHILD] = {OPTION("follow-child", COLLECT), .on_by_default = true,
 		.help = "Profile child processes too."},
 	[OPTION_APP_WORKING_DIR] = {OPTION("app-working-dir", COLLECT), TEXT("DIR"),
 		.help = "Start the program in DIR."},
 	[OPTION_DURATION] = {OPTION("duration", COLLECT), .letter = 'd',
-		NUMBER("SECONDS", 0.001, MOST_SECONDS), .zero_word = "unlimited",
+		NUMBER("SECONDS", 0.001, MOST_SECONDS), .zero_word = "unlimited", IN_AGENT,
 		.help = "Stop after this time, and end the program if Kelvin started it."},
 	[OPTION_START_PAUSED] = {OPTION("start-paused", COLLECT),
 		.help = "Take no samples until -command resume, or -resume-after."},
@@ -124,7 +126,7 @@ const struct option_spec option_table[] = {
 	[OPTION_TARGET_DURATION_TYPE] = {OPTION("target-duration-type", COLLECT),
 		CHOICE("short", "veryshort", "medium", "long"),
 		.help = "How long the program runs, which scales the default sampling interval."},
-	[OPTION_MULTIPLE_RUNS] = {OPTION("allow-multiple-runs", COLLECT),
+	[OPTION_MULTIPLE_RUNS] = {OPTION("allow-multiple-runs", COLLECT), IN_AGENT,
 		.help = "With more events than counters, run the program again rather than have the "
 			"events take turns."},
 	[OPTION_KNOB] = {OPTION("knob", COLLECT), .letter = 'k', TEXTS("NAME=VALUE"),
@@ -199,16 +201,18 @@ const struct option_spec option_table[] = {
 		.help = "Tune the report. May be repeated."},
 
 	[KNOB_SAMPLING_INTERVAL] = {KNOB("sampling-interval"), NUMBER("MILLISECONDS", 0.01, 1000),
+		IN_AGENT,
 		.help = "The CPU time between samples; about 1 by default."},
 	[KNOB_STACK_SIZE] = {KNOB("stack-size"), INTEGER("BYTES", 0, INT_MAX),
-		.zero_word = "unlimited",
+		.zero_word = "unlimited", IN_AGENT,
 		.help = "How much of the stack each sample copies, up to 63 KB. With 0, the default, "
 			"Kelvin chooses."},
-	[KNOB_SAMPLER] = {KNOB("sampler"), CHOICE("auto", "perf", "signal", "ptrace"),
+	[KNOB_SAMPLER] = {KNOB("sampler"), CHOICE("auto", "perf", "signal", "ptrace"), IN_AGENT,
 		.help = "How to sample. The default is perf_event, or else a timer's signal; ptrace can cut system calls short."},
 	[KNOB_SAMPLING_MODE] = {KNOB("sampling-mode"), CHOICE("sw", "hw"),
 		.help = "With hw, sample cycles and instructions too, where the CPU can count them."},
 	[KNOB_EVENT_CONFIG] = {KNOB("event-config"), TEXT("EVENT[:sa=N][:MODIFIERS],..."),
+		IN_AGENT,
 		.help = "The events to sample, each once in N; -event-list shows what there is."},
 	[KNOB_USER_TASKS] = {KNOB("enable-user-tasks"), SWITCH, .on_by_default = true,
 		.help = "Record the tasks, frames and counters that the program announces through "
@@ -228,6 +232,9 @@ const struct option_spec option_table[] = {
 		.help = "Record OpenMP regions and waits in any analysis, as threading always does."},
 	[REPORT_KNOB_SHOW_ISSUES] = {REPORT_KNOB("show-issues"), SWITCH, .on_by_default = true,
 		.help = "Give advice along with the figures. On by default."},
+
+	[AGENT_THREADING] = {"threading", .role = ROLE_AGENT_TYPE, IN_AGENT},
+	[AGENT_EXPLORATION] = {"uarch-exploration", .role = ROLE_AGENT_TYPE, IN_AGENT},
 
 	// These tune what Kelvin does not need.
 	[KNOB_INSIGHTS] = {KNOB("enable-characterization-insights"), SWITCH},
@@ -270,9 +277,22 @@ const struct option_spec option_table[] = {
 
 const size_t option_count = COUNT_OF(option_table);
 
+static bool serves_agent;
+
+void options_serve_agent(void)
+{
+	serves_agent = true;
+}
+
+bool option_has_dash(const struct option_spec *option)
+{
+	return serves_agent ? option->in_agent
+			    : option->role == ROLE_OPTION || option->role == ROLE_ACTION;
+}
+
 const char *option_prefix(const struct option_spec *option)
 {
-	if (option->role == ROLE_KNOB)
-		return "-knob ";
-	return option->role == ROLE_REPORT_KNOB ? "-report-knob " : "-";
+	if (option_has_dash(option))
+		return "-";
+	return option->role == ROLE_KNOB ? "-knob " : "-report-knob ";
 }

@@ -85,9 +85,14 @@ enum option_id {
 	KNOB_ANALYZE_OPENMP,
 	REPORT_KNOB_SHOW_ISSUES,
 
-	// The rows from here on are accepted without effect, or refused.
+	// Help and completion end here.
 	OPTIONS_WITH_EFFECT,
-	KNOB_INSIGHTS = OPTIONS_WITH_EFFECT,
+	// kelvin-agent has these in place of -collect.
+	AGENT_THREADING = OPTIONS_WITH_EFFECT,
+	AGENT_EXPLORATION,
+	// The rows from here on are accepted without effect, or refused.
+	OPTIONS_WITHOUT_EFFECT,
+	KNOB_INSIGHTS = OPTIONS_WITHOUT_EFFECT,
 	KNOB_STACK_COLLECTION,
 };
 
@@ -128,7 +133,7 @@ enum show_choice {
 };
 enum detail_choice { DETAIL_HOTSPOTS, DETAIL_STACKS, DETAIL_CALL_COUNTS };
 
-enum option_role { ROLE_OPTION, ROLE_ACTION, ROLE_KNOB, ROLE_REPORT_KNOB };
+enum option_role { ROLE_OPTION, ROLE_ACTION, ROLE_KNOB, ROLE_REPORT_KNOB, ROLE_AGENT_TYPE };
 
 enum value_kind {
 	VALUE_NONE,    // -x, -no-x or -x=false
@@ -153,6 +158,7 @@ struct option_spec {
 
 	unsigned actions;   // those that it applies to, as ACTION_BITs; 0 for all
 	unsigned tolerated; // those that go on without it after a warning, rather than fail
+	bool in_agent;	    // 'kelvin-agent collect' takes it too
 
 	bool on_by_default;
 	double least, most;
@@ -186,5 +192,9 @@ static inline bool option_is_knob(const struct option_spec *option)
 	return option->role == ROLE_KNOB || option->role == ROLE_REPORT_KNOB;
 }
 
+// From now on, this process knows only the rows of kelvin-agent, where knobs are options too.
+void options_serve_agent(void);
+// Whether its name follows a dash on this program's command line.
+bool option_has_dash(const struct option_spec *option);
 // What stands before the option's name on a command line: "-" or "-knob ".
 const char *option_prefix(const struct option_spec *option);

@@ -58,6 +58,15 @@ static struct error *missing_value(const struct option_spec *option)
 	return error_with_hint(err, "write -%s=%s", option->name, option->value_name);
 }
 
+static struct error *refuse_missing_values(const struct command_line *line)
+{
+	vec_for_each(setting, &line->settings) {
+		if (setting->text == absent)
+			return missing_value(setting->option);
+	}
+	return NULL;
+}
+
 // Reads one option, and its value if it has one, and moves past them.
 static struct error *read_setting(char *const **words, struct setting *setting)
 {
@@ -258,10 +267,7 @@ struct error *arguments_parse(char *const *argv, struct arguments *arguments)
 			vec_push(&arguments->values[ACTION_HELP].texts, help->text);
 		return NULL;
 	}
-	vec_for_each(setting, &line.settings) {
-		if (setting->text == absent)
-			return missing_value(setting->option);
-	}
+	TRY(refuse_missing_values(&line));
 	if (action.option == &option_table[ACTION_COLLECT] && !is_question(action.text))
 		TRY(collect_type_find(action.text, &arguments->type));
 	vec_for_each(setting, &line.settings) {
@@ -282,4 +288,17 @@ struct error *arguments_parse(char *const *argv, struct arguments *arguments)
 	TRY(store_settings(&line, arguments));
 	TRY(check_thresholds(arguments));
 	return check_operands(arguments);
+}
+
+struct error *arguments_parse_for_agent(char *const *words, struct arguments *arguments)
+{
+	*arguments = (struct arguments){.action = ACTION_COLLECT,
+					.values = xcalloc(option_count, sizeof(struct argument))};
+	scoped(command_line) struct command_line line = {0};
+	options_serve_agent();
+	struct error *err = split_words(words, &line) ?: refuse_missing_values(&line);
+	if (err)
+		return error_with_hint(err, AGENT_HELP_HINT);
+	arguments->program = line.rest;
+	return store_settings(&line, arguments);
 }
