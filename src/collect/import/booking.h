@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "collect/import/sample.h"
+#include "collect/perf/perf_decode.h"
 #include "store/trace/writer.h"
 
 struct booking {

@@ -5,7 +5,7 @@
 #include "binary/unwind/walk.h"
 #include "collect/import/kernel.h"
 #include "collect/import/processes.h"
-#include "collect/import/sample.h"
+#include "collect/perf/perf_decode.h"
 
 // What has cut stacks short, or may have left frames out of them.
 enum stack_lack {

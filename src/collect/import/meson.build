@@ -12,7 +12,6 @@ host_sources += files(
   'perf_file.c',
   'processes.c',
   'provenance.c',
-  'sample.c',
   'stream.c',
   'unpacker.c',
 )

@@ -3,3 +3,4 @@ collector_sources += files(
   'perf_access.c',
   'perf_ring.c',
 )
+host_sources += files('perf_decode.c')

@@ -1,4 +1,4 @@
-#include "collect/import/sample.h"
+#include "collect/perf/perf_decode.h"
 
 #include "base/clock.h"
 #include "base/macros.h"
