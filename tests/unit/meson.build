@@ -8,6 +8,7 @@ unit_tests = [
   'jit',
   'lookup',
   'loop_forest',
+  'perf_decode',
   'pmu',
   'pool_reader',
   'query',

@@ -52,7 +52,7 @@ static void define_new_events(struct booking *booking)
 		booking->ids.items[index] = ++booking->last_id;
 		scoped_free char *name = recorded_event_name(event);
 		write_event(booking, index, name);
-		if (!booking->clock && recorded_event_is_clock(event))
+		if (!booking->clock && perf_event_is_clock(&event->attributes))
 			take_clock(booking, &event->attributes, booking->last_id);
 	}
 }
@@ -72,10 +72,10 @@ static void book(struct booking *booking, const struct recorded_event *event, ui
 }
 
 // Each thread has its own copy of an inherited counter, under the same id.
-static uint64_t rise_of(struct booking *booking, const struct recorded_sample *sample, uint64_t id,
+static uint64_t rise_of(struct booking *booking, const struct perf_sample *sample, uint64_t id,
 			uint64_t value)
 {
-	const uint64_t key[] = {id, sample->attributes->inherit ? sample->tid : 0};
+	const uint64_t key[] = {id, sample->attributes->inherit ? sample->stamp.tid : 0};
 	uint32_t counter = intern_bytes(&booking->counters, key, sizeof(key));
 	vec_resize(&booking->readings, booking->counters.entries.count);
 	uint64_t before = booking->readings.items[counter];
@@ -84,13 +84,13 @@ static uint64_t rise_of(struct booking *booking, const struct recorded_sample *s
 }
 
 void booking_add(struct booking *booking, const struct recorded_event *event,
-		 struct recorded_sample *sample, struct trace_sample place)
+		 struct perf_sample *sample, struct trace_sample place)
 {
 	define_new_events(booking);
-	bool is_idle = sample->pid == 0;
+	bool is_idle = sample->stamp.pid == 0;
 	if (!sample->counters.left)
 		book(booking, event, sample->period, is_idle, place);
-	for (uint64_t id, value; sample_next_counter(sample, &id, &value);) {
+	for (uint64_t id, value; perf_sample_next_counter(sample, &id, &value);) {
 		const struct recorded_event *member = recorded_event_with_id(booking->events, id);
 		uint64_t rise = member ? rise_of(booking, sample, id, value) : 0;
 		if (rise)

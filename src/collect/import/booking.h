@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "collect/perf/perf_decode.h"
+#include "collect/import/events.h"
 #include "store/trace/writer.h"
 
 struct booking {
@@ -20,6 +20,6 @@ void booking_deinit(struct booking *booking);
 
 // `place` has all but the event and weight.
 void booking_add(struct booking *booking, const struct recorded_event *event,
-		 struct recorded_sample *sample, struct trace_sample place);
+		 struct perf_sample *sample, struct trace_sample place);
 // Writes the events again, since a stream may name them late.
 void booking_finish(struct booking *booking);

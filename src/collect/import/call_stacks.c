@@ -1,11 +1,6 @@
 #include "collect/import/call_stacks.h"
 
-#include "base/macros.h"
-
-#include <elf.h>
-
 enum return_role { ROLE_UNSEEN, ROLE_CALLER, ROLE_OUTERMOST, ROLE_IMPOSSIBLE };
-enum { NO_REGISTER = UINT8_MAX };
 
 void call_stacks_deinit(struct call_stacks *c)
 {
@@ -20,33 +15,6 @@ const struct unwind_arch *call_stacks_arch_named(const char *machine)
 	if (strcmp(machine, "aarch64") == 0)
 		return &unwind_aarch64;
 	return strcmp(machine, "x86_64") == 0 ? &unwind_x86_64 : NULL;
-}
-
-// From perf's number of a register.
-static unsigned dwarf_number(const struct unwind_arch *arch, unsigned number)
-{
-	// ax, bx, cx, dx, si, di, bp, sp and ip; then the flags and segments; then r8 to r15.
-	static const uint8_t x86_first[] = {0, 3, 2, 1, 4, 5, 6, 7, 16};
-	if (arch->machine == EM_AARCH64)
-		return number;
-	if (number < COUNT_OF(x86_first))
-		return x86_first[number];
-	return number >= 16 && number < 24 ? number - 8 : NO_REGISTER;
-}
-
-static struct unwind_regs registers_of(const struct unwind_arch *arch,
-				       const struct recorded_sample *sample)
-{
-	struct unwind_regs regs = {0};
-	struct reader in = sample->registers;
-	for (uint64_t left = sample->attributes->sample_regs_user; left && in.left;
-	     left &= left - 1) {
-		unsigned number = dwarf_number(arch, (unsigned)__builtin_ctzll(left));
-		uint64_t value = reader_le64(&in);
-		if (number < UNWIND_REGISTERS)
-			regs_set(&regs, number, value);
-	}
-	return regs;
 }
 
 static const struct mapping *mapping_at(struct call_stacks *c, uint64_t pc)
@@ -81,21 +49,10 @@ static uint32_t frame_at(void *context, uint64_t pc)
 		       : unknown_frame(c, pc);
 }
 
-// The addresses that follow a marker, such as PERF_CONTEXT_USER, up to the next.
-static struct reader part_of_chain(struct reader chain, uint64_t marker)
-{
-	while (chain.left && reader_le64(&chain) != marker)
-		continue;
-	size_t count = 0;
-	for (struct reader rest = chain; rest.left && reader_le64(&rest) < PERF_CONTEXT_MAX;)
-		count++;
-	return reader_slice(&chain, count * sizeof(uint64_t));
-}
-
 // A precise address may lie in another function than the chain's first, and nothing here tells.
-static void add_kernel_frames(struct call_stacks *c, const struct recorded_sample *sample)
+static void add_kernel_frames(struct call_stacks *c, const struct perf_sample *sample)
 {
-	struct reader chain = part_of_chain(sample->chain, PERF_CONTEXT_KERNEL);
+	struct reader chain = perf_sample_chain(sample, PERF_CONTEXT_KERNEL);
 	uint64_t first = reader_le64(&chain);
 	vec_push(&c->frames, recorded_kernel_frame(c->kernel, first ?: sample->ip));
 	for (uint64_t address; (address = reader_le64(&chain));)
@@ -104,7 +61,7 @@ static void add_kernel_frames(struct call_stacks *c, const struct recorded_sampl
 
 // Returns false, and adds nothing, while the registers are those of a program that an exec
 // replaced.
-static bool add_innermost(struct call_stacks *c, const struct recorded_sample *sample, uint64_t pc)
+static bool add_innermost(struct call_stacks *c, const struct perf_sample *sample, uint64_t pc)
 {
 	if (c->frames.count && c->process->is_entering_program && !mapping_at(c, pc))
 		return false;
@@ -126,14 +83,14 @@ static struct code_space prepare_walker(struct call_stacks *c)
 	return (struct code_space){c->process->space_version, locate, frame_at, c};
 }
 
-static bool is_precise_in_program(const struct recorded_sample *sample)
+static bool is_precise_in_program(const struct perf_sample *sample)
 {
 	return sample->attributes->precise_ip && sample->ip &&
 	       sample->mode == PERF_RECORD_MISC_USER;
 }
 
 // Whether a chain that was taken at `pc` has the callers of the sample's own address.
-static bool chain_fits(struct call_stacks *c, const struct recorded_sample *sample, uint64_t pc,
+static bool chain_fits(struct call_stacks *c, const struct perf_sample *sample, uint64_t pc,
 		       struct reader returns)
 {
 	if (!is_precise_in_program(sample) || sample->ip == pc)
@@ -145,7 +102,7 @@ static bool chain_fits(struct call_stacks *c, const struct recorded_sample *samp
 	       walker_call_leads_to(&c->walker, &space, reader_le64(&returns), sample->ip);
 }
 
-static enum sample_kind unwind(struct call_stacks *c, const struct recorded_sample *sample,
+static enum sample_kind unwind(struct call_stacks *c, const struct perf_sample *sample,
 			       const struct unwind_regs *regs)
 {
 	if (!add_innermost(c, sample, regs->values[c->arch->pc]))
@@ -228,18 +185,19 @@ static enum sample_kind follow_branches(struct call_stacks *c, struct reader bra
 	return SAMPLE_CUT_COPY;
 }
 
-static enum sample_kind add_user_frames(struct call_stacks *c, const struct recorded_sample *sample)
+static enum sample_kind add_user_frames(struct call_stacks *c, const struct perf_sample *sample)
 {
 	const struct perf_event_attr *attributes = sample->attributes;
 	bool has_copies = attributes->sample_type & PERF_SAMPLE_STACK_USER;
 	bool has_chains = attributes->sample_type & PERF_SAMPLE_CALLCHAIN &&
 			  !attributes->exclude_callchain_user;
 	if (has_copies && c->arch) {
-		struct unwind_regs regs = registers_of(c->arch, sample);
+		struct unwind_regs regs = {0};
+		perf_sample_registers(sample, c->arch, &regs);
 		if (regs_know(&regs, c->arch->pc) && regs_know(&regs, c->arch->sp))
 			return unwind(c, sample, &regs);
 	}
-	struct reader chain = part_of_chain(sample->chain, PERF_CONTEXT_USER);
+	struct reader chain = perf_sample_chain(sample, PERF_CONTEXT_USER);
 	bool has_user_part = chain.left;
 	uint64_t pc = reader_le64(&chain);
 	if ((has_user_part || !c->frames.count) && !add_innermost(c, sample, pc))
@@ -257,13 +215,13 @@ static enum sample_kind add_user_frames(struct call_stacks *c, const struct reco
 		return cut_for(c, LACKS_STACKS, SAMPLE_CUT_NO_RULE);
 	// A thread of the kernel's own has no more, but a chain that ends in a marker does.
 	bool is_kernel_alone =
-		part_of_chain(sample->chain, PERF_CONTEXT_KERNEL).left + sizeof(uint64_t) ==
+		perf_sample_chain(sample, PERF_CONTEXT_KERNEL).left + sizeof(uint64_t) ==
 		sample->chain.left;
 	return is_kernel_alone ? SAMPLE_COMPLETE : SAMPLE_CUT_NO_RULE;
 }
 
 void call_stacks_find(struct call_stacks *c, struct recorded_process *process,
-		      const struct recorded_sample *sample, struct trace_sample *out)
+		      const struct perf_sample *sample, struct trace_sample *out)
 {
 	c->process = process;
 	c->frames.count = 0;

@@ -5,7 +5,6 @@
 #include "binary/unwind/walk.h"
 #include "collect/import/kernel.h"
 #include "collect/import/processes.h"
-#include "collect/perf/perf_decode.h"
 
 // What has cut stacks short, or may have left frames out of them.
 enum stack_lack {
@@ -38,4 +37,4 @@ const struct unwind_arch *call_stacks_arch_named(const char *machine);
 
 // Sets the `stack` and `kind` of `out`.
 void call_stacks_find(struct call_stacks *call_stacks, struct recorded_process *process,
-		      const struct recorded_sample *sample, struct trace_sample *out);
+		      const struct perf_sample *sample, struct trace_sample *out);

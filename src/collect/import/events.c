@@ -7,14 +7,6 @@
 
 enum { UPDATE_NAME = 2, MOST_NAME_BYTES = 256 };
 
-// The fields that end a record other than a sample, from a given one on.
-enum {
-	AFTER_ID = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
-	AFTER_TIME = PERF_SAMPLE_ID | AFTER_ID,
-	BEFORE_TIME = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
-	BEFORE_ID = BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
-};
-
 void recorded_events_deinit(struct recorded_events *events)
 {
 	vec_for_each(event, &events->all)
@@ -76,58 +68,31 @@ const struct recorded_event *recorded_event_with_id(const struct recorded_events
 	return index == MAP_NONE ? NULL : &events->all.items[index];
 }
 
-// The word that has the fields `before` ahead of it in a sample, and `after` behind it elsewhere.
-static uint64_t field_of(const struct raw_record *record, uint64_t before, uint64_t after)
-{
-	struct reader in = record_reader(record);
-	reader_take(&in, record->type == PERF_RECORD_SAMPLE
-				 ? sizeof(uint64_t) * __builtin_popcountll(before)
-				 : in.left - sizeof(uint64_t) * (__builtin_popcountll(after) + 1));
-	return reader_le64(&in);
-}
-
 // perf sees to it that the id has the same place in the records of all events.
 const struct recorded_event *recorded_event_of(const struct recorded_events *events,
-					       const struct raw_record *record)
+					       const struct perf_record *record)
 {
 	if (events->all.count < 2)
 		return events->all.items;
 	const struct recorded_event *first = events->all.items;
-	uint64_t fields = first->attributes.sample_type, id = 0;
-	bool is_sample = record->type == PERF_RECORD_SAMPLE;
-	if (!is_sample && !first->attributes.sample_id_all)
+	if (record->type != PERF_RECORD_SAMPLE && !first->attributes.sample_id_all)
 		return first;
-	if (fields & PERF_SAMPLE_IDENTIFIER)
-		id = field_of(record, 0, 0);
-	else if (fields & PERF_SAMPLE_ID)
-		id = field_of(record, fields & BEFORE_ID, fields & AFTER_ID);
-	return recorded_event_with_id(events, id) ?: is_sample ? NULL : first;
+	uint64_t id = perf_decode_stamp(&first->attributes, record).event_id;
+	return recorded_event_with_id(events, id)
+		       ?: record->type == PERF_RECORD_SAMPLE ? NULL
+							     : first;
 }
 
-uint64_t recorded_event_time(const struct recorded_event *event, const struct raw_record *record)
+uint64_t recorded_event_time(const struct recorded_event *event, const struct perf_record *record)
 {
-	uint64_t fields = event->attributes.sample_type;
-	if (!(fields & PERF_SAMPLE_TIME) ||
-	    (record->type != PERF_RECORD_SAMPLE && !event->attributes.sample_id_all))
-		return 0;
-	uint64_t time_ns = field_of(record, fields & BEFORE_TIME, fields & AFTER_TIME);
+	uint64_t time_ns = perf_decode_stamp(&event->attributes, record).time_ns;
 	return time_ns > INT64_MAX ? 0 : time_ns;
-}
-
-static bool is_software(const struct recorded_event *event, uint64_t config)
-{
-	return event->attributes.type == PERF_TYPE_SOFTWARE && event->attributes.config == config;
-}
-
-bool recorded_event_is_clock(const struct recorded_event *event)
-{
-	return is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
-	       is_software(event, PERF_COUNT_SW_TASK_CLOCK);
 }
 
 bool recorded_event_is_dummy(const struct recorded_event *event)
 {
-	return is_software(event, PERF_COUNT_SW_DUMMY);
+	return event->attributes.type == PERF_TYPE_SOFTWARE &&
+	       event->attributes.config == PERF_COUNT_SW_DUMMY;
 }
 
 char *recorded_event_name(const struct recorded_event *event)

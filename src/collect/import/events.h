@@ -31,11 +31,10 @@ void recorded_events_update(struct recorded_events *events, struct reader in);
 const struct recorded_event *recorded_event_with_id(const struct recorded_events *events,
 						    uint64_t id);
 const struct recorded_event *recorded_event_of(const struct recorded_events *events,
-					       const struct raw_record *record);
+					       const struct perf_record *record);
 // 0 if the record has none, as with those that perf makes up for what ran before it.
-uint64_t recorded_event_time(const struct recorded_event *event, const struct raw_record *record);
+uint64_t recorded_event_time(const struct recorded_event *event, const struct perf_record *record);
 
-bool recorded_event_is_clock(const struct recorded_event *event);
 // It carries mappings and threads, and counts nothing.
 bool recorded_event_is_dummy(const struct recorded_event *event);
 // The recording's name, or else one made from the attributes. The caller frees it.

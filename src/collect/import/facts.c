@@ -42,7 +42,7 @@ static uint8_t size_without_padding(const uint8_t *id)
 	return size;
 }
 
-void recorded_facts_take_build_id(struct recorded_facts *facts, const struct raw_record *record,
+void recorded_facts_take_build_id(struct recorded_facts *facts, const struct perf_record *record,
 				  bool is_in_stream)
 {
 	struct reader in = record_reader(record);
@@ -71,7 +71,7 @@ void recorded_facts_take_build_id(struct recorded_facts *facts, const struct raw
 static void take_build_ids(struct recorded_facts *facts, struct reader in)
 {
 	while (in.left) {
-		struct raw_record record = read_raw_record(&in);
+		struct perf_record record = read_perf_record(&in);
 		if (!in.overrun)
 			recorded_facts_take_build_id(facts, &record, false);
 	}

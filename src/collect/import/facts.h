@@ -19,7 +19,7 @@ void recorded_facts_deinit(struct recorded_facts *facts);
 bool recorded_facts_want(uint64_t feature);
 void recorded_facts_take(struct recorded_facts *facts, uint64_t feature, struct reader in);
 // In a stream, an id holds from where it stands; in a table, nothing says when it held.
-void recorded_facts_take_build_id(struct recorded_facts *facts, const struct raw_record *record,
+void recorded_facts_take_build_id(struct recorded_facts *facts, const struct perf_record *record,
 				  bool is_in_stream);
 
 struct recorded_id recorded_facts_build_id(struct recorded_facts *facts, const char *path);

@@ -5,7 +5,6 @@
 #include "base/macros.h"
 
 #include <fcntl.h>
-#include <sys/sysmacros.h>
 
 #define VDSO_NAME "[vdso]"
 
@@ -32,40 +31,8 @@ void recorded_files_deinit(struct recorded_files *files)
 	search_path_deinit(&files->search);
 }
 
-static void read_identity(struct reader *in, bool is_build_id, struct recorded_mapping *mapping)
-{
-	if (is_build_id) {
-		uint8_t size = (uint8_t)reader_le32(in);
-		const uint8_t *id = reader_take(in, sizeof(mapping->id.bytes));
-		if (id && size <= sizeof(mapping->id.bytes))
-			memcpy(mapping->id.bytes, id, mapping->id.size = size);
-		return;
-	}
-	uint32_t major = reader_le32(in), minor = reader_le32(in);
-	mapping->inode.device = makedev(major, minor);
-	mapping->inode.inode = reader_le64(in);
-	mapping->inode.generation = reader_le64(in);
-}
-
-bool recorded_mapping_parse(const struct raw_record *record, struct recorded_mapping *mapping)
-{
-	struct reader in = record_reader(record);
-	*mapping = (struct recorded_mapping){.pid = reader_le32(&in)};
-	mapping->tid = reader_le32(&in);
-	mapping->start = reader_le64(&in);
-	if (__builtin_add_overflow(mapping->start, reader_le64(&in), &mapping->end))
-		mapping->end = UINT64_MAX;
-	mapping->offset = reader_le64(&in);
-	if (record->type == PERF_RECORD_MMAP2) {
-		read_identity(&in, record->misc & MISC_MAPPING_HAS_BUILD_ID, mapping);
-		reader_le64(&in); // its protection and flags
-	}
-	mapping->path = reader_string(&in);
-	return !in.overrun && !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
-}
-
 struct code_module *recorded_files_add(struct recorded_files *files,
-				       const struct recorded_mapping *mapping)
+				       const struct perf_mapping *mapping)
 {
 	bool is_vdso = strcmp(mapping->path, VDSO_NAME) == 0;
 	if (!is_vdso && (modules_is_anonymous(mapping->path) ||

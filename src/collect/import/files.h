@@ -6,14 +6,6 @@
 #include "collect/import/provenance.h"
 #include "collect/record/modules.h"
 
-struct recorded_mapping {
-	uint32_t pid, tid;
-	uint64_t start, end, offset;
-	struct inode_identity inode;
-	struct recorded_id id; // none unless it was recorded with --buildid-mmap
-	const char *path;
-};
-
 struct recorded_file;
 
 struct recorded_files {
@@ -30,12 +22,9 @@ struct recorded_files {
 
 void recorded_files_deinit(struct recorded_files *files);
 
-// False if the record is damaged, or maps no code.
-bool recorded_mapping_parse(const struct raw_record *record, struct recorded_mapping *mapping);
-
 // NULL for anonymous memory. Nothing is looked for yet.
 struct code_module *recorded_files_add(struct recorded_files *files,
-				       const struct recorded_mapping *mapping);
+				       const struct perf_mapping *mapping);
 // Looks for the module's file, the first time. Call it before the module gets a frame.
 void recorded_files_find(struct recorded_files *files, struct code_module *module);
 // Whether it is a file whose code cannot be read here.

@@ -1,10 +1,8 @@
 // What perf adds to the kernel's records, as in tools/perf/Documentation/perf.data-file-format.txt
-// of Linux, and the kernel's constants that older headers lack.
+// of Linux.
 #pragma once
 
-#include "base/reader.h"
-
-#include <linux/perf_event.h>
+#include "collect/perf/perf_decode.h"
 
 enum tool_record {
 	FIRST_TOOL_RECORD = 64,
@@ -34,33 +32,13 @@ enum feature {
 	FEATURES = 256,
 };
 
-enum {
-	MISC_MAPPING_HAS_BUILD_ID = 1 << 14,
-	MISC_BUILD_ID_HAS_SIZE = 1 << 15,
-	MISC_LOST_TO_FILTER = 1 << 15,
-	READ_FORMAT_LOST = 1 << 4,
-	BRANCHES_HAVE_INDEX = 1 << 17,
-	BRANCHES_HAVE_COUNTERS = 1 << 19,
-	RECORDED_BUILD_ID_BYTES = 20,
-};
+enum { MISC_BUILD_ID_HAS_SIZE = 1 << 15, MISC_LOST_TO_FILTER = 1 << 15 };
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
-struct raw_record {
-	uint32_t type;
-	uint16_t misc;
-	struct bytes body;
-};
-
 struct timed_record {
 	uint64_t time_ns; // 0 if it has none
-	struct raw_record record;
-};
-
-// Zero is none.
-struct recorded_id {
-	uint8_t size;
-	uint8_t bytes[RECORDED_BUILD_ID_BYTES];
+	struct perf_record record;
 };
 
 static inline struct bytes recorded_id_bytes(const struct recorded_id *id)
@@ -68,28 +46,8 @@ static inline struct bytes recorded_id_bytes(const struct recorded_id *id)
 	return (struct bytes){id->bytes, id->size};
 }
 
-static inline struct reader record_reader(const struct raw_record *record)
-{
-	return reader_of(record->body.data, record->body.size);
-}
-
-static inline unsigned record_mode(const struct raw_record *record)
-{
-	return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-}
-
-// It fails the reader if the record is not whole.
-static inline struct raw_record read_raw_record(struct reader *in)
-{
-	struct raw_record record = {.type = reader_le32(in)};
-	record.misc = reader_le16(in);
-	record.body.size = reader_le16(in) - sizeof(struct perf_event_header);
-	record.body.data = reader_take(in, record.body.size);
-	return record;
-}
-
 // Of the record that starts with this header.
-static inline size_t raw_record_size(const uint8_t *header)
+static inline size_t perf_record_size(const uint8_t *header)
 {
 	struct perf_event_header fields;
 	memcpy(&fields, header, sizeof(fields));
@@ -101,9 +59,4 @@ static inline const char *read_counted_string(struct reader *in)
 {
 	struct reader text = reader_slice(in, reader_le32(in));
 	return reader_string(&text);
-}
-
-static inline struct reader read_array(struct reader *in, uint64_t count, size_t each)
-{
-	return reader_slice(in, count > in->left ? UINT64_MAX : count * each);
 }

@@ -76,29 +76,30 @@ static const char *machine_of(const struct importer *im, const struct recorded_e
 static bool take_sample(struct importer *im, const struct timed_record *timed)
 {
 	const struct recorded_event *event = recorded_event_of(&im->file.events, &timed->record);
-	struct recorded_sample sample;
-	if (!event || !sample_parse(event, &timed->record, &sample))
+	struct perf_sample sample;
+	if (!event || !perf_decode_sample(&event->attributes, &timed->record, &sample))
 		return false;
 	if (!im->sample_count++)
 		im->modules.arch = im->call_stacks.arch =
 			call_stacks_arch_named(machine_of(im, event));
 	im->losses.out_of_order += timed->time_ns && timed->time_ns < im->provenance.now_ns;
 	im->has_periodless_samples |=
-		event->attributes.freq && !recorded_event_is_clock(event) &&
+		event->attributes.freq && !perf_event_is_clock(&event->attributes) &&
 		!(event->attributes.sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
-	struct recorded_thread *thread = recorded_thread_of(&im->processes, sample.pid, sample.tid);
+	struct recorded_thread *thread =
+		recorded_thread_of(&im->processes, sample.stamp.pid, sample.stamp.tid);
 	struct trace_sample place = {.time_ns = im->provenance.now_ns,
 				     .thread = recorded_thread_id(&im->processes, thread),
-				     .cpu = sample.cpu};
+				     .cpu = sample.stamp.cpu};
 	call_stacks_find(&im->call_stacks, thread->process, &sample, &place);
 	booking_add(&im->booking, event, &sample, place);
 	return true;
 }
 
-static void take_mapping(struct importer *im, const struct raw_record *record)
+static void take_mapping(struct importer *im, const struct perf_record *record)
 {
-	struct recorded_mapping mapping;
-	if (!recorded_mapping_parse(record, &mapping))
+	struct perf_mapping mapping;
+	if (!perf_decode_mapping(record, &mapping))
 		return;
 	if (record_mode(record) == PERF_RECORD_MISC_KERNEL)
 		recorded_kernel_map(&im->kernel, &mapping);
@@ -108,13 +109,11 @@ static void take_mapping(struct importer *im, const struct raw_record *record)
 
 static void take_loss(struct losses *losses, const struct timed_record *timed)
 {
-	struct reader in = record_reader(&timed->record);
-	if (timed->record.type == PERF_RECORD_LOST) {
-		reader_le64(&in);
-		losses->in_buffers += reader_le64(&in);
-	} else if (!(timed->record.misc & MISC_LOST_TO_FILTER)) {
-		*(timed->time_ns ? &losses->in_hardware : &losses->summed) += reader_le64(&in);
-	}
+	uint64_t count = perf_decode_loss(&timed->record);
+	if (timed->record.type == PERF_RECORD_LOST)
+		losses->in_buffers += count;
+	else if (!(timed->record.misc & MISC_LOST_TO_FILTER))
+		*(timed->time_ns ? &losses->in_hardware : &losses->summed) += count;
 }
 
 // Compression lets a small file ask for much.
@@ -133,7 +132,7 @@ static bool is_full(struct importer *im)
 static void take_record(void *context, const struct timed_record *timed)
 {
 	struct importer *im = context;
-	const struct raw_record *record = &timed->record;
+	const struct perf_record *record = &timed->record;
 	if (is_full(im))
 		return;
 	im->provenance.now_ns = MAX(im->provenance.now_ns, timed->time_ns);

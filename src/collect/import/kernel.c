@@ -32,7 +32,7 @@ static char *module_name_of(const char *path)
 	return name;
 }
 
-void recorded_kernel_map(struct recorded_kernel *kernel, const struct recorded_mapping *mapping)
+void recorded_kernel_map(struct recorded_kernel *kernel, const struct perf_mapping *mapping)
 {
 	if (strncmp(mapping->path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0) {
 		free(kernel->anchor);
@@ -60,7 +60,7 @@ static void write_symbol(struct recorded_kernel *kernel, struct code_module *mod
 		    &(struct trace_record){TRACE_SYMBOL, .symbol = symbol});
 }
 
-void recorded_kernel_take_symbol(struct recorded_kernel *kernel, const struct raw_record *record,
+void recorded_kernel_take_symbol(struct recorded_kernel *kernel, const struct perf_record *record,
 				 uint64_t time_ns)
 {
 	struct reader in = record_reader(record);

@@ -29,9 +29,9 @@ struct recorded_kernel {
 
 void recorded_kernel_deinit(struct recorded_kernel *kernel);
 
-void recorded_kernel_map(struct recorded_kernel *kernel, const struct recorded_mapping *mapping);
+void recorded_kernel_map(struct recorded_kernel *kernel, const struct perf_mapping *mapping);
 // For PERF_RECORD_KSYMBOL.
-void recorded_kernel_take_symbol(struct recorded_kernel *kernel, const struct raw_record *record,
+void recorded_kernel_take_symbol(struct recorded_kernel *kernel, const struct perf_record *record,
 				 uint64_t time_ns);
 // As stacks_frame.
 uint32_t recorded_kernel_frame(struct recorded_kernel *kernel, uint64_t address);

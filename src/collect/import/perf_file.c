@@ -238,7 +238,7 @@ struct error *perf_file_open(struct perf_file *file, int fd, int scratch_fd)
 	return is_folder ? open_other_parts(file, fd) : NULL;
 }
 
-static struct error *take_description(struct perf_file *file, const struct raw_record *record)
+static struct error *take_description(struct perf_file *file, const struct perf_record *record)
 {
 	struct reader in = record_reader(record);
 	if (record->type == RECORD_ATTRIBUTES) {
@@ -287,7 +287,7 @@ static void end_part(struct perf_file *file, struct perf_part *part, const char 
 
 bool perf_file_next(struct perf_file *file, struct timed_record *timed)
 {
-	struct raw_record *record = &timed->record;
+	struct perf_record *record = &timed->record;
 	for (struct perf_part *part; (part = choose_part(file));) {
 		uint64_t offset = part->stream.input.offset;
 		if (!record_stream_next(&part->stream, record)) {

@@ -149,25 +149,20 @@ static void take_exec(struct recorded_processes *p, const struct recorded_thread
 	recorded_thread_id(p, thread);
 }
 
-static bool take_name(struct recorded_processes *p, const struct raw_record *record,
+static void take_name(struct recorded_processes *p, const struct perf_task *task, bool is_exec,
 		      uint64_t time_ns)
 {
-	struct reader in = record_reader(record);
-	uint32_t pid = reader_le32(&in), tid = reader_le32(&in);
-	scoped_free char *name = xstrndup(reader_string(&in), TASK_NAME_BYTES - 1);
-	if (in.overrun)
-		return false;
-	struct recorded_thread *thread = recorded_thread_of(p, pid, tid);
-	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+	scoped_free char *name = xstrndup(task->name, TASK_NAME_BYTES - 1);
+	struct recorded_thread *thread = recorded_thread_of(p, task->pid, task->tid);
+	if (is_exec) {
 		p->marks_execs = true;
 		take_exec(p, thread, name, time_ns);
-		return true;
+		return;
 	}
 	name_thread(p, thread, name, time_ns);
 	// This may be an exec too: kernels before 3.16 do not mark them.
-	if (pid == tid && (!p->marks_execs || !time_ns))
+	if (task->pid == task->tid && (!p->marks_execs || !time_ns))
 		name_process(p, thread->process, name);
-	return true;
 }
 
 static void take_fork(struct recorded_processes *p, const struct recorded_thread *parent,
@@ -196,22 +191,19 @@ static void take_exit(struct recorded_processes *p, struct recorded_thread *thre
 		recorded_thread_id(p, thread);
 }
 
-bool recorded_processes_take(struct recorded_processes *p, const struct raw_record *record,
+bool recorded_processes_take(struct recorded_processes *p, const struct perf_record *record,
 			     uint64_t time_ns)
 {
-	if (record->type == PERF_RECORD_COMM)
-		return take_name(p, record, time_ns);
-	struct reader in = record_reader(record);
-	uint32_t pid = reader_le32(&in), parent_pid = reader_le32(&in);
-	uint32_t tid = reader_le32(&in), parent_tid = reader_le32(&in);
-	// perf makes up a fork, with no time, for each thread that was there before it.
-	bool is_real = reader_le64(&in);
-	if (in.overrun)
+	struct perf_task task;
+	if (!perf_decode_task(record, &task))
 		return false;
-	if (record->type == PERF_RECORD_EXIT)
-		take_exit(p, recorded_thread_of(p, pid, tid));
-	else if (is_real)
-		take_fork(p, recorded_thread_of(p, parent_pid, parent_tid), pid, tid, time_ns);
+	if (record->type == PERF_RECORD_COMM)
+		take_name(p, &task, record->misc & PERF_RECORD_MISC_COMM_EXEC, time_ns);
+	else if (record->type == PERF_RECORD_EXIT)
+		take_exit(p, recorded_thread_of(p, task.pid, task.tid));
+	else if (task.time_ns) // perf makes up a fork for each thread that was there before it
+		take_fork(p, recorded_thread_of(p, task.parent_pid, task.parent_tid), task.pid,
+			  task.tid, time_ns);
 	return true;
 }
 
@@ -225,7 +217,7 @@ static void complete_name(struct recorded_processes *p, struct recorded_process 
 		name_process(p, process, name);
 }
 
-void recorded_processes_map(struct recorded_processes *p, const struct recorded_mapping *recorded)
+void recorded_processes_map(struct recorded_processes *p, const struct perf_mapping *recorded)
 {
 	struct recorded_process *process = process_of(p, recorded->pid);
 	if (strcmp(recorded->path, "[vsyscall]") == 0)

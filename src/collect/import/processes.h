@@ -50,7 +50,7 @@ uint32_t recorded_thread_id(struct recorded_processes *processes, struct recorde
 
 // For PERF_RECORD_COMM, FORK and EXIT, at a time of 0 for what came before the recording. Returns
 // false if the record is damaged.
-bool recorded_processes_take(struct recorded_processes *processes, const struct raw_record *record,
+bool recorded_processes_take(struct recorded_processes *processes, const struct perf_record *record,
 			     uint64_t time_ns);
 void recorded_processes_map(struct recorded_processes *processes,
-			    const struct recorded_mapping *recorded);
+			    const struct perf_mapping *recorded);

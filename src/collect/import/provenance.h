@@ -7,11 +7,6 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-// As the kernel saw a file that was mapped; zero if the recording does not say.
-struct inode_identity {
-	uint64_t device, inode, generation;
-};
-
 struct provenance {
 	const struct recorded_facts *facts;
 	struct utsname here;

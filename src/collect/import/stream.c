@@ -14,7 +14,7 @@ static bool stop(struct record_stream *stream, const char *fault)
 	return false;
 }
 
-static bool next_stored(struct record_stream *stream, struct raw_record *record)
+static bool next_stored(struct record_stream *stream, struct perf_record *record)
 {
 	struct input *input = &stream->input;
 	if (!input_skip(input, stream->pending_bytes))
@@ -24,20 +24,20 @@ static bool next_stored(struct record_stream *stream, struct raw_record *record)
 	const uint8_t *bytes = input_peek(input, sizeof(struct perf_event_header));
 	if (!bytes)
 		return stop(stream, CUT);
-	size_t size = raw_record_size(bytes);
+	size_t size = perf_record_size(bytes);
 	if (size < sizeof(struct perf_event_header) || size > stream->end - input->offset)
 		return stop(stream, "a record is damaged");
 	bytes = input_peek(input, size);
 	if (!bytes)
 		return stop(stream, CUT);
 	struct reader in = reader_of(bytes, size);
-	*record = read_raw_record(&in);
+	*record = read_perf_record(&in);
 	stream->pending_bytes = size;
 	return true;
 }
 
 // For those that hold other records, or are followed by bytes that their size does not count.
-static void open_carrier(struct record_stream *stream, const struct raw_record *record)
+static void open_carrier(struct record_stream *stream, const struct perf_record *record)
 {
 	struct reader in = record_reader(record);
 	if (record->type == RECORD_COMPRESSED_PADDED)
@@ -50,7 +50,7 @@ static void open_carrier(struct record_stream *stream, const struct raw_record *
 		stream->pending_bytes += reader_le64(&in) & INT64_MAX;
 }
 
-bool record_stream_next(struct record_stream *stream, struct raw_record *record)
+bool record_stream_next(struct record_stream *stream, struct perf_record *record)
 {
 	if (unpacker_next(&stream->unpacker, record))
 		return true;

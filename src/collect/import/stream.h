@@ -15,4 +15,4 @@ struct record_stream {
 void record_stream_deinit(struct record_stream *stream);
 
 // The record is valid until the next call.
-bool record_stream_next(struct record_stream *stream, struct raw_record *record);
+bool record_stream_next(struct record_stream *stream, struct perf_record *record);

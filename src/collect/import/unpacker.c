@@ -39,16 +39,16 @@ static void unpack_more(struct unpacker *u)
 		u->fault = "its compressed data expands more than 4096 times";
 }
 
-bool unpacker_next(struct unpacker *u, struct raw_record *record)
+bool unpacker_next(struct unpacker *u, struct perf_record *record)
 {
 	while (!u->fault) {
 		if (at_hand(u) >= sizeof(struct perf_event_header)) {
 			struct reader in = reader_of(u->plain.data + u->taken, at_hand(u));
-			size_t size = raw_record_size(in.next);
+			size_t size = perf_record_size(in.next);
 			if (size < sizeof(struct perf_event_header)) {
 				u->fault = "a compressed record is damaged";
 			} else if (size <= in.left) {
-				*record = read_raw_record(&in);
+				*record = read_perf_record(&in);
 				u->taken += size;
 				return true;
 			}

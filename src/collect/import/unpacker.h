@@ -22,5 +22,5 @@ void unpacker_deinit(struct unpacker *unpacker);
 // The piece must last until unpacker_next returns false.
 void unpacker_feed(struct unpacker *unpacker, struct bytes piece);
 // The record is valid until the next call.
-bool unpacker_next(struct unpacker *unpacker, struct raw_record *record);
+bool unpacker_next(struct unpacker *unpacker, struct perf_record *record);
 bool unpacker_is_amid_record(const struct unpacker *unpacker);

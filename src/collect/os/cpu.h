@@ -8,10 +8,6 @@ enum { FUTEX_ARGUMENTS = 3 };
 
 extern const struct unwind_arch *const cpu_arch;
 
-// The registers that a perf_event sample must bring, as its `sample_regs_user`.
-uint64_t cpu_sampled_registers(void);
-void cpu_read_sampled_registers(struct reader *in, struct unwind_regs *regs);
-
 // Fills in what the registers of a stopped thread tell. If the stop is Kelvin's own, it also
 // undoes what it can of the stop's effect on a system call.
 bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop);

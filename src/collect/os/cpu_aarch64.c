@@ -24,18 +24,6 @@ __attribute__((constructor)) static void find_address_bits(void)
 	own_arch.address_mask = stripped;
 }
 
-// The kernel numbers x0 to x30, sp and pc as DWARF does.
-uint64_t cpu_sampled_registers(void)
-{
-	return (UINT64_C(2) << PERF_REG_ARM64_PC) - 1;
-}
-
-void cpu_read_sampled_registers(struct reader *in, struct unwind_regs *regs)
-{
-	for (unsigned i = 0; i <= PERF_REG_ARM64_PC; i++)
-		regs_set(regs, i, reader_le64(in));
-}
-
 // Before it stops a thread, this kernel forgets the system call, and winds the pc back if it will
 // restart it. So only the code tells. A call that failed with EINTR has lost its first argument,
 // and cannot be restarted.

@@ -4,7 +4,6 @@
 
 #include "base/macros.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -17,32 +16,6 @@ enum { CODE_SEGMENT_64 = 0x33 };
 enum { RDX = 1, RCX = 2, RSI = 4, RDI = 5, RIP = 16 };
 
 const struct unwind_arch *const cpu_arch = &unwind_x86_64;
-
-// In the order in which a sample has them.
-static const struct {
-	uint8_t perf, dwarf;
-} registers[] = {
-	{PERF_REG_X86_AX, 0},	{PERF_REG_X86_BX, 3},	{PERF_REG_X86_CX, 2},
-	{PERF_REG_X86_DX, 1},	{PERF_REG_X86_SI, 4},	{PERF_REG_X86_DI, 5},
-	{PERF_REG_X86_BP, 6},	{PERF_REG_X86_SP, 7},	{PERF_REG_X86_IP, 16},
-	{PERF_REG_X86_R8, 8},	{PERF_REG_X86_R9, 9},	{PERF_REG_X86_R10, 10},
-	{PERF_REG_X86_R11, 11}, {PERF_REG_X86_R12, 12}, {PERF_REG_X86_R13, 13},
-	{PERF_REG_X86_R14, 14}, {PERF_REG_X86_R15, 15},
-};
-
-void cpu_read_sampled_registers(struct reader *in, struct unwind_regs *regs)
-{
-	for (size_t i = 0; i < COUNT_OF(registers); i++)
-		regs_set(regs, registers[i].dwarf, reader_le64(in));
-}
-
-uint64_t cpu_sampled_registers(void)
-{
-	uint64_t mask = 0;
-	for (size_t i = 0; i < COUNT_OF(registers); i++)
-		mask |= UINT64_C(1) << registers[i].perf;
-	return mask;
-}
 
 // A few calls, such as epoll_wait, fail with EINTR at any stop. They have done nothing by then, so
 // the kernel may restart them as it does the others; it still fails them if a handler runs.

@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-enum { WORD = sizeof(uint64_t) };
+#include <elf.h>
+#include <sys/sysmacros.h>
+
+enum { WORD = sizeof(uint64_t), NO_REGISTER = UINT8_MAX };
 enum { READ_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING };
 
 static struct reader take_words(struct reader *in, uint64_t fields)
@@ -11,13 +14,70 @@ static struct reader take_words(struct reader *in, uint64_t fields)
 	return reader_slice(in, (uint64_t)__builtin_popcountll(fields) * WORD);
 }
 
-// For samples that do not carry one.
-static uint64_t usual_period(const struct recorded_event *event)
+static uint64_t first_word_if(struct reader *in, bool is_there, uint64_t otherwise)
 {
-	const struct perf_event_attr *attributes = &event->attributes;
+	return is_there ? reader_le64(in) : otherwise;
+}
+
+static uint64_t last_word_if(struct reader *in, bool is_there, uint64_t otherwise)
+{
+	if (!is_there)
+		return otherwise;
+	struct reader last = *in;
+	*in = reader_slice(&last, last.left - WORD);
+	return reader_le64(&last);
+}
+
+// A sample's address lies amid its stamp.
+static struct perf_stamp take_leading_stamp(struct reader *in, uint64_t fields, uint64_t *ip)
+{
+	uint64_t identifier = first_word_if(in, fields & PERF_SAMPLE_IDENTIFIER, 0);
+	*ip = first_word_if(in, fields & PERF_SAMPLE_IP, 0);
+	uint64_t ids = first_word_if(in, fields & PERF_SAMPLE_TID, UINT64_MAX);
+	uint64_t time_ns = first_word_if(in, fields & PERF_SAMPLE_TIME, 0);
+	first_word_if(in, fields & PERF_SAMPLE_ADDR, 0);
+	uint64_t id = first_word_if(in, fields & PERF_SAMPLE_ID, 0);
+	first_word_if(in, fields & PERF_SAMPLE_STREAM_ID, 0);
+	uint64_t cpu = first_word_if(in, fields & PERF_SAMPLE_CPU, UNKNOWN_NUMBER);
+	return (struct perf_stamp){(uint32_t)ids, ids >> 32, (uint32_t)cpu, time_ns,
+				   identifier ?: id};
+}
+
+// What comes before it has no fixed size, so it is read from the end.
+static struct perf_stamp take_trailing_stamp(struct reader *in, uint64_t fields)
+{
+	uint64_t identifier = last_word_if(in, fields & PERF_SAMPLE_IDENTIFIER, 0);
+	uint64_t cpu = last_word_if(in, fields & PERF_SAMPLE_CPU, UNKNOWN_NUMBER);
+	last_word_if(in, fields & PERF_SAMPLE_STREAM_ID, 0);
+	uint64_t id = last_word_if(in, fields & PERF_SAMPLE_ID, 0);
+	uint64_t time_ns = last_word_if(in, fields & PERF_SAMPLE_TIME, 0);
+	uint64_t ids = last_word_if(in, fields & PERF_SAMPLE_TID, UINT64_MAX);
+	return (struct perf_stamp){(uint32_t)ids, ids >> 32, (uint32_t)cpu, time_ns,
+				   identifier ?: id};
+}
+
+struct perf_stamp perf_decode_stamp(const struct perf_event_attr *attributes,
+				    const struct perf_record *record)
+{
+	struct reader in = record_reader(record);
+	if (record->type == PERF_RECORD_SAMPLE)
+		return take_leading_stamp(&in, attributes->sample_type, &(uint64_t){0});
+	return take_trailing_stamp(&in, attributes->sample_id_all ? attributes->sample_type : 0);
+}
+
+bool perf_event_is_clock(const struct perf_event_attr *attributes)
+{
+	return attributes->type == PERF_TYPE_SOFTWARE &&
+	       (attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
+		attributes->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+// For samples that do not carry one.
+static uint64_t usual_period(const struct perf_event_attr *attributes)
+{
 	if (!attributes->freq)
 		return attributes->sample_period;
-	return recorded_event_is_clock(event) && attributes->sample_freq
+	return perf_event_is_clock(attributes) && attributes->sample_freq
 		       ? NS_PER_SECOND / attributes->sample_freq
 		       : 1;
 }
@@ -35,7 +95,7 @@ static struct reader take_counters(struct reader *in, uint64_t format)
 	return read_array(in, count, each);
 }
 
-bool sample_next_counter(struct recorded_sample *sample, uint64_t *id, uint64_t *value)
+bool perf_sample_next_counter(struct perf_sample *sample, uint64_t *id, uint64_t *value)
 {
 	struct reader *in = &sample->counters;
 	uint64_t format = sample->attributes->read_format;
@@ -58,46 +118,31 @@ static struct reader take_branches(struct reader *in, uint64_t format)
 	return branches;
 }
 
-static void take_place(struct reader *in, uint64_t fields, struct recorded_sample *sample)
-{
-	take_words(in, fields & PERF_SAMPLE_IDENTIFIER);
-	if (fields & PERF_SAMPLE_IP)
-		sample->ip = reader_le64(in);
-	if (fields & PERF_SAMPLE_TID) {
-		sample->pid = reader_le32(in);
-		sample->tid = reader_le32(in);
-	}
-	take_words(in, fields & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-				 PERF_SAMPLE_STREAM_ID));
-	if (fields & PERF_SAMPLE_CPU)
-		sample->cpu = (uint32_t)reader_le64(in);
-}
-
-static void take_user_state(struct reader *in, uint64_t fields, struct recorded_sample *sample)
+static void take_user_state(struct reader *in, uint64_t fields, struct perf_sample *sample)
 {
 	uint64_t abi = fields & PERF_SAMPLE_REGS_USER ? reader_le64(in) : 0;
 	if (abi != PERF_SAMPLE_REGS_ABI_NONE)
 		sample->registers = take_words(in, sample->attributes->sample_regs_user);
 	sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
 	if (fields & PERF_SAMPLE_STACK_USER) {
+		// The copy always has its full size, and the word after it says how much is stack.
 		struct reader copy = reader_slice(in, reader_le64(in));
 		uint64_t filled = copy.left ? reader_le64(in) : 0;
 		sample->stack = (struct bytes){copy.next, MIN(filled, copy.left)};
 	}
 }
 
-bool sample_parse(const struct recorded_event *event, const struct raw_record *record,
-		  struct recorded_sample *sample)
+bool perf_decode_sample(const struct perf_event_attr *attributes, const struct perf_record *record,
+			struct perf_sample *sample)
 {
-	const struct perf_event_attr *attributes = &event->attributes;
 	uint64_t fields = attributes->sample_type;
 	struct reader in = record_reader(record);
-	*sample = (struct recorded_sample){attributes, record_mode(record), .pid = UNKNOWN_NUMBER,
-					   .tid = UNKNOWN_NUMBER, .cpu = UNKNOWN_NUMBER};
-	take_place(&in, fields, sample);
-	sample->period = fields & PERF_SAMPLE_PERIOD ? reader_le64(&in) : usual_period(event);
+	*sample = (struct perf_sample){attributes, record_mode(record)};
+	sample->stamp = take_leading_stamp(&in, fields, &sample->ip);
+	sample->period = fields & PERF_SAMPLE_PERIOD ? reader_le64(&in) : usual_period(attributes);
 	if (fields & PERF_SAMPLE_READ) {
 		struct reader counters = take_counters(&in, attributes->read_format);
+		// Without ids, nothing tells whose counts they are.
 		if (attributes->read_format & PERF_FORMAT_ID)
 			sample->counters = counters;
 	}
@@ -109,4 +154,104 @@ bool sample_parse(const struct recorded_event *event, const struct raw_record *r
 		sample->branches = take_branches(&in, attributes->branch_sample_type);
 	take_user_state(&in, fields, sample);
 	return !in.overrun;
+}
+
+struct reader perf_sample_chain(const struct perf_sample *sample, uint64_t marker)
+{
+	struct reader chain = sample->chain;
+	while (chain.left && reader_le64(&chain) != marker)
+		continue;
+	size_t count = 0;
+	for (struct reader rest = chain; rest.left && reader_le64(&rest) < PERF_CONTEXT_MAX;)
+		count++;
+	return reader_slice(&chain, count * WORD);
+}
+
+// From perf's number of a register.
+static unsigned dwarf_number(const struct unwind_arch *arch, unsigned number)
+{
+	// ax, bx, cx, dx, si, di, bp, sp and ip; then the flags and segments; then r8 to r15.
+	static const uint8_t x86_first[] = {0, 3, 2, 1, 4, 5, 6, 7, 16};
+	if (arch->machine == EM_AARCH64)
+		return number;
+	if (number < COUNT_OF(x86_first))
+		return x86_first[number];
+	return number >= 16 && number < 24 ? number - 8 : NO_REGISTER;
+}
+
+// On both kinds of CPU, the general registers are those that DWARF numbers up to the pc.
+uint64_t perf_unwinding_registers(const struct unwind_arch *arch)
+{
+	uint64_t mask = 0;
+	for (unsigned number = 0; number < 64; number++)
+		mask |= (uint64_t)(dwarf_number(arch, number) <= arch->pc) << number;
+	return mask;
+}
+
+void perf_sample_registers(const struct perf_sample *sample, const struct unwind_arch *arch,
+			   struct unwind_regs *regs)
+{
+	struct reader in = sample->registers;
+	for (uint64_t left = sample->attributes->sample_regs_user; left && in.left;
+	     left &= left - 1) {
+		unsigned number = dwarf_number(arch, (unsigned)__builtin_ctzll(left));
+		uint64_t value = reader_le64(&in);
+		if (number < UNWIND_REGISTERS)
+			regs_set(regs, number, value);
+	}
+}
+
+static void read_identity(struct reader *in, bool is_build_id, struct perf_mapping *mapping)
+{
+	if (is_build_id) {
+		uint8_t size = (uint8_t)reader_le32(in);
+		const uint8_t *id = reader_take(in, sizeof(mapping->id.bytes));
+		if (id && size <= sizeof(mapping->id.bytes))
+			memcpy(mapping->id.bytes, id, mapping->id.size = size);
+		return;
+	}
+	uint32_t major = reader_le32(in), minor = reader_le32(in);
+	mapping->inode.device = makedev(major, minor);
+	mapping->inode.inode = reader_le64(in);
+	mapping->inode.generation = reader_le64(in);
+}
+
+bool perf_decode_mapping(const struct perf_record *record, struct perf_mapping *mapping)
+{
+	struct reader in = record_reader(record);
+	*mapping = (struct perf_mapping){.pid = reader_le32(&in)};
+	mapping->tid = reader_le32(&in);
+	mapping->start = reader_le64(&in);
+	if (__builtin_add_overflow(mapping->start, reader_le64(&in), &mapping->end))
+		mapping->end = UINT64_MAX;
+	mapping->offset = reader_le64(&in);
+	if (record->type == PERF_RECORD_MMAP2) {
+		read_identity(&in, record->misc & MISC_MAPPING_HAS_BUILD_ID, mapping);
+		reader_le64(&in); // its protection and flags
+	}
+	mapping->path = reader_string(&in);
+	return !in.overrun && !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
+bool perf_decode_task(const struct perf_record *record, struct perf_task *task)
+{
+	struct reader in = record_reader(record);
+	*task = (struct perf_task){.pid = reader_le32(&in)};
+	if (record->type == PERF_RECORD_COMM) {
+		task->tid = reader_le32(&in);
+		task->name = reader_string(&in);
+	} else {
+		task->parent_pid = reader_le32(&in);
+		task->tid = reader_le32(&in);
+		task->parent_tid = reader_le32(&in);
+		task->time_ns = reader_le64(&in);
+	}
+	return !in.overrun;
+}
+
+uint64_t perf_decode_loss(const struct perf_record *record)
+{
+	struct reader in = record_reader(record);
+	first_word_if(&in, record->type == PERF_RECORD_LOST, 0); // the event's id
+	return reader_le64(&in);
 }

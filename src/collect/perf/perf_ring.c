@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -50,9 +51,10 @@ const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
 	return (const void *)ring->unwrapped.data;
 }
 
-void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record)
+void perf_ring_consume(struct perf_ring *ring, size_t body_bytes)
 {
-	ring->tail += record->size;
+	ring->tail += sizeof(struct perf_event_header) + body_bytes;
+	assert(ring->tail <= ring->head);
 	// Pairs with the kernel's read of the tail before it writes over a record.
 	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
 }

@@ -28,4 +28,5 @@ void perf_ring_deinit(struct perf_ring *ring);
 size_t perf_ring_refresh(struct perf_ring *ring);
 // The oldest record, valid until it is consumed; NULL if there is none.
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
-void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record);
+// Frees that record, which has so many bytes after its header.
+void perf_ring_consume(struct perf_ring *ring, size_t body_bytes);

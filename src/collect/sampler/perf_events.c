@@ -5,11 +5,11 @@
 #include "collect/os/cpu.h"
 #include "collect/os/lock_allowance.h"
 #include "collect/perf/perf_access.h"
+#include "collect/perf/perf_decode.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#define FORMAT_LOST (1U << 4) // PERF_FORMAT_LOST, from Linux 6.0
 // A ring should last this long without being drained.
 #define RING_SPAN_NS (60 * NS_PER_MS)
 #define LEAST_BURST_PERIOD_NS (50 * NS_PER_US)
@@ -130,8 +130,8 @@ static struct perf_event_attr timer_attr(const struct sampling_plan *plan, size_
 	attr.exclude_idle = 1;
 	attr.exclude_callchain_user = 1;
 	attr.sample_stack_user = copy_bytes(plan, ring_bytes, period_ns);
-	attr.sample_regs_user = cpu_sampled_registers();
-	attr.read_format = FORMAT_LOST;
+	attr.sample_regs_user = perf_unwinding_registers(cpu_arch);
+	attr.read_format = READ_FORMAT_LOST; // from Linux 6.0
 	if (perf_try(&attr))
 		attr.read_format = 0;
 	return attr;

@@ -1,52 +1,13 @@
 #include "collect/sampler/perf_records.h"
 
-#include "base/macros.h"
-#include "collect/os/cpu.h"
-
-#include <sys/sysmacros.h>
-
 #define ENDING_NS (200 * NS_PER_MS)
 
-// Leads a sample, and ends every other record.
-struct origin {
-	int32_t pid, tid;
-	int64_t time_ns;
-	uint64_t event_id; // of the event that the collector opened, for one that was inherited
-};
-
-struct record {
-	const struct perf_event_header *header;
-	const struct cpu_ring *ring;
-	struct origin origin;
-	struct reader body;
-};
-
-void perf_decoder_deinit(struct perf_decoder *d)
+void perf_tracker_deinit(struct perf_tracker *t)
 {
-	map_deinit(&d->source_by_thread);
-	map_deinit(&d->thread_by_cpu);
-	vec_deinit(&d->ended);
-	vec_deinit(&d->escapees);
-}
-
-static struct record split_record(const struct perf_event_header *header)
-{
-	struct record record = {header,
-				.body = reader_of(header + 1, header->size - sizeof(*header))};
-	struct reader rest = record.body;
-	if (header->type != PERF_RECORD_SAMPLE)
-		record.body = reader_slice(&rest, rest.left - sizeof(record.origin));
-	const uint8_t *origin = reader_take(&rest, sizeof(record.origin));
-	if (origin)
-		memcpy(&record.origin, origin, sizeof(record.origin));
-	if (header->type == PERF_RECORD_SAMPLE)
-		record.body = rest;
-	return record;
-}
-
-int64_t perf_record_time(const struct perf_event_header *header)
-{
-	return split_record(header).origin.time_ns;
+	map_deinit(&t->source_by_thread);
+	map_deinit(&t->thread_by_cpu);
+	vec_deinit(&t->ended);
+	vec_deinit(&t->escapees);
 }
 
 static bool is_attach(const struct sampling_plan *plan)
@@ -61,59 +22,57 @@ static uint64_t source_key(pid_t tid, int cpu, size_t role)
 			(uint32_t)cpu * (EVENT_ROLES + MOST_PLANNED_EVENTS) + (uint32_t)role);
 }
 
-static bool is_duplicate(struct perf_decoder *d, const struct record *record, size_t role)
+static bool is_duplicate(struct perf_tracker *t, const struct ring_record *record, size_t role)
 {
-	uint32_t source = (uint32_t)record->origin.event_id % MAP_NONE;
-	return is_attach(d->plan) &&
-	       map_intern(&d->source_by_thread,
-			  source_key(record->origin.tid, record->ring->cpu, role),
+	uint32_t source = (uint32_t)record->event_id % MAP_NONE;
+	return is_attach(t->plan) &&
+	       map_intern(&t->source_by_thread, source_key(record->tid, record->ring->cpu, role),
 			  source) != source;
 }
 
-static void forget_sources(struct perf_decoder *d, pid_t tid)
+static void forget_sources(struct perf_tracker *t, pid_t tid)
 {
-	vec_for_each(ring, &d->events->rings) {
-		for (size_t role = 0; role < EVENT_ROLES + d->counters->list.count; role++)
-			map_remove(&d->source_by_thread, source_key(tid, ring->cpu, role));
+	vec_for_each(ring, &t->events->rings) {
+		for (size_t role = 0; role < EVENT_ROLES + t->counters->list.count; role++)
+			map_remove(&t->source_by_thread, source_key(tid, ring->cpu, role));
 	}
 }
 
-static bool is_followed(const struct perf_decoder *d, pid_t pid)
+static bool is_followed(const struct perf_tracker *t, pid_t pid)
 {
-	return pid > 0 && (d->plan->follow_children || d->plan->whole_system ||
-			   pids_contain(&d->plan->roots, pid));
+	return pid > 0 && (t->plan->follow_children || t->plan->whole_system ||
+			   pids_contain(&t->plan->roots, pid));
 }
 
 // NULL for the idle thread, and those of other PID namespaces.
-static struct live_thread *thread_of(struct perf_decoder *d, const struct record *record)
+static struct live_thread *thread_of(struct perf_tracker *t, const struct ring_record *record)
 {
-	struct tasks *tasks = &d->recorder->tasks;
-	const struct origin *origin = &record->origin;
-	if (origin->tid == -1) // it has given its number back, but is still on the CPU
+	struct tasks *tasks = &t->recorder->tasks;
+	if (record->tid == -1) // it has given its number back, but is still on the CPU
 		return tasks_thread(tasks,
-				    (pid_t)map_get(&d->thread_by_cpu, (uint64_t)record->ring->cpu));
-	if (!is_followed(d, origin->pid))
+				    (pid_t)map_get(&t->thread_by_cpu, (uint64_t)record->ring->cpu));
+	if (!is_followed(t, record->pid))
 		return NULL;
-	return tasks_adopt(tasks, origin->pid, origin->tid, !d->plan->whole_system,
-			   origin->time_ns);
+	return tasks_adopt(tasks, record->pid, record->tid, !t->plan->whole_system,
+			   record->time_ns);
 }
 
 // The record of a switch follows its sample at once, in the CPU's other ring.
-static bool is_preemption_next(const struct perf_decoder *d, const struct cpu_ring *ring)
+static bool is_preemption_next(const struct perf_tracker *t, const struct cpu_ring *ring)
 {
-	size_t tracking = (size_t)(ring - d->events->rings.items) - RING_SAMPLES + RING_TRACKING;
+	size_t tracking = (size_t)(ring - t->events->rings.items) - RING_SAMPLES + RING_TRACKING;
 	const struct perf_event_header *next =
-		perf_ring_peek(&d->events->rings.items[tracking].ring);
+		perf_ring_peek(&t->events->rings.items[tracking].ring);
 	return next &&
 	       (next->type == PERF_RECORD_SWITCH || next->type == PERF_RECORD_SWITCH_CPU_WIDE) &&
 	       next->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 }
 
-static enum event_role role_of_period(const struct perf_decoder *d, int64_t period)
+static enum event_role role_of_period(const struct perf_tracker *t, int64_t period)
 {
 	if (period == EACH_SWITCH)
 		return ROLE_SWITCH;
-	return period == d->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
+	return period == t->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
 }
 
 static void record_precise(struct recorder *r, struct live_thread *thread,
@@ -129,105 +88,94 @@ static void record_precise(struct recorder *r, struct live_thread *thread,
 	recorder_add_walked(r, thread, sample, end);
 }
 
-static void decode_sample(struct perf_decoder *d, struct record *record)
+static void take_sample(struct perf_tracker *t, const struct ring_record *record)
 {
-	struct reader *in = &record->body;
-	struct counter *counter = perf_counters_find(d->counters, record->origin.event_id);
-	struct raw_sample sample = {record->origin.time_ns,
-				    (int64_t)(counter ? counter->planned->period : reader_le64(in)),
-				    (uint32_t)record->ring->cpu,
-				    .event = counter ? counter->id : 0};
-	size_t chain_length = (uint32_t)reader_le64(in);
-	const uint64_t *chain = (const void *)reader_take(in, chain_length * sizeof(uint64_t));
-	if (chain && chain_length && chain[0] == PERF_CONTEXT_KERNEL) {
-		sample.kernel_pcs = chain + 1;
-		while (sample.kernel_pc_count < chain_length - 1 &&
-		       sample.kernel_pcs[sample.kernel_pc_count] < PERF_CONTEXT_MAX)
-			sample.kernel_pc_count++;
-	}
-	uint64_t abi = reader_le64(in);
-	if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-		cpu_read_sampled_registers(in, &sample.regs);
-	sample.is_foreign = abi == PERF_SAMPLE_REGS_ABI_32;
-	struct reader copy = reader_slice(in, reader_le64(in));
-	size_t copied = copy.left ? reader_le64(in) : 0;
-	sample.stack = (struct stack_memory){sample.regs.values[d->recorder->walker.arch->sp],
-					     {copy.next, MIN(copied, copy.left)}};
-
-	size_t role = counter ? EVENT_ROLES + (size_t)(counter - d->counters->list.items)
-			      : role_of_period(d, sample.period_ns);
-	bool is_stale = d->timer_stopped_ns && role == d->stopped_timer &&
-			sample.time_ns > d->timer_stopped_ns;
-	if (in->overrun || is_stale || is_duplicate(d, record, role))
+	struct counter *counter = perf_counters_find(t->counters, record->event_id);
+	struct perf_sample decoded;
+	// The samples of both timers and of switches have the same fields.
+	if (!perf_decode_sample(counter ? &counter->attr : &t->events->attrs[ROLE_STEADY],
+				&record->raw, &decoded))
 		return;
-	struct live_thread *thread = thread_of(d, record);
+	const struct unwind_arch *arch = t->recorder->walker.arch;
+	struct reader kernel = perf_sample_chain(&decoded, PERF_CONTEXT_KERNEL);
+	struct raw_sample sample = {record->time_ns,
+				    (int64_t)decoded.period,
+				    (uint32_t)record->ring->cpu,
+				    (const void *)kernel.next, // a ring's records are aligned
+				    kernel.left / sizeof(uint64_t),
+				    .is_foreign = decoded.is_32_bit,
+				    .event = counter ? counter->id : 0};
+	perf_sample_registers(&decoded, arch, &sample.regs);
+	sample.stack = (struct stack_memory){sample.regs.values[arch->sp], decoded.stack};
+
+	size_t role = counter ? EVENT_ROLES + (size_t)(counter - t->counters->list.items)
+			      : role_of_period(t, sample.period_ns);
+	bool is_stale = t->timer_stopped_ns && role == t->stopped_timer &&
+			sample.time_ns > t->timer_stopped_ns;
+	if (is_stale || is_duplicate(t, record, role))
+		return;
+	struct live_thread *thread = thread_of(t, record);
 	if (!thread)
 		return;
 	tasks_write_name(thread);
 	if (counter)
 		counter->sampled += counter->planned->period;
 	// One that was running when it was first seen has no record of being switched in.
-	recorder_switch(d->recorder, thread, RUN_RUNNING, sample.time_ns);
-	uint16_t mode = record->header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	if (counter && counter->attr.precise_ip && mode == PERF_RECORD_MISC_USER &&
+	recorder_switch(t->recorder, thread, RUN_RUNNING, sample.time_ns);
+	if (counter && counter->attr.precise_ip && decoded.mode == PERF_RECORD_MISC_USER &&
 	    sample.regs.known)
-		record_precise(d->recorder, thread, &sample);
+		record_precise(t->recorder, thread, &sample);
 	else if (role != ROLE_SWITCH)
-		recorder_sample(d->recorder, thread, &sample);
-	else if (!is_preemption_next(d, record->ring))
-		wait_switch_see(d->recorder, thread, &sample);
+		recorder_sample(t->recorder, thread, &sample);
+	else if (!is_preemption_next(t, record->ring))
+		wait_switch_see(t->recorder, thread, &sample);
 }
 
-static void decode_mapping(struct live_thread *thread, struct record *record)
+static void take_mapping(struct live_thread *thread, const struct ring_record *record)
 {
-	struct reader *in = &record->body;
-	struct mapping_event mapping;
-	reader_le64(in); // pid and tid
-	mapping.start = reader_le64(in);
-	mapping.end = mapping.start + reader_le64(in);
-	mapping.offset = reader_le64(in);
-	uint32_t major = reader_le32(in);
-	mapping.device = makedev(major, reader_le32(in));
-	mapping.inode = reader_le64(in);
-	reader_take(in, 2 * sizeof(uint64_t)); // the inode's generation, protection and flags
-	mapping.path = reader_string(in);
-	if (!in->overrun)
-		tasks_map(thread, &mapping, record->origin.time_ns);
+	struct perf_mapping m;
+	if (perf_decode_mapping(&record->raw, &m))
+		tasks_map(thread,
+			  &(struct mapping_event){m.start, m.end, m.offset, m.inode.device,
+						  m.inode.inode, m.path},
+			  record->time_ns);
 }
 
-static void decode_name(struct perf_decoder *d, struct record *record)
+static void take_name(struct perf_tracker *t, const struct ring_record *record)
 {
-	struct tasks *tasks = &d->recorder->tasks;
-	pid_t pid = (pid_t)reader_le32(&record->body), tid = (pid_t)reader_le32(&record->body);
-	const char *name = reader_string(&record->body);
-	struct live_thread *thread = tasks_thread(tasks, tid);
-	if (record->header->misc & PERF_RECORD_MISC_COMM_EXEC && is_followed(d, pid)) {
-		tasks_exec(tasks, pid, name, record->origin.time_ns);
-		recorder_switch(d->recorder, tasks_thread(tasks, pid), RUN_RUNNING,
-				record->origin.time_ns);
+	struct tasks *tasks = &t->recorder->tasks;
+	struct perf_task task;
+	perf_decode_task(&record->raw, &task);
+	pid_t pid = (pid_t)task.pid;
+	struct live_thread *thread = tasks_thread(tasks, (pid_t)task.tid);
+	if (record->raw.misc & PERF_RECORD_MISC_COMM_EXEC && is_followed(t, pid)) {
+		tasks_exec(tasks, pid, task.name, record->time_ns);
+		recorder_switch(t->recorder, tasks_thread(tasks, pid), RUN_RUNNING,
+				record->time_ns);
 	} else if (thread) {
-		tasks_rename_at(thread, name, record->origin.time_ns);
+		tasks_rename_at(thread, task.name, record->time_ns);
 	}
 }
 
-static void decode_fork(struct perf_decoder *d, struct live_thread *parent, struct record *record)
+static void take_fork(struct perf_tracker *t, struct live_thread *parent,
+		      const struct ring_record *record)
 {
-	pid_t pid = (pid_t)reader_le32(&record->body);
-	reader_le32(&record->body); // the parent's
-	pid_t tid = (pid_t)reader_le32(&record->body);
-	struct tasks *tasks = &d->recorder->tasks;
-	vec_for_each(escapee, &d->escapees)
+	struct perf_task task;
+	perf_decode_task(&record->raw, &task);
+	pid_t pid = (pid_t)task.pid, tid = (pid_t)task.tid;
+	struct tasks *tasks = &t->recorder->tasks;
+	vec_for_each(escapee, &t->escapees)
 		escapee->is_successor |= escapee->pid == tid;
-	if (!is_followed(d, pid))
+	if (!is_followed(t, pid))
 		return;
-	tasks_fork(tasks, parent, pid, tid, record->origin.time_ns);
+	tasks_fork(tasks, parent, pid, tid, record->time_ns);
 	struct live_thread *child = tasks_thread(tasks, tid);
-	if (child->known_since_ns == record->origin.time_ns)
-		recorder_switch(d->recorder, child, RUN_PREEMPTED, record->origin.time_ns);
+	if (child->known_since_ns == record->time_ns)
+		recorder_switch(t->recorder, child, RUN_PREEMPTED, record->time_ns);
 }
 
 // The kernel also reports an exit when it takes the events from a program that gains privileges.
-static void check_for_escape(struct perf_decoder *d, struct live_thread *thread)
+static void check_for_escape(struct perf_tracker *t, struct live_thread *thread)
 {
 	struct escapee escapee = {thread->tid};
 	thread->process->account.has_escaped =
@@ -235,133 +183,140 @@ static void check_for_escape(struct perf_decoder *d, struct live_thread *thread)
 		!escapee.status.is_exiting && !tasks_is_successor(thread, &escapee.status);
 	escapee.seen_ns = monotonic_ns();
 	if (thread->process->account.has_escaped)
-		vec_push(&d->escapees, escapee);
+		vec_push(&t->escapees, escapee);
 }
 
-static void report_escapes(struct perf_decoder *d, int64_t now_ns)
+static void report_escapes(struct perf_tracker *t, int64_t now_ns)
 {
-	struct ledger *ledger = &d->recorder->ledger;
+	struct ledger *ledger = &t->recorder->ledger;
 	size_t kept = 0;
-	vec_for_each(escapee, &d->escapees) {
+	vec_for_each(escapee, &t->escapees) {
 		if (escapee->seen_ns > now_ns) {
-			d->escapees.items[kept++] = *escapee;
+			t->escapees.items[kept++] = *escapee;
 		} else if (!escapee->is_successor && !ledger->lost_a_process) {
 			ledger->lost_a_process = true;
-			tell(d->plan->listener, MESSAGE_WARNING,
+			tell(t->plan->listener, MESSAGE_WARNING,
 			     "%s (PID %d) gained privileges, as setuid programs do, so the kernel "
 			     "stopped sampling it and its children: run Kelvin as the user that it "
 			     "becomes",
 			     escapee->status.name, escapee->pid);
 		}
 	}
-	d->escapees.count = kept;
+	t->escapees.count = kept;
 }
 
-static void decode_exit(struct perf_decoder *d, const struct record *record)
+static void take_exit(struct perf_tracker *t, const struct ring_record *record)
 {
-	const struct origin *origin = &record->origin;
-	struct live_thread *thread = tasks_thread(&d->recorder->tasks, origin->tid);
-	forget_sources(d, origin->tid);
+	struct live_thread *thread = tasks_thread(&t->recorder->tasks, record->tid);
+	forget_sources(t, record->tid);
 	if (!thread)
 		return;
-	if (d->plan->whole_system) {
-		vec_push(&d->ended,
-			 (struct ended_thread){origin->tid, thread->account.id, origin->time_ns});
+	if (t->plan->whole_system) {
+		vec_push(&t->ended,
+			 (struct ended_thread){record->tid, thread->account.id, record->time_ns});
 		return;
 	}
-	if (origin->pid == origin->tid && thread->process->account.threads.count == 1)
-		check_for_escape(d, thread);
-	tasks_exit(&d->recorder->tasks, thread, origin->time_ns);
+	if (record->pid == record->tid && thread->process->account.threads.count == 1)
+		check_for_escape(t, thread);
+	tasks_exit(&t->recorder->tasks, thread, record->time_ns);
 }
 
-static void decode_switch(struct perf_decoder *d, struct live_thread *thread,
-			  const struct record *record)
+static void take_switch(struct perf_tracker *t, struct live_thread *thread,
+			const struct ring_record *record)
 {
-	bool in = !(record->header->misc & PERF_RECORD_MISC_SWITCH_OUT);
+	bool in = !(record->raw.misc & PERF_RECORD_MISC_SWITCH_OUT);
 	thread->account.cpu = (uint32_t)record->ring->cpu;
-	if (d->plan->needs_switches)
+	if (t->plan->needs_switches)
 		tasks_write_name(thread);
-	if (d->plan->whole_system && in)
-		map_put(&d->thread_by_cpu, thread->account.cpu, (uint32_t)thread->tid);
-	else if (d->plan->whole_system)
-		map_remove(&d->thread_by_cpu, thread->account.cpu);
-	ledger_switch(&d->recorder->ledger, &thread->account, in, record->origin.time_ns);
-	bool is_preempted = record->header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-	recorder_switch(d->recorder, thread,
+	if (t->plan->whole_system && in)
+		map_put(&t->thread_by_cpu, thread->account.cpu, (uint32_t)thread->tid);
+	else if (t->plan->whole_system)
+		map_remove(&t->thread_by_cpu, thread->account.cpu);
+	ledger_switch(&t->recorder->ledger, &thread->account, in, record->time_ns);
+	bool is_preempted = record->raw.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	recorder_switch(t->recorder, thread,
 			in	       ? RUN_RUNNING
 			: is_preempted ? RUN_PREEMPTED
 				       : RUN_BLOCKED,
-			record->origin.time_ns);
+			record->time_ns);
 }
 
-static void decode_loss(struct perf_decoder *d, struct record *record)
+static void take_loss(struct perf_tracker *t, const struct ring_record *record)
 {
-	reader_le64(&record->body); // the event's id
-	uint64_t count = reader_le64(&record->body);
+	uint64_t count = perf_decode_loss(&record->raw);
 	if (record->ring->use == RING_SAMPLES) {
-		d->lost_samples += count;
-		d->recorder->ledger.is_losing = true;
+		t->lost_samples += count;
+		t->recorder->ledger.is_losing = true;
 	} else {
-		d->lost_records += count;
-		d->must_reread_mappings = true;
+		t->lost_records += count;
+		t->must_reread_mappings = true;
 	}
 }
 
-static void decode_tracking(struct perf_decoder *d, struct record *record)
+static void take_tracking(struct perf_tracker *t, const struct ring_record *record)
 {
-	uint32_t type = record->header->type;
+	uint32_t type = record->raw.type;
 	if (type == PERF_RECORD_COMM) {
-		decode_name(d, record);
+		take_name(t, record);
 		return;
 	}
 	if (type == PERF_RECORD_EXIT) {
-		decode_exit(d, record);
+		take_exit(t, record);
 		return;
 	}
-	struct live_thread *thread = thread_of(d, record);
+	struct live_thread *thread = thread_of(t, record);
 	if (thread && type == PERF_RECORD_MMAP2)
-		decode_mapping(thread, record);
+		take_mapping(thread, record);
 	else if (thread && type == PERF_RECORD_FORK)
-		decode_fork(d, thread, record);
+		take_fork(t, thread, record);
 	else if (thread && (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE))
-		decode_switch(d, thread, record);
+		take_switch(t, thread, record);
 }
 
-void perf_decode(struct perf_decoder *d, const struct cpu_ring *ring,
-		 const struct perf_event_header *header)
+struct ring_record ring_record_of(const struct perf_events *events, struct cpu_ring *ring,
+				  const struct perf_event_header *header)
 {
-	struct record record = split_record(header);
-	record.ring = ring;
-	if (header->type == PERF_RECORD_SAMPLE) {
-		decode_sample(d, &record);
-	} else if (header->type == PERF_RECORD_LOST) {
-		decode_loss(d, &record);
-	} else if (header->type == PERF_RECORD_THROTTLE) {
-		d->throttles++;
-		d->recorder->ledger.is_losing = true;
-	} else if (ring->use == RING_TRACKING && !is_duplicate(d, &record, ROLE_TRACKING)) {
-		decode_tracking(d, &record);
+	struct reader in = reader_of(header, header->size);
+	struct perf_record record = read_perf_record(&in);
+	// perf_attr_of() gives all events the same stamp.
+	struct perf_stamp stamp = perf_decode_stamp(&events->attrs[ROLE_TRACKING], &record);
+	return (struct ring_record){
+		record,	       ring, (pid_t)stamp.pid, (pid_t)stamp.tid, (int64_t)stamp.time_ns,
+		stamp.event_id};
+}
+
+void perf_tracker_take(struct perf_tracker *t, const struct ring_record *record)
+{
+	if (record->raw.type == PERF_RECORD_SAMPLE) {
+		take_sample(t, record);
+	} else if (record->raw.type == PERF_RECORD_LOST) {
+		take_loss(t, record);
+	} else if (record->raw.type == PERF_RECORD_THROTTLE) {
+		t->throttles++;
+		t->recorder->ledger.is_losing = true;
+	} else if (record->ring->use == RING_TRACKING && !is_duplicate(t, record, ROLE_TRACKING)) {
+		take_tracking(t, record);
 	}
 }
 
-void perf_decoder_catch_up(struct perf_decoder *d, int64_t now_ns)
+void perf_tracker_catch_up(struct perf_tracker *t, int64_t now_ns)
 {
-	struct tasks *tasks = &d->recorder->tasks;
+	struct tasks *tasks = &t->recorder->tasks;
 	size_t kept = 0;
-	vec_for_each(ended, &d->ended) {
+	vec_for_each(ended, &t->ended) {
 		struct live_thread *thread = tasks_thread(tasks, ended->tid);
 		if (now_ns - ended->time_ns < ENDING_NS)
-			d->ended.items[kept++] = *ended;
+			t->ended.items[kept++] = *ended;
 		else if (thread && thread->account.id == ended->id)
 			tasks_exit(tasks, thread, now_ns);
 	}
-	d->ended.count = kept;
-	report_escapes(d, now_ns);
+	t->ended.count = kept;
+	report_escapes(t, now_ns);
 	tasks_write_names(tasks);
 
-	if (!d->must_reread_mappings)
+	if (!t->must_reread_mappings)
 		return;
-	d->must_reread_mappings = false;
+	t->must_reread_mappings = false;
 	vec_for_each(process, &tasks->processes)
 		tasks_reread_mappings(*process);
 }

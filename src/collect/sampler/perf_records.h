@@ -1,7 +1,17 @@
-// Decodes the kernel's records and tells the recorder what they say.
+// Tells the recorder what the records in the kernel's rings say.
 #pragma once
 
+#include "collect/perf/perf_decode.h"
 #include "collect/sampler/perf_counters.h"
+
+// A record that is still in its ring, with its stamp.
+struct ring_record {
+	struct perf_record raw;
+	struct cpu_ring *ring;
+	pid_t pid, tid;
+	int64_t time_ns;
+	uint64_t event_id;
+};
 
 struct ended_thread {
 	pid_t tid;
@@ -19,7 +29,7 @@ struct escapee {
 };
 
 // Zero, with the first four set, is ready.
-struct perf_decoder {
+struct perf_tracker {
 	const struct sampling_plan *plan;
 	struct recorder *recorder;
 	const struct perf_events *events;
@@ -39,11 +49,11 @@ struct perf_decoder {
 	VEC(struct escapee) escapees;
 };
 
-void perf_decoder_deinit(struct perf_decoder *decoder);
+void perf_tracker_deinit(struct perf_tracker *tracker);
 
-int64_t perf_record_time(const struct perf_event_header *header);
+struct ring_record ring_record_of(const struct perf_events *events, struct cpu_ring *ring,
+				  const struct perf_event_header *header);
 // Records must come in time order.
-void perf_decode(struct perf_decoder *decoder, const struct cpu_ring *ring,
-		 const struct perf_event_header *header);
+void perf_tracker_take(struct perf_tracker *tracker, const struct ring_record *record);
 // Call after each round of records.
-void perf_decoder_catch_up(struct perf_decoder *decoder, int64_t now_ns);
+void perf_tracker_catch_up(struct perf_tracker *tracker, int64_t now_ns);

@@ -22,19 +22,12 @@ enum { SAMPLE_BYTES_BESIDE_STACK = 1024 };
 
 enum { MOST_ATTACH_ROUNDS = 4, THREADS_BETWEEN_DRAINS = 64 };
 
-// A ring's oldest record.
-struct head {
-	int64_t time_ns;
-	struct cpu_ring *ring;
-	const struct perf_event_header *record;
-};
-
 struct perf_sampler {
 	struct sampler sampler;
 	struct perf_events events;
 	struct perf_counters counters;
-	struct perf_decoder decoder;
-	VEC(struct head) heads; // the oldest last
+	struct perf_tracker tracker;
+	VEC(struct ring_record) heads; // each ring's oldest record, the oldest of all last
 	uint64_t reported_losses;
 
 	bool is_sampling;
@@ -121,10 +114,10 @@ static void choose_timer(struct perf_sampler *s, int64_t now_ns)
 		now_ns - s->last_burst_need_ns < BURST_LINGER_NS ? ROLE_BURST : ROLE_STEADY;
 	if (timer == s->timer || !s->is_sampling || !s->events.has_burst)
 		return;
-	s->decoder.stopped_timer = s->timer;
+	s->tracker.stopped_timer = s->timer;
 	s->timer = timer;
 	switch_events(s);
-	s->decoder.timer_stopped_ns = s->switched_ns;
+	s->tracker.timer_stopped_ns = s->switched_ns;
 	tell(s->sampler.plan->listener, MESSAGE_LOG, "sampling every %.3f ms%s",
 	     (double)s->events.attrs[timer].sample_period / NS_PER_MS,
 	     timer == ROLE_BURST ? " while short threads abound" : " again");
@@ -133,7 +126,9 @@ static void choose_timer(struct perf_sampler *s, int64_t now_ns)
 static void queue_head(struct perf_sampler *s, struct cpu_ring *ring, int64_t until_ns)
 {
 	const struct perf_event_header *record = perf_ring_peek(&ring->ring);
-	struct head head = {record ? perf_record_time(record) : INT64_MAX, ring, record};
+	if (!record)
+		return;
+	struct ring_record head = ring_record_of(&s->events, ring, record);
 	if (head.time_ns > until_ns)
 		return;
 	size_t at = vec_push(&s->heads, head);
@@ -144,13 +139,13 @@ static void queue_head(struct perf_sampler *s, struct cpu_ring *ring, int64_t un
 
 static void report_losses(struct perf_sampler *s)
 {
-	const struct perf_decoder *d = &s->decoder;
+	const struct perf_tracker *t = &s->tracker;
 	struct trace_writer *trace = s->sampler.recorder->trace;
-	s->reported_losses = d->lost_samples + d->lost_records + d->throttles;
+	s->reported_losses = t->lost_samples + t->lost_records + t->throttles;
 	trace_write_info(trace, INFO_LOST_SAMPLES, "%" PRIu64,
-			 s->sampler.recorder->earlier_lost_samples + d->lost_samples);
-	trace_write_info(trace, INFO_LOST_RECORDS, "%" PRIu64, d->lost_records);
-	trace_write_info(trace, INFO_THROTTLES, "%" PRIu64, d->throttles);
+			 s->sampler.recorder->earlier_lost_samples + t->lost_samples);
+	trace_write_info(trace, INFO_LOST_RECORDS, "%" PRIu64, t->lost_records);
+	trace_write_info(trace, INFO_THROTTLES, "%" PRIu64, t->throttles);
 }
 
 // Whatever a record up to `now_ns` depends on was published before it, and so before the rings are
@@ -167,15 +162,15 @@ static void drain(struct sampler *sampler, int64_t now_ns)
 	}
 	sampler->recorder->ledger.is_losing |= overflowed;
 	while (s->heads.count) {
-		struct head head = s->heads.items[--s->heads.count];
-		perf_decode(&s->decoder, head.ring, head.record);
-		perf_ring_consume(&head.ring->ring, head.record);
+		struct ring_record head = s->heads.items[--s->heads.count];
+		perf_tracker_take(&s->tracker, &head);
+		perf_ring_consume(&head.ring->ring, head.raw.body.size);
 		queue_head(s, head.ring, now_ns);
 	}
 	sampler->recorder->schedule.reported_ns = now_ns;
-	perf_decoder_catch_up(&s->decoder, now_ns);
-	const struct perf_decoder *d = &s->decoder;
-	if (d->lost_samples + d->lost_records + d->throttles != s->reported_losses)
+	perf_tracker_catch_up(&s->tracker, now_ns);
+	const struct perf_tracker *t = &s->tracker;
+	if (t->lost_samples + t->lost_records + t->throttles != s->reported_losses)
 		report_losses(s);
 	choose_timer(s, now_ns);
 	repeat_switch(s, now_ns);
@@ -186,7 +181,7 @@ static void sampler_free(struct perf_sampler *s)
 {
 	perf_counters_deinit(&s->counters);
 	perf_events_deinit(&s->events);
-	perf_decoder_deinit(&s->decoder);
+	perf_tracker_deinit(&s->tracker);
 	vec_deinit(&s->heads);
 	free(s);
 }
@@ -198,9 +193,9 @@ static void close_sampler(struct sampler *sampler)
 	uint64_t counted =
 		perf_events_lost_samples(&s->events) +
 		perf_counters_finish(&s->counters, sampler->recorder->schedule.reported_ns);
-	s->decoder.lost_samples = MAX(s->decoder.lost_samples, counted);
+	s->tracker.lost_samples = MAX(s->tracker.lost_samples, counted);
 	report_losses(s);
-	sampler->recorder->earlier_lost_samples += s->decoder.lost_samples;
+	sampler->recorder->earlier_lost_samples += s->tracker.lost_samples;
 	sampler_free(s);
 }
 
@@ -324,7 +319,7 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 	scoped_error struct error *no_kernel = perf_check_kernel();
 	struct perf_sampler *s = xcalloc(1, sizeof(*s));
 	s->sampler = (struct sampler){&methods, plan, recorder};
-	s->decoder = (struct perf_decoder){plan, recorder, &s->events, &s->counters};
+	s->tracker = (struct perf_tracker){plan, recorder, &s->events, &s->counters};
 	s->timer = ROLE_STEADY;
 	recorder->ledger.interval_ns = plan->interval_ns;
 	recorder->ledger.sees_kernel = !no_kernel;
