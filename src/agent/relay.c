@@ -58,7 +58,7 @@ static void take_frames(struct relay *relay)
 			relay->patience_ns = (int64_t)frame.number;
 		void *memory = xmemdup(frame.payload.data, frame.payload.size);
 		frame.payload.data = memory;
-		vec_push(&relay->requests, (struct request){frame, memory});
+		vec_push(&relay->requests, (struct held_frame){frame, memory});
 		eventfd_write(relay->requests_fd, 1);
 	}
 }
@@ -218,7 +218,7 @@ void relay_send_file(struct relay *relay, uint64_t module, int fd)
 	eventfd_write(relay->wake_fd, 1);
 }
 
-bool relay_next(struct relay *relay, struct request *request, bool *is_closed)
+bool relay_next(struct relay *relay, struct held_frame *request, bool *is_closed)
 {
 	pthread_mutex_lock(&relay->lock);
 	bool has_one = relay->requests.count;
@@ -234,7 +234,7 @@ bool relay_next(struct relay *relay, struct request *request, bool *is_closed)
 	return has_one;
 }
 
-void request_deinit(struct request *request)
+void request_deinit(struct held_frame *request)
 {
 	free(take_pointer(&request->memory));
 }

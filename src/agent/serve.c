@@ -18,7 +18,7 @@ struct server {
 	struct relay relay;
 	struct listener listener;
 	struct overseer overseer;
-	struct request plan_request;
+	struct held_frame plan_request;
 	struct decoded_plan decoded;
 };
 
@@ -58,7 +58,7 @@ static struct error *store_library(struct server *server, const struct wire_fram
 	return NULL;
 }
 
-static bool wait_for_request(struct server *server, struct request *request)
+static bool wait_for_request(struct server *server, struct held_frame *request)
 {
 	for (bool is_closed; !relay_next(&server->relay, request, &is_closed);) {
 		if (is_closed)
@@ -70,7 +70,7 @@ static bool wait_for_request(struct server *server, struct request *request)
 
 static struct error *receive_plan(struct server *server)
 {
-	struct request *request = &server->plan_request;
+	struct held_frame *request = &server->plan_request;
 	for (; wait_for_request(server, request); request_deinit(request)) {
 		if (request->frame.type == WIRE_PLAN)
 			return plan_decode(request->frame.payload, &server->decoded);
@@ -150,7 +150,7 @@ static void send_module(struct server *server, const struct session *session, ui
 	relay_send_file(&server->relay, id, modules_open_file_of(modules, id));
 }
 
-static void take_request(struct server *server, struct session *session, struct request *request)
+static void take_request(struct server *server, struct session *session, struct held_frame *request)
 {
 	const struct wire_frame *frame = &request->frame;
 	if (frame->type == WIRE_COMMAND)
@@ -168,7 +168,7 @@ static void attend(void *context, struct session *session)
 {
 	struct server *server = context;
 	bool is_closed;
-	for (struct request request; relay_next(&server->relay, &request, &is_closed);)
+	for (struct held_frame request; relay_next(&server->relay, &request, &is_closed);)
 		take_request(server, session, &request);
 	if (is_closed && session->ending == SESSION_RUNNING)
 		session->ending = SESSION_STOPPED;
@@ -192,7 +192,7 @@ static struct error *collect(struct server *server, int trace_fd)
 	relay_send(&server->relay, (struct wire_frame){WIRE_ENDED, session.ending,
 						       (uint64_t)session.launch.status});
 	// Kelvin asks for the last files, and then hangs up.
-	for (struct request request; wait_for_request(server, &request);)
+	for (struct held_frame request; wait_for_request(server, &request);)
 		take_request(server, &session, &request);
 	return NULL;
 }

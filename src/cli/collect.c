@@ -66,18 +66,13 @@ static struct error *complete_result(const struct arguments *arguments, struct s
 				     const struct rank_place *place,
 				     const struct result_folder *folder, struct warm_up *warm_up)
 {
-	int mode = argument_choice(arguments, OPTION_FINALIZATION_MODE);
 	bool is_cancelled = session->ending == SESSION_CANCELLED;
 	bool finalizes = finalizes_at_once(arguments) && !is_cancelled;
 	const struct modules *modules = &session->collection.recorder.modules;
-	struct texts search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
-	struct finalize_options options = {.search_dirs = search_dirs.items,
-					   .search_dir_count = search_dirs.count,
-					   .module_fds = modules->fds.items,
-					   .module_fd_count = modules->fds.count,
-					   .warm_up = warm_up,
-					   .fast = mode == FINALIZATION_FAST,
-					   .listener = &messages_listener};
+	struct finalize_options options = finalizing_of(arguments);
+	options.module_fds = modules->fds.items;
+	options.module_fd_count = modules->fds.count;
+	options.warm_up = warm_up;
 
 	say(MESSAGE_INFO, "%s", session_ending_text(session->ending));
 	if (place->is_rank)

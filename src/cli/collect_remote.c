@@ -16,7 +16,7 @@ struct error *remote_plan_of(const struct arguments *arguments, struct remote_ad
 			"leave out the knobs that ask for call counts, or install Kelvin on %s and "
 			"collect there",
 			address->destination);
-	struct texts search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
+	struct words search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
 	*plan = (struct remote_plan){
 		.address = address,
 		.tmp_dir = argument_text(arguments, OPTION_TARGET_TMP_DIR),

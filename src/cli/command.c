@@ -1,4 +1,6 @@
-// The -command action: finds the collection, waiting if it is still starting, and tells it.
+// The -command action finds the collection, waiting if it is still starting, and tells it.
+#include "cli/command.h"
+
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/actions.h"
@@ -6,6 +8,7 @@
 #include "cli/results.h"
 #include "collect/control/control.h"
 #include "collect/job/commands.h"
+#include "collect/job/liveness.h"
 #include "store/trace/reader.h"
 
 #include <errno.h>
@@ -16,21 +19,15 @@
 #define STARTUP_WAIT_NS (5 * NS_PER_SECOND)
 #define RETRY_NS NS_PER_MS
 
-static const enum control_verb verbs[] = {
-	[CONTROL_CHOICE_PAUSE] = CONTROL_PAUSE,	  [CONTROL_CHOICE_RESUME] = CONTROL_RESUME,
-	[CONTROL_CHOICE_MARK] = CONTROL_MARK,	  [CONTROL_CHOICE_STATUS] = CONTROL_STATUS,
-	[CONTROL_CHOICE_STOP] = CONTROL_STOP,	  [CONTROL_CHOICE_DETACH] = CONTROL_DETACH,
-	[CONTROL_CHOICE_CANCEL] = CONTROL_CANCEL,
-};
-
-struct attempt {
+struct command_attempt {
 	const char *path, *parent, *label;
 	enum control_verb verb;
 	const char *place;  // the path under its parent
 	bool may_start_yet; // after a failure
 };
 
-static struct error *explain_silence(const struct result_folder *folder, struct attempt *attempt)
+static struct error *explain_silence(const struct result_folder *folder,
+				     struct command_attempt *attempt)
 {
 	scoped_fd int fd = result_file_open(folder, RESULT_TRACE, O_RDONLY);
 	scoped_free char *quoted = shell_quote(folder->path);
@@ -49,7 +46,7 @@ static struct error *explain_silence(const struct result_folder *folder, struct 
 
 // A collection goes on when its result is removed, and root's takes commands from some who may not
 // read it. Returns `unopened` if there is none.
-static struct error *try_without_result(struct attempt *attempt, struct error *unopened,
+static struct error *try_without_result(struct command_attempt *attempt, struct error *unopened,
 					char **answer)
 {
 	struct error *err =
@@ -67,7 +64,7 @@ static struct error *try_without_result(struct attempt *attempt, struct error *u
 			       "give the same -r DIR as to the collector");
 }
 
-static struct error *try_command(struct attempt *attempt, char **answer)
+static struct error *try_command(struct command_attempt *attempt, char **answer)
 {
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	struct error *err = result_folder_open(attempt->path, attempt->parent, &folder);
@@ -83,12 +80,12 @@ static struct error *try_command(struct attempt *attempt, char **answer)
 	return explain_silence(&folder, attempt);
 }
 
-static struct error *check_label(const struct attempt *attempt)
+static struct error *check_label(enum control_verb verb, const char *label)
 {
-	if (attempt->label && attempt->verb != CONTROL_MARK)
+	if (label && verb != CONTROL_MARK)
 		return error_with_hint(error_usage("only -command mark takes a -label"),
 				       "send 'kelvin -command mark -label TEXT' separately");
-	if (attempt->label && strlen(attempt->label) > CONTROL_MOST_LABEL_BYTES)
+	if (label && strlen(label) > CONTROL_MOST_LABEL_BYTES)
 		return error_with_hint(error_usage("the label is too long"), "use at most %d bytes",
 				       CONTROL_MOST_LABEL_BYTES);
 	return NULL;
@@ -98,11 +95,13 @@ struct error *action_command(const struct arguments *arguments, int *exit_code)
 {
 	(void)exit_code;
 	scoped_free char *place = new_result_pattern(arguments);
-	struct attempt attempt = {argument_text(arguments, OPTION_RESULT_DIR),
-				  argument_text(arguments, OPTION_USER_DATA_DIR),
-				  argument_text(arguments, OPTION_LABEL),
-				  verbs[argument_choice(arguments, ACTION_COMMAND)], place};
-	TRY(check_label(&attempt));
+	struct command_attempt attempt = {
+		argument_text(arguments, OPTION_RESULT_DIR),
+		argument_text(arguments, OPTION_USER_DATA_DIR),
+		argument_text(arguments, OPTION_LABEL),
+		(enum control_verb)(CONTROL_PAUSE + argument_choice(arguments, ACTION_COMMAND)),
+		place};
+	TRY(check_label(attempt.verb, attempt.label));
 	scoped_free char *answer = NULL;
 	int64_t deadline_ns = monotonic_ns() + STARTUP_WAIT_NS;
 	for (struct error *err; (err = try_command(&attempt, &answer)); sleep_ns(RETRY_NS)) {
@@ -120,4 +119,41 @@ struct error *action_command(const struct arguments *arguments, int *exit_code)
 		puts(safe);
 	}
 	return NULL;
+}
+
+bool is_collecting(const struct result_folder *folder)
+{
+	if (result_is_job(folder))
+		return job_is_collecting(folder);
+	scoped_fd int fd = result_file_open(folder, RESULT_TRACE, O_RDONLY);
+	return fd >= 0 && trace_is_live(fd);
+}
+
+static struct error *send_if_collecting(const struct result_folder *folder, enum control_verb verb,
+					const char *label, char **answer)
+{
+	if (!is_collecting(folder))
+		return error_usage("no collection is running in %s", folder->path);
+	return result_is_job(folder) ? job_send_command(folder, verb, label, answer)
+				     : control_send(folder->path, verb, label, answer);
+}
+
+struct error *ask_if_paused(const struct result_folder *folder, bool *is_paused)
+{
+	scoped_free char *status = NULL;
+	TRY(send_if_collecting(folder, CONTROL_STATUS, NULL, &status));
+	*is_paused = strstr(status, CONTROL_STATE_PAUSED);
+	return NULL;
+}
+
+struct error *command_collection(const struct result_folder *folder, enum viewer_command command,
+				 const char *label, char **answer)
+{
+	static const enum control_verb verbs[] = {[VIEWER_PAUSE] = CONTROL_PAUSE,
+						  [VIEWER_RESUME] = CONTROL_RESUME,
+						  [VIEWER_MARK] = CONTROL_MARK,
+						  [VIEWER_STOP] = CONTROL_STOP};
+	// The page sends its label with every command, so only the length can be wrong.
+	TRY(check_label(CONTROL_MARK, label));
+	return send_if_collecting(folder, verbs[command], label, answer);
 }

@@ -3,11 +3,9 @@
 #include "analysis/events/pmu/list.h"
 #include "analysis/events/pmu/sysfs.h"
 #include "base/cleanup.h"
-#include "cli/common/collect_types.h"
 #include "cli/common/lookup.h"
+#include "cli/help_types.h"
 #include "collect/os/procfs.h"
-#include "present/export/export.h"
-#include "present/report/report.h"
 #include "query/dimension.h"
 #include "store/result/folder.h"
 
@@ -181,11 +179,10 @@ static void offer_by_kind(struct completion *c, const struct option_spec *option
 		return;
 	if (option->zero_word)
 		offer(c, option->zero_word, NULL);
-	if (option->choices) {
-		for (size_t i = 0;
-		     option->lacks ? i < option->supported_choices : !!option->choices[i]; i++)
-			offer(c, option->choices[i],
-			      option->choice_help ? option->choice_help[i] : NULL);
+	if (choice_at(option, 0).name) {
+		struct choice choice;
+		for (size_t i = 0; (choice = choice_at(option, i)).name; i++)
+			offer(c, choice.name, choice.help);
 	} else if (option->kind == VALUE_NONE) {
 		offer_spelled_out(c, option->role == ROLE_OPTION ? "true|false" : "");
 	} else if (strcmp(option->value_name, "DIR") == 0) {
@@ -219,18 +216,6 @@ static void offer_knobs(struct completion *c, enum option_role role)
 static void offer_values(struct completion *c, const struct option_spec *option)
 {
 	switch (option_index(option)) {
-	case ACTION_COLLECT:
-		for (size_t i = 0; collect_type_at(i); i++)
-			offer(c, collect_type_at(i)->name, collect_type_at(i)->help);
-		break;
-	case ACTION_REPORT:
-		for (size_t i = 0; report_types[i]; i++)
-			offer(c, report_types[i]->name, report_types[i]->help);
-		break;
-	case ACTION_EXPORT:
-		for (size_t i = 0; exporters[i]; i++)
-			offer(c, exporters[i]->name, exporters[i]->help);
-		break;
 	case ACTION_EVENT_LIST:
 	case OPTION_EVENT:
 		offer_events(c);
@@ -266,11 +251,9 @@ static const struct option_spec *option_in(const char *word)
 {
 	if (word[0] != '-')
 		return NULL;
-	const char *start = word + 1 + (word[1] == '-');
-	scoped_free char *name = xstrndup(start, strcspn(start, "="));
 	const struct option_spec *option;
 	bool negated;
-	scoped_error struct error *unknown = option_find(name, &option, &negated);
+	scoped_error struct error *unknown = option_find_in_word(word, &option, &negated);
 	return unknown ? NULL : option;
 }
 

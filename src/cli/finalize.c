@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "cli/actions.h"
 #include "cli/common/messages.h"
+#include "cli/results.h"
 
 struct error *action_finalize(const struct arguments *arguments, int *exit_code)
 {
@@ -10,14 +11,8 @@ struct error *action_finalize(const struct arguments *arguments, int *exit_code)
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	TRY(result_folder_open(argument_text(arguments, OPTION_RESULT_DIR),
 			       argument_text(arguments, OPTION_USER_DATA_DIR), &folder));
-	struct texts search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
-	struct finalize_options options = {
-		.search_dirs = search_dirs.items,
-		.search_dir_count = search_dirs.count,
-		.fast = argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FAST,
-		.must_store = true,
-		.listener = &messages_listener,
-	};
+	struct finalize_options options = finalizing_of(arguments);
+	options.must_store = true;
 	scoped(profile) struct profile profile = {0};
 	TRY(finalize_result(&folder, &options, &profile));
 	const char *partial = profile_info(&profile, INFO_PARTIAL);

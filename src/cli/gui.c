@@ -3,9 +3,9 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "cli/actions.h"
+#include "cli/command.h"
 #include "cli/common/messages.h"
 #include "cli/gui_browser.h"
-#include "cli/gui_control.h"
 #include "cli/report_options.h"
 #include "cli/results.h"
 #include "finalize/finalize.h"
@@ -67,7 +67,7 @@ static struct error *set_defaults(struct gui *gui, const struct arguments *argum
 
 static struct error *open_results(struct gui *gui, const struct arguments *arguments)
 {
-	gui->finalizing = finalizing_for_reports(arguments);
+	gui->finalizing = finalizing_of(arguments);
 	gui->viewer = (struct viewer){&gui->host, .result_count = count_results(arguments)};
 	for (size_t i = 0; i < gui->viewer.result_count; i++) {
 		TRY(open_named_result(arguments, i, &gui->folders[i]));
@@ -116,7 +116,7 @@ static void wait_for_interruption(const sigset_t *signals, pid_t browser)
 struct error *action_gui(const struct arguments *arguments, int *exit_code)
 {
 	(void)exit_code;
-	scoped(gui) struct gui gui = {{load, is_collecting, command_collection},
+	scoped(gui) struct gui gui = {{load, is_collecting, ask_if_paused, command_collection},
 				      .folders = {{.fd = -1}, {.fd = -1}}};
 	TRY(set_defaults(&gui, arguments));
 	TRY(open_results(&gui, arguments));

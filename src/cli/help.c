@@ -6,8 +6,6 @@
 #include "cli/help_layout.h"
 #include "cli/help_types.h"
 #include "cli/usage.h"
-#include "present/export/export.h"
-#include "present/report/report.h"
 
 #include <stdio.h>
 
@@ -47,26 +45,17 @@ static void print_overview(void)
 static struct error *print_choices(const struct option_spec *option)
 {
 	size_t id = option_index(option);
-	if (id == ACTION_COLLECT) {
-		for (size_t i = 0; collect_type_at(i); i++)
-			print_entry(collect_type_at(i)->name, collect_type_at(i)->help);
-	} else if (id == ACTION_REPORT) {
-		for (size_t i = 0; report_types[i]; i++)
-			print_entry(report_types[i]->name, report_types[i]->help);
-	} else if (id == ACTION_EXPORT) {
-		for (size_t i = 0; exporters[i]; i++)
-			print_entry(exporters[i]->name, exporters[i]->help);
-	} else if (id == OPTION_KNOB || id == OPTION_REPORT_KNOB) {
+	if (id == OPTION_KNOB || id == OPTION_REPORT_KNOB) {
 		print_role(id == OPTION_KNOB ? ROLE_KNOB : ROLE_REPORT_KNOB);
 	} else if (option->lacks && !option->supported_choices) {
 		return option_refusal(option, NULL);
-	} else if (option->choices) {
-		for (size_t i = 0;
-		     option->lacks ? i < option->supported_choices : !!option->choices[i]; i++) {
-			if (option->choice_help)
-				print_entry(option->choices[i], option->choice_help[i]);
+	} else if (choice_at(option, 0).name) {
+		struct choice choice;
+		for (size_t i = 0; (choice = choice_at(option, i)).name; i++) {
+			if (choice.help)
+				print_entry(choice.name, choice.help);
 			else
-				printf("  %s\n", option->choices[i]);
+				printf("  %s\n", choice.name);
 		}
 	} else {
 		print_option(option);

@@ -8,6 +8,25 @@
 #include "cli/usage.h"
 #include "present/export/export.h"
 
+#define CHOICE_OF(type) ((type) ? (struct choice){(type)->name, (type)->help} : (struct choice){0})
+
+struct choice choice_at(const struct option_spec *option, size_t index)
+{
+	switch (option_index(option)) {
+	case ACTION_COLLECT:
+		return CHOICE_OF(collect_type_at(index));
+	case ACTION_REPORT:
+		return CHOICE_OF(report_types[index]);
+	case ACTION_EXPORT:
+		return CHOICE_OF(exporters[index]);
+	}
+	if (!option->choices || !option->choices[index] ||
+	    (option->lacks && index == option->supported_choices))
+		return (struct choice){0};
+	return (struct choice){option->choices[index],
+			       option->choice_help ? option->choice_help[index] : NULL};
+}
+
 static struct error *describe_analysis(const char *name)
 {
 	const struct collect_type *analysis;

@@ -56,13 +56,11 @@ static struct error *create_result(const struct arguments *arguments, struct res
 static struct error *finish(const struct arguments *arguments, const struct result_folder *folder,
 			    struct warm_up *warm_up)
 {
-	int mode = argument_choice(arguments, OPTION_FINALIZATION_MODE);
 	if (!finalizes_at_once(arguments)) {
 		say_how_to_finalize(folder, "resolve its symbols");
 		return NULL;
 	}
-	struct finalize_options options = finalizing_for_reports(arguments);
-	options.fast = mode == FINALIZATION_FAST;
+	struct finalize_options options = finalizing_of(arguments);
 	options.warm_up = warm_up;
 	scoped(profile) struct profile profile = {0};
 	TRY(finalize_result(folder, &options, &profile));
@@ -86,7 +84,7 @@ struct error *action_import(const struct arguments *arguments, int *exit_code)
 	scoped(warm_up) struct warm_up warm_up = {0};
 	if (argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
-	struct texts search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
+	struct words search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
 	struct import_plan plan = {fd, folder.fd, search_dirs.items, search_dirs.count,
 				   &messages_listener};
 	struct error *err = import_perf_data(&plan, trace_fd);

@@ -20,7 +20,6 @@ cli_sources = cli_common_sources + files(
   'finalize.c',
   'gui.c',
   'gui_browser.c',
-  'gui_control.c',
   'help.c',
   'help_layout.c',
   'help_types.c',

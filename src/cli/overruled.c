@@ -231,7 +231,7 @@ static void check_report(const struct arguments *arguments)
 
 static void check_results(const struct arguments *arguments)
 {
-	struct texts paths = argument_list(arguments, OPTION_RESULT_DIR);
+	struct words paths = argument_list(arguments, OPTION_RESULT_DIR);
 	size_t absolute = 0;
 	for (size_t i = 0; i < paths.count; i++)
 		absolute += *paths.items[i] == '/';

@@ -47,7 +47,7 @@ static struct error *report_files_open(struct report_files *files,
 				       const struct arguments *arguments,
 				       struct report_request *request)
 {
-	struct finalize_options options = finalizing_for_reports(arguments);
+	struct finalize_options options = finalizing_of(arguments);
 	for (size_t i = 0; i < count_results(arguments); i++) {
 		struct result_folder *folder = &files->folders[i];
 		TRY(open_named_result(arguments, i, folder));

@@ -134,7 +134,7 @@ static struct words words_of(const struct arguments *arguments, enum option_id i
 struct error *request_of_arguments(const struct arguments *arguments,
 				   struct report_request *request)
 {
-	struct texts source_dirs = argument_list(arguments, OPTION_SOURCE_SEARCH_DIR);
+	struct words source_dirs = argument_list(arguments, OPTION_SOURCE_SEARCH_DIR);
 	*request = (struct report_request){
 		.keys = words_of(arguments, OPTION_GROUP_BY),
 		.filters = words_of(arguments, OPTION_FILTER),

@@ -21,7 +21,7 @@ size_t count_results(const struct arguments *arguments)
 struct error *open_named_result(const struct arguments *arguments, size_t position,
 				struct result_folder *folder)
 {
-	struct texts paths = argument_list(arguments, OPTION_RESULT_DIR);
+	struct words paths = argument_list(arguments, OPTION_RESULT_DIR);
 	TRY(result_folder_open(paths.count ? paths.items[position] : NULL,
 			       argument_text(arguments, OPTION_USER_DATA_DIR), folder));
 	if (!paths.count)
@@ -29,11 +29,13 @@ struct error *open_named_result(const struct arguments *arguments, size_t positi
 	return NULL;
 }
 
-struct finalize_options finalizing_for_reports(const struct arguments *arguments)
+struct finalize_options finalizing_of(const struct arguments *arguments)
 {
-	struct texts search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
-	return (struct finalize_options){search_dirs.items, search_dirs.count,
-					 .listener = &messages_listener};
+	struct words search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
+	return (struct finalize_options){
+		search_dirs.items, search_dirs.count,
+		.fast = argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FAST,
+		.listener = &messages_listener};
 }
 
 void log_into_result(const struct result_folder *folder)

@@ -12,7 +12,8 @@ size_t count_results(const struct arguments *arguments);
 // Opens the result that -r names in this position, or without -r the newest.
 struct error *open_named_result(const struct arguments *arguments, size_t position,
 				struct result_folder *folder);
-struct finalize_options finalizing_for_reports(const struct arguments *arguments);
+// As -search-dir and -finalization-mode say.
+struct finalize_options finalizing_of(const struct arguments *arguments);
 
 // From here on, messages go to its log too.
 void log_into_result(const struct result_folder *folder);

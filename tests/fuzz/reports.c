@@ -110,9 +110,9 @@ static bool is_never_collecting(const struct result_folder *folder)
 	return false;
 }
 
-static json_t *ask(struct viewer *viewer, const struct request *request)
+static json_t *ask(struct viewer *viewer, const struct http_request *request)
 {
-	struct response response = viewer_handle(viewer, request);
+	struct http_response response = viewer_handle(viewer, request);
 	scoped_free char *body = response.body;
 	json_t *answer = json_loads(body, JSON_DECODE_INT_AS_REAL, NULL);
 	REQUIRE(answer);
@@ -121,12 +121,13 @@ static json_t *ask(struct viewer *viewer, const struct request *request)
 
 static void draw_timeline(struct viewer *viewer)
 {
-	json_auto_t *listing = ask(viewer, &(struct request){.path = "api/tracks"});
-	struct request request = {.path = "api/timeline"};
+	json_auto_t *listing = ask(viewer, &(struct http_request){.path = "api/tracks"});
+	struct http_request request = {.path = "api/timeline"};
 	const json_t *tracks = json_object_get(listing, "tracks");
 	for (size_t i = 0; i < json_array_size(tracks); i++) {
 		const json_t *id = json_object_get(json_array_get(tracks, i), "id");
-		vec_push(&request.parameters, (struct parameter){"track", json_string_value(id)});
+		vec_push(&request.parameters,
+			 (struct http_parameter){"track", json_string_value(id)});
 	}
 	json_decref(ask(viewer, &request));
 	vec_deinit(&request.parameters);
@@ -134,12 +135,13 @@ static void draw_timeline(struct viewer *viewer)
 
 static void view(struct profile *profile)
 {
-	struct host host = {{hand_over, is_never_collecting, NULL, &(struct report_options){0}, ""},
-			    profile};
+	struct host host = {
+		{hand_over, is_never_collecting, .defaults = &(struct report_options){0}, ""},
+		profile};
 	struct viewer viewer = {&host.viewer, .result_count = 1};
 	if (fuzz_accepts(shown_result_init(viewer.results, viewer.host, &scratch))) {
-		json_decref(ask(&viewer, &(struct request){.path = "api/results"}));
-		json_decref(ask(&viewer, &(struct request){.path = "api/flame"}));
+		json_decref(ask(&viewer, &(struct http_request){.path = "api/results"}));
+		json_decref(ask(&viewer, &(struct http_request){.path = "api/flame"}));
 		draw_timeline(&viewer);
 	}
 	shown_result_deinit(viewer.results);

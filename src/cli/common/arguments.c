@@ -1,5 +1,6 @@
 #include "cli/common/arguments.h"
 
+#include <assert.h>
 #include <math.h>
 
 void arguments_deinit(struct arguments *arguments)
@@ -26,10 +27,9 @@ const char *argument_text(const struct arguments *arguments, enum option_id id)
 	return argument_given(arguments, id) ? vec_last(&arguments->values[id].texts) : NULL;
 }
 
-struct texts argument_list(const struct arguments *arguments, enum option_id id)
+struct words argument_list(const struct arguments *arguments, enum option_id id)
 {
-	const struct argument *value = &arguments->values[id];
-	return (struct texts){value->texts.items, value->texts.count};
+	return arguments->values[id].texts;
 }
 
 bool argument_flag(const struct arguments *arguments, enum option_id id)
@@ -56,5 +56,6 @@ int64_t argument_scaled(const struct arguments *arguments, enum option_id id, in
 
 int argument_choice(const struct arguments *arguments, enum option_id id)
 {
+	assert(option_table[id].kind == VALUE_CHOICE);
 	return argument_integer(arguments, id);
 }

@@ -37,19 +37,14 @@ struct error *arguments_parse(char *const *argv, struct arguments *arguments);
 struct error *arguments_parse_for_agent(char *const *words, struct arguments *arguments);
 void arguments_deinit(struct arguments *arguments);
 
-struct texts {
-	const char *const *items;
-	size_t count;
-};
-
 bool argument_given(const struct arguments *arguments, enum option_id id);
 // Whether `first` was given before `second`.
 bool argument_precedes(const struct arguments *arguments, enum option_id first,
 		       enum option_id second);
 // The last value, which is never empty; NULL if there is none.
 const char *argument_text(const struct arguments *arguments, enum option_id id);
-// Every value in order, split at commas if the option takes a list.
-struct texts argument_list(const struct arguments *arguments, enum option_id id);
+// Every value in order, split at commas if the option takes a list. It stays the arguments'.
+struct words argument_list(const struct arguments *arguments, enum option_id id);
 // For -x and -no-x, and for on and off; the option's default if it was not given.
 bool argument_flag(const struct arguments *arguments, enum option_id id);
 // These give 0 for an option that was not given.

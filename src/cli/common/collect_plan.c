@@ -47,7 +47,7 @@ bool counts_calls(const struct arguments *arguments)
 
 static struct link_plan link_plan_of(const struct arguments *arguments)
 {
-	struct texts modules = argument_list(arguments, KNOB_CALL_COUNT_MODULES);
+	struct words modules = argument_list(arguments, KNOB_CALL_COUNT_MODULES);
 	return (struct link_plan){
 		.records_tasks = argument_flag(arguments, KNOB_USER_TASKS),
 		.expects_itt = argument_given(arguments, KNOB_USER_TASKS) &&

@@ -1,8 +1,10 @@
 #include "cli/common/lookup.h"
 
 #include "base/cleanup.h"
+#include "base/option_value.h"
 #include "base/text.h"
-#include "base/vec.h"
+
+#include <assert.h>
 
 #define NEGATION "no-"
 
@@ -79,6 +81,15 @@ struct error *option_find(const char *typed, const struct option_spec **option, 
 		return error_with_hint(error_usage("option -%s is ambiguous", typed),
 				       "choose from: %s", buffer_text(&matches));
 	return count ? NULL : unknown_option(typed, stem);
+}
+
+struct error *option_find_in_word(const char *word, const struct option_spec **option,
+				  bool *negated)
+{
+	assert(word[0] == '-');
+	const char *start = word + 1 + (word[1] == '-');
+	scoped_free char *name = xstrndup(start, strcspn(start, "="));
+	return option_find(is_question(name) ? "help" : name, option, negated);
 }
 
 const struct option_spec *option_named(enum option_role role, const char *name)

@@ -96,16 +96,8 @@ enum option_id {
 	KNOB_STACK_COLLECTION,
 };
 
-// What argument_choice() gives for each option of choices; the first is the default.
-enum control_choice {
-	CONTROL_CHOICE_PAUSE,
-	CONTROL_CHOICE_RESUME,
-	CONTROL_CHOICE_MARK,
-	CONTROL_CHOICE_STATUS,
-	CONTROL_CHOICE_STOP,
-	CONTROL_CHOICE_DETACH,
-	CONTROL_CHOICE_CANCEL,
-};
+// What argument_choice() gives for an option of choices; the first is the default. Those of
+// -command and of the modes of a query are in the order of their stages' own enums.
 enum finalization_choice {
 	FINALIZATION_FULL,
 	FINALIZATION_FAST,

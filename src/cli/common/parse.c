@@ -30,14 +30,6 @@ static bool starts_with_dash(const char *word)
 	return word[0] == '-' && word[1];
 }
 
-static struct error *find_option_in(const char *word, const struct option_spec **option,
-				    bool *negated)
-{
-	const char *start = word + 1 + (word[1] == '-');
-	scoped_free char *name = xstrndup(start, strcspn(start, "="));
-	return option_find(is_question(name) ? "help" : name, option, negated);
-}
-
 // A value may start with a dash, unless it is plainly the next option.
 static bool can_be_value(const char *word)
 {
@@ -45,7 +37,7 @@ static bool can_be_value(const char *word)
 		return word;
 	const struct option_spec *option;
 	bool negated;
-	scoped_error struct error *unknown = find_option_in(word, &option, &negated);
+	scoped_error struct error *unknown = option_find_in_word(word, &option, &negated);
 	return unknown && strcmp(word, "--") != 0;
 }
 
@@ -73,7 +65,7 @@ static struct error *read_setting(char *const **words, struct setting *setting)
 	const char *word = *(*words)++;
 	const char *equals = strchr(word, '=');
 	bool negated;
-	TRY(find_option_in(word, &setting->option, &negated));
+	TRY(option_find_in_word(word, &setting->option, &negated));
 	const struct option_spec *option = setting->option;
 
 	if (option->role == ROLE_ACTION && option->lacks)

@@ -19,6 +19,9 @@ enum control_verb {
 	CONTROL_CANCEL = 7,
 };
 
+// The answer to CONTROL_STATUS has these words if, and only if, the collection is paused.
+#define CONTROL_STATE_PAUSED "is paused"
+
 enum { CONTROL_MOST_LABEL_BYTES = 4000, CONTROL_MOST_TEXT_BYTES = 4096 };
 
 struct control_request {

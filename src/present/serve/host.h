@@ -1,16 +1,21 @@
 // What the viewer needs of the program that starts it: the ways to a result and its collection.
 #pragma once
 
-#include "present/report/report.h"
 #include "store/result/folder.h"
+
+struct profile;
+struct report_options;
+
+enum viewer_command { VIEWER_PAUSE, VIEWER_RESUME, VIEWER_MARK, VIEWER_STOP };
 
 // The functions are called on several threads at once.
 struct viewer_host {
 	struct error *(*load)(const struct viewer_host *host, const struct result_folder *folder,
 			      struct profile *profile);
 	bool (*is_collecting)(const struct result_folder *folder);
-	// Takes the names of -command. The caller frees the answer.
-	struct error *(*command)(const struct result_folder *folder, const char *name,
+	struct error *(*ask_if_paused)(const struct result_folder *folder, bool *is_paused);
+	// The caller frees the answer.
+	struct error *(*command)(const struct result_folder *folder, enum viewer_command command,
 				 const char *label, char **answer);
 
 	// What every request starts from, and how the commands that the page shows say that.

@@ -32,7 +32,7 @@ struct http_server {
 static void *library;
 #define LOADED(function) ((__typeof__(&(function)))dlsym(library, #function))
 
-static const struct parameter safety_headers[] = {
+static const struct http_parameter safety_headers[] = {
 	{"Content-Security-Policy",
 	 "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
 	 "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
@@ -42,7 +42,7 @@ static const struct parameter safety_headers[] = {
 	{"Cache-Control", "no-store"},
 };
 
-const char *request_text(const struct request *request, const char *name)
+const char *request_text(const struct http_request *request, const char *name)
 {
 	const char *value = NULL;
 	vec_for_each(parameter, &request->parameters) {
@@ -52,7 +52,7 @@ const char *request_text(const struct request *request, const char *name)
 	return value;
 }
 
-struct error *request_number(const struct request *request, const char *name, double least,
+struct error *request_number(const struct http_request *request, const char *name, double least,
 			     double most, double *number)
 {
 	const char *text = request_text(request, name);
@@ -65,11 +65,12 @@ static enum MHD_Result add_parameter(void *request, enum MHD_ValueKind kind, con
 				     const char *value)
 {
 	(void)kind;
-	vec_push(&((struct request *)request)->parameters, (struct parameter){name, value ?: ""});
+	vec_push(&((struct http_request *)request)->parameters,
+		 (struct http_parameter){name, value ?: ""});
 	return MHD_YES;
 }
 
-static enum MHD_Result reply(struct MHD_Connection *connection, struct response response,
+static enum MHD_Result reply(struct MHD_Connection *connection, struct http_response response,
 			     const char *location)
 {
 	struct MHD_Response *made = LOADED(MHD_create_response_from_buffer)(
@@ -89,9 +90,9 @@ static enum MHD_Result reply(struct MHD_Connection *connection, struct response 
 	return result;
 }
 
-static struct response plain(unsigned status, const char *text)
+static struct http_response plain(unsigned status, const char *text)
 {
-	return (struct response){status, "text/plain; charset=utf-8", xstrdup(text)};
+	return (struct http_response){status, "text/plain; charset=utf-8", xstrdup(text)};
 }
 
 // Any port will do, since a tunnel may have another. The name is what a rebound domain gives away.
@@ -167,13 +168,13 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	if (!path[1 + TOKEN_LENGTH])
 		return lead_to_page(server, connection);
 
-	struct request request = {strcmp(method, "POST") == 0, path + 1 + TOKEN_LENGTH + 1};
+	struct http_request request = {strcmp(method, "POST") == 0, path + 1 + TOKEN_LENGTH + 1};
 	if (!request.is_post && strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return reply(connection, plain(MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET or POST.\n"),
 			     NULL);
 	LOADED(MHD_get_connection_values)
 	(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &request);
-	struct response response = server->handle(server->context, &request);
+	struct http_response response = server->handle(server->context, &request);
 	vec_deinit(&request.parameters);
 	return reply(connection, response, NULL);
 }

@@ -6,30 +6,30 @@
 
 #include <stdint.h>
 
-struct parameter {
+struct http_parameter {
 	const char *name, *value;
 };
 
-struct request {
+struct http_request {
 	bool is_post;
 	const char *path; // what follows the secret, without a leading slash
-	VEC(struct parameter) parameters;
+	VEC(struct http_parameter) parameters;
 };
 
 // The last value of that name, or NULL.
-const char *request_text(const struct request *request, const char *name);
+const char *request_text(const struct http_request *request, const char *name);
 // Leaves `number` alone if the parameter is absent.
-struct error *request_number(const struct request *request, const char *name, double least,
+struct error *request_number(const struct http_request *request, const char *name, double least,
 			     double most, double *number);
 
-struct response {
+struct http_response {
 	unsigned status;
 	const char *type;
 	char *body; // which the server frees
 };
 
 // Called on several threads at once.
-typedef struct response http_handler(void *context, const struct request *request);
+typedef struct http_response http_handler(void *context, const struct http_request *request);
 
 struct http_server;
 

@@ -131,7 +131,7 @@ static struct error *read_parameter(struct asked_report *asked, enum report_para
 }
 
 // Fills the request from the call's parameters, and resolves it. Adds the command to `out`.
-static struct error *read_call(const struct call *call, const struct report_type *type,
+static struct error *read_call(const struct api_call *call, const struct report_type *type,
 			       struct asked_report *asked, json_t *out)
 {
 	struct report_options *options = &asked->request.options;
@@ -165,15 +165,15 @@ static struct error *read_call(const struct call *call, const struct report_type
 	return report_request_resolve(&asked->request, asked->inputs);
 }
 
-static const char *search_of(const struct request *request)
+static const char *search_of(const struct http_request *request)
 {
 	const char *search = request_text(request, "search");
 	return search && *search ? search : NULL;
 }
 
-struct error *answer_report(const struct call *call, json_t *out)
+struct error *answer_report(const struct api_call *call, json_t *out)
 {
-	const struct request *request = call->request;
+	const struct http_request *request = call->request;
 	const struct report_type *type;
 	scoped(asked_report) struct asked_report asked = {0};
 	const char *name = request_text(request, "report") ?: hotspots_report.name;
@@ -195,9 +195,9 @@ struct error *answer_report(const struct call *call, json_t *out)
 	return err;
 }
 
-struct error *answer_flame(const struct call *call, json_t *out)
+struct error *answer_flame(const struct api_call *call, json_t *out)
 {
-	const struct request *request = call->request;
+	const struct http_request *request = call->request;
 	scoped(asked_report) struct asked_report asked = {0};
 	TRY(read_call(call, &top_down_report, &asked, out));
 	struct flame_wishes wishes = {request_text(request, "metric"), search_of(request),

@@ -12,14 +12,11 @@
 enum { HTTP_OK = 200, HTTP_BAD_REQUEST = 400, HTTP_NOT_FOUND = 404, HTTP_WRONG_METHOD = 405 };
 enum { HTTP_FAILED = 500 };
 
-static const char *live_state(const struct call *call, const struct shown_result *result)
+static const char *live_state(const struct api_call *call, const struct shown_result *result)
 {
-	scoped_free char *status = NULL;
-	scoped_error struct error *err =
-		call->host->command(result->folder, "status", NULL, &status);
-	if (err)
-		return "unreachable";
-	return strstr(status, "is paused") ? "paused" : "running";
+	bool is_paused = false;
+	scoped_error struct error *err = call->host->ask_if_paused(result->folder, &is_paused);
+	return err ? "unreachable" : is_paused ? "paused" : "running";
 }
 
 // The values of -event. The first is what the result was collected for.
@@ -37,7 +34,8 @@ static void list_measures(const struct profile *profile, json_t *names)
 	}
 }
 
-static void describe_result(const struct call *call, const struct shown_result *result, json_t *out)
+static void describe_result(const struct api_call *call, const struct shown_result *result,
+			    json_t *out)
 {
 	const struct profile *profile = &result->profile;
 	set(out, "path", encode_text(result->folder->path));
@@ -59,7 +57,7 @@ static void describe_result(const struct call *call, const struct shown_result *
 	}
 }
 
-static struct error *answer_results(const struct call *call, json_t *out)
+static struct error *answer_results(const struct api_call *call, json_t *out)
 {
 	json_t *results = set_array(out, "results"), *keys = set_array(out, "keys");
 	for (size_t i = 0; i < call->result_count; i++)
@@ -72,7 +70,7 @@ static struct error *answer_results(const struct call *call, json_t *out)
 	return NULL;
 }
 
-static struct error *find_tracks(const struct call *call, const struct tracks **tracks)
+static struct error *find_tracks(const struct api_call *call, const struct tracks **tracks)
 {
 	struct shown_result *result = call->results[0];
 	struct report_options options = {&hotspots_report,
@@ -82,7 +80,7 @@ static struct error *find_tracks(const struct call *call, const struct tracks **
 	return shown_result_tracks(result, event, tracks);
 }
 
-static struct error *answer_tracks(const struct call *call, json_t *out)
+static struct error *answer_tracks(const struct api_call *call, json_t *out)
 {
 	const struct tracks *tracks;
 	TRY(find_tracks(call, &tracks));
@@ -90,22 +88,25 @@ static struct error *answer_tracks(const struct call *call, json_t *out)
 	return NULL;
 }
 
-static struct error *answer_timeline(const struct call *call, json_t *out)
+static struct error *answer_timeline(const struct api_call *call, json_t *out)
 {
 	const struct tracks *tracks;
 	TRY(find_tracks(call, &tracks));
 	return timeline_draw(tracks, call->request, out);
 }
 
-static struct error *answer_command(const struct call *call, json_t *out)
+static struct error *answer_command(const struct api_call *call, json_t *out)
 {
-	static const char *const allowed[] = {"pause", "resume", "mark", "stop"};
+	static const char *const allowed[] = {[VIEWER_PAUSE] = "pause",
+					      [VIEWER_RESUME] = "resume",
+					      [VIEWER_MARK] = "mark",
+					      [VIEWER_STOP] = "stop"};
 	const char *name = request_text(call->request, "command") ?: "";
-	for (size_t i = 0; i < COUNT_OF(allowed); i++) {
+	for (enum viewer_command i = 0; i < COUNT_OF(allowed); i++) {
 		if (strcmp(name, allowed[i]) != 0)
 			continue;
 		scoped_free char *answer = NULL;
-		TRY(call->host->command(call->results[0]->folder, name,
+		TRY(call->host->command(call->results[0]->folder, i,
 					request_text(call->request, "label"), &answer));
 		set(out, "answer", encode_text(answer));
 		return shown_result_refresh(call->results[0], true);
@@ -113,9 +114,9 @@ static struct error *answer_command(const struct call *call, json_t *out)
 	return error_usage("'command' must be pause, resume, mark or stop");
 }
 
-static const struct route {
+static const struct api_route {
 	const char *path;
-	struct error *(*answer)(const struct call *call, json_t *out);
+	struct error *(*answer)(const struct api_call *call, json_t *out);
 	bool is_post;	  // and it reads no profile
 	bool follows_all; // it takes every result, and first brings the live ones up to date
 } routes[] = {
@@ -127,8 +128,8 @@ static const struct route {
 	{"api/command", answer_command, .is_post = true},
 };
 
-static struct error *choose_results(struct viewer *viewer, const struct route *route,
-				    struct call *call)
+static struct error *choose_results(struct viewer *viewer, const struct api_route *route,
+				    struct api_call *call)
 {
 	const char *choice = request_text(call->request, "result") ?: "1";
 	bool takes_all =
@@ -143,15 +144,16 @@ static struct error *choose_results(struct viewer *viewer, const struct route *r
 	return NULL;
 }
 
-static struct error *follow_route(struct viewer *viewer, const struct route *route,
-				  const struct request *request, json_t *out)
+static struct error *follow_route(struct viewer *viewer, const struct api_route *route,
+				  const struct http_request *request, json_t *out)
 {
-	struct call call = {viewer->host, request};
+	struct api_call call = {viewer->host, request};
 	TRY(choose_results(viewer, route, &call));
 	if (route->is_post)
 		return route->answer(&call, out);
 	for (size_t i = 0; route->follows_all && i < viewer->result_count; i++)
 		TRY(shown_result_refresh(&viewer->results[i], false));
+	// Always in this order, so that two requests cannot hold each other up.
 	size_t count = viewer->result_count;
 	for (size_t i = 0; i < count; i++)
 		pthread_rwlock_rdlock(&viewer->results[i].lock);
@@ -161,12 +163,12 @@ static struct error *follow_route(struct viewer *viewer, const struct route *rou
 	return err;
 }
 
-static struct response json_response(unsigned status, const json_t *body)
+static struct http_response json_response(unsigned status, const json_t *body)
 {
-	return (struct response){status, "application/json", encode_document(body)};
+	return (struct http_response){status, "application/json", encode_document(body)};
 }
 
-static struct response failure(unsigned status, struct error *err)
+static struct http_response failure(unsigned status, struct error *err)
 {
 	json_auto_t *body = json_pack("{soso}", "error", encode_text(err->message), "hint",
 				      encode_text(err->hint ?: ""));
@@ -174,7 +176,7 @@ static struct response failure(unsigned status, struct error *err)
 	return json_response(status, body);
 }
 
-struct response viewer_handle(void *context, const struct request *request)
+struct http_response viewer_handle(void *context, const struct http_request *request)
 {
 	static const struct {
 		const char *path, *type, *text;
@@ -185,9 +187,10 @@ struct response viewer_handle(void *context, const struct request *request)
 	};
 	for (size_t i = 0; i < COUNT_OF(files); i++) {
 		if (strcmp(request->path, files[i].path) == 0)
-			return (struct response){HTTP_OK, files[i].type, xstrdup(files[i].text)};
+			return (struct http_response){HTTP_OK, files[i].type,
+						      xstrdup(files[i].text)};
 	}
-	for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+	for (const struct api_route *route = routes; route < routes + COUNT_OF(routes); route++) {
 		if (strcmp(request->path, route->path) != 0)
 			continue;
 		if (request->is_post != route->is_post)

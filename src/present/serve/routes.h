@@ -1,4 +1,4 @@
-// The page and its JSON API, which docs/viewer.md describes.
+// The page and its JSON API, which docs/viewer-api.md describes.
 #pragma once
 
 #include "present/serve/http.h"

@@ -1,6 +1,7 @@
 // A result that is being shown, and read again as its collection goes on.
 #pragma once
 
+#include "present/report/report.h"
 #include "present/serve/host.h"
 #include "present/serve/tracks.h"
 

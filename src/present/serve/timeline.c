@@ -148,7 +148,7 @@ static json_t *encode_track(struct drawing *drawing, const struct track *track)
 	return out;
 }
 
-static struct error *read_window(const struct request *request, struct drawing *drawing)
+static struct error *read_window(const struct http_request *request, struct drawing *drawing)
 {
 	uint64_t elapsed_ns = MAX(drawing->tracks->view.profile->elapsed_ns, 1);
 	double begin = 0, end = MIN((double)elapsed_ns / NS_PER_SECOND, MOST_SECONDS);
@@ -166,7 +166,7 @@ static struct error *read_window(const struct request *request, struct drawing *
 	return NULL;
 }
 
-static struct error *read_tracks(const struct request *request, struct drawing *drawing)
+static struct error *read_tracks(const struct http_request *request, struct drawing *drawing)
 {
 	size_t count = 0;
 	drawing_add_slot(drawing, &drawing->tracks->all);
@@ -184,7 +184,8 @@ static struct error *read_tracks(const struct request *request, struct drawing *
 	return NULL;
 }
 
-struct error *timeline_draw(const struct tracks *tracks, const struct request *request, json_t *out)
+struct error *timeline_draw(const struct tracks *tracks, const struct http_request *request,
+			    json_t *out)
 {
 	scoped(drawing) struct drawing drawing = {tracks, .names = set_array(out, "names")};
 	TRY(read_window(request, &drawing));

@@ -9,7 +9,7 @@ void timeline_list_tracks(const struct tracks *tracks, json_t *out);
 // The track of that id in the list, or NULL.
 const struct track *timeline_find_track(const struct tracks *tracks, const char *id);
 
-struct error *timeline_draw(const struct tracks *tracks, const struct request *request,
+struct error *timeline_draw(const struct tracks *tracks, const struct http_request *request,
 			    json_t *out);
 
 const char *layer_name(const struct tracks *tracks, enum layer_id layer);
