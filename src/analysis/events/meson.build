@@ -1,5 +1,6 @@
 collector_sources += files(
-  'collect.c',
+  'collect/planning.c',
+  'collect/types.c',
   'pmu/common.c',
   'pmu/encode.c',
   'pmu/list.c',

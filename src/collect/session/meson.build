@@ -6,6 +6,5 @@ collector_sources += files(
   'sampler_choice.c',
   'session.c',
   'session_commands.c',
-  'session_events.c',
   'suspension.c',
 )
