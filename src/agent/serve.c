@@ -183,7 +183,7 @@ static struct error *collect(struct server *server, int trace_fd)
 	TRY(complete_plan(server, &plan));
 	scoped(session) struct session session;
 	TRY(session_start(&session, plan, folder_fd, take_fd(&unused_trace_fd)));
-	if (session.runs <= 1)
+	if (session.plan.sampling.runs <= 1)
 		relay_leave_streams(&server->relay);
 	session_announce_attached(&session);
 	relay_send(&server->relay, (struct wire_frame){WIRE_STARTED});

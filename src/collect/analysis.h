@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct error;
 struct recorder;
 struct sampler;
+struct session_plan;
 struct target_library;
 
 // The place of each analysis in the list: COLLECTED_cpu, COLLECTED_waits and so on.
@@ -41,6 +43,9 @@ struct analysis_collection {
 	// The sampler is to report each time that a thread leaves its CPU, and where it then is.
 	bool needs_switches;
 
+	// First of all, on the machine that collects: the moment to add events to the plan. It may
+	// make the state, in place of `open`.
+	struct error *(*plan)(struct session_plan *plan, void **state);
 	// Before the sampler reports anything: the moment to add an observer to the recorder. The
 	// next two get the state that it returns, and so does the library's service.
 	void *(*open)(struct recorder *recorder);

@@ -1,6 +1,6 @@
 collector_sources += files(
   'collect/planning.c',
-  'collect/types.c',
+  'collect/runs.c',
   'pmu/common.c',
   'pmu/encode.c',
   'pmu/list.c',

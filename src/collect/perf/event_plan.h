@@ -1,4 +1,4 @@
-// The events to sample or count beside the timer, as plain data: src/pmu makes it from their names.
+// The events to sample or count beside the timer, as plain data: an analysis adds them to the plan.
 #pragma once
 
 #include "base/vec.h"
@@ -10,6 +10,13 @@ enum {
 	MOST_PLANNED_EVENTS = 64,
 	MOST_CORE_TYPES = 4,
 	ANY_PRECISION = 4, // precise if the CPU can be, and otherwise not
+};
+
+// What the user asked for. Only the machine that collects can turn it into a plan.
+struct event_request {
+	const char *config;  // as of -knob event-config; or NULL
+	bool wants_counters; // hotspots with cycles and instructions, where there are counters
+	bool may_run_again;  // rather than have events take turns on the counters
 };
 
 // As in struct perf_event_attr.

@@ -17,7 +17,3 @@ bool event_is_absent(int errnum);
 // precision. `is_everywhere` says whether every CPU has the event.
 struct error *event_probe(const struct planned_event *event, struct perf_event_attr *attr,
 			  bool *is_everywhere);
-// Whether this machine can count CPU cycles for this user.
-bool event_probe_counters(void);
-// Divides the events among as few runs as let each have a counter all the time. Returns how many.
-uint32_t event_probe_runs(struct event_plan *plan);

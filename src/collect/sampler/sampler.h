@@ -17,7 +17,8 @@ struct sampling_plan {
 	uint32_t local_ranks; // of a job: the collectors that share this host; otherwise 0
 	const struct listener *listener;
 	struct event_plan events;
-	uint32_t run; // only the first measures CPU time
+	uint32_t run;  // only the first measures CPU time
+	uint32_t runs; // of the program; 0 means one
 };
 
 // A vector, for the macros of base/vec.h.

@@ -5,7 +5,6 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "collect/os/platform.h"
-#include "collect/perf/event_probe.h"
 #include "collect/session/descriptors.h"
 #include "collect/session/session_commands.h"
 
@@ -29,7 +28,6 @@ static void describe_target(struct session *s)
 	trace_write_info(s->collection.trace, INFO_ANALYSIS, "%s", plan->analysis);
 	if (command)
 		trace_write_info(s->collection.trace, INFO_COMMAND_LINE, "%s", command);
-	event_notes_write(&s->event_notes, s->collection.trace);
 	if (plan->slow_fps)
 		trace_write_info(s->collection.trace, INFO_SLOW_FPS, "%.17g", plan->slow_fps);
 	if (plan->fast_fps)
@@ -48,7 +46,7 @@ struct error *session_listen(struct session *s, struct session_plan plan, int fo
 
 static bool is_last_run(const struct session *s)
 {
-	return s->plan.sampling.run + 1 >= s->runs;
+	return s->plan.sampling.run + 1 >= s->plan.sampling.runs;
 }
 
 // Until the last run has its descriptors, Kelvin must keep them.
@@ -67,8 +65,11 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 {
 	scoped_fd int unused_trace_fd = trace_fd;
 	TRY(session_listen(s, plan, folder_fd));
-	TRY(plan_events(plan.analysis, &plan.events, plan.sampling.listener,
-			&s->plan.sampling.events, &s->event_notes));
+	for_each_analysis(analysis) {
+		if (plan.analyses[analysis] && analysis_collections[analysis]->plan)
+			TRY(analysis_collections[analysis]->plan(&s->plan,
+								 &s->collection.states[analysis]));
+	}
 	scoped_free char *file = plan.program ? launch_find_program(plan.program[0]) : NULL;
 	s->plan.sampling.is_launch = plan.program;
 	TRY(sampler_choose(&s->plan.sampling, file, &plan.sampler));
@@ -85,7 +86,6 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 				   &s->inheritance));
 		vec_push(&s->plan.sampling.roots, s->launch.pid);
 	}
-	s->runs = plan.events.may_run_again ? event_probe_runs(&s->plan.sampling.events) : 1;
 	getrlimit(RLIMIT_NOFILE, &s->descriptor_limit);
 	raise_descriptor_limit();
 	TRY(collection_open(&s->collection, &s->plan.sampling, plan.analyses, plan.sampler,
@@ -105,7 +105,6 @@ void session_deinit(struct session *s)
 	vec_deinit(&s->plan.sampling.roots);
 	event_plan_deinit(&s->plan.sampling.events);
 	environment_deinit(&s->variables);
-	event_notes_deinit(&s->event_notes);
 }
 
 static void end_early_if_out_of_room(struct session *s)
@@ -314,7 +313,7 @@ static struct error *run_again(struct session *s)
 	int64_t cpu_ns = known_cpu_ns(s);
 	report_exit(s);
 	announce(s, MESSAGE_INFO, "Running the program again for more events (run %u of %u).",
-		 s->plan.sampling.run + 2, s->runs);
+		 s->plan.sampling.run + 2, s->plan.sampling.runs);
 	launch_deinit(&s->launch);
 	setrlimit(RLIMIT_NOFILE, &s->descriptor_limit);
 	struct error *err = launch_prepare(&s->launch, s->plan.program, s->plan.working_dir,
@@ -347,7 +346,7 @@ void session_run(struct session *s)
 {
 	collect_all_runs(s);
 	// The last of several runs may never have started.
-	if (s->runs > 1)
+	if (s->plan.sampling.runs > 1)
 		descriptors_leave_all(s->plan.keeps_stdout);
 	if (session_is_collecting(s))
 		collection_end(&s->collection, NULL, known_cpu_ns(s));

@@ -4,7 +4,6 @@
 #include "collect/control/control.h"
 #include "collect/session/collection.h"
 #include "collect/session/launch.h"
-#include "collect/session/session_events.h"
 #include "collect/session/suspension.h"
 
 #include <sys/resource.h>
@@ -56,8 +55,6 @@ struct session {
 	struct suspension suspension;
 	struct environment variables;	// for the program
 	struct rlimit descriptor_limit; // likewise
-	uint32_t runs;
-	struct event_notes event_notes;
 	struct collection collection;
 
 	enum session_ending ending;

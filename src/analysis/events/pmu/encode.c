@@ -200,7 +200,7 @@ static struct error *encode_for_pmu(const struct pmu_machine *machine, const cha
 	return sysfs_apply_terms(machine, pmu, terms, &event->encodings[0]);
 }
 
-struct error *encode_request(const struct pmu_machine *machine, struct event_request *request,
+struct error *encode_request(const struct pmu_machine *machine, struct event_spec *request,
 			     struct planned_event *event)
 {
 	const char *name = buffer_text(&request->name), *terms = buffer_text(&request->terms);

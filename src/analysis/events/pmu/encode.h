@@ -10,5 +10,5 @@ bool encode_basic_event(const struct pmu_machine *machine, const char *name,
 			struct planned_event *event);
 
 // By every means. Sets all that the request's modifiers do not.
-struct error *encode_request(const struct pmu_machine *machine, struct event_request *request,
+struct error *encode_request(const struct pmu_machine *machine, struct event_spec *request,
 			     struct planned_event *event);

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 
 // Asking for one of user and kernel code leaves out the other, unless that is asked for too.
-static struct error *apply_request(const struct event_request *request, struct planned_event *event)
+static struct error *apply_request(const struct event_spec *request, struct planned_event *event)
 {
 	event->excludes_user =
 		request->user == WISH_NO || (!request->user && request->kernel == WISH_YES);
@@ -25,9 +25,9 @@ static struct error *apply_request(const struct event_request *request, struct p
 static struct error *plan_event(const struct pmu_machine *machine, const char *text,
 				struct event_plan *plan)
 {
-	scoped(event_request) struct event_request request = {0};
+	scoped(event_spec) struct event_spec request = {0};
 	struct planned_event event = {0};
-	TRY(event_request_parse(text, &request));
+	TRY(event_spec_parse(text, &request));
 	TRY(encode_request(machine, &request, &event));
 	TRY(apply_request(&request, &event));
 	TRY(choose_precision(machine, &request, &event));

@@ -54,7 +54,7 @@ static bool may_have_precision(const struct cpu_model *model, const struct event
 	return encoding->config == CYCLES || (code && strchr(model->precise_codes, code));
 }
 
-struct error *choose_precision(const struct pmu_machine *machine, struct event_request *request,
+struct error *choose_precision(const struct pmu_machine *machine, struct event_spec *request,
 			       struct planned_event *event)
 {
 	if (!event->uses_counter || !event->period)

@@ -13,7 +13,7 @@
 
 enum { MOST_PRECISION = 3 };
 
-void event_request_deinit(struct event_request *request)
+void event_spec_deinit(struct event_spec *request)
 {
 	buffer_deinit(&request->label);
 	buffer_deinit(&request->name);
@@ -60,7 +60,7 @@ static char *trim(char *text)
 	return text;
 }
 
-static struct error *set_period(struct event_request *request, const char *text)
+static struct error *set_period(struct event_spec *request, const char *text)
 {
 	request->has_period = true;
 	if (parse_event_number(text, &request->period) && request->period <= INT64_MAX)
@@ -70,7 +70,7 @@ static struct error *set_period(struct event_request *request, const char *text)
 }
 
 // perf's letters, as in "cycles:upp".
-static bool read_letters(const char *text, struct event_request *request)
+static bool read_letters(const char *text, struct event_spec *request)
 {
 	if (!*text || text[strspn(text, "ukpPH")])
 		return false;
@@ -131,7 +131,7 @@ static bool read_value(const struct modifier *modifier, const char *text, uint64
 	       parse_event_number(text, value);
 }
 
-static bool read_modifier(const char *text, struct event_request *request)
+static bool read_modifier(const char *text, struct event_spec *request)
 {
 	for (size_t i = 0; i < COUNT_OF(modifiers); i++) {
 		uint64_t value;
@@ -154,7 +154,7 @@ static bool read_modifier(const char *text, struct event_request *request)
 }
 
 // What is no modifier belongs to the name, as in "sched:sched_switch" and "L2_RQSTS:MISS".
-static struct error *read_modifiers(char *parts, struct event_request *request)
+static struct error *read_modifiers(char *parts, struct event_spec *request)
 {
 	for (char *part; (part = strsep(&parts, ":"));) {
 		part = trim(part);
@@ -170,7 +170,7 @@ static struct error *read_modifiers(char *parts, struct event_request *request)
 }
 
 // "PMU/TERM,.../LETTERS", or a name with terms, as in "cycles/period=1000/".
-static struct error *read_slashed(char *text, struct event_request *request)
+static struct error *read_slashed(char *text, struct event_spec *request)
 {
 	char *rest = text;
 	const char *head = strsep(&rest, "/");
@@ -201,7 +201,7 @@ static struct error *read_slashed(char *text, struct event_request *request)
 	return NULL;
 }
 
-struct error *event_request_parse(const char *text, struct event_request *request)
+struct error *event_spec_parse(const char *text, struct event_spec *request)
 {
 	scoped_free char *copy = xstrdup(text);
 	char *rest = trim(copy);

@@ -12,7 +12,7 @@
 enum wish { WISH_NONE, WISH_NO, WISH_YES };
 
 // Zero is empty.
-struct event_request {
+struct event_spec {
 	struct buffer label; // all of it but the period
 	struct buffer name;  // without modifiers; for PMU/TERMS/, empty
 	char *pmu;	     // or NULL
@@ -24,12 +24,12 @@ struct event_request {
 	enum wish user, kernel;
 };
 
-void event_request_deinit(struct event_request *request);
+void event_spec_deinit(struct event_spec *request);
 
 // The length of the first event in a list: up to a comma or line end that is not between slashes.
 size_t event_text_length(const char *list);
 // The request needs deinit even after an error.
-struct error *event_request_parse(const char *text, struct event_request *request);
+struct error *event_spec_parse(const char *text, struct event_spec *request);
 
 // Decimal, or hexadecimal after 0x.
 bool parse_event_number(const char *text, uint64_t *value);
