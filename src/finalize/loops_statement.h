@@ -6,7 +6,7 @@
 
 // One of the blocks of a loop that lie in no loop inside it.
 struct loop_block {
-	struct block block;
+	struct basic_block block;
 	uint32_t loop;
 	bool leaves;	// it has an edge out of the loop
 	bool goes_back; // it has an edge to the header

@@ -41,7 +41,7 @@ static void check_blocks(const struct flow_graph *flow)
 {
 	uint32_t next = 0;
 	for (uint32_t i = 0; i < flow->blocks.count && flow->blocks.items[i].count; i++) {
-		struct block block = flow->blocks.items[i];
+		struct basic_block block = flow->blocks.items[i];
 		assert_int_equal(block.first, next);
 		for (; next < block.first + block.count; next++)
 			assert_int_equal(flow->block_of[next], i);

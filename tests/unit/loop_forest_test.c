@@ -10,7 +10,7 @@ enum { MOST_NODES = 64, GRAPHS = 20000, HUGE = 500000 };
 
 // The definition, with a set of nodes as the bits of a word.
 struct reference {
-	const struct graph *graph;
+	const struct digraph *graph;
 	uint64_t seen;
 	VEC(uint32_t) preorder;
 	uint32_t header_around[MOST_NODES]; // the innermost, or NO_LOOP
@@ -35,7 +35,8 @@ static void search(struct reference *reference, uint32_t node)
 }
 
 // By one edge or more, without leaving `within`.
-static uint64_t reachable(const struct graph *graph, uint32_t node, uint64_t within, bool forwards)
+static uint64_t reachable(const struct digraph *graph, uint32_t node, uint64_t within,
+			  bool forwards)
 {
 	uint64_t found = 0;
 	for (uint64_t before = 1 + found; before != found;) {
@@ -67,7 +68,7 @@ static uint32_t header_of(const struct loop_forest *forest, uint32_t loop)
 	return loop == NO_LOOP ? NO_LOOP : forest->loops.items[loop].header;
 }
 
-static void compare_with_reference(const struct graph *graph)
+static void compare_with_reference(const struct digraph *graph)
 {
 	struct reference reference = {graph};
 	search(&reference, graph->entry);
@@ -99,7 +100,7 @@ static void random_graphs_agree_with_the_definition(void **state)
 	unsigned short seed[] = {1, 2, 3};
 	for (int round = 0; round < GRAPHS; round++) {
 		uint32_t count = 1 + (uint32_t)nrand48(seed) % (round % 8 ? 12 : MOST_NODES);
-		struct graph graph = {count, (uint32_t)nrand48(seed) % count};
+		struct digraph graph = {count, (uint32_t)nrand48(seed) % count};
 		// Half of them have a spine, as code does; the rest often fall into pieces.
 		for (uint32_t node = 1; round % 2 && node < count; node++)
 			vec_push(&graph.edges, (struct edge){node - 1, node});
@@ -118,7 +119,7 @@ static void random_graphs_agree_with_the_definition(void **state)
 static void a_huge_irreducible_nest_is_found(void **state)
 {
 	(void)state;
-	struct graph graph = {2 * HUGE + 1};
+	struct digraph graph = {2 * HUGE + 1};
 	for (uint32_t node = 1; node <= HUGE; node++) {
 		vec_push(&graph.edges, (struct edge){node - 1, node});
 		vec_push(&graph.edges, (struct edge){HUGE, node});

@@ -240,13 +240,6 @@ bool eh_frame_get(struct eh_frame *frames, size_t entry, struct fde *fde)
 	       parse_fde(frames, frames->base + (uint64_t)frames->entries.items[entry].fde, fde);
 }
 
-bool eh_frame_find(struct eh_frame *frames, uint64_t address, struct fde *fde)
-{
-	size_t count = eh_frame_count_up_to(frames, address);
-	return count && eh_frame_get(frames, count - 1, fde) && address >= fde->start &&
-	       address < fde->end;
-}
-
 void eh_frame_read_landing_pads(struct bytes table, uint64_t start, landing_pad_list *pads)
 {
 	struct reader in = reader_of(table.data, table.size);

@@ -39,8 +39,6 @@ size_t eh_frame_count_up_to(struct eh_frame *frames, uint64_t address);
 uint64_t eh_frame_start_of(const struct eh_frame *frames, size_t entry);
 // False if the entry is malformed.
 bool eh_frame_get(struct eh_frame *frames, size_t entry, struct fde *fde);
-// False if no entry covers the address.
-bool eh_frame_find(struct eh_frame *frames, uint64_t address, struct fde *fde);
 
 typedef VEC(struct landing_pad) landing_pad_list;
 

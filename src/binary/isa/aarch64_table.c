@@ -10,13 +10,13 @@ enum { MOST_STEPS_TO_CHECK = 12, MOST_ADDITIONS = 4, FIRST_PRESERVED = 19 };
 enum { CONDITION_LO = 3, CONDITION_LS = 9 };
 
 // A point on the trail, and the instruction there.
-struct cursor {
+struct a64_point {
 	const struct trail *trail;
 	uint32_t at, word;
 	const struct instruction *instruction;
 };
 
-static bool move_to(struct cursor *cursor, uint32_t at)
+static bool move_to(struct a64_point *cursor, uint32_t at)
 {
 	struct listing *listing = cursor->trail->listing;
 	if (at == NO_INSTRUCTION || !budget_spend(&listing->budget, 1))
@@ -30,12 +30,12 @@ static bool move_to(struct cursor *cursor, uint32_t at)
 	return true;
 }
 
-static bool step_back(struct cursor *cursor)
+static bool step_back(struct a64_point *cursor)
 {
 	return move_to(cursor, cursor->trail->came_from[cursor->at]);
 }
 
-static bool writes(const struct cursor *cursor, unsigned number)
+static bool writes(const struct a64_point *cursor, unsigned number)
 {
 	uint32_t word = cursor->word;
 	if (instruction_is_call(cursor->instruction))
@@ -50,7 +50,7 @@ static bool writes(const struct cursor *cursor, unsigned number)
 }
 
 // Moves to the instruction that gave the register its value, past any copies.
-static bool find_writer(struct cursor *cursor, unsigned number)
+static bool find_writer(struct a64_point *cursor, unsigned number)
 {
 	while (step_back(cursor)) {
 		if (!writes(cursor, number))
@@ -63,7 +63,7 @@ static bool find_writer(struct cursor *cursor, unsigned number)
 }
 
 // The address that a register holds; 0 if it is no constant.
-static uint64_t address_in(struct cursor cursor, unsigned number)
+static uint64_t address_in(struct a64_point cursor, unsigned number)
 {
 	uint64_t added = 0;
 	for (int i = 0; i < MOST_ADDITIONS && find_writer(&cursor, number); i++) {
@@ -78,7 +78,7 @@ static uint64_t address_in(struct cursor cursor, unsigned number)
 }
 
 // The number of cases, from the range check that comes shortly before the jump; or 0.
-static uint32_t checked_count(struct cursor cursor)
+static uint32_t checked_count(struct a64_point cursor)
 {
 	int slack = -1;
 	for (uint32_t steps = 0, after = cursor.at;
@@ -105,7 +105,7 @@ static uint32_t checked_count(struct cursor cursor)
 	return 0;
 }
 
-static bool read_load(struct cursor load, struct jump_table *table)
+static bool read_load(struct a64_point load, struct jump_table *table)
 {
 	if ((load.word & 0x3f200c00) != 0x38200800) // with an index register
 		return false;
@@ -117,7 +117,7 @@ static bool read_load(struct cursor load, struct jump_table *table)
 
 bool aarch64_find_table(const struct trail *trail, uint32_t jump, struct jump_table *table)
 {
-	struct cursor cursor = {trail};
+	struct a64_point cursor = {trail};
 	if (!move_to(&cursor, jump))
 		return false;
 	*table = (struct jump_table){.count = checked_count(cursor), .is_unsigned = true};

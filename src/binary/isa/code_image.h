@@ -20,20 +20,21 @@ struct code_image {
 };
 
 // Decodes a range from its start: while (sweep_next(&sweep, &instruction)).
-struct sweep {
+struct linear_sweep {
 	const struct isa *isa;
 	uint64_t address;
 	struct bytes left;
 };
 
-static inline struct sweep sweep_of(const struct code_image *image, struct address_range range)
+static inline struct linear_sweep sweep_of(const struct code_image *image,
+					   struct address_range range)
 {
 	struct bytes code = image->bytes_at(image->binary, range.start);
 	uint64_t size = range.end > range.start ? range.end - range.start : 0;
-	return (struct sweep){image->isa, range.start, {code.data, MIN(code.size, size)}};
+	return (struct linear_sweep){image->isa, range.start, {code.data, MIN(code.size, size)}};
 }
 
-static inline bool sweep_next(struct sweep *sweep, struct instruction *instruction)
+static inline bool sweep_next(struct linear_sweep *sweep, struct instruction *instruction)
 {
 	if (!sweep->left.size)
 		return false;

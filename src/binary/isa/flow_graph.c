@@ -14,7 +14,8 @@ static void split_into_blocks(struct flow_graph *flow, struct routes *routes)
 	bool reached_from_above = false, after_branch = false;
 	for (uint32_t at = 0; at < routes->of.count; at++) {
 		if (!reached_from_above || after_branch || routes->of.items[at].is_target) {
-			uint32_t block = (uint32_t)vec_push(&flow->blocks, (struct block){at, 0});
+			uint32_t block =
+				(uint32_t)vec_push(&flow->blocks, (struct basic_block){at, 0});
 			if (reached_from_above)
 				add_edge(flow, block - 1, block);
 		}
@@ -37,7 +38,8 @@ static void add_jumps(struct flow_graph *flow, const struct routes *routes)
 			 is_table ? first_table + target : flow->block_of[target]);
 	}
 	vec_for_each(table, &routes->tables) {
-		uint32_t block = (uint32_t)vec_push(&flow->blocks, (struct block){table->jump, 0});
+		uint32_t block =
+			(uint32_t)vec_push(&flow->blocks, (struct basic_block){table->jump, 0});
 		for (uint32_t i = 0; i < table->count; i++)
 			add_edge(flow, block,
 				 flow->block_of[routes->cases.items[table->first + i]]);

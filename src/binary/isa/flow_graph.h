@@ -9,15 +9,15 @@
 // A jump table is a block too, with no instructions, between the jumps that use it and their
 // targets; `first` is then one of those jumps. An interpreter whose handlers all end in a computed
 // goto thus comes out as one loop, with as many edges as handlers.
-struct block {
+struct basic_block {
 	uint32_t first, count;
 };
 
 struct flow_graph {
 	struct listing listing;
-	VEC(struct block) blocks;
-	uint32_t *block_of; // by instruction
-	struct graph graph; // of blocks
+	VEC(struct basic_block) blocks;
+	uint32_t *block_of;   // by instruction
+	struct digraph graph; // of blocks
 };
 
 struct function_code {

@@ -12,7 +12,7 @@ void listing_deinit(struct listing *listing)
 
 void listing_add_part(struct listing *listing, struct address_range range)
 {
-	struct sweep sweep = sweep_of(listing->image, range);
+	struct linear_sweep sweep = sweep_of(listing->image, range);
 	size_t bytes = sweep.left.size, first = listing->instructions.count;
 	if (!bytes || bytes > LISTING_MOST_BYTES - listing->bytes ||
 	    listing->parts.count == LISTING_MOST_PARTS || listing_part_at(listing, range.start))
@@ -56,7 +56,7 @@ uint32_t listing_find(const struct listing *listing, uint64_t address)
 static bool jumps_back(struct listing *listing, struct address_range other, uint64_t entered_at)
 {
 	struct address_range body = listing->parts.items[0].range;
-	struct sweep sweep = sweep_of(listing->image, other);
+	struct linear_sweep sweep = sweep_of(listing->image, other);
 	for (struct instruction next;
 	     sweep_next(&sweep, &next) && budget_spend(&listing->budget, 1);) {
 		if (instruction_is_direct_jump(&next) && range_contains(body, next.target) &&

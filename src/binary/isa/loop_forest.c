@@ -7,7 +7,7 @@
 
 #define NONE UINT32_MAX
 
-struct node {
+struct search_node {
 	uint32_t rank;	 // in preorder; NONE until seen
 	uint32_t merged; // towards the header of the outermost loop found around it so far
 	uint32_t header; // of the innermost loop around it, not counting one that it heads
@@ -16,15 +16,15 @@ struct node {
 	uint32_t outgoing, held_back, incoming;
 };
 
-struct search {
+struct loop_search {
 	const struct edge *edges;
 	uint32_t *next_edge;
-	struct node *nodes;
+	struct search_node *nodes;
 	VEC(uint32_t) preorder;
 	VEC(uint32_t) stack;
 };
 
-static void search_deinit(struct search *search)
+static void loop_search_deinit(struct loop_search *search)
 {
 	free(search->next_edge);
 	free(search->nodes);
@@ -32,13 +32,13 @@ static void search_deinit(struct search *search)
 	vec_deinit(&search->stack);
 }
 
-static void push_edge(struct search *search, uint32_t *list, uint32_t edge)
+static void push_edge(struct loop_search *search, uint32_t *list, uint32_t edge)
 {
 	search->next_edge[edge] = *list;
 	*list = edge;
 }
 
-static uint32_t pop_edge(struct search *search, uint32_t *list)
+static uint32_t pop_edge(struct loop_search *search, uint32_t *list)
 {
 	uint32_t edge = *list;
 	if (edge != NONE)
@@ -46,14 +46,14 @@ static uint32_t pop_edge(struct search *search, uint32_t *list)
 	return edge;
 }
 
-static void enter(struct search *search, uint32_t node)
+static void enter(struct loop_search *search, uint32_t node)
 {
 	search->nodes[node].rank = (uint32_t)vec_push(&search->preorder, node);
 	vec_push(&search->stack, node);
 }
 
 // The deepest node on the stack that was seen no later than `node`, which is in the same tree.
-static uint32_t common_ancestor(const struct search *search, uint32_t node)
+static uint32_t common_ancestor(const struct loop_search *search, uint32_t node)
 {
 	size_t low = 0, high = search->stack.count;
 	while (high - low > 1) {
@@ -66,9 +66,9 @@ static uint32_t common_ancestor(const struct search *search, uint32_t node)
 	return search->stack.items[low];
 }
 
-static void explore(struct search *search, uint32_t root)
+static void explore(struct loop_search *search, uint32_t root)
 {
-	struct node *nodes = search->nodes;
+	struct search_node *nodes = search->nodes;
 	if (nodes[root].rank == NONE)
 		enter(search, root);
 	while (search->stack.count) {
@@ -88,7 +88,7 @@ static void explore(struct search *search, uint32_t root)
 	}
 }
 
-static uint32_t outermost(struct node *nodes, uint32_t node)
+static uint32_t outermost(struct search_node *nodes, uint32_t node)
 {
 	while (nodes[node].merged != node)
 		node = nodes[node].merged = nodes[nodes[node].merged].merged;
@@ -96,16 +96,16 @@ static uint32_t outermost(struct node *nodes, uint32_t node)
 }
 
 // Walks backwards from the edges into `header`, which so far are its back edges alone.
-static void collapse(struct search *search, uint32_t header)
+static void collapse(struct loop_search *search, uint32_t header)
 {
-	struct node *nodes = search->nodes;
+	struct search_node *nodes = search->nodes;
 	for (uint32_t edge; (edge = pop_edge(search, &nodes[header].held_back)) != NONE;)
 		push_edge(search, &nodes[outermost(nodes, search->edges[edge].to)].incoming, edge);
 
 	nodes[header].is_header = nodes[header].incoming != NONE;
 	vec_push(&search->stack, header);
 	while (search->stack.count) {
-		struct node *member = &nodes[search->stack.items[--search->stack.count]];
+		struct search_node *member = &nodes[search->stack.items[--search->stack.count]];
 		for (uint32_t edge; (edge = pop_edge(search, &member->incoming)) != NONE;) {
 			uint32_t from = outermost(nodes, search->edges[edge].from);
 			if (from == header)
@@ -130,16 +130,17 @@ static void rank_loops(struct loop *loops, size_t count)
 		loops[i].rank += loops[i].parent == NO_LOOP ? 0 : loops[loops[i].parent].rank + 1;
 }
 
-void loop_forest_init(struct loop_forest *forest, const struct graph *graph)
+void loop_forest_init(struct loop_forest *forest, const struct digraph *graph)
 {
 	uint32_t count = graph->node_count;
-	scoped(search) struct search search = {
+	scoped(loop_search) struct loop_search search = {
 		.edges = graph->edges.items,
 		.next_edge = xreallocarray(NULL, graph->edges.count + 1, sizeof(uint32_t)),
-		.nodes = xreallocarray(NULL, count + 1, sizeof(struct node)),
+		.nodes = xreallocarray(NULL, count + 1, sizeof(struct search_node)),
 	};
 	for (uint32_t node = 0; node < count; node++)
-		search.nodes[node] = (struct node){NONE, node, NONE, false, NONE, NONE, NONE};
+		search.nodes[node] =
+			(struct search_node){NONE, node, NONE, false, NONE, NONE, NONE};
 	for (uint32_t edge = (uint32_t)graph->edges.count; edge--;)
 		push_edge(&search, &search.nodes[search.edges[edge].from].outgoing, edge);
 

@@ -17,7 +17,7 @@ struct edge {
 };
 
 // The search starts at `entry`, and then at each node still unseen; it takes edges in this order.
-struct graph {
+struct digraph {
 	uint32_t node_count, entry;
 	VEC(struct edge) edges;
 };
@@ -35,7 +35,7 @@ struct loop_forest {
 };
 
 // Takes almost linear time, and no stack that grows with the graph.
-void loop_forest_init(struct loop_forest *forest, const struct graph *graph);
+void loop_forest_init(struct loop_forest *forest, const struct digraph *graph);
 void loop_forest_deinit(struct loop_forest *forest);
 
 // Whether the node is in the loop, or in one inside it.

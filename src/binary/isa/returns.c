@@ -46,7 +46,7 @@ static bool target_returns(struct return_finder *finder, const struct instructio
 static bool body_returns(struct return_finder *finder, struct address_range body, unsigned depth)
 {
 	bool runs_off_the_end = true, is_first = true;
-	struct sweep sweep = sweep_of(finder->image, body);
+	struct linear_sweep sweep = sweep_of(finder->image, body);
 	for (struct instruction next; sweep_next(&sweep, &next);) {
 		if (next.flow == FLOW_RETURN || next.flow == FLOW_JUMP_COMPUTED ||
 		    !budget_spend(finder->budget, 1))

@@ -78,7 +78,7 @@ static bool call_falls_through(struct routes *routes, uint32_t at)
 {
 	const struct listing *listing = routes->listing;
 	const struct instruction *call = &listing->instructions.items[at];
-	const struct route *next = &routes->of.items[at + 1];
+	const struct instruction_route *next = &routes->of.items[at + 1];
 	// A cold part is a row of error paths. Some end in a call that only the compiler knew to be
 	// final, by its arguments.
 	if (next->is_entered_from_afar &&

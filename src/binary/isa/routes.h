@@ -6,7 +6,7 @@
 
 #define NO_TABLE UINT32_MAX
 
-struct route {
+struct instruction_route {
 	// The instruction that a jump goes to, the landing pad of a call, or the table of a
 	// computed jump. UINT32_MAX if it has none in the function.
 	uint32_t target;
@@ -23,7 +23,7 @@ struct case_run {
 struct routes {
 	struct listing *listing;
 	uint32_t entry;
-	VEC(struct route) of; // by instruction
+	VEC(struct instruction_route) of; // by instruction
 	VEC(struct case_run) tables;
 	VEC(uint32_t) cases;
 	bool has_computed_jump, has_return;

@@ -6,7 +6,7 @@
 
 enum { MOST_CASES = 1 << 16 };
 
-struct walk {
+struct table_search {
 	struct routes *routes;
 	VEC(uint32_t) came_from;
 	VEC(bool) reached;
@@ -17,7 +17,7 @@ struct walk {
 	VEC(struct instruction) data_users; // by the address that they use; made when needed
 };
 
-static void walk_deinit(struct walk *walk)
+static void table_search_deinit(struct table_search *walk)
 {
 	vec_deinit(&walk->came_from);
 	vec_deinit(&walk->reached);
@@ -27,14 +27,14 @@ static void walk_deinit(struct walk *walk)
 	vec_deinit(&walk->data_users);
 }
 
-static void fit_to_listing(struct walk *walk)
+static void fit_to_listing(struct table_search *walk)
 {
 	routes_extend(walk->routes);
 	vec_resize(&walk->came_from, walk->routes->of.count);
 	vec_resize(&walk->reached, walk->routes->of.count);
 }
 
-static void reach(struct walk *walk, uint32_t at, uint32_t from)
+static void reach(struct table_search *walk, uint32_t at, uint32_t from)
 {
 	if (at == NO_INSTRUCTION || walk->reached.items[at])
 		return;
@@ -50,7 +50,7 @@ static int compare_targets(const void *left, const void *right)
 }
 
 // A table whose index is not checked ends, at the latest, at the next data that the function uses.
-static uint64_t room_for_entries(struct walk *walk, const struct jump_table *table)
+static uint64_t room_for_entries(struct table_search *walk, const struct jump_table *table)
 {
 	if (!walk->data_users.items) {
 		vec_reserve(&walk->data_users, 1);
@@ -89,7 +89,7 @@ static bool may_leave_to(const struct listing *listing, const struct jump_table 
 	       (table->count && image->function_bounds(image->binary, target, &bounds));
 }
 
-static void add_case(struct walk *walk, uint32_t at, uint32_t jump)
+static void add_case(struct table_search *walk, uint32_t at, uint32_t jump)
 {
 	vec_push(&walk->routes->cases, at);
 	walk->routes->of.items[at].is_target = true;
@@ -103,7 +103,7 @@ static uint32_t add_table(struct routes *routes, uint32_t jump, size_t first)
 	return run.count ? (uint32_t)vec_push(&routes->tables, run) : NO_TABLE;
 }
 
-static uint32_t read_table(struct walk *walk, const struct jump_table *table, uint32_t jump)
+static uint32_t read_table(struct table_search *walk, const struct jump_table *table, uint32_t jump)
 {
 	struct listing *listing = walk->routes->listing;
 	size_t first = walk->routes->cases.count;
@@ -120,7 +120,7 @@ static uint32_t read_table(struct walk *walk, const struct jump_table *table, ui
 	return add_table(walk->routes, jump, first);
 }
 
-static void resolve(struct walk *walk, uint32_t jump)
+static void resolve(struct table_search *walk, uint32_t jump)
 {
 	struct listing *listing = walk->routes->listing;
 	struct trail trail = {listing, walk->came_from.items};
@@ -138,7 +138,7 @@ static void resolve(struct walk *walk, uint32_t jump)
 		map_put(&walk->table_at, table.address, index);
 }
 
-static void walk_on(struct walk *walk)
+static void walk_on(struct table_search *walk)
 {
 	struct routes *routes = walk->routes;
 	while (walk->walked < walk->queue.count) {
@@ -155,7 +155,7 @@ static void walk_on(struct walk *walk)
 
 // Threaded interpreters jump through pointers that they stored at run time. Code that nothing else
 // reaches must be what those jumps are for; if there is none, they are tail calls.
-static void adopt_unreached_code(struct walk *walk)
+static void adopt_unreached_code(struct table_search *walk)
 {
 	struct routes *routes = walk->routes;
 	uint32_t jump = walk->unresolved.items[0];
@@ -180,7 +180,7 @@ void routes_find_tables(struct routes *routes)
 {
 	if (!routes->has_computed_jump)
 		return;
-	scoped(walk) struct walk walk = {routes};
+	scoped(table_search) struct table_search walk = {routes};
 	fit_to_listing(&walk);
 	reach(&walk, routes->entry, NO_INSTRUCTION);
 	walk_on(&walk);

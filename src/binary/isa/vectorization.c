@@ -4,7 +4,7 @@
 // once. In a vector loop at least one instruction in so many works on whole vectors.
 enum { SPARSEST_ARITHMETIC = 8, SPARSEST_COPYING = 4 };
 
-void loop_work_add(struct loop_work *work, const struct flow_graph *flow, struct block block)
+void loop_work_add(struct loop_work *work, const struct flow_graph *flow, struct basic_block block)
 {
 	work->blocks++;
 	for (uint32_t i = 0; i < block.count; i++) {

@@ -11,6 +11,6 @@ struct loop_work {
 };
 
 // Give it the loop's own blocks, without those of the loops inside it.
-void loop_work_add(struct loop_work *work, const struct flow_graph *flow, struct block block);
+void loop_work_add(struct loop_work *work, const struct flow_graph *flow, struct basic_block block);
 // "scalar", "vector 128-bit" and so on; a static string.
 const char *loop_work_vectorization(const struct loop_work *work);

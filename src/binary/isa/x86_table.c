@@ -7,29 +7,29 @@
 enum { MOST_DEPTH = 8, MOST_STEPS_TO_CHECK = 12, COST_OF_OPERANDS = 8 };
 
 // constant + (something unknown) + (an entry of a table)
-struct value {
+struct x86_value {
 	uint64_t constant;
 	bool has_unknown;
 	uint64_t table;
 	uint8_t entry_bytes; // 0 without a table
 };
 
-static const struct value unknown = {.has_unknown = true};
+static const struct x86_value unknown = {.has_unknown = true};
 
 // A point on the trail, and what may still be done from it.
-struct cursor {
+struct x86_point {
 	const struct trail *trail;
 	uint32_t at;
 	unsigned depth;
 	bool in_address; // an address is not worth tracing through further loads
 };
 
-static const struct instruction *instruction_at(struct cursor cursor)
+static const struct instruction *instruction_at(struct x86_point cursor)
 {
 	return &cursor.trail->listing->instructions.items[cursor.at];
 }
 
-static bool decode_at(struct cursor cursor, struct x86_instruction *out)
+static bool decode_at(struct x86_point cursor, struct x86_instruction *out)
 {
 	struct listing *listing = cursor.trail->listing;
 	const struct code_image *image = listing->image;
@@ -38,7 +38,7 @@ static bool decode_at(struct cursor cursor, struct x86_instruction *out)
 				out);
 }
 
-static bool step_back(struct cursor *cursor)
+static bool step_back(struct x86_point *cursor)
 {
 	cursor->at = cursor->trail->came_from[cursor->at];
 	return cursor->at != NO_INSTRUCTION;
@@ -76,33 +76,33 @@ static bool writes(const struct x86_instruction *in, const ZydisDecodedOperand *
 	return false;
 }
 
-static struct value sum(struct value a, struct value b)
+static struct x86_value sum(struct x86_value a, struct x86_value b)
 {
 	if (a.entry_bytes && b.entry_bytes)
 		return unknown;
-	return (struct value){a.constant + b.constant, a.has_unknown || b.has_unknown,
-			      a.table + b.table, a.entry_bytes + b.entry_bytes};
+	return (struct x86_value){a.constant + b.constant, a.has_unknown || b.has_unknown,
+				  a.table + b.table, a.entry_bytes + b.entry_bytes};
 }
 
-static struct value value_of(struct cursor cursor, const ZydisDecodedOperand *operand);
+static struct x86_value value_of(struct x86_point cursor, const ZydisDecodedOperand *operand);
 
-static struct value value_of_register(struct cursor cursor, ZydisRegister reg)
+static struct x86_value value_of_register(struct x86_point cursor, ZydisRegister reg)
 {
 	ZydisDecodedOperand operand = {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {reg}};
-	return reg ? value_of(cursor, &operand) : (struct value){0};
+	return reg ? value_of(cursor, &operand) : (struct x86_value){0};
 }
 
-static struct value address_of(struct cursor cursor, const ZydisDecodedOperandMem *memory)
+static struct x86_value address_of(struct x86_point cursor, const ZydisDecodedOperandMem *memory)
 {
 	if (memory->base == ZYDIS_REGISTER_RIP)
-		return (struct value){instruction_at(cursor)->target};
-	struct value scaled =
+		return (struct x86_value){instruction_at(cursor)->target};
+	struct x86_value scaled =
 		memory->scale > 1 ? unknown : value_of_register(cursor, memory->index);
 	return sum(sum(value_of_register(cursor, memory->base), scaled),
-		   (struct value){(uint64_t)memory->disp.value});
+		   (struct x86_value){(uint64_t)memory->disp.value});
 }
 
-static struct value result_of(struct cursor cursor, const struct x86_instruction *in)
+static struct x86_value result_of(struct x86_point cursor, const struct x86_instruction *in)
 {
 	const ZydisDecodedOperand *operands = in->operands;
 	switch (in->info.mnemonic) {
@@ -120,18 +120,19 @@ static struct value result_of(struct cursor cursor, const struct x86_instruction
 }
 
 // Its value just before the instruction at the cursor runs.
-static struct value value_of(struct cursor cursor, const ZydisDecodedOperand *operand)
+static struct x86_value value_of(struct x86_point cursor, const ZydisDecodedOperand *operand)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return (struct value){operand->imm.value.u};
+		return (struct x86_value){operand->imm.value.u};
 	if (++cursor.depth > MOST_DEPTH)
 		return unknown;
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !is_stack_slot(operand)) {
 		if (cursor.in_address || (operand->size != 32 && operand->size != 64))
 			return unknown;
 		cursor.in_address = true;
-		struct value address = address_of(cursor, &operand->mem);
-		return (struct value){.table = address.constant, .entry_bytes = operand->size / 8};
+		struct x86_value address = address_of(cursor, &operand->mem);
+		return (struct x86_value){.table = address.constant,
+					  .entry_bytes = operand->size / 8};
 	}
 	for (struct x86_instruction in; step_back(&cursor) && decode_at(cursor, &in);) {
 		if (writes(&in, operand))
@@ -150,7 +151,7 @@ static int slack_of(ZydisMnemonic branch, bool taken)
 }
 
 // The number of cases, from the range check that comes shortly before the jump; or 0.
-static uint32_t checked_count(struct cursor cursor)
+static uint32_t checked_count(struct x86_point cursor)
 {
 	int slack = -1;
 	struct x86_instruction in;
@@ -178,11 +179,11 @@ static uint32_t checked_count(struct cursor cursor)
 
 bool x86_find_table(const struct trail *trail, uint32_t jump, struct jump_table *table)
 {
-	struct cursor cursor = {trail, jump};
+	struct x86_point cursor = {trail, jump};
 	struct x86_instruction in;
 	if (!decode_at(cursor, &in))
 		return false;
-	struct value target = value_of(cursor, &in.operands[0]);
+	struct x86_value target = value_of(cursor, &in.operands[0]);
 	if (target.has_unknown || !target.table)
 		return false;
 	*table = (struct jump_table){target.table, target.constant, target.entry_bytes,

@@ -17,7 +17,7 @@ static struct {
 
 #define LOADED(function) ((__typeof__(&(function)))dlsym(shared.library, #function))
 
-struct transfer {
+struct download_progress {
 	const struct listener *listener;
 	const char *step;
 	uint64_t total_bytes;
@@ -25,7 +25,7 @@ struct transfer {
 
 static int show_progress(debuginfod_client *client, long done, long total)
 {
-	struct transfer *transfer = LOADED(debuginfod_get_user_data)(client);
+	struct download_progress *transfer = LOADED(debuginfod_get_user_data)(client);
 	if (done >= 0 && done < total) {
 		transfer->total_bytes = (uint64_t)total;
 		tell_progress(transfer->listener, transfer->step, (uint64_t)done, (uint64_t)total);
@@ -34,7 +34,7 @@ static int show_progress(debuginfod_client *client, long done, long total)
 }
 
 // Returns a descriptor, or a negative errno value.
-static int fetch(enum download_kind kind, struct bytes build_id, struct transfer *transfer,
+static int fetch(enum download_kind kind, struct bytes build_id, struct download_progress *transfer,
 		 char **path)
 {
 	debuginfod_client *client = LOADED(debuginfod_begin)();
@@ -64,7 +64,8 @@ static char *download_alone(enum download_kind kind, struct bytes build_id, cons
 	}
 	scoped_free char *step = xasprintf("Downloading symbols for %s", module);
 	char *path = NULL;
-	scoped_fd int fd = fetch(kind, build_id, &(struct transfer){listener, step}, &path);
+	scoped_fd int fd =
+		fetch(kind, build_id, &(struct download_progress){listener, step}, &path);
 	if (fd >= 0 || fd == -ENOENT)
 		return path;
 	shared.failed = true;

@@ -14,12 +14,12 @@ enum {
 	MOST_SEARCHED_BYTES = 32 << 20, // of debug information, which is otherwise read as needed
 };
 
-struct members {
+struct fold_members {
 	VEC(struct source_function) list;
 	struct map is_listed; // by full name
 };
 
-static void members_deinit(struct members *members)
+static void fold_members_deinit(struct fold_members *members)
 {
 	vec_deinit(&members->list);
 	map_deinit(&members->is_listed);
@@ -114,7 +114,7 @@ static bool is_own_function(struct folds *folds, struct dwarf_unit *unit,
 }
 
 // The variants of a constructor, and the copies of a function, read the same.
-static void add_member(struct members *members, struct binary *binary, const char *symbol)
+static void add_member(struct fold_members *members, struct binary *binary, const char *symbol)
 {
 	struct source_function member;
 	demangle(symbol, name_length_without_clones(symbol), &binary->strings, &member);
@@ -125,13 +125,14 @@ static void add_member(struct members *members, struct binary *binary, const cha
 
 static bool names_differ(struct binary *binary, struct symbol_run run)
 {
-	scoped(members) struct members members = {0};
+	scoped(fold_members) struct fold_members members = {0};
 	for (size_t i = 0; i < run.count && members.list.count < 2; i++)
 		add_member(&members, binary, run.first[i].name);
 	return members.list.count > 1;
 }
 
-static const char *joined_names(struct binary *binary, const struct members *members, bool in_full)
+static const char *joined_names(struct binary *binary, const struct fold_members *members,
+				bool in_full)
 {
 	scoped(buffer) struct buffer text = {0};
 	size_t count = members->list.count, most = in_full ? MOST_IN_FULL_NAME : MOST_IN_NAME;
@@ -161,7 +162,7 @@ void folds_rename(struct folds *folds, struct dwarf_unit *unit, uint64_t entry,
 	}
 	if (unit)
 		index_unit(folds, unit);
-	scoped(members) struct members members = {0};
+	scoped(fold_members) struct fold_members members = {0};
 	for (size_t i = 0; i < run.count; i++) {
 		if (is_own_function(folds, unit, &run.first[i], unit && folds->knows_all_units))
 			add_member(&members, binary, run.first[i].name);

@@ -25,7 +25,7 @@ static int32_t decode_call(const struct unwind_table *table, uint64_t address)
 	return distance;
 }
 
-struct call call_returning_to(struct unwind_table *table, uint64_t address)
+struct call_instruction call_returning_to(struct unwind_table *table, uint64_t address)
 {
 	int32_t kept = (int32_t)map_get(&table->call_by_return, address);
 	if (kept == KEPT_UNSEEN) {
@@ -33,11 +33,11 @@ struct call call_returning_to(struct unwind_table *table, uint64_t address)
 		map_put(&table->call_by_return, address, (uint32_t)kept);
 	}
 	if (kept == KEPT_NONE || kept == KEPT_OPAQUE)
-		return (struct call){kept == KEPT_NONE ? CALL_NONE : CALL_OPAQUE};
-	return (struct call){CALL_DIRECT, address + (uint64_t)kept};
+		return (struct call_instruction){kept == KEPT_NONE ? CALL_NONE : CALL_OPAQUE};
+	return (struct call_instruction){CALL_DIRECT, address + (uint64_t)kept};
 }
 
-struct search {
+struct tail_call_search {
 	struct unwind_table *table;
 	const struct function_range *callee;
 	uint64_t targets[MOST_SEARCHED_FUNCTIONS];
@@ -74,7 +74,7 @@ static bool frame_is_down(struct unwind_table *table, uint64_t address)
 	       row.cfa_offset == table->arch->entry_cfa_offset;
 }
 
-static void queue_tail_call(struct search *search, uint64_t target)
+static void queue_tail_call(struct tail_call_search *search, uint64_t target)
 {
 	for (size_t i = 0; i < search->target_count; i++) {
 		if (search->targets[i] == target)
@@ -89,7 +89,7 @@ static void queue_tail_call(struct search *search, uint64_t target)
 }
 
 // Every byte is tried as the start of a jump. That errs towards yes, and needs no disassembler.
-static bool jumps_to_callee(struct search *search, const struct function_range *function)
+static bool jumps_to_callee(struct tail_call_search *search, const struct function_range *function)
 {
 	struct unwind_table *table = search->table;
 	size_t size = MIN(function->end - function->start, (uint64_t)MOST_SEARCHED_BYTES);
@@ -113,7 +113,7 @@ static bool jumps_to_callee(struct search *search, const struct function_range *
 	return false;
 }
 
-static bool search_callee(struct search *search)
+static bool search_callee(struct tail_call_search *search)
 {
 	for (size_t i = 0; i < search->target_count; i++) {
 		struct function_range function;
@@ -135,7 +135,7 @@ bool call_can_reach(struct unwind_table *table, uint64_t target,
 	uint64_t pair = map_pair((uint32_t)target, callee ? (uint32_t)callee->end : 0);
 	uint32_t reaches = map_get(&table->reach_by_pair, pair);
 	if (reaches == MAP_NONE) {
-		reaches = search_callee(&(struct search){table, callee, {target}, 1});
+		reaches = search_callee(&(struct tail_call_search){table, callee, {target}, 1});
 		map_put(&table->reach_by_pair, pair, reaches);
 	}
 	return reaches;

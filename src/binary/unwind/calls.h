@@ -10,12 +10,12 @@ enum call_kind {
 	CALL_OPAQUE, // through a pointer: it may lead anywhere
 };
 
-struct call {
+struct call_instruction {
 	enum call_kind kind;
 	uint64_t target; // of a direct call
 };
 
-struct call call_returning_to(struct unwind_table *table, uint64_t address);
+struct call_instruction call_returning_to(struct unwind_table *table, uint64_t address);
 
 // Whether a direct call to `target` can end up running `callee`, by tail calls and jumps to cold
 // parts too. `callee` is NULL for code outside the module.

@@ -38,7 +38,7 @@ bool walk_on_by_prologue(struct walker *walker, const struct code_space *space,
 			 const struct stack_memory *memory, struct walk *walk)
 {
 	const struct unwind_arch *arch = walker->arch;
-	const struct site *site = &walk->site;
+	const struct pc_site *site = &walk->site;
 	uint8_t code[PROLOGUE_BYTES] = {0};
 	// What comes after the call is no part of the prologue.
 	size_t size = MIN(site->address - site->range.start, sizeof(code) - LONGEST_SUBTRACTION);

@@ -26,7 +26,7 @@ static const struct {
 	{"runtime.sigpanic0", ROW_INJECTED},
 };
 
-struct compilation {
+struct go_compilation {
 	struct unwind_table *table;
 	uint64_t start;
 	enum row_kind kind;
@@ -100,7 +100,7 @@ static struct unwind_row row_with_link(struct unwind_table *table, int32_t bytes
 // Otherwise it starts with the caller's frame pointer, and saves no other register.
 static void add_row(void *context, uint64_t address, int32_t bytes)
 {
-	const struct compilation *c = context;
+	const struct go_compilation *c = context;
 	const struct unwind_arch *arch = c->table->arch;
 	struct unwind_row row = {.kind = c->kind};
 	if (bytes < 0 || bytes > INT32_MAX - arch->entry_cfa_offset)
@@ -125,7 +125,7 @@ struct compiled_function compile_go_function(struct unwind_table *table, size_t 
 	if (!go_table_get(&table->go, index, &function))
 		return (struct compiled_function){0};
 	size_t first_row = table->rows.count;
-	struct compilation compilation = {table, function.start, kind_of(table, &function)};
+	struct go_compilation compilation = {table, function.start, kind_of(table, &function)};
 	uint64_t end = go_table_visit_frames(&table->go, &function, add_row, &compilation);
 	return (struct compiled_function){function.start, end, (uint32_t)first_row,
 					  (uint32_t)(table->rows.count - first_row)};

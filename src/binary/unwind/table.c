@@ -10,7 +10,7 @@ enum {
 	MOST_GENERAL_RULES = 1 << 14,
 };
 
-struct compilation {
+struct fde_compilation {
 	struct unwind_table *table;
 	const struct fde *fde;
 };
@@ -112,7 +112,7 @@ struct unwind_row unwind_table_compile(struct unwind_table *table, const struct 
 
 static void add_row(void *context, uint64_t address, const struct cfi_rules *rules)
 {
-	const struct compilation *c = context;
+	const struct fde_compilation *c = context;
 	struct unwind_row row = unwind_table_compile(c->table, rules, c->fde->return_register,
 						     c->fde->is_signal_frame);
 	vec_push(&c->table->rows, (struct placed_row){(uint32_t)(address - c->fde->start), row});
@@ -125,7 +125,7 @@ static struct compiled_function compile_function(struct unwind_table *table, siz
 	size_t first_row = table->rows.count;
 	if (eh_frame_get(&table->frames, entry, &fde) && fde.end - fde.start <= UINT32_MAX &&
 	    (table->arch->link || fde.return_register == table->arch->pc) &&
-	    cfi_run(&fde, add_row, &(struct compilation){table, &fde}))
+	    cfi_run(&fde, add_row, &(struct fde_compilation){table, &fde}))
 		return (struct compiled_function){fde.start, fde.end, (uint32_t)first_row,
 						  (uint32_t)(table->rows.count - first_row)};
 	table->rows.count = first_row;

@@ -16,10 +16,10 @@ enum {
 };
 
 // A possible next frame.
-struct caller {
+struct candidate_frame {
 	struct unwind_regs regs;
 	uint64_t slot;
-	struct site site;
+	struct pc_site site;
 };
 
 struct stride {
@@ -47,7 +47,7 @@ void walk_deinit(struct walk *walk)
 // Three return addresses follow no call: the kernel's, to a signal trampoline; makecontext's, to
 // the first byte of the function that ends a fiber; and Go's, to the second instruction of the one
 // that ends a goroutine. Returns whether the site is one of them.
-static bool recognize_trampoline(struct site *site)
+static bool recognize_trampoline(struct pc_site *site)
 {
 	if (site->row.kind == ROW_SIGNAL ||
 	    (site->row.kind == ROW_ROOT &&
@@ -61,7 +61,7 @@ static bool recognize_trampoline(struct site *site)
 	return true;
 }
 
-static void describe_site(const struct code_space *space, struct site *site)
+static void describe_site(const struct code_space *space, struct pc_site *site)
 {
 	// A call may be its function's last instruction, so look inside it rather than after it.
 	uint64_t inside = site->pc - site->is_return;
@@ -90,26 +90,27 @@ static void describe_site(const struct code_space *space, struct site *site)
 		site->frame = space->frame_at(space->context, inside);
 }
 
-static inline bool site_is(const struct site *site, uint64_t version, uint64_t pc, bool is_return)
+static inline bool site_is(const struct pc_site *site, uint64_t version, uint64_t pc,
+			   bool is_return)
 {
 	return site->pc == pc && site->version == version && site->is_return == is_return;
 }
 
-static __attribute__((noinline)) const struct site *
-add_site(struct site *set, const struct code_space *space, uint64_t pc, bool is_return)
+static __attribute__((noinline)) const struct pc_site *
+add_site(struct pc_site *set, const struct code_space *space, uint64_t pc, bool is_return)
 {
 	memmove(set + 1, set, (SITES_PER_SET - 1) * sizeof(*set));
-	*set = (struct site){.pc = pc, .version = space->version, .is_return = is_return};
+	*set = (struct pc_site){.pc = pc, .version = space->version, .is_return = is_return};
 	describe_site(space, set);
 	return set;
 }
 
 // Describing a site again costs as much as a whole stack, so those that collide are kept.
-static inline const struct site *site_at(struct walker *walker, const struct code_space *space,
-					 uint64_t pc, bool is_return)
+static inline const struct pc_site *site_at(struct walker *walker, const struct code_space *space,
+					    uint64_t pc, bool is_return)
 {
 	size_t sets = CACHED_SITES / SITES_PER_SET;
-	struct site *set = &walker->cache[hash_u64(pc + space->version) % sets * SITES_PER_SET];
+	struct pc_site *set = &walker->cache[hash_u64(pc + space->version) % sets * SITES_PER_SET];
 	for (size_t i = 0; i < SITES_PER_SET; i++) {
 		if (site_is(&set[i], space->version, pc, is_return))
 			return &set[i];
@@ -117,7 +118,7 @@ static inline const struct site *site_at(struct walker *walker, const struct cod
 	return add_site(set, space, pc, is_return);
 }
 
-static bool can_be_caller(const struct site *site, const struct site *callee, bool wary)
+static bool can_be_caller(const struct pc_site *site, const struct pc_site *callee, bool wary)
 {
 	if (site->call.kind != CALL_DIRECT || !wary)
 		return site->call.kind != CALL_NONE;
@@ -127,11 +128,11 @@ static bool can_be_caller(const struct site *site, const struct site *callee, bo
 
 // Finishes a caller whose registers a step has given.
 static enum walk_end vet_caller(const struct stride *s, enum evaluation stepped, bool wary,
-				struct caller *caller)
+				struct candidate_frame *caller)
 {
 	if (stepped != EVALUATED)
 		return stepped == EVALUATION_LACKS_MEMORY ? WALK_COPY_ENDED : WALK_BAD_FRAME;
-	const struct site *callee = &s->walk->site;
+	const struct pc_site *callee = &s->walk->site;
 	uint64_t *pc = &caller->regs.values[s->walker->arch->pc];
 	*pc &= s->walker->arch->address_mask;
 	caller->site = *site_at(s->walker, s->space, *pc, !row_interrupts(&callee->row));
@@ -139,14 +140,15 @@ static enum walk_end vet_caller(const struct stride *s, enum evaluation stepped,
 }
 
 // How far into the callee its pc would be, if this were its caller. The smaller, the likelier.
-static uint64_t distance_from_call(const struct caller *caller, const struct site *callee)
+static uint64_t distance_from_call(const struct candidate_frame *caller,
+				   const struct pc_site *callee)
 {
 	if (caller->site.call.kind != CALL_DIRECT || caller->site.table != callee->table)
 		return STUB_BYTES;
 	return callee->address - caller->site.call.target;
 }
 
-static bool find_caller_on_entry(const struct stride *s, struct caller *caller)
+static bool find_caller_on_entry(const struct stride *s, struct candidate_frame *caller)
 {
 	enum evaluation stepped = step_on_entry(s->walker->arch, s->memory, &s->walk->regs,
 						&caller->regs, &caller->slot);
@@ -155,17 +157,17 @@ static bool find_caller_on_entry(const struct stride *s, struct caller *caller)
 
 // Once a function has made a call, the link register points into that function. So if it points
 // outside interrupted code without rules, such as the vDSO or a stub, it is the way back.
-static bool find_linked_caller(const struct stride *s, struct caller *caller)
+static bool find_linked_caller(const struct stride *s, struct candidate_frame *caller)
 {
-	const struct site *callee = &s->walk->site;
+	const struct pc_site *callee = &s->walk->site;
 	return s->walker->arch->link && !callee->is_return && find_caller_on_entry(s, caller) &&
 	       (caller->site.table != callee->table || caller->site.range.has_rules);
 }
 
 // For interrupted code without rules that has pushed nothing: stubs, and leaves in assembly.
-static bool find_bare_caller(const struct stride *s, struct caller *caller)
+static bool find_bare_caller(const struct stride *s, struct candidate_frame *caller)
 {
-	const struct site *callee = &s->walk->site;
+	const struct pc_site *callee = &s->walk->site;
 	if (callee->is_return || !callee->table)
 		return false;
 	if (!find_caller_on_entry(s, caller) || caller->site.call.kind != CALL_DIRECT ||
@@ -179,9 +181,10 @@ static bool find_bare_caller(const struct stride *s, struct caller *caller)
 }
 
 // `framed` is the caller that the frame pointer leads to, if any.
-static bool has_no_frame(const struct stride *s, const struct caller *framed, struct caller *bare)
+static bool has_no_frame(const struct stride *s, const struct candidate_frame *framed,
+			 struct candidate_frame *bare)
 {
-	const struct site *callee = &s->walk->site;
+	const struct pc_site *callee = &s->walk->site;
 	if (find_linked_caller(s, bare))
 		return !framed || bare->site.pc != framed->site.pc;
 	if (!find_bare_caller(s, bare))
@@ -191,7 +194,8 @@ static bool has_no_frame(const struct stride *s, const struct caller *framed, st
 		!starts_frame_between(callee->table, bare->site.call.target, callee->address));
 }
 
-static enum walk_end find_caller_without_rules(const struct stride *s, struct caller *caller)
+static enum walk_end find_caller_without_rules(const struct stride *s,
+					       struct candidate_frame *caller)
 {
 	const struct unwind_arch *arch = s->walker->arch;
 	const struct walk *walk = s->walk;
@@ -202,7 +206,7 @@ static enum walk_end find_caller_without_rules(const struct stride *s, struct ca
 	enum evaluation stepped =
 		step_by_frame_pointer(arch, s->memory, &walk->regs, &caller->regs, &caller->slot);
 	enum walk_end end = vet_caller(s, stepped, true, caller);
-	struct caller bare;
+	struct candidate_frame bare;
 	bool is_bare = has_no_frame(s, end == WALK_CONTINUE ? caller : NULL, &bare);
 	if (is_bare)
 		*caller = bare;
@@ -215,14 +219,15 @@ static enum walk_end find_caller_without_rules(const struct stride *s, struct ca
 
 // The frame pointer is not the function's own if it has yet to set it, or never does. It then leads
 // to a call of some other function.
-static enum walk_end find_caller_across_stacks(const struct stride *s, struct caller *caller)
+static enum walk_end find_caller_across_stacks(const struct stride *s,
+					       struct candidate_frame *caller)
 {
 	enum evaluation stepped = step_to_any_stack(s->walker->arch, s->memory, &s->walk->regs,
 						    &caller->regs, &caller->slot);
 	enum walk_end end = vet_caller(s, stepped, false, caller);
 	if (end == WALK_COPY_ENDED)
 		return end;
-	const struct site *callee = &s->walk->site, *site = &caller->site;
+	const struct pc_site *callee = &s->walk->site, *site = &caller->site;
 	bool is_its_call = end == WALK_CONTINUE && site->call.kind == CALL_DIRECT &&
 			   site->table == callee->table && site->call.target == callee->range.start;
 	if (is_its_call && s->walker->arch->link)
@@ -230,9 +235,9 @@ static enum walk_end find_caller_across_stacks(const struct stride *s, struct ca
 	return is_its_call ? WALK_CONTINUE : WALK_NO_RULE;
 }
 
-static enum walk_end find_caller(const struct stride *s, bool wary, struct caller *caller)
+static enum walk_end find_caller(const struct stride *s, bool wary, struct candidate_frame *caller)
 {
-	const struct site *site = &s->walk->site;
+	const struct pc_site *site = &s->walk->site;
 	if (site->row.kind == ROW_ROOT)
 		return WALK_ROOT;
 	if (site->row.kind == ROW_NONE)
@@ -248,7 +253,7 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct calle
 	return vet_caller(s, stepped, wary, caller);
 }
 
-static void enter(struct walk *walk, const struct caller *caller)
+static void enter(struct walk *walk, const struct candidate_frame *caller)
 {
 	walk->regs = caller->regs;
 	walk->site = caller->site;
@@ -294,7 +299,7 @@ static void take_plain_steps(const struct stride *s, struct walk *walk)
 		uint64_t pc;
 		memcpy(&pc, frame + row.slots[0] * WORD_BYTES, sizeof(pc));
 		pc &= arch->address_mask;
-		const struct site *site = site_at(s->walker, s->space, pc, true);
+		const struct pc_site *site = site_at(s->walker, s->space, pc, true);
 		if (site->call.kind == CALL_NONE)
 			break;
 		// Which registers a function saves cannot be predicted, so this does not branch.
@@ -334,7 +339,7 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 			take_plain_steps(&stride, walk);
 		if (walk->frames.count >= WALK_MOST_FRAMES)
 			return WALK_TOO_DEEP;
-		struct caller caller;
+		struct candidate_frame caller;
 		enum walk_end end = find_caller(&stride, wary, &caller);
 		if (end != WALK_CONTINUE)
 			return end;
@@ -349,7 +354,7 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
 		     uint64_t return_address)
 {
-	const struct site *site = site_at(walker, space, return_address, true);
+	const struct pc_site *site = site_at(walker, space, return_address, true);
 	return site->range.has_rules && site->table == walk->site.table &&
 	       site->range.start == walk->site.range.start;
 }
@@ -357,7 +362,7 @@ bool walk_stopped_in(struct walker *walker, const struct code_space *space, cons
 bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,
 			    uint64_t other_pc)
 {
-	const struct site *site = site_at(walker, space, pc, false);
+	const struct pc_site *site = site_at(walker, space, pc, false);
 	uint64_t other_address = site->address + (other_pc - pc);
 	return site->range.has_rules && other_address >= site->range.start &&
 	       other_address < site->range.end;
@@ -366,8 +371,8 @@ bool walker_in_one_function(struct walker *walker, const struct code_space *spac
 bool walker_call_leads_to(struct walker *walker, const struct code_space *space,
 			  uint64_t return_address, uint64_t pc)
 {
-	struct site callee = *site_at(walker, space, pc, false);
-	const struct site *caller = site_at(walker, space, return_address, true);
+	struct pc_site callee = *site_at(walker, space, pc, false);
+	const struct pc_site *caller = site_at(walker, space, return_address, true);
 	return caller->call.kind == CALL_DIRECT && can_be_caller(caller, &callee, true);
 }
 

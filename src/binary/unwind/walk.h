@@ -30,12 +30,12 @@ struct code_space {
 };
 
 // All that a walk needs to know about one pc.
-struct site {
+struct pc_site {
 	uint64_t pc, version;
 	struct unwind_row row;
 	uint32_t frame;
 	bool is_return, is_mapped;
-	struct call call; // that returns here
+	struct call_instruction call; // that returns here
 	struct unwind_table *table;
 	uint64_t address;
 	struct function_range range;
@@ -43,7 +43,7 @@ struct site {
 
 struct walker {
 	const struct unwind_arch *arch;
-	struct site *cache;
+	struct pc_site *cache;
 };
 
 struct walk_frame {
@@ -56,7 +56,7 @@ struct walk {
 	VEC(struct walk_frame) frames; // innermost first
 	// Of the last frame:
 	struct unwind_regs regs;
-	struct site site;
+	struct pc_site site;
 	bool found_by_frame_pointer;
 };
 

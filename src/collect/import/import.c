@@ -25,7 +25,7 @@ struct importer {
 	struct trace_writer *trace;
 	struct perf_file file;
 	struct provenance provenance;
-	struct ordering ordering;
+	struct time_ordering ordering;
 	struct modules modules;
 	struct stacks stacks;
 	struct recorded_files files;
@@ -283,7 +283,7 @@ static void importer_connect(struct importer *im)
 	provenance_init(&im->provenance, &im->file.facts, im->file.main_fd);
 	modules_init(&im->modules, im->trace, NULL);
 	stacks_init(&im->stacks, &im->modules);
-	im->ordering = (struct ordering){take_record, im};
+	im->ordering = (struct time_ordering){take_record, im};
 	im->files = (struct recorded_files){&im->modules, &im->file.facts, &im->provenance,
 					    .search.listener = im->plan->listener};
 	im->kernel = (struct recorded_kernel){&im->stacks, &im->files};

@@ -5,7 +5,7 @@
 
 enum { MOST_WAITING_BYTES = 1 << 29 };
 
-void ordering_deinit(struct ordering *ordering)
+void ordering_deinit(struct time_ordering *ordering)
 {
 	vec_for_each(entry, &ordering->waiting)
 		free((void *)entry->record.body.data);
@@ -24,7 +24,7 @@ static size_t cost_of(const struct timed_record *entry)
 }
 
 // Delivers the oldest, until the rest are after the time and fit into the bytes.
-static void release(struct ordering *o, uint64_t until_ns, size_t kept_bytes)
+static void release(struct time_ordering *o, uint64_t until_ns, size_t kept_bytes)
 {
 	vec_sort_stable(&o->waiting, compare_times);
 	size_t kept = 0;
@@ -40,7 +40,7 @@ static void release(struct ordering *o, uint64_t until_ns, size_t kept_bytes)
 	o->waiting.count = kept;
 }
 
-void ordering_add(struct ordering *o, struct timed_record record)
+void ordering_add(struct time_ordering *o, struct timed_record record)
 {
 	if (!record.time_ns) {
 		o->deliver(o->context, &record);
@@ -54,13 +54,13 @@ void ordering_add(struct ordering *o, struct timed_record record)
 		release(o, 0, MOST_WAITING_BYTES / 2);
 }
 
-void ordering_end_round(struct ordering *o)
+void ordering_end_round(struct time_ordering *o)
 {
 	release(o, o->settled_ns, SIZE_MAX);
 	o->settled_ns = o->newest_ns;
 }
 
-void ordering_finish(struct ordering *o)
+void ordering_finish(struct time_ordering *o)
 {
 	release(o, UINT64_MAX, 0);
 }

@@ -14,14 +14,14 @@
 enum { MAGIC_BYTES = 8, PIPE_HEADER_BYTES = 16, MOST_SECTION_BYTES = 1 << 26 };
 enum { MOST_PARTS = 4096, RECORDS_IN_TURN = 64 };
 
-struct section {
+struct file_section {
 	uint64_t offset, size;
 };
 
 struct file_header {
 	char magic[MAGIC_BYTES];
 	uint64_t size, entry_bytes;
-	struct section events, records, unused;
+	struct file_section events, records, unused;
 	uint64_t features[FEATURES / 64];
 };
 _Static_assert(sizeof(struct file_header) == 104, "this layout is perf's");
@@ -54,7 +54,8 @@ static struct error *error_bad_header(void)
 			       "copy the file again, or record it again");
 }
 
-static bool read_section(const struct perf_file *file, struct section section, struct buffer *out)
+static bool read_section(const struct perf_file *file, struct file_section section,
+			 struct buffer *out)
 {
 	if (section.size > MOST_SECTION_BYTES)
 		return false;
@@ -67,13 +68,13 @@ static bool read_section(const struct perf_file *file, struct section section, s
 static struct error *read_events(struct perf_file *file, const struct file_header *header)
 {
 	scoped(buffer) struct buffer entries = {0}, ids = {0};
-	if (header->entry_bytes < PERF_ATTR_SIZE_VER0 + sizeof(struct section) ||
+	if (header->entry_bytes < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) ||
 	    !read_section(file, header->events, &entries))
 		return error_bad_header();
 	for (struct reader in = reader_of(entries.data, entries.size); in.left;) {
 		struct reader attributes =
-			reader_slice(&in, header->entry_bytes - sizeof(struct section));
-		struct section section = {.offset = reader_le64(&in)};
+			reader_slice(&in, header->entry_bytes - sizeof(struct file_section));
+		struct file_section section = {.offset = reader_le64(&in)};
 		section.size = reader_le64(&in);
 		if (in.overrun || !read_section(file, section, &ids))
 			return error_bad_header();
@@ -102,7 +103,7 @@ static bool read_features(struct perf_file *file, const struct file_header *head
 	uint64_t entry = header->records.offset + header->records.size;
 	bool is_whole = true;
 	for (unsigned feature = 0; feature < FEATURES; feature++) {
-		struct section section;
+		struct file_section section;
 		if (!has_feature(header, feature))
 			continue;
 		if (!read_at(file->parts.items->stream.input.fd, &section, sizeof(section), entry))

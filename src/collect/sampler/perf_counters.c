@@ -20,12 +20,12 @@ enum {
 	LEAST_GAP_PERCENT = 1,
 };
 
-struct reading {
+struct counter_reading {
 	uint64_t count, enabled_ns, running_ns, lost;
 };
 
-static void write_event(struct trace_writer *trace, const struct counter *counter,
-			struct reading reading, bool has_count)
+static void write_event(struct trace_writer *trace, const struct event_counter *counter,
+			struct counter_reading reading, bool has_count)
 {
 	const struct perf_event_attr *attr = &counter->attr;
 	struct trace_event event = {
@@ -68,7 +68,7 @@ struct error *perf_counters_init(struct perf_counters *c, const struct sampling_
 	scoped(buffer) struct buffer missing = {0};
 	for (uint32_t i = 0; i < plan->events.count; i++) {
 		const struct planned_event *event = &plan->events.items[i];
-		struct counter counter = {i + 1, event, attr_like_timer(plan, timer, event)};
+		struct event_counter counter = {i + 1, event, attr_like_timer(plan, timer, event)};
 		struct error *err = event_probe(event, &counter.attr, &counter.is_everywhere);
 		if (err && !event->is_optional)
 			return err;
@@ -80,7 +80,7 @@ struct error *perf_counters_init(struct perf_counters *c, const struct sampling_
 		// One of a later run has had no counter until then.
 		if (!err && event->run >= plan->run)
 			write_event(recorder->trace, &counter,
-				    (struct reading){.enabled_ns = event->run > plan->run},
+				    (struct counter_reading){.enabled_ns = event->run > plan->run},
 				    !event->period);
 		error_free(err);
 	}
@@ -107,7 +107,7 @@ void perf_counters_deinit(struct perf_counters *c)
 static int open_counter(struct perf_counters *c, uint32_t index, pid_t tid,
 			const struct cpu_ring *ring, int *fd)
 {
-	const struct counter *counter = &c->list.items[index];
+	const struct event_counter *counter = &c->list.items[index];
 	*fd = event_open(counter->planned, counter->attr, tid, ring->cpu, -1);
 	if (*fd < 0)
 		return event_is_absent(errno) ? 0 : errno;
@@ -149,21 +149,21 @@ void perf_counters_switch(const struct perf_counters *c, bool on)
 	}
 }
 
-struct counter *perf_counters_find(const struct perf_counters *c, uint64_t kernel_id)
+struct event_counter *perf_counters_find(const struct perf_counters *c, uint64_t kernel_id)
 {
 	uint32_t index = map_get(&c->counter_by_kernel_id, kernel_id);
 	return index == MAP_NONE ? NULL : &c->list.items[index];
 }
 
-static struct reading read_one(int fd)
+static struct counter_reading read_one(int fd)
 {
-	struct reading reading = {0};
-	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){0};
+	struct counter_reading reading = {0};
+	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct counter_reading){0};
 }
 
 // An event's own time enabled grows while its thread runs on any CPU, so the clock stands in for
 // it. On a hybrid CPU, cores that lack the event are then left out rather than scaled for.
-static void read_all(const struct perf_counters *c, struct reading *sums)
+static void read_all(const struct perf_counters *c, struct counter_reading *sums)
 {
 	for (size_t row = 0; row < c->fds.count; row += c->list.count + 1) {
 		uint64_t clock_ns = read_one(c->fds.items[row]).running_ns;
@@ -171,7 +171,7 @@ static void read_all(const struct perf_counters *c, struct reading *sums)
 			int fd = c->fds.items[row + 1 + i];
 			if (fd < 0)
 				continue;
-			struct reading reading = read_one(fd);
+			struct counter_reading reading = read_one(fd);
 			sums[i].count += reading.count;
 			sums[i].lost += reading.lost;
 			sums[i].running_ns += reading.running_ns;
@@ -186,7 +186,7 @@ void perf_counters_tick(struct perf_counters *c, int64_t now_ns)
 {
 	if (!c->list.count || now_ns < c->next_reading_ns)
 		return;
-	scoped_free struct reading *sums = xcalloc(c->list.count, sizeof(*sums));
+	scoped_free struct counter_reading *sums = xcalloc(c->list.count, sizeof(*sums));
 	read_all(c, sums);
 	for (size_t i = 0; i < c->list.count; i++)
 		write_event(c->recorder->trace, &c->list.items[i], sums[i],
@@ -195,8 +195,8 @@ void perf_counters_tick(struct perf_counters *c, int64_t now_ns)
 		now_ns + MAX(READING_PERIOD_NS, (monotonic_ns() - now_ns) * READING_FRACTION);
 }
 
-static void book_gap(struct recorder *recorder, const struct counter *counter,
-		     struct reading reading, int64_t now_ns)
+static void book_gap(struct recorder *recorder, const struct event_counter *counter,
+		     struct counter_reading reading, int64_t now_ns)
 {
 	uint64_t gap = reading.count - MIN(reading.count, counter->sampled);
 	uint64_t least = MAX(reading.count / 100 * LEAST_GAP_PERCENT,
@@ -223,7 +223,7 @@ static void book_gap(struct recorder *recorder, const struct counter *counter,
 
 uint64_t perf_counters_finish(struct perf_counters *c, int64_t now_ns)
 {
-	scoped_free struct reading *sums = xcalloc(c->list.count, sizeof(*sums));
+	scoped_free struct counter_reading *sums = xcalloc(c->list.count, sizeof(*sums));
 	read_all(c, sums);
 	uint64_t lost = 0;
 	for (size_t i = 0; i < c->list.count; i++) {

@@ -3,7 +3,7 @@
 
 #include "collect/sampler/perf_events.h"
 
-struct counter {
+struct event_counter {
 	uint32_t id; // in the trace
 	const struct planned_event *planned;
 	struct perf_event_attr attr; // but for its encoding
@@ -14,7 +14,7 @@ struct counter {
 // Zero has none.
 struct perf_counters {
 	struct recorder *recorder;
-	VEC(struct counter) list;
+	VEC(struct event_counter) list;
 	struct perf_event_attr clock_attr;
 	// A row for each thread and CPU: an idle event that tells for how long counting was on, and
 	// then each counter, or -1 where that CPU lacks it.
@@ -33,7 +33,7 @@ void perf_counters_deinit(struct perf_counters *counters);
 int perf_counters_add(struct perf_counters *counters, const struct perf_events *events, pid_t tid);
 void perf_counters_switch(const struct perf_counters *counters, bool on);
 // The one that took a sample; NULL for a timer.
-struct counter *perf_counters_find(const struct perf_counters *counters, uint64_t kernel_id);
+struct event_counter *perf_counters_find(const struct perf_counters *counters, uint64_t kernel_id);
 
 // Writes their coverage so far now and then, for a collection that does not get to its end.
 void perf_counters_tick(struct perf_counters *counters, int64_t now_ns);

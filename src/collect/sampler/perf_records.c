@@ -90,7 +90,7 @@ static void record_precise(struct recorder *r, struct live_thread *thread,
 
 static void take_sample(struct perf_tracker *t, const struct ring_record *record)
 {
-	struct counter *counter = perf_counters_find(t->counters, record->event_id);
+	struct event_counter *counter = perf_counters_find(t->counters, record->event_id);
 	struct perf_sample decoded;
 	// The samples of both timers and of switches have the same fields.
 	if (!perf_decode_sample(counter ? &counter->attr : &t->events->attrs[ROLE_STEADY],

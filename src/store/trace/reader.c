@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
-struct scan {
+struct block_scan {
 	int fd;
 	uint64_t size;
 	// Forged headers could otherwise make the search for a good block quadratic.
@@ -19,7 +19,7 @@ struct scan {
 	struct buffer block, plain;
 };
 
-static void scan_deinit(struct scan *scan)
+static void block_scan_deinit(struct block_scan *scan)
 {
 	buffer_deinit(&scan->block);
 	buffer_deinit(&scan->plain);
@@ -44,7 +44,7 @@ static struct error *read_header(int fd, struct trace_health *health)
 }
 
 // The size of the intact block at `offset`, with its payload; 0 if there is none.
-static size_t load_block(struct scan *scan, uint64_t offset, struct bytes *payload)
+static size_t load_block(struct block_scan *scan, uint64_t offset, struct bytes *payload)
 {
 	struct trace_block header;
 	if (!read_at(scan->fd, &header, sizeof(header), offset))
@@ -69,7 +69,7 @@ static size_t load_block(struct scan *scan, uint64_t offset, struct bytes *paylo
 	return size;
 }
 
-static uint64_t next_marker(struct scan *scan, uint64_t from)
+static uint64_t next_marker(struct block_scan *scan, uint64_t from)
 {
 	const size_t marker_bytes = strlen(TRACE_BLOCK_MARKER);
 	char window[4096];
@@ -94,8 +94,8 @@ struct error *trace_read(int fd, const struct trace_layout *const *layouts, trac
 	*health = (struct trace_health){.read_bytes = (uint64_t)status.st_size};
 	TRY(read_header(fd, health));
 
-	scoped(scan) struct scan scan = {fd, health->read_bytes,
-					 8 * (health->read_bytes + TRACE_MOST_BLOCK_BYTES)};
+	scoped(block_scan) struct block_scan scan = {
+		fd, health->read_bytes, 8 * (health->read_bytes + TRACE_MOST_BLOCK_BYTES)};
 	uint64_t intact_end = MIN(sizeof(struct trace_header), scan.size);
 	for (uint64_t offset = intact_end, plain_bytes = 0; offset < scan.size;) {
 		struct bytes payload;

@@ -11,7 +11,7 @@
 
 #include <linux/perf_event.h>
 
-struct listing {
+struct event_listing {
 	const struct pmu_machine *machine;
 	event_visitor *visit;
 	void *context;
@@ -21,7 +21,7 @@ struct listing {
 
 static void list_one(void *context, const char *name, const char *description)
 {
-	struct listing *listing = context;
+	struct event_listing *listing = context;
 	scoped_free char *folded = xstrdup(name);
 	for (char *letter = folded; *letter; letter++)
 		*letter = name_fold(*letter);
@@ -32,14 +32,14 @@ static void list_one(void *context, const char *name, const char *description)
 			       &(struct listed_event){name, description, listing->source});
 }
 
-static void list_if_basic(struct listing *listing, const char *name, const char *description)
+static void list_if_basic(struct event_listing *listing, const char *name, const char *description)
 {
 	struct planned_event event = {0};
 	if (encode_basic_event(listing->machine, name, &event))
 		list_one(listing, name, description);
 }
 
-static void list_common(struct listing *listing)
+static void list_common(struct event_listing *listing)
 {
 	for (size_t i = 0; i < common_event_count; i++) {
 		const struct common_event *event = &common_events[i];
@@ -56,7 +56,7 @@ static void list_common(struct listing *listing)
 	}
 }
 
-static void list_pmu(struct listing *listing, const char *pmu)
+static void list_pmu(struct event_listing *listing, const char *pmu)
 {
 	scoped(file_names) struct file_names events =
 		pmu_machine_folder(listing->machine, PMU_DEVICES "/%s/events", pmu);
@@ -69,7 +69,7 @@ static void list_pmu(struct listing *listing, const char *pmu)
 	}
 }
 
-static void list_cpu(struct listing *listing)
+static void list_cpu(struct event_listing *listing)
 {
 	const struct pmu_machine *machine = listing->machine;
 	listing->source = SOURCE_CPU;
@@ -82,7 +82,7 @@ static void list_cpu(struct listing *listing)
 		list_pmu(listing, machine->cores[i].name);
 }
 
-static void list_other_pmus(struct listing *listing)
+static void list_other_pmus(struct event_listing *listing)
 {
 	const struct pmu_machine *machine = listing->machine;
 	listing->source = SOURCE_OTHER_PMU;
@@ -98,7 +98,7 @@ static void list_other_pmus(struct listing *listing)
 	}
 }
 
-static void list_tracepoints(struct listing *listing)
+static void list_tracepoints(struct event_listing *listing)
 {
 	const struct pmu_machine *machine = listing->machine;
 	listing->source = SOURCE_TRACEPOINT;
@@ -121,7 +121,7 @@ static void list_tracepoints(struct listing *listing)
 
 void pmu_list_events(const struct pmu_machine *machine, event_visitor *visit, void *context)
 {
-	struct listing listing = {.machine = machine, .visit = visit, .context = context};
+	struct event_listing listing = {.machine = machine, .visit = visit, .context = context};
 	list_common(&listing);
 	list_cpu(&listing);
 	list_other_pmus(&listing);

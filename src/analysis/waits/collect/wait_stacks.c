@@ -66,7 +66,7 @@ static uint64_t callee_before(struct live_process *process, uint64_t return_addr
 	uint64_t inside = 0;
 	if (!space.locate(space.context, return_address - 1, &table, &inside) || !table)
 		return 0;
-	struct call call = call_returning_to(table, inside + 1);
+	struct call_instruction call = call_returning_to(table, inside + 1);
 	uint8_t first_bytes[STUB_MOST_BYTES];
 	if (call.kind != CALL_DIRECT ||
 	    !elf_image_read(table->frames.image, call.target, first_bytes, sizeof(first_bytes)) ||
