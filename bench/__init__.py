@@ -1,1 +1,1 @@
-"""Benchmarks of Kelvin beside perf. docs/performance.md explains the method."""
+"""Benchmarks of Kelvin beside perf. README.md here explains the method."""
