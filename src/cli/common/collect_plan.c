@@ -84,6 +84,7 @@ static struct event_request event_request_of(const struct arguments *arguments)
 {
 	return (struct event_request){
 		.config = argument_text(arguments, KNOB_EVENT_CONFIG),
+		.is_of_events = collect_type_base(arguments->type)->is_of_events,
 		.wants_counters = wants_counters(arguments),
 		.may_run_again = argument_flag(arguments, OPTION_MULTIPLE_RUNS) &&
 				 !obstacle_to_more_runs(arguments),

@@ -15,6 +15,7 @@ enum {
 // What the user asked for. Only the machine that collects can turn it into a plan.
 struct event_request {
 	const char *config;  // as of -knob event-config; or NULL
+	bool is_of_events;   // the type of collection is, and has events of its own
 	bool wants_counters; // hotspots with cycles and instructions, where there are counters
 	bool may_run_again;  // rather than have events take turns on the counters
 };

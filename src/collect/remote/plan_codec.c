@@ -56,6 +56,7 @@ static void carry_plan(struct carrier *c, struct session_plan *plan, struct remo
 	CARRY(c, plan->slow_fps);
 	CARRY(c, plan->fast_fps);
 	carry_text(c, &plan->events.config);
+	carry_flag(c, &plan->events.is_of_events);
 	carry_flag(c, &plan->events.wants_counters);
 	carry_flag(c, &plan->events.may_run_again);
 }

@@ -35,7 +35,7 @@ static struct error *choose_events(struct session_plan *session, struct event_no
 {
 	const char *type = session->analysis, *config = session->events.config;
 	struct event_plan *plan = &session->sampling.events;
-	bool is_of_time = strcmp(type, "hotspots") == 0 || strcmp(type, "threading") == 0;
+	bool is_of_time = !session->events.is_of_events;
 	if (strcmp(type, "runsa") == 0 || (is_of_time && config)) {
 		pmu_plan_analysis("runsa", plan, &notes->cpu_model);
 		return pmu_plan_events(config ?: DEFAULT_EVENTS, plan);
