@@ -142,7 +142,7 @@ struct error *ask_if_paused(const struct result_folder *folder, bool *is_paused)
 {
 	scoped_free char *status = NULL;
 	TRY(send_if_collecting(folder, CONTROL_STATUS, NULL, &status));
-	*is_paused = strstr(status, CONTROL_STATE_PAUSED);
+	*is_paused = status && strstr(status, CONTROL_STATE_PAUSED);
 	return NULL;
 }
 

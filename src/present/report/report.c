@@ -48,6 +48,7 @@ static struct error *choose_variant(const struct report_options *options,
 				    const struct report_type **type)
 {
 	bool compares = options->input_count > 1;
+	const char *name = options->type->name;
 	*type = options->type;
 	if (options->input_count > MOST_COMPARED)
 		return error_with_hint(
@@ -66,7 +67,7 @@ static struct error *choose_variant(const struct report_options *options,
 		*type = by_address ? (*type)->assembly_variant : (*type)->source_variant;
 	if (!*type)
 		return error_with_hint(
-			error_usage("the %s report cannot %s", options->type->name,
+			error_usage("the %s report cannot %s", name,
 				    compares ? "compare results" : "show a -source-object"),
 			"use '-report hotspots'");
 	return NULL;

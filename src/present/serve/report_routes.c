@@ -178,7 +178,9 @@ struct error *answer_report(const struct api_call *call, json_t *out)
 	scoped(asked_report) struct asked_report asked = {0};
 	const char *name = request_text(request, "report") ?: hotspots_report.name;
 	TRY(refuse_empty_value("-report", name, false));
-	TRY(is_question(name) ? refuse_question() : report_type_find(name, &type));
+	if (is_question(name))
+		return refuse_question();
+	TRY(report_type_find(name, &type));
 	TRY(read_call(call, type, &asked, out));
 	double rows = USUAL_ROWS;
 	TRY(request_number(request, "rows", 1, MOST_ROWS, &rows));
