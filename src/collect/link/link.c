@@ -41,7 +41,7 @@ static struct error *open_channel(struct links *links)
 	links->board_fd = take_fd(&fd);
 	links->context.board = board;
 	links->context.origin_ns = board->origin_ns = monotonic_ns();
-	return doorway_open(&links->doorway);
+	return channel_server_open(&links->server);
 }
 
 void links_init(struct links *links, const struct link_plan *plan,
@@ -69,7 +69,7 @@ struct error *links_offer(struct links *links, const char *program, const struct
 		memset(links->context.offers, 0, sizeof(links->context.offers));
 		return NULL;
 	}
-	vec_push(environment, xasprintf(CHANNEL_VARIABLE "=%s", links->doorway.name));
+	vec_push(environment, xasprintf(CHANNEL_VARIABLE "=%s", links->server.name));
 	return libraries_offer(&links->context, !program || !is_foreign_program(program), listener,
 			       environment);
 }
@@ -235,7 +235,7 @@ void links_begin(struct links *links, struct sampler *sampler,
 		(struct task_observer){end_process, end_thread, check_mapping, links};
 	check_targets(links);
 	for_each_analysis(service) {
-		if (links->context.offers[service] && links->doorway.name)
+		if (links->context.offers[service] && links->server.name)
 			links->services[service].state = library_of(service)->service->open(
 				&links->context, states[service],
 				&links->services[service].options);
@@ -254,7 +254,7 @@ static void check_board(struct links *links)
 
 void links_end(struct links *links)
 {
-	doorway_deinit(&links->doorway);
+	channel_server_deinit(&links->server);
 	if (!links->context.sampler)
 		return;
 	check_board(links);
@@ -361,14 +361,14 @@ static void admit(struct links *links, const struct caller *caller)
 
 void links_add_waits(const struct links *links, struct poll_set *set)
 {
-	doorway_add_waits(&links->doorway, set);
+	channel_server_add_waits(&links->server, set);
 	for_each_analysis(service)
 		CALL(links, service, add_waits, set);
 }
 
 void links_before_drain(struct links *links)
 {
-	doorway_listen(&links->doorway);
+	channel_server_listen(&links->server);
 	vec_for_each(linked, &links->processes) {
 		for_each_analysis(service) {
 			if ((*linked)->peers[service])
@@ -379,7 +379,7 @@ void links_before_drain(struct links *links)
 
 void links_after_drain(struct links *links, bool reads_all)
 {
-	for (struct caller caller; doorway_next(&links->doorway, &caller);)
+	for (struct caller caller; channel_server_next(&links->server, &caller);)
 		admit(links, &caller);
 	read_pools(links, reads_all ? SIZE_MAX : ROUTINE_BYTES);
 	for_each_analysis(service)
@@ -395,7 +395,7 @@ void links_flush(struct links *links)
 
 bool links_may_resume(const struct links *links)
 {
-	vec_for_each(caller, &links->doorway.callers) {
+	vec_for_each(caller, &links->server.callers) {
 		if (caller->has_asked && library_of(caller->service)->can_resume)
 			return true;
 	}

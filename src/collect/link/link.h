@@ -2,7 +2,7 @@
 // records, and passes both on to their services.
 #pragma once
 
-#include "collect/link/doorway.h"
+#include "collect/link/channel_server.h"
 #include "collect/link/libraries.h"
 #include "collect/link/obstacles.h"
 
@@ -12,7 +12,7 @@ struct linked_process;
 // Zero is one that offers nothing. It must not move.
 struct links {
 	struct link_context context;
-	struct doorway doorway;
+	struct channel_server server;
 	struct obstacles obstacles;
 	int board_fd;
 	struct {

@@ -1,5 +1,5 @@
 collector_sources += files(
-  'doorway.c',
+  'channel_server.c',
   'libraries.c',
   'link.c',
   'obstacles.c',

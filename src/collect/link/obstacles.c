@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
-#include "collect/link/doorway.h"
+#include "collect/link/channel_server.h"
 #include "collect/link/libraries.h"
 
 #include <elf.h>

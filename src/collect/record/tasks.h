@@ -1,10 +1,10 @@
 // The processes and threads that are being profiled, as of the record being handled.
 #pragma once
 
+#include "analysis/calls/collect/stand_ins.h"
 #include "base/listener.h"
 #include "collect/record/address_space.h"
 #include "collect/record/ledger.h"
-#include "collect/record/stand_ins.h"
 #include "language/jit/jit.h"
 
 struct tasks;

@@ -23,7 +23,7 @@ struct error *collection_open(struct collection *c, const struct sampling_plan *
 	recorder_init(&c->recorder, c->trace, cpu_arch);
 	c->recorder.tasks.listener = plan->listener;
 	c->recorder.schedule.records_waits = plan->needs_switches;
-	if (choice == PREFER_SIGNAL && !c->links.doorway.name)
+	if (choice == PREFER_SIGNAL && !c->links.server.name)
 		return error_with_hint(error_new("the signal sampler cannot reach the program"),
 				       "raise those limits, or use -knob sampler=ptrace");
 	for_each_analysis(analysis) {

@@ -12,7 +12,7 @@ struct caller {
 	enum collected_analysis service; // whose library it is, once it has asked
 };
 
-struct doorway {
+struct channel_server {
 	int fd;
 	char *name; // NULL unless it is open
 	VEC(struct caller) callers;
@@ -22,11 +22,11 @@ struct doorway {
 // the name. Before Linux 5.9 it is at most 1.
 long seccomp_filters_of(pid_t pid);
 
-struct error *doorway_open(struct doorway *doorway);
-void doorway_deinit(struct doorway *doorway);
+struct error *channel_server_open(struct channel_server *server);
+void channel_server_deinit(struct channel_server *server);
 
-void doorway_add_waits(const struct doorway *doorway, struct poll_set *set);
+void channel_server_add_waits(const struct channel_server *server, struct poll_set *set);
 // Takes in callers and their requests, without waiting. Those that make no sense are sent away.
-void doorway_listen(struct doorway *doorway);
+void channel_server_listen(struct channel_server *server);
 // Hands over a caller that had asked by the last listening, and its descriptor.
-bool doorway_next(struct doorway *doorway, struct caller *caller);
+bool channel_server_next(struct channel_server *server, struct caller *caller);

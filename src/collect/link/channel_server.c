@@ -1,4 +1,4 @@
-#include "collect/link/doorway.h"
+#include "collect/link/channel_server.h"
 
 #include "base/cleanup.h"
 #include "collect/os/procfs.h"
@@ -22,7 +22,7 @@ long seccomp_filters_of(pid_t pid)
 		     : mode && strtol(mode + strlen(mode_label), NULL, 10);
 }
 
-struct error *doorway_open(struct doorway *doorway)
+struct error *channel_server_open(struct channel_server *server)
 {
 	uint64_t nonce = (uint64_t)monotonic_ns();
 	(void)!getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK);
@@ -33,41 +33,41 @@ struct error *doorway_open(struct doorway *doorway)
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, channel_address(name, &address)) ||
 	    listen(fd, SOMAXCONN))
 		return error_from_errno(errno, "cannot listen for the program");
-	*doorway = (struct doorway){take_fd(&fd), take_pointer(&name)};
+	*server = (struct channel_server){take_fd(&fd), take_pointer(&name)};
 	return NULL;
 }
 
-void doorway_deinit(struct doorway *doorway)
+void channel_server_deinit(struct channel_server *server)
 {
-	if (!doorway->name)
+	if (!server->name)
 		return;
-	close(doorway->fd);
-	free(take_pointer(&doorway->name));
-	vec_for_each(caller, &doorway->callers)
+	close(server->fd);
+	free(take_pointer(&server->name));
+	vec_for_each(caller, &server->callers)
 		close(caller->fd);
-	vec_deinit(&doorway->callers);
+	vec_deinit(&server->callers);
 }
 
-void doorway_add_waits(const struct doorway *doorway, struct poll_set *set)
+void channel_server_add_waits(const struct channel_server *server, struct poll_set *set)
 {
-	if (doorway->name && doorway->callers.count < MOST_CALLERS)
-		vec_push(set, (struct pollfd){doorway->fd, POLLIN});
-	vec_for_each(caller, &doorway->callers)
+	if (server->name && server->callers.count < MOST_CALLERS)
+		vec_push(set, (struct pollfd){server->fd, POLLIN});
+	vec_for_each(caller, &server->callers)
 		vec_push(set, (struct pollfd){caller->fd, POLLIN});
 }
 
-static void accept_callers(struct doorway *doorway)
+static void accept_callers(struct channel_server *server)
 {
 	// Even an accept that finds nobody makes a socket, and this runs with every drain.
-	struct pollfd knock = {doorway->fd, POLLIN};
-	while (doorway->callers.count < MOST_CALLERS && poll(&knock, 1, 0) > 0) {
-		int fd = accept4(doorway->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct pollfd knock = {server->fd, POLLIN};
+	while (server->callers.count < MOST_CALLERS && poll(&knock, 1, 0) > 0) {
+		int fd = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (fd < 0)
 			return;
 		struct ucred peer = {0};
 		socklen_t size = sizeof(peer);
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-		vec_push(&doorway->callers, (struct caller){fd, peer.pid, monotonic_ns()});
+		vec_push(&server->callers, (struct caller){fd, peer.pid, monotonic_ns()});
 	}
 }
 
@@ -91,28 +91,28 @@ static bool hear(struct caller *caller)
 	return caller->has_asked;
 }
 
-void doorway_listen(struct doorway *doorway)
+void channel_server_listen(struct channel_server *server)
 {
-	if (!doorway->name)
+	if (!server->name)
 		return;
-	accept_callers(doorway);
+	accept_callers(server);
 	size_t kept = 0;
-	vec_for_each(caller, &doorway->callers) {
+	vec_for_each(caller, &server->callers) {
 		if (caller->has_asked || hear(caller))
-			doorway->callers.items[kept++] = *caller;
+			server->callers.items[kept++] = *caller;
 		else
 			close(caller->fd);
 	}
-	doorway->callers.count = kept;
+	server->callers.count = kept;
 }
 
-bool doorway_next(struct doorway *doorway, struct caller *caller)
+bool channel_server_next(struct channel_server *server, struct caller *caller)
 {
-	vec_for_each(waiting, &doorway->callers) {
+	vec_for_each(waiting, &server->callers) {
 		if (!waiting->has_asked)
 			continue;
 		*caller = *waiting;
-		*waiting = doorway->callers.items[--doorway->callers.count];
+		*waiting = server->callers.items[--server->callers.count];
 		return true;
 	}
 	return false;

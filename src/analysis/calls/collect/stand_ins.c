@@ -1,4 +1,4 @@
-#include "collect/record/stand_ins.h"
+#include "analysis/calls/collect/stand_ins.h"
 
 #include "base/macros.h"
 
