@@ -69,9 +69,9 @@ static int64_t prepare_wait(const struct relay *relay, struct poll_set *set)
 	set->count = 0;
 	vec_push(set, (struct pollfd){relay->wake_fd, POLLIN});
 	vec_push(set, (struct pollfd){relay->trace_fd, POLLIN});
-	wire_add_waits(&relay->wire, set);
+	wire_add_fds(&relay->wire, set);
 	if (!relay->has_ended)
-		streams_add_waits(&relay->streams, set);
+		streams_add_fds(&relay->streams, set);
 	int64_t until_chunk_ns = relay->next_chunk_ns - monotonic_ns();
 	return may_send_file(relay) ? MAX(until_chunk_ns, 0) : WIRE_HEARTBEAT_NS;
 }

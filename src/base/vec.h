@@ -82,3 +82,13 @@ static inline void vec_release(void *vec)
 		}                                                                                  \
 		low_;                                                                              \
 	})
+
+// Removes the first `dropped` items, and keeps the order of the rest.
+#define vec_drop_front(vec, dropped)                                                               \
+	do {                                                                                       \
+		size_t dropped_ = (dropped);                                                       \
+		(vec)->count -= dropped_;                                                          \
+		if (dropped_)                                                                      \
+			memmove((vec)->items, (vec)->items + dropped_,                             \
+				(vec)->count * sizeof(*(vec)->items));                             \
+	} while (0)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 struct error;
+struct observer;
 struct recorder;
 struct sampler;
 struct session_plan;
@@ -46,14 +47,15 @@ struct analysis_collection {
 	// First of all, on the machine that collects: the moment to add events to the plan. It may
 	// make the state, in place of `open`.
 	struct error *(*plan)(struct session_plan *plan, void **state);
-	// Before the sampler reports anything: the moment to add an observer to the recorder. The
-	// next two get the state that it returns, and so does the library's service.
+	// Before the sampler reports anything. The hooks below get the state that it returns, and
+	// so do the observer and the library's service.
 	void *(*open)(struct recorder *recorder);
 	// Once the sampler is open, before the program runs.
 	void (*begin)(void *state, const struct sampler *sampler);
 	// The trace may have been closed by then.
 	void (*deinit)(void *state);
 
+	const struct observer *observer;      // follows threads and their switches
 	const struct target_library *library; // what runs inside the program
 };
 

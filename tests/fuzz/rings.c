@@ -116,10 +116,13 @@ void fuzz_rings(struct bytes input)
 		  0);
 	struct board board = {0};
 	struct link_plan plan = {.records_tasks = true};
-	struct link_context context = {&plan, .recorder = &recorder, .board = &board};
+	struct link_context context = {&plan, .sampler = &(struct sampler){0},
+				       .recorder = &recorder, .board = &board};
 	uint32_t options;
+	const struct analysis_collection *waits = analysis_collections[COLLECTED_waits];
+	void *analysis = waits->open(&recorder);
 	target.peer.process = thread->process;
-	target.state = target.service->open(&context, NULL, &options);
+	target.state = target.service->open(&context, analysis, &options);
 	scoped_fd int fd = pool_reader_open(&target.pool);
 	REQUIRE(fd >= 0);
 	if (target.service->join)
@@ -133,6 +136,7 @@ void fuzz_rings(struct bytes input)
 	if (target.service->leave)
 		target.service->leave(target.state, &target.peer);
 	target.service->close(target.state);
+	waits->deinit(analysis);
 	pool_reader_deinit(&target.pool);
 	buffer_deinit(&target.scratch);
 }

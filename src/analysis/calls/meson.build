@@ -6,6 +6,7 @@ host_sources += files(
   'collect/planner.c',
   'collect/references.c',
   'collect/service.c',
+  'collect/stand_ins.c',
   'collect/tally.c',
   'collect/trampolines.c',
   'collect/windows.c',

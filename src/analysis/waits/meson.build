@@ -4,6 +4,7 @@ host_sources += files(
   'present/holdups.c',
 )
 collector_sources += files(
+  'collect/off_cpu.c',
   'collect/run_queue.c',
   'collect/service.c',
   'collect/sync_objects.c',
@@ -11,5 +12,6 @@ collector_sources += files(
   'collect/wait_peek.c',
   'collect/wait_stacks.c',
   'collect/wait_switch.c',
+  'collect/waits.c',
 )
 subdir('target')

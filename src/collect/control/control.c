@@ -119,7 +119,7 @@ void control_server_deinit(struct control_server *server)
 	free(take_pointer(&server->place));
 }
 
-void control_add_waits(const struct control_server *server, struct poll_set *set)
+void control_add_fds(const struct control_server *server, struct poll_set *set)
 {
 	vec_push(set, (struct pollfd){server->fd, POLLIN});
 	vec_for_each(fd, &server->callers)

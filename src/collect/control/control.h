@@ -42,7 +42,7 @@ struct error *control_listen(struct control_server *server, int folder_fd);
 void control_server_deinit(struct control_server *server);
 // Call it now and then, while the folder's descriptor is open.
 void control_outlive_folder(struct control_server *server);
-void control_add_waits(const struct control_server *server, struct poll_set *set);
+void control_add_fds(const struct control_server *server, struct poll_set *set);
 // False if no request is waiting. Each one must be answered.
 bool control_next(struct control_server *server, struct control_request *request);
 void control_answer(int fd, bool done, const char *text);

@@ -48,7 +48,7 @@ void channel_server_deinit(struct channel_server *server)
 	vec_deinit(&server->callers);
 }
 
-void channel_server_add_waits(const struct channel_server *server, struct poll_set *set)
+void channel_server_add_fds(const struct channel_server *server, struct poll_set *set)
 {
 	if (server->name && server->callers.count < MOST_CALLERS)
 		vec_push(set, (struct pollfd){server->fd, POLLIN});

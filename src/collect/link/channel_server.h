@@ -25,7 +25,7 @@ long seccomp_filters_of(pid_t pid);
 struct error *channel_server_open(struct channel_server *server);
 void channel_server_deinit(struct channel_server *server);
 
-void channel_server_add_waits(const struct channel_server *server, struct poll_set *set);
+void channel_server_add_fds(const struct channel_server *server, struct poll_set *set);
 // Takes in callers and their requests, without waiting. Those that make no sense are sent away.
 void channel_server_listen(struct channel_server *server);
 // Hands over a caller that had asked by the last listening, and its descriptor.

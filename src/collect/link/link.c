@@ -6,6 +6,7 @@
 #include "collect/link/shared_file.h"
 #include "collect/link/thread_ids.h"
 
+#include <assert.h>
 #include <errno.h>
 
 // From one pool in one drain: a flood of records must not make the sampler's rings overflow.
@@ -157,8 +158,9 @@ static void end_process(void *context, struct live_process *process)
 		CALL(links, service, process_ending, process);
 }
 
-static void end_thread(void *context, struct live_thread *thread)
+static void end_thread(void *context, struct live_thread *thread, int64_t time_ns)
 {
+	(void)time_ns;
 	struct linked_process *linked = thread->process->linked;
 	if (!linked)
 		return;
@@ -231,8 +233,8 @@ void links_begin(struct links *links, struct sampler *sampler,
 	links->context.obstacles = &links->obstacles;
 	links->context.sampling = sampler->plan;
 	links->context.recorder = sampler->recorder;
-	sampler->recorder->tasks.observer =
-		(struct task_observer){end_process, end_thread, check_mapping, links};
+	static const struct observer observer = {end_process, end_thread, check_mapping};
+	vec_push(&sampler->recorder->tasks.observations, (struct observation){&observer, links});
 	check_targets(links);
 	for_each_analysis(service) {
 		if (links->context.offers[service] && links->server.name)
@@ -261,7 +263,8 @@ void links_end(struct links *links)
 	struct tasks *tasks = &links->context.recorder->tasks;
 	vec_for_each(process, &tasks->processes)
 		end_process(links, *process);
-	tasks->observer = (struct task_observer){0};
+	assert(vec_last(&tasks->observations).state == links);
+	tasks->observations.count--;
 	for_each_analysis(service) {
 		CALL(links, service, close);
 		links->services[service].state = NULL;
@@ -307,9 +310,9 @@ static struct link_asker asker_of(struct links *links, const struct caller *call
 				  struct live_process *process)
 {
 	pid_t tid = (pid_t)caller->request.tid;
-	bool waits = links->context.recorder->schedule.records_waits && process &&
-		     caller->request.purpose != CHANNEL_NOTICE;
-	if (!waits || !thread_ids_find(&link_process(links, process)->threads, &tid))
+	bool is_followed = links->context.sampling->needs_switches && process &&
+			   caller->request.purpose != CHANNEL_NOTICE;
+	if (!is_followed || !thread_ids_find(&link_process(links, process)->threads, &tid))
 		return (struct link_asker){0};
 	return (struct link_asker){tid, caller->request.asked_ns};
 }
@@ -359,11 +362,11 @@ static void admit(struct links *links, const struct caller *caller)
 		CALL(links, service, call, process, caller->pid, asker, take_fd(&socket));
 }
 
-void links_add_waits(const struct links *links, struct poll_set *set)
+void links_add_fds(const struct links *links, struct poll_set *set)
 {
-	channel_server_add_waits(&links->server, set);
+	channel_server_add_fds(&links->server, set);
 	for_each_analysis(service)
-		CALL(links, service, add_waits, set);
+		CALL(links, service, add_fds, set);
 }
 
 void links_before_drain(struct links *links)

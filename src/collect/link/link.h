@@ -41,7 +41,7 @@ void links_begin(struct links *links, struct sampler *sampler,
 void links_end(struct links *links);
 void links_deinit(struct links *links);
 
-void links_add_waits(const struct links *links, struct poll_set *set);
+void links_add_fds(const struct links *links, struct poll_set *set);
 // A drain of the sampler goes between these two, so that it has reported every process and thread
 // that they meet. With `reads_all`, even the longest backlog of records is read.
 void links_before_drain(struct links *links);

@@ -4,7 +4,6 @@ collector_sources += files(
   'link.c',
   'obstacles.c',
   'pool_reader.c',
-  'service.c',
   'shared_file.c',
   'thread_ids.c',
 )

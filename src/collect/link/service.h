@@ -43,13 +43,18 @@ static inline void link_note_change(struct link_context *context, bool paused, i
 
 // A thread that has called the collector.
 struct link_asker {
-	pid_t tid; // 0 unless waits are recorded
+	pid_t tid; // 0 unless an analysis needs switches
 	int64_t asked_ns;
 };
 
-// Its waits since it asked were for the collector. Most are too brief to be seen any other way.
-// This comes before the answer is sent, after which the program may wait for anything.
-void link_note_answer(struct link_context *context, struct link_asker asker);
+// Call it before the answer is sent, after which the program may wait for anything.
+static inline void link_note_answer(struct link_context *context, struct link_asker asker)
+{
+	struct tasks *tasks = &context->recorder->tasks;
+	struct live_thread *thread = asker.tid ? tasks_thread(tasks, asker.tid) : NULL;
+	if (thread)
+		NOTIFY(tasks, answered, thread, asker.asked_ns);
+}
 
 // One library that sends records, in one program image.
 struct link_peer {
@@ -93,7 +98,7 @@ struct link_service {
 	void (*mapped)(void *state, const struct live_process *process, const char *path);
 
 	// Adds descriptors that call for `work`, which follows every drain of the sampler.
-	void (*add_waits)(void *state, struct poll_set *set);
+	void (*add_fds)(void *state, struct poll_set *set);
 	void (*work)(void *state);
 	// Before the trace is flushed: twice a second, and at each pause, resume and mark.
 	void (*flush)(void *state);

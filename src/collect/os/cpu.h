@@ -2,11 +2,23 @@
 #pragma once
 
 #include "binary/unwind/walk.h"
-#include "collect/sampler/ptrace_stop.h"
+
+#include <sys/types.h>
 
 enum { FUTEX_ARGUMENTS = 3 };
 
 extern const struct unwind_arch *const cpu_arch;
+
+// A thread that is stopped with ptrace.
+struct thread_stop {
+	pid_t pid, tid;
+	bool is_in_own_child; // the end of that process is left for the caller's own wait
+	// Once it has stopped:
+	int signal; // that it was about to receive
+	struct unwind_regs regs;
+	bool is_foreign; // 32-bit
+	bool in_system_call, was_blocked;
+};
 
 // Fills in what the registers of a stopped thread tell. If the stop is Kelvin's own, it also
 // undoes what it can of the stop's effect on a system call.

@@ -263,3 +263,14 @@ long kernel_setting(const char *name, long otherwise)
 	char text[32];
 	return read_text(path, text, sizeof(text)) ? strtol(text, NULL, 10) : otherwise;
 }
+
+bool procfs_thread_clock(pid_t pid, pid_t tid, struct thread_clock *clock)
+{
+	char text[96], *next;
+	if (!procfs_read(pid, tid, "schedstat", text, sizeof(text)))
+		return false;
+	clock->cpu_ns = strtoll(text, &next, 10);
+	clock->delay_ns = strtoll(next, &next, 10);
+	clock->turns = strtoull(next, NULL, 10);
+	return true;
+}

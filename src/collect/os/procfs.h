@@ -72,3 +72,13 @@ struct cpus {
 void online_cpus(struct cpus *cpus);
 // A number from /proc/sys/kernel, or `otherwise`.
 long kernel_setting(const char *name, long otherwise);
+
+// The scheduler's account of a thread.
+struct thread_clock {
+	int64_t cpu_ns;
+	int64_t delay_ns; // ready, but without a CPU
+	uint64_t turns;	  // how often it was given one
+};
+
+// False if the thread is gone, or the kernel has no such file.
+bool procfs_thread_clock(pid_t pid, pid_t tid, struct thread_clock *clock);

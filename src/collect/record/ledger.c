@@ -2,6 +2,8 @@
 
 #include "base/macros.h"
 
+#include <assert.h>
+
 enum {
 	// Each CPU has a timer of its own for a thread, so samples run a little ahead or behind.
 	SLACK_INTERVALS = 3,
@@ -19,6 +21,7 @@ static int64_t unbooked_ns(const struct process_account *process)
 static void queue_time(struct ledger *ledger, struct trace_sample sample, pid_t pid,
 		       int64_t amount_ns, int64_t time_ns)
 {
+	assert(amount_ns > 0);
 	sample.weight_ns = (uint64_t)amount_ns;
 	sample.time_ns = (uint64_t)time_ns - 1;
 	sample.concurrency = schedule_recent_runnable(ledger->schedule);
@@ -122,6 +125,7 @@ static void book_rest(struct ledger *ledger, struct thread_account *thread, int6
 	int64_t rest_ns = MIN(thread->unbooked_ns, unbooked_ns(process));
 	int64_t tail_ns = thread->ran_ns - thread->ran_at_last_sample_ns;
 	thread->unbooked_ns = 0;
+	// The part of an interval after its last sample goes to that sample's stack.
 	if (tail_ns < thread->last_period_ns) {
 		book(ledger, process, thread, STACK_ROOT, MIN(tail_ns, rest_ns), time_ns);
 		rest_ns -= tail_ns;
@@ -135,27 +139,27 @@ static void book_rest(struct ledger *ledger, struct thread_account *thread, int6
 	book(ledger, process, thread, why, rest_ns, time_ns);
 }
 
-void ledger_open_process(struct process_account *process, pid_t pid, bool is_new, int64_t time_ns)
+void ledger_open_process(const struct ledger *ledger, struct process_account *process, pid_t pid,
+			 bool is_new, int64_t time_ns)
 {
 	*process = (struct process_account){pid, time_ns};
 	if (!is_new)
-		ledger_skip_pause(process);
+		ledger_skip_pause(ledger, process);
 }
 
-void ledger_skip_pause(struct process_account *process)
+void ledger_skip_pause(const struct ledger *ledger, struct process_account *process)
 {
-	int64_t clock_ns = process_cpu_ns(process->pid);
+	int64_t clock_ns = ledger->clocks.process_cpu_ns(process->pid);
 	if (clock_ns < 0)
 		return;
 	process->clock_base_ns = clock_ns - process->used_ns;
-	process->base_read_ns = monotonic_ns();
+	process->base_read_ns = ledger->clocks.now_ns();
 }
 
 void ledger_open_thread(struct process_account *process, struct thread_account *thread, uint32_t id,
 			int64_t time_ns)
 {
-	*thread = (struct thread_account){process, .id = id, .counted_until_ns = time_ns,
-					  .schedule = {id, time_ns}};
+	*thread = (struct thread_account){process, .id = id, .counted_until_ns = time_ns};
 	if (!process->threads.count)
 		process->main_thread = id;
 	thread->index = vec_push(&process->threads, thread);
@@ -166,13 +170,13 @@ void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, i
 	count_run(ledger, thread, time_ns);
 	if (!ledger->is_paused)
 		book_rest(ledger, thread, time_ns);
-	schedule_end_thread(ledger->schedule, &thread->schedule, time_ns);
 	sample_queue_end_thread(ledger->queue, thread->id);
 	if (thread->ran_ns && thread->ran_ns < SHORT_THREAD_INTERVALS * ledger->interval_ns) {
 		ledger->short_threads++;
 		ledger->short_threads_ran_ns += thread->ran_ns;
 	}
 	struct process_account *process = thread->process;
+	assert(process->threads.items[thread->index] == thread);
 	process->threads.items[thread->index] = vec_last(&process->threads);
 	process->threads.items[thread->index]->index = thread->index;
 	process->threads.count--;
@@ -190,28 +194,23 @@ static void take_back_overdraft(struct ledger *ledger, struct process_account *p
 	ledger->booked_ns -= taken_ns;
 }
 
-static bool has_lost_pid(const struct process_account *process)
-{
-	struct task_status status;
-	return process->has_escaped || !procfs_status(process->pid, process->pid, &status) ||
-	       status.started_ns > process->known_since_ns;
-}
-
 // Switch records miss the scheduler's own time and the end of each thread, and count time that a
 // hypervisor took. The clock is right, but lags, and is read a moment after `now_ns`.
 static bool correct_by_clock(struct ledger *ledger, struct process_account *process, int64_t now_ns,
 			     int64_t running_threads)
 {
-	int64_t clock_ns = process_cpu_ns(process->pid);
+	int64_t clock_ns = ledger->clocks.process_cpu_ns(process->pid);
 	if (clock_ns < 0)
 		return false;
 	clock_ns -= process->clock_base_ns;
 	int64_t cpus = process->threads.count ? ledger->cpu_count : 0;
-	int64_t least_ns = clock_ns - (monotonic_ns() - now_ns) * cpus;
+	int64_t least_ns = clock_ns - (ledger->clocks.now_ns() - now_ns) * cpus;
 	int64_t most_ns = clock_ns + MIN(running_threads, cpus) * ledger->clock_lag_ns;
 	int64_t used_ns = CLAMP(process->used_ns, least_ns, most_ns);
 	// A clock that is far off may be that of a later process.
-	if (llabs(used_ns - process->used_ns) > ledger->interval_ns && has_lost_pid(process))
+	if (llabs(used_ns - process->used_ns) > ledger->interval_ns &&
+	    (process->has_escaped ||
+	     ledger->clocks.is_reused(process->pid, process->known_since_ns)))
 		return false;
 	process->used_ns = used_ns;
 	take_back_overdraft(ledger, process);
@@ -221,6 +220,7 @@ static bool correct_by_clock(struct ledger *ledger, struct process_account *proc
 
 void ledger_close_process(struct ledger *ledger, struct process_account *process, int64_t time_ns)
 {
+	assert(!process->threads.count);
 	if (!ledger->is_paused) {
 		correct_by_clock(ledger, process, time_ns, 0);
 		book(ledger, process, NULL,

@@ -10,6 +10,7 @@
 
 struct process_account;
 
+// A thread is unseen until a switch or a look shows whether it is on a CPU.
 enum thread_state { THREAD_UNSEEN, THREAD_RUNNING, THREAD_WAITING };
 
 struct thread_account {
@@ -18,9 +19,9 @@ struct thread_account {
 	uint32_t id, cpu;
 	enum thread_state state;
 	int64_t counted_until_ns;
-	int64_t ran_ns, unbooked_ns;
+	int64_t ran_ns;
+	int64_t unbooked_ns; // negative while its samples are ahead of its time
 	int64_t ran_at_last_sample_ns, last_period_ns; // 0 before the first sample
-	struct thread_schedule schedule;
 };
 
 struct process_account {
@@ -31,15 +32,26 @@ struct process_account {
 	int64_t clock_base_ns; // the part of the CPU clock from before the collection, or from
 			       // pauses
 	int64_t base_read_ns, corrected_ns; // when the clock was read for each purpose
-	int64_t used_ns, booked_ns;
+	int64_t used_ns;		    // what its threads ran, as corrected by its clock
+	int64_t booked_ns;		    // the weight of all that was queued for it
 	int64_t used_at_last_settling_ns;
 	bool has_escaped; // its pid runs on where it cannot be followed
 };
 
+// All that the ledger asks of the machine.
+struct ledger_clocks {
+	int64_t (*now_ns)(void);
+	int64_t (*process_cpu_ns)(pid_t pid); // negative once the process is gone
+	// Whether the pid is now no process's, or that of one which began after this time.
+	bool (*is_reused)(pid_t pid, int64_t known_since_ns);
+};
+
 struct ledger {
+	struct ledger_clocks clocks;
 	struct sample_queue *queue;
-	struct schedule *schedule;
-	int64_t interval_ns, clock_lag_ns;
+	const struct schedule *schedule;
+	int64_t interval_ns;
+	int64_t clock_lag_ns; // how far a CPU clock may be behind each running thread
 	unsigned cpu_count;
 	bool sees_kernel, sees_every_thread;
 	bool needs_timers; // in its threads, which some may lack
@@ -54,7 +66,8 @@ struct ledger {
 };
 
 // A process that began before the collection starts from its present CPU time.
-void ledger_open_process(struct process_account *process, pid_t pid, bool is_new, int64_t time_ns);
+void ledger_open_process(const struct ledger *ledger, struct process_account *process, pid_t pid,
+			 bool is_new, int64_t time_ns);
 // Its threads must have been closed.
 void ledger_close_process(struct ledger *ledger, struct process_account *process, int64_t time_ns);
 void ledger_open_thread(struct process_account *process, struct thread_account *thread, uint32_t id,
@@ -83,6 +96,6 @@ enum settling {
 bool ledger_settle(struct ledger *ledger, struct process_account *process, int64_t now_ns,
 		   enum settling settling);
 // Leaves out of the account whatever the process used during a pause.
-void ledger_skip_pause(struct process_account *process);
+void ledger_skip_pause(const struct ledger *ledger, struct process_account *process);
 // Books what a whole run used beyond the sum of its processes: they take time to end.
 void ledger_settle_total(struct ledger *ledger, int64_t total_ns, uint32_t thread, int64_t now_ns);

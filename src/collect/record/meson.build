@@ -6,7 +6,6 @@ collector_sources += files(
   'sample_queue.c',
   'schedule.c',
   'stacks.c',
-  '../../analysis/calls/collect/stand_ins.c',
   'stitcher.c',
   'tasks.c',
   'tasks_names.c',

@@ -8,12 +8,6 @@
 // The first sample of a stack deeper than its copy waits this long to be noticed; later ones less.
 #define RELAXED_TICK_NS (10 * NS_PER_MS)
 #define WINDOW_NS (200 * NS_PER_MS)
-// A wait that goes on is written in pieces of at least this length.
-#define LEAST_WAIT_PIECE_NS (300 * NS_PER_MS)
-// A wait has to last about this long to be sure of a peek.
-#define PEEKING_TICK_NS (3 * NS_PER_MS)
-#define MOST_PEEKING_NS (5 * NS_PER_MS)
-enum { PEEKING_FRACTION = 8 };
 
 static const enum sample_kind kind_by_end[] = {
 	[WALK_ROOT] = SAMPLE_COMPLETE,	       [WALK_COPY_ENDED] = SAMPLE_CUT_COPY,
@@ -21,25 +15,72 @@ static const enum sample_kind kind_by_end[] = {
 	[WALK_TOO_DEEP] = SAMPLE_CUT_TOO_DEEP,
 };
 
-static bool code_of_thread(void *tasks, pid_t tid, struct code_space *space)
+static void write_record(void *trace, const struct trace_record *record)
 {
-	const struct live_thread *thread = tasks_thread(tasks, tid);
-	if (thread)
-		*space = tasks_code_of(thread->process);
-	return thread;
+	trace_write(trace, record);
+}
+
+static bool is_pid_reused(pid_t pid, int64_t known_since_ns)
+{
+	struct task_status status;
+	return !procfs_status(pid, pid, &status) || status.started_ns > known_since_ns;
+}
+
+static bool look_at_thread(void *recorder, pid_t tid, struct code_space *space,
+			   struct stack_memory *memory)
+{
+	struct recorder *r = recorder;
+	const struct live_thread *thread = tasks_thread(&r->tasks, tid);
+	if (!thread)
+		return false;
+	*space = tasks_code_of(thread->process);
+	*memory = live_memory_view(&r->live, tid);
+	return true;
+}
+
+static uint32_t stack_of_callers(void *recorder, const uint32_t *frames, size_t count)
+{
+	return stacks_extend(&((struct recorder *)recorder)->stacks, STACK_ROOT, frames, count);
+}
+
+static bool awaits_stack(void *recorder, const struct queued_sample *entry, int64_t age_ns)
+{
+	const struct recorder *r = recorder;
+	return (entry->cut_point && age_ns < STITCH_WAIT_NS) ||
+	       (entry->kernel_frame_count && !kernel_symbols_ready(r->stacks.kernel));
+}
+
+static void settle_stack(void *recorder, struct queued_sample *entry)
+{
+	struct recorder *r = recorder;
+	struct trace_sample *sample = &entry->sample;
+	if (entry->cut_point)
+		sample->kind = stitcher_decide(&r->stitcher, entry->cut_point,
+					       (int64_t)sample->time_ns, &sample->stack);
+	if (!sample_is_complete(sample->kind) &&
+	    stacks_at_birth_or_death(&r->stacks, entry->frames, entry->kernel_frame_count)) {
+		sample->kind = SAMPLE_COMPLETE;
+		sample->stack = STACK_ROOT;
+		entry->frame_count = entry->kernel_frame_count;
+	}
+	sample->stack = stacks_extend(&r->stacks, sample->stack, entry->frames, entry->frame_count);
 }
 
 void recorder_init(struct recorder *r, struct trace_writer *trace, const struct unwind_arch *arch)
 {
+	struct record_sink sink = {write_record, trace};
 	*r = (struct recorder){
 		.trace = trace,
-		.stitcher = {&r->walker, &r->stacks, code_of_thread, &r->tasks},
-		.queue = {trace, &r->stacks, &r->stitcher},
-		.ledger = {&r->queue, &r->schedule, .is_paused = true,
+		.stitcher = {&r->walker, {monotonic_ns, look_at_thread, stack_of_callers, r}},
+		.queue = {sink, awaits_stack, settle_stack, r},
+		.ledger = {{monotonic_ns, process_cpu_ns, is_pid_reused},
+			   &r->queue,
+			   &r->schedule,
+			   .is_paused = true,
 			   .clock_lag_ns = cpu_clock_lag_ns(),
 			   .cpu_count = (unsigned)sysconf(_SC_NPROCESSORS_ONLN)},
-		.tasks = {trace, &r->modules, &r->stacks, &r->ledger},
-		.schedule = {trace},
+		.tasks = {trace, &r->modules, &r->stacks, &r->ledger, &r->schedule},
+		.schedule = {sink},
 	};
 	modules_init(&r->modules, trace, arch);
 	stacks_init(&r->stacks, &r->modules);
@@ -51,11 +92,7 @@ void recorder_deinit(struct recorder *r)
 	tasks_deinit(&r->tasks);
 	schedule_deinit(&r->schedule);
 	usable_cpus_deinit(&r->usable_cpus);
-	sync_objects_deinit(&r->objects);
-	wait_peeks_deinit(&r->peeks);
-	run_queue_deinit(&r->run_queue);
-	map_deinit(&r->holder_by_caller);
-	wait_sites_deinit(&r->sites);
+	live_memory_deinit(&r->live);
 	sample_queue_deinit(&r->queue);
 	stitcher_deinit(&r->stitcher);
 	walk_deinit(&r->walk);
@@ -72,13 +109,8 @@ void recorder_expect_kernel(struct recorder *r)
 void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_state state,
 		     int64_t time_ns)
 {
-	thread->account.schedule.cpu = thread->account.cpu;
-	thread->account.schedule.ran_ns = thread->account.ran_ns;
-	if (r->schedule.records_waits && !r->wait_limits.is_polled)
-		run_queue_see_switch(&r->run_queue, thread, state);
-	schedule_change(&r->schedule, &thread->account.schedule, state, time_ns);
-	if (state == RUN_BLOCKED && r->schedule.records_waits && r->schedule.is_active)
-		wait_peeks_want(&r->peeks, thread);
+	NOTIFY(&r->tasks, seen, thread, state, time_ns);
+	tasks_set_run_state(thread, state, time_ns);
 }
 
 enum walk_end recorder_walk(struct recorder *r, struct live_process *process,
@@ -138,7 +170,7 @@ void recorder_add_walked(struct recorder *r, struct live_thread *thread,
 		entry.account = thread->process->account.pid;
 	}
 	if (end == WALK_COPY_ENDED && !raw->stack.read_beyond)
-		entry.seam = stitcher_add(&r->stitcher, thread->tid, &r->walk);
+		entry.cut_point = stitcher_add(&r->stitcher, thread->tid, &r->walk);
 	gather_frames(r, raw, &entry);
 	sample_queue_push(&r->queue, entry);
 }
@@ -164,42 +196,11 @@ static void settle(struct recorder *r, int64_t now_ns, enum settling settling)
 	tasks_poll_jit(&r->tasks);
 }
 
-void recorder_write_limits(struct recorder *r)
-{
-	struct wait_limits *limits = &r->wait_limits;
-	limits->lacks_peeks = r->peeks.was_refused;
-	limits->lacks_run_queue = r->run_queue.is_missing;
-	limits->lacks_room_for_objects = r->objects.known.count >= MOST_SYNC_OBJECTS;
-	if (r->schedule.records_waits && !wait_limits_equal(limits, &r->written_limits))
-		wait_limits_write(limits, r->trace);
-	r->written_limits = *limits;
-}
-
-static void close_window(struct recorder *r, int64_t now_ns, int64_t least_piece_ns)
+static void close_window(struct recorder *r, int64_t now_ns)
 {
 	schedule_close_window(&r->schedule, now_ns);
 	usable_cpus_write(&r->usable_cpus, r->trace);
 	r->window_closed_ns = now_ns;
-	if (!r->schedule.records_waits)
-		return;
-	vec_for_each(thread, &r->tasks.threads) {
-		struct thread_schedule *schedule = &(*thread)->account.schedule;
-		// A piece that is written before its peek has no stack.
-		if (!least_piece_ns ||
-		    (now_ns - schedule->since_ns >= least_piece_ns &&
-		     (!schedule->wants_peek || now_ns - schedule->since_ns >= NS_PER_SECOND)))
-			schedule_cut(&r->schedule, schedule, now_ns);
-	}
-	recorder_write_limits(r);
-}
-
-static void peek_at_waits(struct recorder *r, int64_t now_ns)
-{
-	if (!r->peeks.wanted.count || !r->schedule.is_active ||
-	    now_ns - r->peeked_ns < PEEKING_TICK_NS / 2)
-		return;
-	wait_peeks_run(r, MIN((now_ns - r->peeked_ns) / PEEKING_FRACTION, MOST_PEEKING_NS));
-	r->peeked_ns = now_ns;
 }
 
 bool recorder_is_due_to_settle(const struct recorder *r, int64_t now_ns)
@@ -210,10 +211,13 @@ bool recorder_is_due_to_settle(const struct recorder *r, int64_t now_ns)
 int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 {
 	if (now_ns - r->window_closed_ns >= WINDOW_NS)
-		close_window(r, now_ns, LEAST_WAIT_PIECE_NS);
-	if (r->schedule.is_active)
-		run_queue_read(&r->run_queue, &r->tasks, now_ns);
-	peek_at_waits(r, now_ns);
+		close_window(r, now_ns);
+	int64_t wait_ns = RELAXED_TICK_NS;
+	vec_for_each(each, &r->tasks.observations) {
+		int64_t own_ns =
+			each->observer->tick ? each->observer->tick(each->state, now_ns) : wait_ns;
+		wait_ns = MIN(wait_ns, own_ns);
+	}
 	stitcher_read(&r->stitcher);
 	if (recorder_is_due_to_settle(r, now_ns))
 		settle(r, now_ns, SETTLE_ROUTINE);
@@ -224,17 +228,16 @@ int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 	}
 	if (r->ledger.is_paused)
 		return SETTLING_PERIOD_NS;
-	return MIN(r->schedule.records_waits ? PEEKING_TICK_NS : RELAXED_TICK_NS,
-		   stitcher_next_reading_ns(&r->stitcher, now_ns));
+	return MIN(wait_ns, stitcher_next_reading_ns(&r->stitcher, now_ns));
 }
 
 static void flush(struct recorder *r, int64_t now_ns, enum settling settling)
 {
-	run_queue_read_all(&r->run_queue, &r->tasks);
+	NOTIFY(&r->tasks, flush, now_ns);
 	stitcher_read(&r->stitcher);
 	settle(r, now_ns, settling);
 	sample_queue_release(&r->queue, now_ns, true);
-	close_window(r, now_ns, 0);
+	close_window(r, now_ns);
 }
 
 void recorder_catch_up(struct recorder *r, int64_t now_ns)
@@ -252,11 +255,9 @@ void recorder_pause(struct recorder *r, int64_t now_ns)
 void recorder_resume(struct recorder *r, int64_t now_ns)
 {
 	vec_for_each(process, &r->tasks.processes)
-		ledger_skip_pause(&(*process)->account);
+		ledger_skip_pause(&r->ledger, &(*process)->account);
 	r->ledger.is_paused = false;
 	r->ledger.active_since_ns = now_ns;
 	schedule_set_active(&r->schedule, true, now_ns);
-	vec_for_each(thread, &r->tasks.threads)
-		recorder_switch(r, *thread, (*thread)->account.schedule.state, now_ns);
-	run_queue_read_all(&r->run_queue, &r->tasks);
+	NOTIFY(&r->tasks, resumed, now_ns);
 }

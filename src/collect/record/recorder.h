@@ -1,12 +1,11 @@
-// Turns what a sampler sees into the trace, whichever sampler it is.
+// Turns what a sampler sees into the trace, whichever sampler it is. It ties the ledger, the
+// schedule, the stitcher and the sample queue, which do no I/O, to the machine and to the trace.
 #pragma once
 
-#include "analysis/waits/collect/run_queue.h"
-#include "analysis/waits/collect/sync_objects.h"
-#include "analysis/waits/collect/wait_limits.h"
-#include "analysis/waits/collect/wait_peek.h"
-#include "analysis/waits/collect/wait_switch.h"
+#include "collect/os/live_memory.h"
 #include "collect/os/usable_cpus.h"
+#include "collect/record/stitcher.h"
+#include "collect/record/tasks.h"
 
 // Samplers report processes and mappings to `tasks` and running time to `ledger`, in time order.
 struct recorder {
@@ -16,22 +15,14 @@ struct recorder {
 	struct walker walker;
 	struct walk walk;
 	struct stitcher stitcher;
+	struct live_memory live; // for the stitcher
 	struct sample_queue queue;
 	struct ledger ledger;
 	struct tasks tasks;
 	struct schedule schedule;
 	struct usable_cpus usable_cpus;
-	int64_t settled_ns, swept_ns, window_closed_ns, peeked_ns;
+	int64_t settled_ns, swept_ns, window_closed_ns;
 	uint64_t earlier_lost_samples; // of the program's earlier runs
-
-	// Where waits are recorded:
-	uint32_t switch_copy_bytes; // of the stack; 0 if switches have no samples
-	struct sync_objects objects;
-	struct wait_sites sites;
-	struct wait_peeks peeks;
-	struct run_queue run_queue;
-	struct wait_limits wait_limits, written_limits;
-	struct map holder_by_caller; // of frames, for release_stack
 };
 
 struct raw_sample {
@@ -74,5 +65,3 @@ void recorder_catch_up(struct recorder *recorder, int64_t now_ns);
 // Books all time up to now. Until the next resume, time and samples are left out.
 void recorder_pause(struct recorder *recorder, int64_t now_ns);
 void recorder_resume(struct recorder *recorder, int64_t now_ns);
-// Writes `wait_limits`, if they have changed.
-void recorder_write_limits(struct recorder *recorder);

@@ -2,8 +2,11 @@
 
 #include "base/macros.h"
 
+#include <assert.h>
+
 // The kind of an entry that only marks the end of a thread.
 #define THREAD_END SAMPLE_KINDS
+// By then the ledger has checked a sample against its clock, and taken back what it overstates.
 #define WEIGHING_WAIT_NS (2 * SETTLING_PERIOD_NS)
 // A sample was seen, so it keeps some weight.
 #define MOST_REDUCTION 0.875
@@ -82,25 +85,10 @@ int64_t sample_queue_reduce(struct sample_queue *queue, pid_t account, int64_t a
 	return taken_ns;
 }
 
-static void settle_stack(struct sample_queue *queue, struct queued_sample *entry)
-{
-	struct trace_sample *sample = &entry->sample;
-	if (entry->seam)
-		sample->kind = stitcher_decide(queue->stitcher, entry->seam,
-					       (int64_t)sample->time_ns, &sample->stack);
-	if (!sample_is_complete(sample->kind) &&
-	    stacks_at_birth_or_death(queue->stacks, entry->frames, entry->kernel_frame_count)) {
-		sample->kind = SAMPLE_COMPLETE;
-		sample->stack = STACK_ROOT;
-		entry->frame_count = entry->kernel_frame_count;
-	}
-	sample->stack =
-		stacks_extend(queue->stacks, sample->stack, entry->frames, entry->frame_count);
-}
-
 static void write_entry(struct sample_queue *queue, struct queued_sample *entry)
 {
 	struct trace_sample *sample = &entry->sample;
+	assert(sample->time_ns >= queue->written_until_ns);
 	queue->written_until_ns = sample->time_ns;
 	if (sample->kind == THREAD_END) {
 		map_remove(&queue->last_stack_by_thread, sample->thread);
@@ -109,7 +97,7 @@ static void write_entry(struct sample_queue *queue, struct queued_sample *entry)
 	if (sample->kind == SAMPLE_NOT_SAMPLED && !sample->weight_ns)
 		return;
 	if (sample_is_counted(sample->kind)) {
-		settle_stack(queue, entry);
+		queue->settle_stack(queue->context, entry);
 		if (!sample->event)
 			map_put(&queue->last_stack_by_thread, sample->thread, sample->stack);
 		queue->written_samples++;
@@ -118,7 +106,7 @@ static void write_entry(struct sample_queue *queue, struct queued_sample *entry)
 		sample->stack = map_get(&queue->last_stack_by_thread, sample->thread);
 	}
 	if (sample->event || !queue->drops_cpu_time)
-		trace_write(queue->trace, &(struct trace_record){TRACE_SAMPLE, .sample = *sample});
+		sink_write(queue->sink, &(struct trace_record){TRACE_SAMPLE, .sample = *sample});
 	free(entry->frames);
 }
 
@@ -126,8 +114,7 @@ static bool must_wait(const struct sample_queue *queue, const struct queued_samp
 		      int64_t now_ns)
 {
 	int64_t age_ns = now_ns - (int64_t)entry->sample.time_ns;
-	return age_ns < WEIGHING_WAIT_NS || (entry->seam && age_ns < STITCH_WAIT_NS) ||
-	       (entry->kernel_frame_count && !kernel_symbols_ready(queue->stacks->kernel));
+	return age_ns < WEIGHING_WAIT_NS || queue->awaits_stack(queue->context, entry, age_ns);
 }
 
 void sample_queue_release(struct sample_queue *queue, int64_t now_ns, bool all)
@@ -136,9 +123,5 @@ void sample_queue_release(struct sample_queue *queue, int64_t now_ns, bool all)
 	while (done < queue->waiting.count &&
 	       (all || !must_wait(queue, &queue->waiting.items[done], now_ns)))
 		write_entry(queue, &queue->waiting.items[done++]);
-	if (!done)
-		return;
-	queue->waiting.count -= done;
-	memmove(queue->waiting.items, queue->waiting.items + done,
-		queue->waiting.count * sizeof(struct queued_sample));
+	vec_drop_front(&queue->waiting, done);
 }

@@ -2,27 +2,36 @@
 // order.
 #pragma once
 
-#include "collect/record/stitcher.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "collect/record/sink.h"
+
+#include <sys/types.h>
 
 // How often the ledger checks weights against the CPU clocks.
 #define SETTLING_PERIOD_NS (100 * NS_PER_MS)
 
 struct queued_sample {
-	struct trace_sample sample; // its stack is that of the callers of `frames`
-	pid_t account;		    // the process whose CPU time it books, or 0
-	struct seam *seam;	    // where the copy ended, or NULL
-	uint32_t *frames;	    // innermost first: the kernel's, then the program's
+	struct trace_sample sample;  // its stack is that of the callers of `frames`
+	pid_t account;		     // the process whose CPU time it books, or 0
+	struct cut_point *cut_point; // where the copy ended, or NULL
+	uint32_t *frames;	     // innermost first: the kernel's, then the program's
 	uint32_t frame_count, kernel_frame_count;
 };
 
 struct sample_queue {
-	struct trace_writer *trace;
-	struct stacks *stacks;
-	struct stitcher *stitcher;
-	VEC(struct queued_sample) waiting;
+	struct record_sink sink;
+	// Whether more may yet be learnt of a sample's stack.
+	bool (*awaits_stack)(void *context, const struct queued_sample *entry, int64_t age_ns);
+	// Sets its stack and kind for good. Samples come to it once each, in time order.
+	void (*settle_stack)(void *context, struct queued_sample *entry);
+	void *context;
+
+	VEC(struct queued_sample) waiting; // in time order
 	struct map last_stack_by_thread;
 	uint64_t last_time_ns, written_until_ns;
-	bool drops_cpu_time;
+	bool drops_cpu_time; // in a program's later runs, which are only for events
 	uint64_t written_samples, complete_samples;
 };
 

@@ -2,6 +2,8 @@
 
 #include "base/macros.h"
 
+#include <assert.h>
+
 // How long a reading speaks for, before and after it.
 #define READING_REACH_NS (50 * NS_PER_MS)
 // Reading must not hold up the draining of samples.
@@ -14,7 +16,7 @@
 enum {
 	MOST_ANCHORS = 4,
 	INNER_BYTES = 2048, // well under the smallest copy
-	// A seam with a single sample is still read this often, a few seams to a round.
+	// A cut point with a single sample is still read this often, a few cut points to a round.
 	LEAST_ATTEMPTS = 3,
 	REPEATS_PER_ROUND = 2,
 	// A flicker marks about one sample that would get a wrong caller.
@@ -25,14 +27,14 @@ enum {
 };
 
 // Consecutive readings that gave the same callers.
-struct answer {
+struct callers_run {
 	int64_t first_ns, last_ns;
 	uint32_t readings;
 	uint32_t stack; // of the callers; 0 until a sample takes it
 	VEC(uint32_t) frames;
 };
 
-struct seam {
+struct cut_point {
 	uint64_t key;
 	pid_t tid;
 	uint32_t history, waiting_samples, attempts;
@@ -42,44 +44,43 @@ struct seam {
 	struct walk_frame anchors[MOST_ANCHORS];
 	size_t anchor_count;
 	bool anchors_are_exact;
-	VEC(struct answer) answers;
+	VEC(struct callers_run) answers;
 };
 
-static void seam_free(struct seam *seam)
+static void point_free(struct cut_point *point)
 {
-	vec_for_each(answer, &seam->answers)
+	vec_for_each(answer, &point->answers)
 		vec_deinit(&answer->frames);
-	vec_deinit(&seam->answers);
-	free(seam);
+	vec_deinit(&point->answers);
+	free(point);
 }
 
 void stitcher_deinit(struct stitcher *stitcher)
 {
-	vec_for_each(seam, &stitcher->seams)
-		seam_free(*seam);
-	vec_deinit(&stitcher->seams);
+	vec_for_each(point, &stitcher->points)
+		point_free(*point);
+	vec_deinit(&stitcher->points);
 	vec_deinit(&stitcher->histories);
-	map_deinit(&stitcher->seam_by_key);
+	map_deinit(&stitcher->point_by_key);
 	map_deinit(&stitcher->history_by_frame);
-	live_memory_deinit(&stitcher->live);
 	walk_deinit(&stitcher->walk);
 }
 
-static struct seam *seam_at(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
+static struct cut_point *point_at(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
 {
 	uint32_t frame = walk->site.frame;
 	uint64_t key = hash_u64(map_pair((uint32_t)tid, frame)) +
 		       walk->regs.values[stitcher->walker->arch->sp];
-	uint32_t index = map_intern(&stitcher->seam_by_key, key, (uint32_t)stitcher->seams.count);
-	if (index < stitcher->seams.count)
-		return stitcher->seams.items[index];
+	uint32_t index = map_intern(&stitcher->point_by_key, key, (uint32_t)stitcher->points.count);
+	if (index < stitcher->points.count)
+		return stitcher->points.items[index];
 
 	uint32_t history =
 		map_intern(&stitcher->history_by_frame, frame, (uint32_t)stitcher->histories.count);
 	vec_resize(&stitcher->histories, stitcher->history_by_frame.count);
-	struct seam *seam = xmemdup(&(struct seam){key, tid, history}, sizeof(*seam));
-	vec_push(&stitcher->seams, seam);
-	return seam;
+	struct cut_point *point = xmemdup(&(struct cut_point){key, tid, history}, sizeof(*point));
+	vec_push(&stitcher->points, point);
+	return point;
 }
 
 // As when one large frame fills the rest of the copy.
@@ -91,52 +92,43 @@ static bool has_only_inner_frames(const struct walk *walk)
 	return last->slot - first->slot < INNER_BYTES;
 }
 
-struct seam *stitcher_add(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
+struct cut_point *stitcher_add(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
 {
-	struct seam *seam = seam_at(stitcher, tid, walk);
-	seam->waiting_samples++;
-	seam->has_new_sample = true;
-	seam->end = (struct walk){.regs = walk->regs,
-				  .site = walk->site,
-				  .found_by_frame_pointer = walk->found_by_frame_pointer};
+	struct cut_point *point = point_at(stitcher, tid, walk);
+	point->waiting_samples++;
+	point->has_new_sample = true;
+	point->end = (struct walk){.regs = walk->regs,
+				   .site = walk->site,
+				   .found_by_frame_pointer = walk->found_by_frame_pointer};
 	// Inner frames come and go too fast to be found again. With only those in the copy, it is
 	// enough that the outermost function still seems to be calling something.
 	size_t steady =
 		has_only_inner_frames(walk) ? 0 : MIN(walk->frames.count / 4, (size_t)MOST_ANCHORS);
-	seam->anchors_are_exact = steady || !walk->site.is_return || !walk->site.range.has_rules;
-	seam->anchor_count = MAX(steady, 1);
-	memcpy(seam->anchors, walk->frames.items + walk->frames.count - seam->anchor_count,
-	       seam->anchor_count * sizeof(*seam->anchors));
-	return seam;
+	point->anchors_are_exact = steady || !walk->site.is_return || !walk->site.range.has_rules;
+	point->anchor_count = MAX(steady, 1);
+	memcpy(point->anchors, walk->frames.items + walk->frames.count - point->anchor_count,
+	       point->anchor_count * sizeof(*point->anchors));
+	return point;
 }
 
-static bool agrees_with_copy(struct stitcher *stitcher, const struct seam *seam,
+static bool agrees_with_copy(struct stitcher *stitcher, const struct cut_point *point,
 			     const struct code_space *space, const struct stack_memory *memory)
 {
-	for (size_t i = 0; i < seam->anchor_count; i++) {
-		const struct walk_frame *anchor = &seam->anchors[i];
+	for (size_t i = 0; i < point->anchor_count; i++) {
+		const struct walk_frame *anchor = &point->anchors[i];
 		uint64_t pc = anchor->pc;
 		if (anchor->slot && !stack_read(memory, anchor->slot, &pc))
 			return false;
 		pc &= stitcher->walker->arch->address_mask;
-		if (pc != anchor->pc && (seam->anchors_are_exact ||
-					 !walk_stopped_in(stitcher->walker, space, &seam->end, pc)))
+		if (pc != anchor->pc &&
+		    (point->anchors_are_exact ||
+		     !walk_stopped_in(stitcher->walker, space, &point->end, pc)))
 			return false;
 	}
 	return true;
 }
 
-// Leaves the callers in the stitcher's walk.
-static bool read_callers(struct stitcher *stitcher, const struct seam *seam,
-			 const struct code_space *space)
-{
-	struct stack_memory memory = live_memory_view(&stitcher->live, seam->tid);
-	walk_resume(&stitcher->walk, &seam->end);
-	return agrees_with_copy(stitcher, seam, space, &memory) &&
-	       walk_on(stitcher->walker, space, &memory, true, &stitcher->walk) == WALK_ROOT;
-}
-
-static bool answer_matches(const struct answer *answer, const struct walk *walk)
+static bool answer_matches(const struct callers_run *answer, const struct walk *walk)
 {
 	if (answer->frames.count != walk->frames.count)
 		return false;
@@ -147,10 +139,10 @@ static bool answer_matches(const struct answer *answer, const struct walk *walk)
 	return true;
 }
 
-static void note_answer(struct seam *seam, struct seam_history *history, const struct walk *walk)
+static void note_answer(struct cut_point *point, struct reading_history *history,
+			const struct walk *walk, int64_t now_ns)
 {
-	int64_t now_ns = monotonic_ns();
-	struct answer *last = seam->answers.count ? &vec_last(&seam->answers) : NULL;
+	struct callers_run *last = point->answers.count ? &vec_last(&point->answers) : NULL;
 	history->readings++;
 	if (last && answer_matches(last, walk)) {
 		last->last_ns = now_ns;
@@ -158,63 +150,67 @@ static void note_answer(struct seam *seam, struct seam_history *history, const s
 		return;
 	}
 	history->flickers += last && last->readings <= FLICKER_READINGS;
-	struct answer answer = {now_ns, now_ns, 1};
+	struct callers_run answer = {now_ns, now_ns, 1};
 	vec_for_each(frame, &walk->frames)
 		vec_push(&answer.frames, frame->frame);
-	vec_push(&seam->answers, answer);
+	vec_push(&point->answers, answer);
 }
 
-static void read_seam(struct stitcher *stitcher, struct seam *seam)
+static void read_point(struct stitcher *stitcher, struct cut_point *point)
 {
-	struct seam_history *history = &stitcher->histories.items[seam->history];
+	struct reading_history *history = &stitcher->histories.items[point->history];
 	struct code_space space;
-	seam->attempts++;
-	if (!stitcher->space_of(stitcher->context, seam->tid, &space))
+	struct stack_memory memory;
+	point->attempts++;
+	if (!stitcher->host.look_at(stitcher->host.context, point->tid, &space, &memory))
 		return;
-	if (read_callers(stitcher, seam, &space))
-		note_answer(seam, history, &stitcher->walk);
+	walk_resume(&stitcher->walk, &point->end);
+	if (agrees_with_copy(stitcher, point, &space, &memory) &&
+	    walk_on(stitcher->walker, &space, &memory, true, &stitcher->walk) == WALK_ROOT)
+		note_answer(point, history, &stitcher->walk, stitcher->host.now_ns());
 	else
-		history->failures += seam->has_new_sample;
+		history->failures += point->has_new_sample;
 	if (history->readings + history->failures < EAGER_READINGS)
-		stitcher->eager_until_ns = monotonic_ns() + EAGER_LINGER_NS;
+		stitcher->eager_until_ns = stitcher->host.now_ns() + EAGER_LINGER_NS;
+	// Old readings fade, since a program moves on to other work.
 	if (history->readings + history->failures > HISTORY_READINGS)
-		*history = (struct seam_history){history->readings / 2, history->failures / 2,
-						 history->flickers / 2};
+		*history = (struct reading_history){history->readings / 2, history->failures / 2,
+						    history->flickers / 2};
 }
 
-static void forget_idle_seams(struct stitcher *stitcher, int64_t now_ns)
+static void forget_idle_points(struct stitcher *stitcher, int64_t now_ns)
 {
-	for (size_t i = stitcher->seams.count; i--;) {
-		struct seam *seam = stitcher->seams.items[i];
-		if (seam->waiting_samples ||
-		    (seam->answers.count &&
-		     now_ns - vec_last(&seam->answers).last_ns < READING_REACH_NS))
+	for (size_t i = stitcher->points.count; i--;) {
+		struct cut_point *point = stitcher->points.items[i];
+		if (point->waiting_samples ||
+		    (point->answers.count &&
+		     now_ns - vec_last(&point->answers).last_ns < READING_REACH_NS))
 			continue;
-		stitcher->seams.items[i] = vec_last(&stitcher->seams);
-		map_put(&stitcher->seam_by_key, stitcher->seams.items[i]->key, (uint32_t)i);
-		stitcher->seams.count--;
-		map_remove(&stitcher->seam_by_key, seam->key);
-		seam_free(seam);
+		stitcher->points.items[i] = vec_last(&stitcher->points);
+		map_put(&stitcher->point_by_key, stitcher->points.items[i]->key, (uint32_t)i);
+		stitcher->points.count--;
+		map_remove(&stitcher->point_by_key, point->key);
+		point_free(point);
 	}
 }
 
 void stitcher_read(struct stitcher *stitcher)
 {
-	int64_t start_ns = monotonic_ns();
+	int64_t start_ns = stitcher->host.now_ns();
 	unsigned repeats = 0;
-	forget_idle_seams(stitcher, start_ns);
+	forget_idle_points(stitcher, start_ns);
 	// The newest come last, and are the likeliest to be found intact.
-	for (size_t i = stitcher->seams.count; i--;) {
-		struct seam *seam = stitcher->seams.items[i];
-		bool repeat = !seam->has_new_sample && seam->answers.count &&
-			      seam->attempts < LEAST_ATTEMPTS && repeats++ < REPEATS_PER_ROUND;
-		if (seam->has_new_sample)
+	for (size_t i = stitcher->points.count; i--;) {
+		struct cut_point *point = stitcher->points.items[i];
+		bool repeat = !point->has_new_sample && point->answers.count &&
+			      point->attempts < LEAST_ATTEMPTS && repeats++ < REPEATS_PER_ROUND;
+		if (point->has_new_sample)
 			stitcher->alert_until_ns = start_ns + STITCH_WAIT_NS;
-		if (!(seam->has_new_sample || repeat) ||
-		    monotonic_ns() - start_ns > ROUND_BUDGET_NS)
+		if (!(point->has_new_sample || repeat) ||
+		    stitcher->host.now_ns() - start_ns > ROUND_BUDGET_NS)
 			continue;
-		read_seam(stitcher, seam);
-		seam->has_new_sample = false;
+		read_point(stitcher, point);
+		point->has_new_sample = false;
 	}
 }
 
@@ -227,41 +223,41 @@ int64_t stitcher_next_reading_ns(const struct stitcher *stitcher, int64_t now_ns
 	return tick_ns / 2 + (int64_t)(hash_u64((uint64_t)now_ns) % (uint64_t)tick_ns);
 }
 
-static bool speaks_for(const struct answer *answer, int64_t time_ns)
+static bool speaks_for(const struct callers_run *answer, int64_t time_ns)
 {
 	return time_ns > answer->first_ns - READING_REACH_NS &&
 	       time_ns < answer->last_ns + READING_REACH_NS;
 }
 
 // Samples are decided in time order, so answers from well before this one are of no more use.
-static void drop_old_answers(struct seam *seam, int64_t time_ns)
+static void drop_old_answers(struct cut_point *point, int64_t time_ns)
 {
 	size_t old = 0;
-	for (; old + 1 < seam->answers.count && seam->answers.items[old + 1].first_ns <= time_ns;
+	for (; old + 1 < point->answers.count && point->answers.items[old + 1].first_ns <= time_ns;
 	     old++)
-		vec_deinit(&seam->answers.items[old].frames);
-	seam->answers.count -= old;
-	memmove(seam->answers.items, seam->answers.items + old,
-		seam->answers.count * sizeof(struct answer));
+		vec_deinit(&point->answers.items[old].frames);
+	vec_drop_front(&point->answers, old);
 }
 
-enum sample_kind stitcher_decide(struct stitcher *stitcher, struct seam *seam, int64_t time_ns,
-				 uint32_t *callers)
+enum sample_kind stitcher_decide(struct stitcher *stitcher, struct cut_point *point,
+				 int64_t time_ns, uint32_t *callers)
 {
-	const struct seam_history *history = &stitcher->histories.items[seam->history];
-	seam->waiting_samples--;
+	const struct reading_history *history = &stitcher->histories.items[point->history];
+	assert(point->waiting_samples > 0);
+	point->waiting_samples--;
 	*callers = STACK_TRUNCATED;
-	if (!seam->answers.count)
+	if (!point->answers.count)
 		return SAMPLE_CUT_COPY;
-	drop_old_answers(seam, time_ns);
+	drop_old_answers(point, time_ns);
 	if (history->flickers * READINGS_PER_FLICKER > history->readings)
 		return SAMPLE_CUT_UNSTABLE;
 	// Where most readings fail, those that succeed may all be of the caller that stays longest.
 	if (history->failures > history->readings)
 		return SAMPLE_CUT_COPY;
 
-	struct answer *answer = seam->answers.items;
-	if (time_ns > answer->last_ns && seam->answers.count > 1 &&
+	// Between readings that differ, the change may have come before the sample or after it.
+	struct callers_run *answer = point->answers.items;
+	if (time_ns > answer->last_ns && point->answers.count > 1 &&
 	    speaks_for(answer + 1, time_ns)) {
 		if (speaks_for(answer, time_ns))
 			return SAMPLE_CUT_UNSTABLE;
@@ -271,8 +267,8 @@ enum sample_kind stitcher_decide(struct stitcher *stitcher, struct seam *seam, i
 	if (!speaks_for(answer, time_ns) || (time_ns > answer->last_ns && answer->readings < 2))
 		return SAMPLE_CUT_COPY;
 	if (!answer->stack)
-		answer->stack = stacks_extend(stitcher->stacks, STACK_ROOT, answer->frames.items,
-					      answer->frames.count);
+		answer->stack = stitcher->host.stack_of(stitcher->host.context,
+							answer->frames.items, answer->frames.count);
 	*callers = answer->stack;
 	return SAMPLE_STITCHED;
 }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/macros.h"
 
 #include <stdio.h>
 
@@ -17,10 +18,17 @@ static void process_free(struct live_process *process)
 	free(process);
 }
 
+static void thread_free(struct live_thread *thread)
+{
+	for_each_analysis(analysis)
+		free(thread->analyses[analysis]);
+	free(thread);
+}
+
 void tasks_deinit(struct tasks *tasks)
 {
 	vec_for_each(thread, &tasks->threads)
-		free(*thread);
+		thread_free(*thread);
 	vec_for_each(process, &tasks->processes)
 		process_free(*process);
 	vec_for_each(jit, &tasks->ended_jit)
@@ -31,7 +39,7 @@ void tasks_deinit(struct tasks *tasks)
 	vec_deinit(&tasks->renamed);
 	map_deinit(&tasks->process_by_pid);
 	map_deinit(&tasks->thread_by_tid);
-	stand_ins_deinit(&tasks->stand_ins);
+	vec_deinit(&tasks->observations);
 }
 
 struct live_process *tasks_process(const struct tasks *tasks, pid_t pid)
@@ -90,7 +98,7 @@ static struct live_process *add_process(struct tasks *tasks, pid_t pid, const ch
 					bool is_new, int64_t time_ns)
 {
 	struct live_process *process = xcalloc(1, sizeof(*process));
-	ledger_open_process(&process->account, pid, is_new, time_ns);
+	ledger_open_process(tasks->ledger, &process->account, pid, is_new, time_ns);
 	process->tasks = tasks;
 	process->index = vec_push(&tasks->processes, process);
 	map_put(&tasks->process_by_pid, (uint64_t)pid, (uint32_t)process->index);
@@ -114,31 +122,39 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fi
 			   time_ns);
 	map_put(&tasks->thread_by_tid, (uint64_t)thread->tid,
 		(uint32_t)vec_push(&tasks->threads, thread));
-	thread->known_since_ns = time_ns;
+	thread->known_since_ns = thread->switched_ns = time_ns;
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
 	tasks_write_thread(thread, thread->name, 0);
 	return thread;
 }
 
+void tasks_set_run_state(struct live_thread *thread, enum run_state state, int64_t time_ns)
+{
+	if (state == thread->run_state)
+		return;
+	schedule_change(thread->process->tasks->schedule, thread->run_state, state, time_ns);
+	thread->run_state = state;
+	thread->switched_ns = MAX(thread->switched_ns, time_ns);
+}
+
 static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64_t time_ns)
 {
-	if (tasks->observer.thread_ending)
-		tasks->observer.thread_ending(tasks->observer.context, thread);
+	NOTIFY(tasks, thread_ending, thread, time_ns);
 	tasks_write_name(thread);
 	ledger_close_thread(tasks->ledger, &thread->account, time_ns);
+	tasks_set_run_state(thread, RUN_BLOCKED, time_ns);
 	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
 	tasks->threads.items[index] = vec_last(&tasks->threads);
 	map_put(&tasks->thread_by_tid, (uint64_t)tasks->threads.items[index]->tid, index);
 	tasks->threads.count--;
 	map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);
-	free(thread);
+	thread_free(thread);
 }
 
 static void end_image(struct tasks *tasks, struct live_process *process, int64_t time_ns)
 {
 	process->is_ending = true;
-	if (tasks->observer.process_ending)
-		tasks->observer.process_ending(tasks->observer.context, process);
+	NOTIFY(tasks, process_ending, process);
 	process->is_ending = false;
 	while (process->account.threads.count)
 		remove_thread(tasks, thread_at(process, 0), time_ns);
@@ -269,8 +285,11 @@ void tasks_map(struct live_thread *thread, const struct mapping_event *event, in
 	if (is_program)
 		complete_name(process, event->path);
 	struct tasks *tasks = process->tasks;
-	struct mapping mapping = {event->start, event->end, event->start - event->offset,
-				  stand_ins_open(&tasks->stand_ins, tasks->modules, event->path)};
+	struct mapping mapping = {event->start, event->end, event->start - event->offset};
+	vec_for_each(each, &tasks->observations) {
+		if (each->observer->open_stand_in && !mapping.module)
+			mapping.module = each->observer->open_stand_in(each->state, event->path);
+	}
 	if (!mapping.module)
 		mapping.module = modules_open(tasks->modules, thread->tid, event, time_ns);
 	if (!mapping.module) {
@@ -281,9 +300,7 @@ void tasks_map(struct live_thread *thread, const struct mapping_event *event, in
 	if (!address_space_map(&process->space, mapping))
 		return;
 	process->space_version = ++process->tasks->last_space_version;
-	const struct task_observer *observer = &process->tasks->observer;
-	if (observer->mapped)
-		observer->mapped(observer->context, process, mapping.module, is_program);
+	NOTIFY(tasks, mapped, process, mapping.module, is_program);
 }
 
 static void map_now(void *thread, const struct mapping_event *event)
@@ -321,8 +338,12 @@ static uint32_t frame_at(void *context, uint64_t pc)
 static bool find_original(void *context, uint64_t *pc, int32_t *pushed_bytes)
 {
 	const struct live_process *process = context;
-	return stand_ins_find_original(&process->tasks->stand_ins, &process->space, pc,
-				       pushed_bytes);
+	vec_for_each(each, &process->tasks->observations) {
+		if (each->observer->find_original &&
+		    each->observer->find_original(each->state, process, pc, pushed_bytes))
+			return true;
+	}
+	return false;
 }
 
 struct code_space tasks_code_of(struct live_process *process)

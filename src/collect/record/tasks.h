@@ -1,10 +1,13 @@
 // The processes and threads that are being profiled, as of the record being handled.
 #pragma once
 
-#include "analysis/calls/collect/stand_ins.h"
 #include "base/listener.h"
+#include "binary/unwind/walk.h"
+#include "collect/analysis.h"
 #include "collect/record/address_space.h"
 #include "collect/record/ledger.h"
+#include "collect/record/observer.h"
+#include "collect/record/stacks.h"
 #include "language/jit/jit.h"
 
 struct tasks;
@@ -20,9 +23,9 @@ struct live_process {
 	uint64_t space_version;
 	bool is_entering_program;      // from an exec until the new program is first seen to run
 	bool is_missing;	       // its clock was gone at the last settling
-	bool is_ending;		       // while the observer is told so
+	bool is_ending;		       // while the observers are told so
 	bool has_timer;		       // the signal sampler's library has joined
-	struct linked_process *linked; // the observer's own
+	struct linked_process *linked; // the link's own
 	struct code_module *dynamic_code;
 	struct jit_source *jit;
 	int64_t next_mappings_ns, next_search_ns[2]; // for a sampler that must look for mappings
@@ -32,23 +35,17 @@ struct live_thread {
 	struct thread_account account; // first, so that the ledger's lists lead back here
 	struct live_process *process;
 	pid_t tid;
-	bool continues;
-	int64_t clock_ns; // its CPU time when last read, by a sampler that has no switch records
+	bool continues; // an exec has carried it over from an earlier image
+	enum run_state run_state;
+	int64_t switched_ns;	   // when that last changed
+	struct thread_clock clock; // as last read by a sampler that polls
 	int64_t known_since_ns;
 	char name[TASK_NAME_BYTES];
 	int64_t named_ns;
 	int64_t settled_ns; // for the sake of a name
 	bool is_name_unwritten;
-	bool has_given_name; // from the program, in place of the kernel's
-};
-
-// Each is called while what it names still exists. An exec ends a process too.
-struct task_observer {
-	void (*process_ending)(void *context, struct live_process *process);
-	void (*thread_ending)(void *context, struct live_thread *thread);
-	void (*mapped)(void *context, struct live_process *process,
-		       const struct code_module *module, bool is_program);
-	void *context;
+	bool has_given_name;		    // from the program, in place of the kernel's
+	void *analyses[COLLECTED_ANALYSES]; // a block that each may allocate, freed with the thread
 };
 
 struct tasks {
@@ -56,15 +53,15 @@ struct tasks {
 	struct modules *modules;
 	struct stacks *stacks;
 	struct ledger *ledger;
+	struct schedule *schedule;
 	const struct listener *listener;
-	struct task_observer observer; // or zero
+	VEC(struct observation) observations;
 	VEC(struct live_process *) processes;
 	VEC(struct live_thread *) threads;
 	struct map process_by_pid, thread_by_tid;
 	// The JIT files of processes that have just ended, to be read once more.
 	VEC(struct jit_source *) ended_jit;
 	struct pids renamed; // threads whose names may be unwritten
-	struct stand_ins stand_ins;
 	unsigned jit_warnings;
 	uint32_t last_process_id, last_thread_id;
 	uint32_t last_main_thread_id; // of the process that ended last
@@ -101,6 +98,7 @@ void tasks_give_name(struct live_process *process, uint32_t id, pid_t tid, const
 		     int64_t time_ns);
 // Defines a thread that came and went unseen, and returns its id.
 uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid);
+void tasks_set_run_state(struct live_thread *thread, enum run_state state, int64_t time_ns);
 void tasks_exit(struct tasks *tasks, struct live_thread *thread, int64_t time_ns);
 void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64_t time_ns);
 

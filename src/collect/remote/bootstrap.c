@@ -54,7 +54,7 @@ static struct error *wait_for_more(const struct bootstrap *b, const char *what)
 				       "programs in sessions without a terminal");
 	scoped_vec struct poll_set set = {0};
 	vec_push(&set, (struct pollfd){b->signal_fd, POLLIN});
-	ssh_add_waits(b->ssh, &set);
+	ssh_add_fds(b->ssh, &set);
 	poll(set.items, set.count, -1);
 	bool from_terminal;
 	if (signals_read(b->signal_fd, &from_terminal))

@@ -213,10 +213,10 @@ static void wait_for_work(struct remote *r)
 	scoped_vec struct poll_set set = {0};
 	vec_push(&set, (struct pollfd){r->session.signal_fd, POLLIN});
 	control_outlive_folder(&r->session.control);
-	ssh_add_waits(&r->ssh, &set);
-	streams_add_waits(&r->streams, &set);
+	ssh_add_fds(&r->ssh, &set);
+	streams_add_fds(&r->streams, &set);
 	if (takes_commands(r))
-		control_add_waits(&r->session.control, &set);
+		control_add_fds(&r->session.control, &set);
 	poll(set.items, set.count, WIRE_HEARTBEAT_NS / NS_PER_MS);
 	ssh_work(&r->ssh);
 	pass_on_signals(r);

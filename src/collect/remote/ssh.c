@@ -93,9 +93,9 @@ void ssh_deinit(struct ssh *ssh)
 	free(take_pointer(&ssh->last_line));
 }
 
-void ssh_add_waits(const struct ssh *ssh, struct poll_set *set)
+void ssh_add_fds(const struct ssh *ssh, struct poll_set *set)
 {
-	wire_add_waits(&ssh->wire, set);
+	wire_add_fds(&ssh->wire, set);
 	vec_push(set, (struct pollfd){ssh->stderr_fd, POLLIN});
 }
 

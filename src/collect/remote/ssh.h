@@ -26,7 +26,7 @@ struct error *ssh_start(struct ssh *ssh, const char *command,
 			const struct inheritance *inheritance);
 void ssh_deinit(struct ssh *ssh);
 
-void ssh_add_waits(const struct ssh *ssh, struct poll_set *set);
+void ssh_add_fds(const struct ssh *ssh, struct poll_set *set);
 // Moves the wire's bytes, and passes on what ssh says.
 void ssh_work(struct ssh *ssh);
 // No more questions will be asked on the terminal.

@@ -48,7 +48,7 @@ static bool is_ready(const struct stream *stream)
 	return wait.fd >= 0 && poll(&wait, 1, 0) > 0;
 }
 
-void streams_add_waits(const struct streams *streams, struct poll_set *set)
+void streams_add_fds(const struct streams *streams, struct poll_set *set)
 {
 	for (size_t i = 0; i < STANDARD_STREAMS; i++) {
 		if (streams->each[i].fd >= 0)

@@ -21,7 +21,7 @@ struct streams {
 #define STREAMS_INIT ((struct streams){{{-1}, {-1}, {-1}}})
 void streams_deinit(struct streams *streams);
 
-void streams_add_waits(const struct streams *streams, struct poll_set *set);
+void streams_add_fds(const struct streams *streams, struct poll_set *set);
 void streams_work(struct streams *streams, struct wire *wire);
 // Returns false for a frame that is not about streams.
 bool streams_take(struct streams *streams, struct wire *wire, const struct wire_frame *frame);

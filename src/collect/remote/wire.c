@@ -79,7 +79,7 @@ bool wire_keep_alive(struct wire *wire, int64_t patience_ns)
 	return !patience_ns || wire->silence_ns < patience_ns;
 }
 
-void wire_add_waits(const struct wire *wire, struct poll_set *set)
+void wire_add_fds(const struct wire *wire, struct poll_set *set)
 {
 	if (!wire->is_closed)
 		vec_push(set, (struct pollfd){wire->in, POLLIN});

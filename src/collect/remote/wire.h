@@ -77,7 +77,7 @@ void wire_send(struct wire *wire, struct wire_frame frame);
 // silent for too long.
 bool wire_keep_alive(struct wire *wire, int64_t patience_ns);
 
-void wire_add_waits(const struct wire *wire, struct poll_set *set);
+void wire_add_fds(const struct wire *wire, struct poll_set *set);
 // Writes and reads what it can. The payloads of earlier frames are gone afterwards.
 void wire_transfer(struct wire *wire);
 bool wire_next(struct wire *wire, struct wire_frame *frame);

@@ -128,7 +128,7 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 	else if (role != ROLE_SWITCH)
 		recorder_sample(t->recorder, thread, &sample);
 	else if (!is_preemption_next(t, record->ring))
-		wait_switch_see(t->recorder, thread, &sample);
+		NOTIFY(&t->recorder->tasks, blocking, thread, &sample);
 }
 
 static void take_mapping(struct live_thread *thread, const struct ring_record *record)

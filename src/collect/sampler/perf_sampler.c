@@ -332,8 +332,7 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 	if (!no_kernel)
 		recorder_expect_kernel(recorder);
 	if (s->events.has_switch)
-		recorder->switch_copy_bytes = s->events.attrs[ROLE_SWITCH].sample_stack_user;
-	recorder->wait_limits.lacks_switch_stacks = plan->needs_switches && !s->events.has_switch;
+		s->sampler.switch_stack_bytes = s->events.attrs[ROLE_SWITCH].sample_stack_user;
 	describe(s, no_kernel);
 	report_losses(s);
 	*sampler = &s->sampler;

@@ -12,7 +12,7 @@ enum { REST_FACTOR = 4 };
 void polling_init(struct polling *p)
 {
 	p->watch = (struct proc_watch){p->sampler.plan, &p->sampler.recorder->tasks};
-	p->sampler.recorder->wait_limits.is_polled = true;
+	p->sampler.is_polled = true;
 }
 
 void polling_deinit(struct polling *p)
@@ -23,32 +23,27 @@ void polling_deinit(struct polling *p)
 struct thread_clock thread_clock_read(const struct live_thread *thread)
 {
 	pid_t pid = thread->process->account.pid;
-	char text[96]; // time running, time waiting for a CPU, turns
+	struct thread_clock clock;
+	if (procfs_thread_clock(pid, thread->tid, &clock))
+		return clock;
 	struct task_status status = {0};
-	if (!procfs_read(pid, thread->tid, "schedstat", text, sizeof(text))) {
-		procfs_status(pid, thread->tid, &status);
-		return (struct thread_clock){status.cpu_ns};
-	}
-	char *next;
-	struct thread_clock clock = {strtoll(text, &next, 10)};
-	clock.delay_ns = strtoll(next, &next, 10);
-	clock.turns = strtoull(next, NULL, 10);
-	return clock;
+	procfs_status(pid, thread->tid, &status);
+	return (struct thread_clock){status.cpu_ns};
 }
 
 void polling_count_time(struct polling *p, struct live_thread *thread, struct thread_clock clock)
 {
 	struct recorder *recorder = p->sampler.recorder;
-	struct thread_schedule *schedule = &thread->account.schedule;
+	struct thread_clock *last = &thread->clock;
 	// An exec gives the thread a new account, but not a new clock.
-	if (thread->clock_ns || !thread->continues) {
-		ledger_add_run(&recorder->ledger, &thread->account,
-			       clock.cpu_ns - thread->clock_ns);
-		schedule_add_preemption(&recorder->schedule, schedule,
-					clock.delay_ns - schedule->delay_ns, monotonic_ns());
+	if (last->cpu_ns || !thread->continues) {
+		ledger_add_run(&recorder->ledger, &thread->account, clock.cpu_ns - last->cpu_ns);
+		if (clock.delay_ns > last->delay_ns)
+			NOTIFY(&recorder->tasks, delayed, thread, clock.delay_ns - last->delay_ns,
+			       monotonic_ns());
 	}
-	thread->clock_ns = MAX(thread->clock_ns, clock.cpu_ns);
-	schedule->delay_ns = MAX(schedule->delay_ns, clock.delay_ns);
+	last->cpu_ns = MAX(last->cpu_ns, clock.cpu_ns);
+	last->delay_ns = MAX(last->delay_ns, clock.delay_ns);
 }
 
 // Time is misplaced by up to this much wherever one function gives way to another.
@@ -78,12 +73,12 @@ void polling_record(struct polling *p, struct live_thread *thread, const struct 
 }
 
 // A thread that is blocked at two looks may have run between them.
-static void check_same_wait(struct polling *p, struct live_thread *thread,
-			    struct thread_clock clock, int64_t now_ns)
+static void check_stayed_blocked(struct polling *p, struct live_thread *thread,
+				 struct thread_clock clock, int64_t now_ns)
 {
-	if (clock.turns == thread->account.schedule.turns)
+	if (clock.turns == thread->clock.turns)
 		return;
-	thread->account.schedule.turns = clock.turns;
+	thread->clock.turns = clock.turns;
 	polling_count_time(p, thread, clock);
 	recorder_switch(p->sampler.recorder, thread, RUN_RUNNING, now_ns);
 }
@@ -110,7 +105,7 @@ static void visit_thread(struct polling *p, struct live_thread *thread)
 	bool is_held = p->is_held && p->is_held(p, thread->tid);
 	bool is_ready = status.state == 'R' || is_held;
 	if (!is_ready && needs_switches)
-		check_same_wait(p, thread, clock, now_ns);
+		check_stayed_blocked(p, thread, clock, now_ns);
 	recorder_switch(p->sampler.recorder, thread, is_ready ? RUN_RUNNING : RUN_BLOCKED, now_ns);
 	if (status.state != 'R' || !p->is_sampling || is_held)
 		return;
@@ -137,8 +132,8 @@ static void run_round(struct polling *p)
 static void count_recent_time(struct polling *p, int64_t now_ns)
 {
 	vec_for_each(thread, &p->sampler.recorder->tasks.threads) {
-		const struct thread_schedule *schedule = &(*thread)->account.schedule;
-		if (schedule->state == RUN_RUNNING || now_ns - schedule->since_ns < NS_PER_SECOND)
+		if ((*thread)->run_state == RUN_RUNNING ||
+		    now_ns - (*thread)->switched_ns < NS_PER_SECOND)
 			polling_count_time(p, *thread, thread_clock_read(*thread));
 	}
 }

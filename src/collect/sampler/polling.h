@@ -4,12 +4,6 @@
 
 #include "collect/sampler/proc_watch.h"
 
-struct thread_clock {
-	int64_t cpu_ns;
-	uint64_t turns;	  // how often it was given a CPU
-	int64_t delay_ns; // ready, but without one
-};
-
 // The first member of such a sampler.
 struct polling {
 	struct sampler sampler;

@@ -4,19 +4,9 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "binary/unwind/arch.h"
+#include "collect/os/cpu.h"
 
 #include <sys/types.h>
-
-struct thread_stop {
-	pid_t pid, tid;
-	bool is_in_own_child; // the end of that process is left for the caller's own wait
-	// Once it has stopped:
-	int signal; // that it was about to receive
-	struct unwind_regs regs;
-	bool is_foreign; // 32-bit
-	bool in_system_call, was_blocked;
-};
 
 // Zero is ready. SIGCHLD must be blocked in every other thread of the caller.
 struct tracer {

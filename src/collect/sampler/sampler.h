@@ -31,6 +31,9 @@ struct sampler {
 	const struct sampler_methods *methods;
 	const struct sampling_plan *plan;
 	struct recorder *recorder;
+	// What it has turned out to see:
+	bool is_polled;		     // it has no records of switches, and looks at threads in turn
+	uint32_t switch_stack_bytes; // in the sample of a switch; 0 if those have none
 };
 
 struct sampler_methods {

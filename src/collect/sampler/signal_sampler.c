@@ -29,7 +29,7 @@ static void record(struct polling *p, struct live_thread *thread, const struct t
 	struct ledger *ledger = &p->sampler.recorder->ledger;
 	polling_count_time(p, thread, (struct thread_clock){sample->cpu_ns});
 	// The clock may have been read since, and a pause may have taken some of the sample's time.
-	int64_t owed_ns = thread->account.unbooked_ns - (thread->clock_ns - sample->cpu_ns);
+	int64_t owed_ns = thread->account.unbooked_ns - (thread->clock.cpu_ns - sample->cpu_ns);
 	if (owed_ns <= 0 || ledger->is_paused)
 		return;
 	struct raw_sample raw = {sample->time_ns, MIN(sample->ran_ns, owed_ns),
@@ -58,13 +58,13 @@ bool signal_sampler_take(struct sampler *sampler, struct live_process *process, 
 	struct live_thread *thread = tasks_thread(&recorder->tasks, tid);
 	int64_t base_ns = sample->cpu_ns - sample->ran_ns;
 	if (thread && thread->account.id == thread_id) {
-		if (thread->continues && !thread->clock_ns)
-			thread->clock_ns = base_ns;
+		if (thread->continues && !thread->clock.cpu_ns)
+			thread->clock.cpu_ns = base_ns;
 		record(p, thread, sample, stack);
 		return true;
 	}
 	// It came and went between two rounds.
-	struct live_thread ended = {.process = process, .tid = tid, .clock_ns = base_ns};
+	struct live_thread ended = {.process = process, .tid = tid, .clock.cpu_ns = base_ns};
 	ledger_open_thread(&process->account, &ended.account, thread_id, sample->time_ns);
 	record(p, &ended, sample, stack);
 	ledger_close_thread(&recorder->ledger, &ended.account, sample->time_ns);

@@ -22,21 +22,22 @@ struct error *collection_open(struct collection *c, const struct sampling_plan *
 							"elsewhere with -r DIR");
 	recorder_init(&c->recorder, c->trace, cpu_arch);
 	c->recorder.tasks.listener = plan->listener;
-	c->recorder.schedule.records_waits = plan->needs_switches;
 	if (choice == PREFER_SIGNAL && !c->links.server.name)
 		return error_with_hint(error_new("the signal sampler cannot reach the program"),
 				       "raise those limits, or use -knob sampler=ptrace");
 	for_each_analysis(analysis) {
-		if (analyses[analysis] && analysis_collections[analysis]->open)
-			c->states[analysis] = analysis_collections[analysis]->open(&c->recorder);
+		const struct analysis_collection *own = analysis_collections[analysis];
+		if (analyses[analysis] && own->open)
+			c->states[analysis] = own->open(&c->recorder);
+		if (analyses[analysis] && own->observer)
+			vec_push(&c->recorder.tasks.observations,
+				 (struct observation){own->observer, c->states[analysis]});
 	}
 	TRY(sampler_open(choice, plan, &c->recorder, &c->sampler));
 	links_begin(&c->links, c->sampler, c->states);
 	platform_describe(c->trace);
 	trace_write_info(c->trace, INFO_INTERVAL_NS, "%" PRId64,
 			 MAX(plan->interval_ns, c->recorder.ledger.interval_ns));
-	if (plan->needs_switches)
-		trace_write_info(c->trace, INFO_RECORDS_WAITS, "1");
 	for_each_analysis(analysis) {
 		if (analyses[analysis] && analysis_collections[analysis]->begin)
 			analysis_collections[analysis]->begin(c->states[analysis], c->sampler);
@@ -208,7 +209,6 @@ void collection_end(struct collection *c, const char *why_partial, int64_t total
 {
 	int64_t now_ns = end_run(c, total_cpu_ns);
 	links_end(&c->links);
-	recorder_write_limits(&c->recorder);
 	c->sampler->methods->close(c->sampler);
 	c->sampler = NULL;
 	write_state(c, TRACE_ENDED, why_partial, now_ns);

@@ -235,12 +235,12 @@ static void wait_and_listen(struct session *s, int64_t wait_ns, struct poll_set 
 	set->count = 0;
 	vec_push(set, (struct pollfd){s->signal_fd, POLLIN});
 	control_outlive_folder(&s->control);
-	control_add_waits(&s->control, set);
+	control_add_fds(&s->control, set);
 	size_t control_end = set->count;
 	if (session_is_collecting(s)) {
 		struct sampler *sampler = s->collection.sampler;
 		int64_t sampler_wait_ns = sampler->methods->prepare_wait(sampler, set);
-		links_add_waits(&s->collection.links, set);
+		links_add_fds(&s->collection.links, set);
 		wait_ns = CLAMP(sampler_wait_ns, 0, wait_ns);
 	}
 	const struct overseer *overseer = s->plan.overseer;

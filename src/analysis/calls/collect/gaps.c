@@ -59,7 +59,7 @@ void gaps_note_library(struct gaps *gaps, const struct planned_module *planned)
 // A child of fork, vfork or clone has its parent's trampolines, and so counts without asking.
 static bool cover_inherited(struct gaps *gaps, const struct live_process *process)
 {
-	const struct stand_ins *stand_ins = &process->tasks->stand_ins;
+	const struct stand_ins *stand_ins = gaps->stand_ins;
 	bool has_any = false;
 	vec_for_each(mapping, &process->space.mappings) {
 		uint32_t index = map_get(&stand_ins->laid_by_module, (uintptr_t)mapping->module);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "analysis/calls/collect/planner.h"
+#include "analysis/calls/collect/stand_ins.h"
 #include "base/intern.h"
-#include "collect/record/tasks.h"
 
 struct gap {
 	uint32_t process;
@@ -18,9 +18,10 @@ struct plan_gaps {
 	size_t checked; // of the list
 };
 
-// Zero, with the first three set, is ready.
+// Zero, with the first four set, is ready.
 struct gaps {
 	const struct planner *planner;
+	const struct stand_ins *stand_ins;
 	bool counts_libraries;
 	bool is_polled; // the sampler may miss a process, and may see an exec late
 	struct intern_pool paths;

@@ -2,6 +2,7 @@
 #include "analysis/calls/collect/gaps.h"
 #include "analysis/calls/collect/module_names.h"
 #include "analysis/calls/collect/planner.h"
+#include "analysis/calls/collect/stand_ins.h"
 #include "analysis/calls/collect/tally.h"
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -48,6 +49,7 @@ struct ended_process {
 
 struct counting {
 	struct link_context *context;
+	struct stand_ins *stand_ins;
 	uint64_t token;
 	struct planner planner;
 	struct gaps gaps;
@@ -84,13 +86,13 @@ static void add_uncounted_module(struct counting *c, const char *path, const cha
 
 static void *open_counting(struct link_context *context, void *analysis, uint32_t *options)
 {
-	(void)analysis;
 	struct counting *c = xcalloc(1, sizeof(*c));
 	c->context = context;
+	c->stand_ins = analysis;
 	(void)!getrandom(&c->token, sizeof(c->token), 0);
 	planner_init(&c->planner);
-	c->gaps = (struct gaps){&c->planner, context->plan->counted_module_count,
-				context->recorder->wait_limits.is_polled};
+	c->gaps = (struct gaps){&c->planner, c->stand_ins, context->plan->counted_module_count,
+				context->sampler->is_polled};
 	vec_resize(&c->is_name_matched, context->plan->counted_module_count);
 	*options = context->plan->counted_module_count ? COUNT_LIBRARIES : 0;
 	trace_write_info(context->recorder->trace, INFO_COUNTS_CALLS, "1");
@@ -288,7 +290,7 @@ static void take_call(void *state, struct live_process *process, pid_t pid, stru
 		close(socket);
 }
 
-static void add_waits(void *state, struct poll_set *set)
+static void add_fds(void *state, struct poll_set *set)
 {
 	struct counting *c = state;
 	vec_push(set, (struct pollfd){c->planner.done_fd, POLLIN});
@@ -304,8 +306,7 @@ static void publish_plan(struct counting *c, struct planned_module *planned)
 		tell(c->context->sampling->listener, MESSAGE_LOG,
 		     "counting the calls of %zu functions in %s, and not of %zu",
 		     planned->plan.offsets.count, planned->path, planned->plan.refusals.count);
-		stand_ins_add_plan(&c->context->recorder->tasks.stand_ins, planned->id,
-				   &planned->plan.origins);
+		stand_ins_add_plan(c->stand_ins, planned->id, &planned->plan.origins);
 	}
 	vec_for_each(dialogue, &c->dialogues) {
 		if (dialogue->awaited == planned)
@@ -376,12 +377,8 @@ static void flush(void *state)
 	struct counting *c = state;
 	read_tallies(c, true);
 	gaps_write(&c->gaps, c->context->recorder->trace, false, tell_of_gap, c);
-	size_t old = vec_count_at_most(&c->ended, seen_ns, monotonic_ns() - REMEMBERED_NS);
-	if (old) {
-		c->ended.count -= old;
-		memmove(c->ended.items, c->ended.items + old,
-			c->ended.count * sizeof(*c->ended.items));
-	}
+	vec_drop_front(&c->ended,
+		       vec_count_at_most(&c->ended, seen_ns, monotonic_ns() - REMEMBERED_NS));
 }
 
 static void close_counting(void *state)
@@ -424,7 +421,7 @@ static const struct link_service service = {
 	.close = close_counting,
 	.call = take_call,
 	.process_ending = end_process,
-	.add_waits = add_waits,
+	.add_fds = add_fds,
 	.work = work,
 	.flush = flush,
 };
@@ -434,4 +431,9 @@ static const struct target_library library = {
 	.brings = "call counts", .check_machine = check_machine,
 };
 
-const struct analysis_collection calls_collection = {.library = &library};
+const struct analysis_collection calls_collection = {
+	.open = stand_ins_new,
+	.deinit = stand_ins_free,
+	.observer = &stand_ins_observer,
+	.library = &library,
+};

@@ -2,13 +2,20 @@
 
 #include "base/macros.h"
 
-void stand_ins_deinit(struct stand_ins *stand_ins)
+void *stand_ins_new(struct recorder *recorder)
 {
+	return xmemdup(&(struct stand_ins){&recorder->modules}, sizeof(struct stand_ins));
+}
+
+void stand_ins_free(void *state)
+{
+	struct stand_ins *stand_ins = state;
 	vec_for_each(origins, &stand_ins->by_plan)
 		vec_deinit(origins);
 	vec_deinit(&stand_ins->by_plan);
 	vec_deinit(&stand_ins->laid);
 	map_deinit(&stand_ins->laid_by_module);
+	free(stand_ins);
 }
 
 void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct origins *origins)
@@ -18,9 +25,9 @@ void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct origi
 	*origins = (struct origins){0};
 }
 
-struct code_module *stand_ins_open(struct stand_ins *stand_ins, struct modules *modules,
-				   const char *path)
+static struct code_module *open_stand_in(void *state, const char *path)
 {
+	struct stand_ins *stand_ins = state;
 	static const char prefix[] = "/memfd:" TRAMPOLINES_NAME;
 	if (strncmp(path, prefix, strlen(prefix)) != 0)
 		return NULL;
@@ -29,18 +36,19 @@ struct code_module *stand_ins_open(struct stand_ins *stand_ins, struct modules *
 	if (*rest != '-' || plan >= stand_ins->by_plan.count ||
 	    !stand_ins->by_plan.items[plan].count)
 		return NULL;
-	struct code_module *module = modules_named(modules, TRACE_MODULE_UNKNOWN, path);
+	struct code_module *module = modules_named(stand_ins->modules, TRACE_MODULE_UNKNOWN, path);
 	uint32_t fresh = (uint32_t)stand_ins->laid.count;
 	if (map_intern(&stand_ins->laid_by_module, (uintptr_t)module, fresh) == fresh)
 		vec_push(&stand_ins->laid, (struct stand_in){plan, strtoull(rest + 1, NULL, 16)});
 	return module;
 }
 
-bool stand_ins_find_original(const struct stand_ins *stand_ins, const struct address_space *space,
-			     uint64_t *pc, int32_t *pushed_bytes)
+static bool find_original(void *state, const struct live_process *process, uint64_t *pc,
+			  int32_t *pushed_bytes)
 {
+	const struct stand_ins *stand_ins = state;
 	const struct mapping *mapping =
-		stand_ins->laid.count ? address_space_find(space, *pc) : NULL;
+		stand_ins->laid.count ? address_space_find(&process->space, *pc) : NULL;
 	uint32_t index = mapping ? map_get(&stand_ins->laid_by_module, (uintptr_t)mapping->module)
 				 : MAP_NONE;
 	if (index == MAP_NONE)
@@ -53,3 +61,6 @@ bool stand_ins_find_original(const struct stand_ins *stand_ins, const struct add
 	*pushed_bytes = (int32_t)origin->pushed_bytes;
 	return true;
 }
+
+const struct observer stand_ins_observer = {.open_stand_in = open_stand_in,
+					    .find_original = find_original};

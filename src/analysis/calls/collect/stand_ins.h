@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/calls/call_counts.h"
-#include "collect/record/address_space.h"
-#include "collect/record/modules.h"
+#include "collect/record/recorder.h"
 
 // A plan as one process has laid it out.
 struct stand_in {
@@ -11,20 +10,17 @@ struct stand_in {
 	uint64_t bias; // of the module
 };
 
-// Zero is empty.
 struct stand_ins {
+	struct modules *modules;
 	VEC(struct origins) by_plan;
 	VEC(struct stand_in) laid;
 	struct map laid_by_module;
 };
 
-void stand_ins_deinit(struct stand_ins *stand_ins);
+// As the hooks of the analysis.
+void *stand_ins_new(struct recorder *recorder);
+void stand_ins_free(void *stand_ins);
+extern const struct observer stand_ins_observer;
 
 // It takes over the origins.
 void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct origins *origins);
-// The module for a mapping of trampolines; NULL for any other path.
-struct code_module *stand_ins_open(struct stand_ins *stand_ins, struct modules *modules,
-				   const char *path);
-// As in struct code_space.
-bool stand_ins_find_original(const struct stand_ins *stand_ins, const struct address_space *space,
-			     uint64_t *pc, int32_t *pushed_bytes);

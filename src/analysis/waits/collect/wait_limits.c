@@ -7,16 +7,7 @@
 
 #include <inttypes.h>
 
-bool wait_limits_equal(const struct wait_limits *a, const struct wait_limits *b)
-{
-	return a->is_polled == b->is_polled && a->lacks_switch_stacks == b->lacks_switch_stacks &&
-	       a->lacks_peeks == b->lacks_peeks && a->lacks_run_queue == b->lacks_run_queue &&
-	       a->lacks_room_for_objects == b->lacks_room_for_objects &&
-	       a->dropped_calls == b->dropped_calls &&
-	       a->has_region_with_tasks == b->has_region_with_tasks;
-}
-
-void wait_limits_write(const struct wait_limits *limits, struct trace_writer *trace)
+void wait_limits_write(struct wait_limits *limits, struct trace_writer *trace)
 {
 	scoped(buffer) struct buffer text = {0};
 	if (limits->is_polled)
@@ -49,6 +40,9 @@ void wait_limits_write(const struct wait_limits *limits, struct trace_writer *tr
 		buffer_printf(&text,
 			      " OpenMP regions that make tasks have no imbalance, since their "
 			      "threads work at barriers; see their Spin Time and Wait Time.");
-	if (text.size)
-		trace_write_info(trace, INFO_WAIT_LIMITS, "%s", buffer_text(&text) + 1);
+	if (strcmp(buffer_text(&text), limits->written ?: "") == 0)
+		return;
+	trace_write_info(trace, INFO_WAIT_LIMITS, "%s", buffer_text(&text) + 1);
+	free(limits->written);
+	limits->written = xstrdup(buffer_text(&text));
 }

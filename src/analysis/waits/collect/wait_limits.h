@@ -9,7 +9,8 @@ struct wait_limits {
 	bool lacks_peeks, lacks_run_queue, lacks_room_for_objects;
 	uint64_t dropped_calls;
 	bool has_region_with_tasks;
+	char *written; // the latest text, or NULL
 };
 
-bool wait_limits_equal(const struct wait_limits *a, const struct wait_limits *b);
-void wait_limits_write(const struct wait_limits *limits, struct trace_writer *trace);
+// Does nothing if they have not changed.
+void wait_limits_write(struct wait_limits *limits, struct trace_writer *trace);

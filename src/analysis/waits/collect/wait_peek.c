@@ -1,6 +1,7 @@
 #include "analysis/waits/collect/wait_peek.h"
 
 #include "analysis/waits/collect/wait_stacks.h"
+#include "analysis/waits/collect/wait_switch.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 
@@ -8,7 +9,8 @@
 #include <limits.h>
 #include <sys/syscall.h>
 
-enum { CALL_ARGUMENTS = 6 };
+#define MOST_PEEKING_NS (5 * NS_PER_MS)
+enum { PEEKING_FRACTION = 8, CALL_ARGUMENTS = 6 };
 
 // With SYNC_FILE, the first argument is a descriptor of any kind.
 static const uint8_t type_by_call[] = {
@@ -67,22 +69,16 @@ struct blocked_call {
 	uint64_t sp, pc;
 };
 
-void wait_peeks_deinit(struct wait_peeks *peeks)
+void wait_peeks_want(struct waits *w, struct live_thread *thread)
 {
-	vec_deinit(&peeks->wanted);
-	live_memory_deinit(&peeks->memory);
-}
-
-void wait_peeks_want(struct wait_peeks *peeks, struct live_thread *thread)
-{
-	if (!thread->account.schedule.wants_peek)
-		vec_push(&peeks->wanted, thread->tid);
-	thread->account.schedule.wants_peek = true;
+	struct thread_waits *own = waits_of(thread);
+	if (!own->wants_peek)
+		vec_push(&w->unpeeked, thread->tid);
+	own->wants_peek = true;
 }
 
 // The file says "running", or "NUMBER [ARGUMENTS] SP PC".
-static bool read_call(struct wait_peeks *peeks, const struct live_thread *thread,
-		      struct blocked_call *call)
+static bool read_call(struct waits *w, const struct live_thread *thread, struct blocked_call *call)
 {
 	char text[256], *next;
 	errno = 0;
@@ -90,7 +86,7 @@ static bool read_call(struct wait_peeks *peeks, const struct live_thread *thread
 			 sizeof(text))) {
 		struct task_status status;
 		// The files of a thread that is ending are root's.
-		peeks->was_refused |=
+		w->limits.lacks_peeks |=
 			(errno == EPERM || errno == EACCES) &&
 			procfs_status(thread->process->account.pid, thread->tid, &status) &&
 			!status.is_exiting;
@@ -104,7 +100,7 @@ static bool read_call(struct wait_peeks *peeks, const struct live_thread *thread
 	return call->pc;
 }
 
-static uint32_t object_of_descriptor(struct recorder *r, const struct live_thread *thread, int fd)
+static uint32_t object_of_descriptor(struct waits *w, const struct live_thread *thread, int fd)
 {
 	scoped_free char *link = xasprintf("/proc/%d/fd/%d", thread->tid, fd);
 	char path[PATH_MAX] = {0};
@@ -113,17 +109,17 @@ static uint32_t object_of_descriptor(struct recorder *r, const struct live_threa
 		return 0;
 	// Sockets and pipes have numbers for names, and a server has thousands.
 	enum sync_type type = sync_type_of_file(file.st_mode);
-	return type == SYNC_FILE ? sync_object_of_file(&r->objects, thread->process, path)
-				 : sync_object_of_type(&r->objects, thread->process, type);
+	return type == SYNC_FILE ? sync_object_of_file(&w->objects, thread->process, path)
+				 : sync_object_of_type(&w->objects, thread->process, type);
 }
 
-static uint32_t object_of(struct recorder *r, const struct live_thread *thread,
+static uint32_t object_of(struct waits *w, const struct live_thread *thread,
 			  const struct blocked_call *call)
 {
 	struct task_status status;
 	if (call->number < 0 && procfs_status(thread->tid, thread->tid, &status)) {
 		bool is_stopped = status.state == 'T' || status.state == 't';
-		return sync_object_of_type(&r->objects, thread->process,
+		return sync_object_of_type(&w->objects, thread->process,
 					   is_stopped ? SYNC_SIGNAL : SYNC_PAGE_FAULT);
 	}
 	if (call->number < 0)
@@ -131,64 +127,66 @@ static uint32_t object_of(struct recorder *r, const struct live_thread *thread,
 	enum sync_type type =
 		call->number < (long)COUNT_OF(type_by_call) ? type_by_call[call->number] : 0;
 	if (type == SYNC_FUTEX)
-		return sync_object_of_futex(&r->objects, thread->process, call->arguments);
+		return sync_object_of_futex(&w->objects, thread->process, call->arguments);
 	if (type == SYNC_FILE)
-		return object_of_descriptor(r, thread, (int)call->arguments[0]);
-	return sync_object_of_type(&r->objects, thread->process, type ?: SYNC_SYSTEM_CALL);
+		return object_of_descriptor(w, thread, (int)call->arguments[0]);
+	return sync_object_of_type(&w->objects, thread->process, type ?: SYNC_SYSTEM_CALL);
 }
 
-static void peek(struct recorder *r, struct live_thread *thread)
+static void peek(struct waits *w, struct live_thread *thread)
 {
-	struct thread_schedule *schedule = &thread->account.schedule;
+	struct off_cpu *off_cpu = &waits_of(thread)->off_cpu;
 	struct blocked_call call = {0};
-	if (!read_call(&r->peeks, thread, &call))
+	if (!read_call(w, thread, &call))
 		return;
 	const struct mapping *code = address_space_find(&thread->process->space, call.pc);
 	// A 32-bit program has other numbers for its calls.
 	if (!code || (code->module->type != TRACE_MODULE_DYNAMIC && !code->module->image.machine))
 		return;
-	schedule->peeked = (struct wait_place){.object = object_of(r, thread, &call)};
-	if (schedule->place.site && schedule->peeked.object && call.number >= 0 &&
-	    call.pc == schedule->place.pc && call.sp == schedule->place.sp)
+	off_cpu->peeked = (struct wait_place){.object = object_of(w, thread, &call)};
+	if (off_cpu->place.site && off_cpu->peeked.object && call.number >= 0 &&
+	    call.pc == off_cpu->place.pc && call.sp == off_cpu->place.sp)
 		wait_switch_learn(
-			r, thread,
+			w, thread,
 			call.number == SYS_futex
 				? SYNC_FUTEX
-				: r->objects.known.items[schedule->peeked.object - 1].type);
-	if (!schedule->place.has_whole_stack) {
+				: w->objects.known.items[off_cpu->peeked.object - 1].type);
+	if (!off_cpu->place.has_whole_stack) {
 		struct unwind_regs regs = {0};
-		regs_set(&regs, r->walker.arch->sp, call.sp);
-		regs_set(&regs, r->walker.arch->pc, call.pc);
-		struct stack_memory memory = live_memory_view(&r->peeks.memory, thread->tid);
-		wait_stack(r, thread->process, &regs, &memory, &schedule->peeked);
+		regs_set(&regs, w->recorder->walker.arch->sp, call.sp);
+		regs_set(&regs, w->recorder->walker.arch->pc, call.pc);
+		struct stack_memory memory = live_memory_view(&w->memory, thread->tid);
+		wait_stack(w->recorder, thread->process, &regs, &memory, &off_cpu->peeked);
 	}
 	if (call.number >= 0 &&
-	    (schedule->place.is_for_collector || schedule->peeked.is_for_collector))
-		schedule->peeked.object =
-			sync_object_of_type(&r->objects, thread->process, SYNC_COLLECTOR);
-	schedule->peeked_ns = monotonic_ns();
+	    (off_cpu->place.is_for_collector || off_cpu->peeked.is_for_collector))
+		off_cpu->peeked.object =
+			sync_object_of_type(&w->objects, thread->process, SYNC_COLLECTOR);
+	off_cpu->peeked_ns = monotonic_ns();
 }
 
-static bool has_more_to_tell(const struct recorder *r, const struct thread_schedule *thread)
+static bool has_more_to_tell(const struct waits *w, const struct off_cpu *thread)
 {
 	return thread->state == RUN_BLOCKED && !thread->peeked_ns &&
-	       wait_switch_lacks(&r->sites, &thread->place);
+	       wait_switch_lacks(w, &thread->place);
 }
 
-void wait_peeks_run(struct recorder *r, int64_t budget_ns)
+void wait_peeks_run(struct waits *w, int64_t now_ns)
 {
-	struct pids *wanted = &r->peeks.wanted;
+	int64_t passed_ns = now_ns - w->peeked_ns;
+	if (!w->unpeeked.count || passed_ns < PEEKING_TICK_NS / 2)
+		return;
+	w->peeked_ns = now_ns;
+	int64_t end_ns = monotonic_ns() + MIN(passed_ns / PEEKING_FRACTION, MOST_PEEKING_NS);
 	size_t done = 0;
-	for (int64_t end_ns = monotonic_ns() + budget_ns;
-	     done < wanted->count && monotonic_ns() < end_ns;) {
-		struct live_thread *thread = tasks_thread(&r->tasks, wanted->items[done++]);
+	while (done < w->unpeeked.count && monotonic_ns() < end_ns) {
+		struct live_thread *thread =
+			tasks_thread(&w->recorder->tasks, w->unpeeked.items[done++]);
 		if (!thread)
 			continue;
-		thread->account.schedule.wants_peek = false;
-		if (has_more_to_tell(r, &thread->account.schedule))
-			peek(r, thread);
+		waits_of(thread)->wants_peek = false;
+		if (has_more_to_tell(w, &waits_of(thread)->off_cpu))
+			peek(w, thread);
 	}
-	wanted->count -= done;
-	if (done)
-		memmove(wanted->items, wanted->items + done, wanted->count * sizeof(pid_t));
+	vec_drop_front(&w->unpeeked, done);
 }

@@ -1,20 +1,11 @@
 // Finds out where blocked threads wait by looking at them from outside, which does not wake them.
 #pragma once
 
-#include "collect/os/live_memory.h"
-#include "collect/record/tasks.h"
+#include "analysis/waits/collect/waits.h"
 
-struct recorder;
+// A wait has to last about this long to be sure of a peek.
+#define PEEKING_TICK_NS (3 * NS_PER_MS)
 
-// Zero is ready.
-struct wait_peeks {
-	struct pids wanted; // threads that have blocked since they were last looked at
-	struct live_memory memory;
-	bool was_refused;
-};
-
-void wait_peeks_deinit(struct wait_peeks *peeks);
-
-void wait_peeks_want(struct wait_peeks *peeks, struct live_thread *thread);
-// Looks at those that are still blocked, for about `budget_ns`.
-void wait_peeks_run(struct recorder *recorder, int64_t budget_ns);
+void wait_peeks_want(struct waits *waits, struct live_thread *thread);
+// Looks at those that are still blocked, for a small part of the time since the last call.
+void wait_peeks_run(struct waits *waits, int64_t now_ns);

@@ -14,9 +14,9 @@ static const char *const connecting_libraries[] = {"libkelvin-counter.so", "libk
 static bool is_in_any(const struct recorder *r, const struct walk_frame *frame,
 		      const char *const *libraries, size_t count)
 {
-	const char *name = path_basename(r->stacks.frames.items[frame->frame].module->path);
+	const char *path = r->stacks.frames.items[frame->frame].module->path;
 	for (size_t i = 0; i < count; i++) {
-		if (strncmp(name, libraries[i], strlen(libraries[i])) == 0)
+		if (path_has_name_start(path, libraries[i]))
 			return true;
 	}
 	return false;
@@ -75,9 +75,10 @@ static uint64_t callee_before(struct live_process *process, uint64_t return_addr
 	return return_address - 1 - inside + call.target;
 }
 
-uint32_t release_stack(struct recorder *r, struct live_process *process,
+uint32_t release_stack(struct waits *w, struct live_process *process,
 		       const struct unwind_regs *regs, const struct stack_memory *memory)
 {
+	struct recorder *r = w->recorder;
 	bool is_whole;
 	size_t inside = walk_wait(r, process, regs, memory, &is_whole);
 	uint32_t stack = stack_from(r, inside, is_whole);
@@ -85,12 +86,12 @@ uint32_t release_stack(struct recorder *r, struct live_process *process,
 		return stack;
 	// Looking reads the file, so the answer is kept.
 	const struct walk_frame *caller = &r->walk.frames.items[inside];
-	uint32_t holder = map_get(&r->holder_by_caller, caller->frame);
+	uint32_t holder = map_get(&w->holder_by_caller, caller->frame);
 	if (holder == MAP_NONE) {
 		struct code_space space = tasks_code_of(process);
 		uint64_t pc = callee_before(process, caller->pc);
 		holder = pc ? space.frame_at(space.context, pc) : caller->frame;
-		map_put(&r->holder_by_caller, caller->frame, holder);
+		map_put(&w->holder_by_caller, caller->frame, holder);
 	}
 	return holder == caller->frame ? stack : stacks_extend(&r->stacks, stack, &holder, 1);
 }

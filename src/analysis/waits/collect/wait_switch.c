@@ -12,21 +12,14 @@ enum {
 	PAGE_BYTES = 4096,
 };
 
-void wait_sites_deinit(struct wait_sites *sites)
-{
-	vec_deinit(&sites->all);
-	map_deinit(&sites->by_frames);
-}
-
 // Of the walk just made. Sites count from 1.
-static uint32_t find_site(struct recorder *r)
+static uint32_t find_site(struct waits *w)
 {
 	uint64_t key = 0;
-	for (size_t i = 0; i < MIN(r->walk.frames.count, (size_t)SITE_FRAMES); i++)
-		key = hash_u64(key) + r->walk.frames.items[i].frame;
-	struct wait_sites *sites = &r->sites;
-	uint32_t index = map_intern(&sites->by_frames, key, (uint32_t)sites->all.count);
-	vec_resize(&sites->all, sites->by_frames.count);
+	for (size_t i = 0; i < MIN(w->recorder->walk.frames.count, (size_t)SITE_FRAMES); i++)
+		key = hash_u64(key) + w->recorder->walk.frames.items[i].frame;
+	uint32_t index = map_intern(&w->site_by_frames, key, (uint32_t)w->sites.count);
+	vec_resize(&w->sites, w->site_by_frames.count);
 	return index + 1;
 }
 
@@ -40,51 +33,52 @@ static bool looks_like_futex(const uint64_t arguments[3])
 			(FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME));
 }
 
-void wait_switch_see(struct recorder *r, struct live_thread *thread, const struct raw_sample *raw)
+void wait_switch_see(void *waits, struct live_thread *thread, const struct raw_sample *raw)
 {
+	struct waits *w = waits;
 	struct live_process *process = thread->process;
-	uint64_t pc = raw->regs.values[r->walker.arch->pc];
+	uint64_t pc = raw->regs.values[w->recorder->walker.arch->pc];
 	// Until an exec returns, the registers are those of the program that it replaced.
-	if (r->ledger.is_paused || !raw->regs.known || raw->is_foreign ||
+	if (w->recorder->ledger.is_paused || !raw->regs.known || raw->is_foreign ||
 	    !address_space_find(&process->space, pc))
 		return;
-	struct wait_place *place = &thread->account.schedule.place;
+	struct wait_place *place = &waits_of(thread)->off_cpu.place;
 	*place = (struct wait_place){.pc = pc, .sp = raw->stack.start};
-	wait_stack(r, process, &raw->regs, &raw->stack, place);
+	wait_stack(w->recorder, process, &raw->regs, &raw->stack, place);
 	struct code_space space = tasks_code_of(process);
 	uint64_t arguments[FUTEX_ARGUMENTS];
 	if (!cpu_find_system_call(&space, &raw->regs, arguments)) {
-		place->object = sync_object_of_type(&r->objects, process, SYNC_PAGE_FAULT);
+		place->object = sync_object_of_type(&w->objects, process, SYNC_PAGE_FAULT);
 		return;
 	}
 	if (place->is_for_collector) {
-		place->object = sync_object_of_type(&r->objects, process, SYNC_COLLECTOR);
+		place->object = sync_object_of_type(&w->objects, process, SYNC_COLLECTOR);
 		return;
 	}
-	place->site = find_site(r);
-	struct wait_site *site = &r->sites.all.items[place->site - 1];
+	place->site = find_site(w);
+	struct wait_site *site = &w->sites.items[place->site - 1];
 	if (site->type == SYNC_FUTEX || (!site->type && looks_like_futex(arguments))) {
-		place->object = sync_object_of_futex(&r->objects, process, arguments);
+		place->object = sync_object_of_futex(&w->objects, process, arguments);
 		return;
 	}
 	if (!site->object)
-		site->object = sync_object_of_site(&r->objects, process, 0,
+		site->object = sync_object_of_site(&w->objects, process, 0,
 						   site->type ?: SYNC_SYSTEM_CALL);
 	place->object = site->object;
 }
 
-bool wait_switch_lacks(const struct wait_sites *sites, const struct wait_place *place)
+bool wait_switch_lacks(const struct waits *w, const struct wait_place *place)
 {
-	enum sync_type type = place->site ? sites->all.items[place->site - 1].type : SYNC_UNKNOWN;
+	enum sync_type type = place->site ? w->sites.items[place->site - 1].type : SYNC_UNKNOWN;
 	// One site may wait on descriptors of any kind, and files have names.
 	return !place->has_whole_stack || !type || type >= SYNC_FILE;
 }
 
-void wait_switch_learn(struct recorder *r, const struct live_thread *thread, enum sync_type type)
+void wait_switch_learn(struct waits *w, struct live_thread *thread, enum sync_type type)
 {
-	struct wait_site *site = &r->sites.all.items[thread->account.schedule.place.site - 1];
+	struct wait_site *site = &w->sites.items[waits_of(thread)->off_cpu.place.site - 1];
 	type = site->type && site->type != type ? SYNC_SYSTEM_CALL : type;
 	if (site->object && type != site->type)
-		sync_object_of_site(&r->objects, thread->process, site->object, type);
+		sync_object_of_site(&w->objects, thread->process, site->object, type);
 	site->type = type;
 }

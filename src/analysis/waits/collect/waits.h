@@ -1,0 +1,55 @@
+// What the analysis of waits keeps during a collection.
+//
+// The sampler tells when each thread was off the CPU. Where it was comes from the sample of its
+// switch, from a peek at it while it is blocked, or from the library's record of its call.
+#pragma once
+
+#include "analysis/waits/collect/off_cpu.h"
+#include "analysis/waits/collect/sync_objects.h"
+#include "analysis/waits/collect/wait_limits.h"
+#include "collect/link/libraries.h"
+
+struct thread_waits {
+	struct off_cpu off_cpu;
+	bool wants_peek, wants_reading; // it is in the list for that
+	struct thread_clock read;	// as the run queue was last read
+};
+
+// A place in the code that makes a system call.
+struct wait_site {
+	uint32_t object;
+	enum sync_type type; // SYNC_UNKNOWN until a peek has told
+};
+
+struct waits {
+	struct recorder *recorder;
+	struct sync_objects objects;
+	struct wait_limits limits;
+	int64_t cut_ns; // when long waits were last written
+
+	VEC(struct wait_site) sites;
+	struct map site_by_frames;
+	struct map holder_by_caller; // of frames, for release_stack
+
+	struct pids unpeeked; // threads that have blocked since they were last looked at
+	struct live_memory memory;
+	int64_t peeked_ns;
+
+	struct pids unread; // threads that were woken since their run queue was read, in order
+	int64_t read_ns;
+};
+
+static inline struct thread_waits *waits_of(struct live_thread *thread)
+{
+	void **state = &thread->analyses[COLLECTED_waits];
+	if (!*state)
+		*state = xmemdup(
+			&(struct thread_waits){{thread->account.id, thread->known_since_ns}},
+			sizeof(struct thread_waits));
+	return *state;
+}
+
+// Writes the limits, if they have changed.
+void waits_write_limits(struct waits *waits);
+
+extern const struct target_library waits_library;
