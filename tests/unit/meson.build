@@ -6,6 +6,7 @@ unit_tests = [
   'elf_file',
   'flow_graph',
   'jit',
+  'ledger',
   'lookup',
   'loop_forest',
   'perf_decode',
@@ -13,6 +14,9 @@ unit_tests = [
   'pool_reader',
   'query',
   'sample_index',
+  'sample_queue',
+  'schedule',
+  'stitcher',
   'trace',
   'unwind_table',
 ]
