@@ -55,7 +55,7 @@ struct error *add_wait_totals(struct report *report)
 	return NULL;
 }
 
-struct error *add_fds(struct report *report)
+struct error *add_waits(struct report *report)
 {
 	if (!records_waits(report))
 		return NULL;

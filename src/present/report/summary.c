@@ -314,7 +314,7 @@ static struct error *write_summary(struct report *report)
 	TRY(add_events(report));
 	TRY(add_ranks(report));
 	TRY(profile_is_snapshot(report->inputs->profile) ? NULL : add_hotspots(report));
-	TRY(is_of_time ? add_fds(report) : NULL);
+	TRY(is_of_time ? add_waits(report) : NULL);
 	TRY(add_spans(report));
 	add_utilization(report);
 	TRY(add_marks(report));

@@ -37,7 +37,7 @@ struct error *add_wait_totals(struct report *report);
 struct error *add_findings(struct report *report);
 struct error *add_events(struct report *report);
 void add_event_metrics(struct report *report, struct event_sums *sums);
-struct error *add_fds(struct report *report);
+struct error *add_waits(struct report *report);
 struct error *add_spans(struct report *report);
 void add_utilization(struct report *report);
 
