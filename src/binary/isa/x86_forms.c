@@ -20,7 +20,7 @@ enum {
 static const uint8_t prefixes[] = {0, 0x66, 0xf2, 0xf3};
 static const uint8_t prefix_numbers[UINT8_MAX + 1] = {[0x66] = 1, [0xf2] = 2, [0xf3] = 3};
 
-union answer {
+union form_facts {
 	struct {
 		uint32_t is_known : 1, is_common : 1, has_modrm : 1, is_relative : 1;
 		uint32_t immediate_bytes : 4, flow : 8, operation : 8, vector_bytes : 8;
@@ -31,7 +31,7 @@ union answer {
 // An answer depends on its form alone, so threads that race to store one store the same.
 static _Atomic uint32_t answers[FORMS];
 
-static __attribute__((noinline)) union answer ask_zydis(unsigned form)
+static __attribute__((noinline)) union form_facts ask_zydis(unsigned form)
 {
 	uint8_t example[LONGEST] = {0}, size = 0;
 	if (form >> FORM_PREFIX_SHIFT)
@@ -49,17 +49,18 @@ static __attribute__((noinline)) union answer ask_zydis(unsigned form)
 	    info.raw.prefix_count != prefix_count ||
 	    info.opcode_map !=
 		    (form & FORM_IS_ESCAPED ? ZYDIS_OPCODE_MAP_0F : ZYDIS_OPCODE_MAP_DEFAULT))
-		return (union answer){.is_known = true};
+		return (union form_facts){.is_known = true};
 	struct instruction described = x86_describe(0, &info);
 	bool has_modrm = info.attributes & ZYDIS_ATTRIB_HAS_MODRM;
-	return (union answer){{true, true, has_modrm, info.raw.imm[0].is_relative,
-			       info.length - size - has_modrm, described.flow, described.operation,
-			       described.vector_bytes}};
+	return (union form_facts){{true, true, has_modrm, info.raw.imm[0].is_relative,
+				   info.length - size - has_modrm, described.flow,
+				   described.operation, described.vector_bytes}};
 }
 
-static union answer answer_for(unsigned form)
+static union form_facts answer_for(unsigned form)
 {
-	union answer answer = {.bits = atomic_load_explicit(&answers[form], memory_order_relaxed)};
+	union form_facts answer = {
+		.bits = atomic_load_explicit(&answers[form], memory_order_relaxed)};
 	if (!answer.is_known) {
 		answer = ask_zydis(form);
 		atomic_store_explicit(&answers[form], answer.bits, memory_order_relaxed);
@@ -114,7 +115,7 @@ void x86_decode(uint64_t address, struct bytes code, struct instruction *out)
 	uint64_t word;
 	memcpy(&word, start, sizeof(word));
 	unsigned head = 0;
-	union answer answer = answer_for(take_form(&word, &head));
+	union form_facts answer = answer_for(take_form(&word, &head));
 	unsigned size = head + answer.has_modrm * operand_bytes(word) + answer.immediate_bytes;
 	if (!answer.is_common || size > code.size) {
 		*out = x86_decode_slowly(address, code);

@@ -65,6 +65,7 @@ static void book(struct booking *booking, const struct recorded_event *event, ui
 	if (!sample.event)
 		return;
 	trace_write(booking->trace, &(struct trace_record){TRACE_SAMPLE, .sample = sample});
+	// A clock's sample is booked again as CPU time, unless it found the CPU idle.
 	if (sample.event != booking->clock || is_idle)
 		return;
 	sample.event = 0;
@@ -88,6 +89,7 @@ void booking_add(struct booking *booking, const struct recorded_event *event,
 {
 	define_new_events(booking);
 	bool is_idle = sample->stamp.pid == 0;
+	// A sample that read its group's counters stands for their rise, and not for its period.
 	if (!sample->counters.left)
 		book(booking, event, sample->period, is_idle, place);
 	for (uint64_t id, value; perf_sample_next_counter(sample, &id, &value);) {

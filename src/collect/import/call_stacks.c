@@ -17,6 +17,7 @@ const struct unwind_arch *call_stacks_arch_named(const char *machine)
 	return strcmp(machine, "x86_64") == 0 ? &unwind_x86_64 : NULL;
 }
 
+// A module's file is looked for only once an address falls in it.
 static const struct mapping *mapping_at(struct call_stacks *c, uint64_t pc)
 {
 	const struct mapping *mapping = address_space_find(&c->process->space, pc);
@@ -34,19 +35,10 @@ static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint
 	return mapping;
 }
 
-static uint32_t unknown_frame(struct call_stacks *c, uint64_t pc)
-{
-	return stacks_frame(c->stacks,
-			    modules_named(c->stacks->modules, TRACE_MODULE_UNKNOWN, "[Unknown]"),
-			    pc);
-}
-
 static uint32_t frame_at(void *context, uint64_t pc)
 {
 	struct call_stacks *c = context;
-	const struct mapping *mapping = mapping_at(c, pc);
-	return mapping ? stacks_frame(c->stacks, mapping->module, pc - mapping->bias)
-		       : unknown_frame(c, pc);
+	return stacks_frame_in(c->stacks, mapping_at(c, pc), pc);
 }
 
 // A precise address may lie in another function than the chain's first, and nothing here tells.
@@ -55,6 +47,7 @@ static void add_kernel_frames(struct call_stacks *c, const struct perf_sample *s
 	struct reader chain = perf_sample_chain(sample, PERF_CONTEXT_KERNEL);
 	uint64_t first = reader_le64(&chain);
 	vec_push(&c->frames, recorded_kernel_frame(c->kernel, first ?: sample->ip));
+	// One less than a return address lies in the call, which may be its function's last.
 	for (uint64_t address; (address = reader_le64(&chain));)
 		vec_push(&c->frames, recorded_kernel_frame(c->kernel, address - 1));
 }
@@ -118,24 +111,17 @@ static enum sample_kind unwind(struct call_stacks *c, const struct perf_sample *
 	    !walk_fits_precise(&c->walker, &space, &c->walk, end, sample->ip))
 		return cut_for(c, LACKS_MOMENT, SAMPLE_CUT_BAD_FRAME);
 	vec_for_each(step, &c->walk.frames) {
-		if (step != c->walk.frames.items)
+		if (step != c->walk.frames.items) // add_innermost() has added the first
 			vec_push(&c->frames, step->frame);
 		// The walker has gone on by the frame pointer, which such code may not keep.
 		if (module_lacks_code(c->stacks->frames.items[step->frame].module))
 			return cut_for(c, LACKS_FILES, SAMPLE_CUT_NO_RULE);
 	}
-	switch (end) {
-	case WALK_ROOT:
-		return SAMPLE_COMPLETE;
-	case WALK_COPY_ENDED:
-		return cut_for(c, sample->stack.size ? LACKS_MEMORY : 0, SAMPLE_CUT_COPY);
-	case WALK_NO_RULE:
-		return SAMPLE_CUT_NO_RULE;
-	default:
-		return end == WALK_TOO_DEEP ? SAMPLE_CUT_TOO_DEEP : SAMPLE_CUT_BAD_FRAME;
-	}
+	bool lacks_memory = end == WALK_COPY_ENDED && sample->stack.size;
+	return cut_for(c, lacks_memory ? LACKS_MEMORY : 0, sample_kind_of_walk(end));
 }
 
+// What an address in a chain can be, by the code before it: a return address must follow a call.
 static enum return_role judge_return(struct call_stacks *c, uint64_t pc)
 {
 	struct unwind_table *table = NULL;
@@ -159,6 +145,7 @@ static enum sample_kind follow_chain(struct call_stacks *c, struct reader return
 		if (!mapping_at(c, pc - 1))
 			break;
 		uint32_t frame = frame_at(c, pc - 1);
+		// Judging decodes instructions, so the verdict is kept for each frame.
 		vec_resize(&c->roles, c->stacks->frames.count);
 		uint8_t *role = &c->roles.items[frame];
 		if (*role == ROLE_UNSEEN)
@@ -185,6 +172,7 @@ static enum sample_kind follow_branches(struct call_stacks *c, struct reader bra
 	return SAMPLE_CUT_COPY;
 }
 
+// From the best that the sample has: a copy of the stack, the CPU's record of calls, or a chain.
 static enum sample_kind add_user_frames(struct call_stacks *c, const struct perf_sample *sample)
 {
 	const struct perf_event_attr *attributes = sample->attributes;
@@ -230,7 +218,7 @@ void call_stacks_find(struct call_stacks *c, struct recorded_process *process,
 	if (sample->mode == PERF_RECORD_MISC_KERNEL || sample->mode == PERF_RECORD_MISC_USER) {
 		out->kind = add_user_frames(c, sample);
 	} else { // in a guest or a hypervisor, whose addresses mean nothing here
-		vec_push(&c->frames, unknown_frame(c, sample->ip));
+		vec_push(&c->frames, stacks_frame_in(c->stacks, NULL, sample->ip));
 		out->kind = SAMPLE_CUT_FOREIGN;
 	}
 	out->stack = stacks_extend(c->stacks,

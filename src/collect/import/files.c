@@ -9,23 +9,17 @@
 #define VDSO_NAME "[vdso]"
 
 struct recorded_file {
-	struct code_module module; // first, so that a mapping leads back here
+	struct code_module module;
 	struct inode_identity inode;
 	struct recorded_id id;
 	bool was_sought;
 };
+_Static_assert(offsetof(struct recorded_file, module) == 0, "a module is taken for its file");
 
 void recorded_files_deinit(struct recorded_files *files)
 {
-	vec_for_each(file, &files->all) {
-		struct code_module *module = &(*file)->module;
-		unwind_table_deinit(&module->table);
-		elf_image_deinit(&module->image);
-		close_fd(&module->image.fd);
-		free(module->path);
-		free(module->live_path);
-		free(*file);
-	}
+	vec_for_each(file, &files->all)
+		module_free(&(*file)->module);
 	vec_deinit(&files->all);
 	intern_pool_deinit(&files->identities);
 	search_path_deinit(&files->search);

@@ -171,6 +171,7 @@ bool recorded_kernel_write_names(struct recorded_kernel *kernel)
 	replace_copy_if_lacking(kernel);
 	uint64_t anchor =
 		kernel->symbols ? kernel_symbols_address(kernel->symbols, kernel->anchor) : 0;
+	// Each boot puts the kernel elsewhere, but moves all of it by the same amount.
 	uint64_t shift = anchor - kernel->anchor_address;
 	// Without a build-id, another address shows another boot, and so perhaps another kernel.
 	if (!anchor || (shift && !kernel->id.size))

@@ -3,6 +3,8 @@
 #include "base/macros.h"
 #include "base/sort.h"
 
+#include <assert.h>
+
 enum { MOST_WAITING_BYTES = 1 << 29 };
 
 void ordering_deinit(struct time_ordering *ordering)
@@ -38,6 +40,7 @@ static void release(struct time_ordering *o, uint64_t until_ns, size_t kept_byte
 		free((void *)entry->record.body.data);
 	}
 	o->waiting.count = kept;
+	assert(kept || !o->waiting_bytes);
 }
 
 void ordering_add(struct time_ordering *o, struct timed_record record)

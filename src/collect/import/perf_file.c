@@ -96,6 +96,7 @@ static bool has_feature(const struct file_header *header, unsigned feature)
 	return header->features[feature / 64] >> feature % 64 & 1;
 }
 
+// A table of sections follows the records, with an entry for each feature that the header has.
 // Returns whether all that are needed were there.
 static bool read_features(struct perf_file *file, const struct file_header *header)
 {
@@ -135,6 +136,7 @@ static int open_in_folder(struct perf_file *file, int folder_fd, const char *nam
 	return fd;
 }
 
+// With --threads, perf writes a folder: "data" has the header, and each thread a part of its own.
 static struct error *open_other_parts(struct perf_file *file, int folder_fd)
 {
 	for (unsigned number = 0; number <= MOST_PARTS; number++) {
@@ -151,6 +153,7 @@ static struct error *open_other_parts(struct perf_file *file, int folder_fd)
 			       "record with --threads=numa");
 }
 
+// The file form has its build-ids and names at the end, so one that comes through a pipe is copied.
 static struct error *make_seekable(struct perf_file *file, struct input *input, int scratch_fd)
 {
 	if (lseek(input->fd, 0, SEEK_CUR) == (off_t)input->window.size)
@@ -184,6 +187,7 @@ static struct error *open_file_form(struct perf_file *file, bool is_in_folder)
 
 	uint64_t present = (uint64_t)status.st_size - header.records.offset;
 	file->total_bytes = present;
+	// perf fills the size in only as it finishes.
 	if (!header.records.size) {
 		if (present)
 			perf_file_note_partial(file, "perf was killed before it finished the "
@@ -239,6 +243,7 @@ struct error *perf_file_open(struct perf_file *file, int fd, int scratch_fd)
 	return is_folder ? open_other_parts(file, fd) : NULL;
 }
 
+// The pipe form has no header to go back to, and says in records what the file form has there.
 static struct error *take_description(struct perf_file *file, const struct perf_record *record)
 {
 	struct reader in = record_reader(record);
@@ -296,6 +301,7 @@ bool perf_file_next(struct perf_file *file, struct timed_record *timed)
 			continue;
 		}
 		file->read_bytes += part->stream.input.offset - offset;
+		// A round of one part says nothing of how far the others have come.
 		if (record->type == RECORD_END_OF_ROUND && file->parts.count == 1)
 			return true;
 		if (record->type < FIRST_TOOL_RECORD) {

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -75,6 +76,7 @@ static void name_thread(struct recorded_processes *p, struct recorded_thread *th
 
 static void forget_mappings(struct recorded_processes *p, struct recorded_process *process)
 {
+	assert(p->mapping_count >= process->space.mappings.count);
 	p->mapping_count -= process->space.mappings.count;
 	address_space_deinit(&process->space);
 	process->space_version = ++p->last_space_version;
@@ -174,6 +176,7 @@ static void take_fork(struct recorded_processes *p, const struct recorded_thread
 		is_process ? add_process(p, pid, origin->name, time_ns) : process_of(p, pid);
 	if (is_process && has_room(p, origin->space.mappings.count)) {
 		address_space_copy(&process->space, &origin->space);
+		// With the same version, what the walker knows of the parent serves the child.
 		process->space_version = origin->space_version;
 		p->mapping_count += process->space.mappings.count;
 	} else if (is_process) {

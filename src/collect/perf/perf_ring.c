@@ -45,6 +45,7 @@ const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
 	const struct perf_event_header *record = (const void *)(data + at);
 	if (record->size <= to_end)
 		return record;
+	// Records are aligned, so only the body can wrap around, and never the header.
 	ring->unwrapped.size = 0;
 	buffer_append(&ring->unwrapped, record, to_end);
 	buffer_append(&ring->unwrapped, data, record->size - to_end);

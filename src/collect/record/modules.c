@@ -26,7 +26,7 @@ void modules_init(struct modules *modules, struct trace_writer *trace,
 	vec_push(&modules->by_id, NULL);
 }
 
-static void module_free(struct code_module *module)
+void module_free(struct code_module *module)
 {
 	unwind_table_deinit(&module->table);
 	elf_image_deinit(&module->image);

@@ -41,6 +41,8 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 struct code_module *modules_named(struct modules *modules, enum trace_module_type type,
 				  const char *name);
 
+// For one that is in no `struct modules`.
+void module_free(struct code_module *module);
 // Where descriptors run short, gives up the module's and pins its image instead.
 void module_spare_descriptor(struct code_module *module);
 // A new descriptor of the module's file, or of a copy if no path leads there any more; or -1.

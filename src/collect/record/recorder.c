@@ -9,12 +9,6 @@
 #define RELAXED_TICK_NS (10 * NS_PER_MS)
 #define WINDOW_NS (200 * NS_PER_MS)
 
-static const enum sample_kind kind_by_end[] = {
-	[WALK_ROOT] = SAMPLE_COMPLETE,	       [WALK_COPY_ENDED] = SAMPLE_CUT_COPY,
-	[WALK_NO_RULE] = SAMPLE_CUT_NO_RULE,   [WALK_BAD_FRAME] = SAMPLE_CUT_BAD_FRAME,
-	[WALK_TOO_DEEP] = SAMPLE_CUT_TOO_DEEP,
-};
-
 static void write_record(void *trace, const struct trace_record *record)
 {
 	trace_write(trace, record);
@@ -161,7 +155,8 @@ void recorder_add_walked(struct recorder *r, struct live_thread *thread,
 		.thread = thread->account.id,
 		.stack = end == WALK_ROOT ? STACK_ROOT : STACK_TRUNCATED,
 		.cpu = raw->cpu,
-		.kind = raw->is_foreign && end != WALK_ROOT ? SAMPLE_CUT_FOREIGN : kind_by_end[end],
+		.kind = raw->is_foreign && end != WALK_ROOT ? SAMPLE_CUT_FOREIGN
+							    : sample_kind_of_walk(end),
 		.concurrency = MAX(r->schedule.runnable, 1U),
 		.event = raw->event,
 	}};

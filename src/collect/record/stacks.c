@@ -2,6 +2,8 @@
 
 #include "base/macros.h"
 
+#include <assert.h>
+
 // Past this many, stacks are forgotten and defined afresh, which keeps a long run's memory flat.
 enum { MOST_KNOWN_STACKS = 380000 };
 
@@ -34,11 +36,22 @@ uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_
 		if (known->module == module && known->offset == offset)
 			return frame;
 	}
+	// The frame points to the module, which must not be swept away from now on.
 	if (module)
 		module->has_frames = true;
 	return (uint32_t)vec_push(&stacks->frames, (struct known_frame){module, offset});
 }
 
+uint32_t stacks_frame_in(struct stacks *stacks, const struct mapping *mapping, uint64_t pc)
+{
+	if (mapping)
+		return stacks_frame(stacks, mapping->module, pc - mapping->bias);
+	return stacks_frame(stacks,
+			    modules_named(stacks->modules, TRACE_MODULE_UNKNOWN, "[Unknown]"), pc);
+}
+
+// Put off until the frame is defined, by when the kernel's symbols have been read. Returns the id
+// of the module that they place it in.
 static uint32_t define_kernel_symbol(struct stacks *stacks, uint64_t address)
 {
 	struct kernel_symbol symbol;
@@ -58,6 +71,7 @@ static uint32_t define_kernel_symbol(struct stacks *stacks, uint64_t address)
 
 uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number)
 {
+	assert(number < stacks->frames.count);
 	struct known_frame *frame = &stacks->frames.items[number];
 	if (frame->id)
 		return frame->id;
@@ -72,6 +86,8 @@ uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number)
 
 uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames, size_t count)
 {
+	// Readers rely on a parent being defined before its callees.
+	assert(parent <= stacks->last_stack_id);
 	if (stacks->stack_by_call.count > MOST_KNOWN_STACKS)
 		map_deinit(&stacks->stack_by_call);
 	while (count--) {
@@ -88,6 +104,17 @@ uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *f
 		parent = stack;
 	}
 	return parent;
+}
+
+enum sample_kind sample_kind_of_walk(enum walk_end end)
+{
+	static const enum sample_kind kinds[] = {
+		[WALK_ROOT] = SAMPLE_COMPLETE,	       [WALK_COPY_ENDED] = SAMPLE_CUT_COPY,
+		[WALK_NO_RULE] = SAMPLE_CUT_NO_RULE,   [WALK_BAD_FRAME] = SAMPLE_CUT_BAD_FRAME,
+		[WALK_TOO_DEEP] = SAMPLE_CUT_TOO_DEEP,
+	};
+	assert(end != WALK_CONTINUE);
+	return kinds[end];
 }
 
 bool stacks_at_birth_or_death(struct stacks *stacks, const uint32_t *frames, size_t count)

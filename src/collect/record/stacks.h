@@ -1,7 +1,10 @@
 // Gives frames and stacks their numbers, and defines each in the trace when a sample first has it.
+// Live collections and imports both build their stacks here.
 #pragma once
 
+#include "binary/unwind/walk.h"
 #include "collect/os/kernel_symbols.h"
+#include "collect/record/address_space.h"
 #include "collect/record/modules.h"
 
 struct known_frame {
@@ -23,11 +26,16 @@ void stacks_deinit(struct stacks *stacks);
 
 // A number of the collector's own, which costs the trace nothing until a stack has it.
 uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_t offset);
+// The same for an address in a mapping, or in unknown code if that is NULL.
+uint32_t stacks_frame_in(struct stacks *stacks, const struct mapping *mapping, uint64_t pc);
 // The trace's id for such a number.
 uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number);
 // The trace's id for these frames, innermost first, called from the stack `parent`.
 uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames,
 		       size_t count);
+
+// How far the stack of a walk that ended so can be trusted.
+enum sample_kind sample_kind_of_walk(enum walk_end end);
 
 // Whether these kernel frames make or end a process, which then has no stack of its own to walk.
 bool stacks_at_birth_or_death(struct stacks *stacks, const uint32_t *frames, size_t count);

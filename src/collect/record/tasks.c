@@ -327,12 +327,7 @@ static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint
 static uint32_t frame_at(void *context, uint64_t pc)
 {
 	const struct live_process *process = context;
-	const struct mapping *mapping = address_space_find(&process->space, pc);
-	struct tasks *tasks = process->tasks;
-	if (mapping)
-		return stacks_frame(tasks->stacks, mapping->module, pc - mapping->bias);
-	return stacks_frame(tasks->stacks,
-			    modules_named(tasks->modules, TRACE_MODULE_UNKNOWN, "[Unknown]"), pc);
+	return stacks_frame_in(process->tasks->stacks, address_space_find(&process->space, pc), pc);
 }
 
 static bool find_original(void *context, uint64_t *pc, int32_t *pushed_bytes)

@@ -74,6 +74,7 @@ static bool is_cached_or_coming(const struct fetches *fetches, const char *cache
 	       (!module->build_id.size || has_equal_copy(fetches, module, cached));
 }
 
+// A file takes its name in the cache only once it is whole, since other collections may look there.
 static void open_draft(struct fetch *fetch, const char *cached)
 {
 	scoped_free char *draft = xasprintf("%s.XXXXXX", cached);

@@ -109,6 +109,7 @@ static void take_answer(struct remote *r, const struct wire_frame *frame)
 static void take_trace(struct remote *r, struct bytes bytes)
 {
 	arrival_take(&r->arrival, bytes);
+	// The agent keeps the limit, but only this end knows the compressed size.
 	if (r->session.plan.data_limit_bytes) {
 		trace_writer_sync(r->arrival.trace);
 		send_frame(r, (struct wire_frame){WIRE_STORED, .number = trace_writer_stored_bytes(
@@ -183,6 +184,8 @@ static void pass_on_commands(struct remote *r)
 	while (takes_commands(r) && control_next(&r->session.control, &request)) {
 		send_frame(r, (struct wire_frame){WIRE_COMMAND, request.verb, (uint64_t)request.fd,
 						  wire_text(request.label)});
+		// One that ends the collection is answered here, once the result is ready. The
+		// agent answers the others, by the caller's descriptor.
 		if (request.verb >= CONTROL_STOP)
 			session_obey(&r->session, &request);
 		else
@@ -315,6 +318,7 @@ void remote_run(struct remote *r)
 	while (r->callers.count)
 		control_answer(r->callers.items[--r->callers.count], false,
 			       fault ? loss : "the collection has already ended");
+	// The program's last output may still be waiting for its reader.
 	while (streams_have_pending(&r->streams) && !r->is_abandoned)
 		wait_for_work(r);
 	streams_deinit(&r->streams);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -22,6 +23,7 @@ struct bytes byte_queue_front(const struct byte_queue *queue)
 
 void byte_queue_take(struct byte_queue *queue, size_t size)
 {
+	assert(size <= queue->buffer.size - queue->taken);
 	queue->taken += size;
 }
 

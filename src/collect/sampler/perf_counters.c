@@ -6,6 +6,7 @@
 #include "collect/perf/event_probe.h"
 #include "collect/perf/perf_access.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -20,6 +21,7 @@ enum {
 	LEAST_GAP_PERCENT = 1,
 };
 
+// What read() gives, with the read_format of attr_like_timer().
 struct counter_reading {
 	uint64_t count, enabled_ns, running_ns, lost;
 };
@@ -128,6 +130,8 @@ int perf_counters_add(struct perf_counters *c, const struct perf_events *events,
 			continue;
 		int fd = perf_open(&c->clock_attr, tid, ring->cpu), errnum = fd < 0 ? errno : 0;
 		vec_push(&c->fds, fd);
+		// The row is filled even after a failure: an attach goes on when a thread has
+		// ended.
 		for (uint32_t i = 0; i < c->list.count; i++) {
 			fd = -1;
 			errnum = errnum ?: open_counter(c, i, tid, ring, &fd);
@@ -165,6 +169,7 @@ static struct counter_reading read_one(int fd)
 // it. On a hybrid CPU, cores that lack the event are then left out rather than scaled for.
 static void read_all(const struct perf_counters *c, struct counter_reading *sums)
 {
+	assert(c->fds.count % (c->list.count + 1) == 0);
 	for (size_t row = 0; row < c->fds.count; row += c->list.count + 1) {
 		uint64_t clock_ns = read_one(c->fds.items[row]).running_ns;
 		for (size_t i = 0; i < c->list.count; i++) {
@@ -195,6 +200,7 @@ void perf_counters_tick(struct perf_counters *c, int64_t now_ns)
 		now_ns + MAX(READING_PERIOD_NS, (monotonic_ns() - now_ns) * READING_FRACTION);
 }
 
+// What was counted but is in no sample goes to a placeholder, so that the rows add up to the count.
 static void book_gap(struct recorder *recorder, const struct event_counter *counter,
 		     struct counter_reading reading, int64_t now_ns)
 {

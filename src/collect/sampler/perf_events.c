@@ -81,6 +81,7 @@ static int map_rings(struct perf_events *events, size_t bytes, bool needs_switch
 	return 0;
 }
 
+// The kernel does not say how much more may be locked, so the rings halve until it accepts them.
 static struct error *map_largest_rings(struct perf_events *events, bool needs_switches,
 				       uint32_t local_ranks)
 {

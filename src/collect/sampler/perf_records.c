@@ -1,5 +1,8 @@
 #include "collect/sampler/perf_records.h"
 
+#include <assert.h>
+
+// How long the whole machine's events are taken to see a thread after its exit record.
 #define ENDING_NS (200 * NS_PER_MS)
 
 void perf_tracker_deinit(struct perf_tracker *t)
@@ -22,6 +25,7 @@ static uint64_t source_key(pid_t tid, int cpu, size_t role)
 			(uint32_t)cpu * (EVENT_ROLES + MOST_PLANNED_EVENTS) + (uint32_t)role);
 }
 
+// Of the events that report the same thing of a thread on a CPU, the first that is heard counts.
 static bool is_duplicate(struct perf_tracker *t, const struct ring_record *record, size_t role)
 {
 	uint32_t source = (uint32_t)record->event_id % MAP_NONE;
@@ -60,6 +64,7 @@ static struct live_thread *thread_of(struct perf_tracker *t, const struct ring_r
 // The record of a switch follows its sample at once, in the CPU's other ring.
 static bool is_preemption_next(const struct perf_tracker *t, const struct cpu_ring *ring)
 {
+	assert(ring->use == RING_SAMPLES);
 	size_t tracking = (size_t)(ring - t->events->rings.items) - RING_SAMPLES + RING_TRACKING;
 	const struct perf_event_header *next =
 		perf_ring_peek(&t->events->rings.items[tracking].ring);
@@ -68,6 +73,7 @@ static bool is_preemption_next(const struct perf_tracker *t, const struct cpu_ri
 	       next->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 }
 
+// Timers and switches share a ring, and their periods tell them apart without a lookup by id.
 static enum event_role role_of_period(const struct perf_tracker *t, int64_t period)
 {
 	if (period == EACH_SWITCH)
@@ -75,6 +81,8 @@ static enum event_role role_of_period(const struct perf_tracker *t, int64_t peri
 	return period == t->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
 }
 
+// The address is that of the event, but the other registers are of a moment later. Unless the walk
+// shows that they still fit, only the innermost frame is kept.
 static void record_precise(struct recorder *r, struct live_thread *thread,
 			   struct raw_sample *sample)
 {
@@ -170,6 +178,7 @@ static void take_fork(struct perf_tracker *t, struct live_thread *parent,
 		return;
 	tasks_fork(tasks, parent, pid, tid, record->time_ns);
 	struct live_thread *child = tasks_thread(tasks, tid);
+	// A new thread is ready to run, and its first record is of being switched in.
 	if (child->known_since_ns == record->time_ns)
 		recorder_switch(t->recorder, child, RUN_PREEMPTED, record->time_ns);
 }
@@ -248,6 +257,7 @@ static void take_loss(struct perf_tracker *t, const struct ring_record *record)
 		t->lost_samples += count;
 		t->recorder->ledger.is_losing = true;
 	} else {
+		// Any of them may have been a mapping.
 		t->lost_records += count;
 		t->must_reread_mappings = true;
 	}

@@ -63,6 +63,7 @@ static size_t load_block(struct block_scan *scan, uint64_t offset, struct bytes 
 	*payload = (struct bytes){block + sizeof(header), header.stored_bytes};
 	if (header.encoding == TRACE_PLAIN)
 		return size;
+	// One that does not unpack is empty, and so counts as malformed.
 	uint8_t *plain = buffer_reserve(&scan->plain, header.plain_bytes);
 	size_t got = ZSTD_decompress(plain, header.plain_bytes, payload->data, payload->size);
 	*payload = (struct bytes){plain, ZSTD_isError(got) ? 0 : got};
@@ -80,6 +81,7 @@ static uint64_t next_marker(struct block_scan *scan, uint64_t from)
 		const char *found = memmem(window, size, TRACE_BLOCK_MARKER, marker_bytes);
 		if (found)
 			return from + (uint64_t)(found - window);
+		// The windows overlap, so that no marker falls between two.
 		from += size - (marker_bytes - 1);
 	}
 	return scan->size;

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <sys/file.h>
 
+// Damage costs whole blocks, so they are only as large as compression needs.
 enum { FULL_BLOCK_BYTES = 256 << 10 };
 
 struct trace_writer {
