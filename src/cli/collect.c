@@ -3,12 +3,13 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "cli/actions.h"
-#include "cli/collect_rank.h"
 #include "cli/collect_remote.h"
 #include "cli/common/collect_plan.h"
 #include "cli/common/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
+#include "collect/job/launcher.h"
+#include "collect/job/liveness.h"
 #include "collect/session/session.h"
 #include "finalize/finalize.h"
 
@@ -16,6 +17,22 @@
 #include <sys/wait.h>
 
 enum { EXIT_SIGNAL_BASE = 128 };
+
+// One -collect, and the result that it makes.
+struct collect_run {
+	const struct arguments *arguments;
+	bool is_rank; // of a job: the folder is then its part of the job's
+	struct launched_rank launched;
+	struct result_folder job, folder;
+	int trace_fd;		 // which the session takes
+	struct warm_up *warm_up; // or NULL
+};
+
+static void collect_run_deinit(struct collect_run *run)
+{
+	result_folder_deinit(&run->job);
+	result_folder_deinit(&run->folder);
+}
 
 static struct error *check_options(const struct arguments *arguments)
 {
@@ -32,81 +49,109 @@ static struct error *check_options(const struct arguments *arguments)
 	return NULL;
 }
 
-static struct error *create_result(const struct arguments *arguments, struct rank_place *place,
-				   struct result_folder *folder, int *trace_fd)
+static struct error *create_result(struct collect_run *run)
 {
-	scoped_free char *pattern = new_result_pattern(arguments);
-	const char *suffix = arguments->type->suffix;
-	TRY(place->is_rank ? result_join_job(pattern, suffix, place->launched.member, &place->job,
-					     folder, trace_fd)
-			   : result_folder_create(pattern, suffix, folder, trace_fd));
-	log_into_result(folder);
+	scoped_free char *pattern = new_result_pattern(run->arguments);
+	const char *suffix = run->arguments->type->suffix;
+	TRY(run->is_rank ? result_join_job(pattern, suffix, run->launched.member, &run->job,
+					   &run->folder, &run->trace_fd)
+			 : result_folder_create(pattern, suffix, &run->folder, &run->trace_fd));
+	log_into_result(&run->folder);
 	return NULL;
+}
+
+static struct error *remove_result(const struct collect_run *run)
+{
+	return run->is_rank ? result_leave_job(&run->job, &run->folder)
+			    : result_folder_remove(&run->folder);
 }
 
 // A program's standard output is its own, unless a person or a script for VTune reads the summary
 // there. Open MPI gives each rank a terminal, though the job's output may be going to a file.
-static bool keeps_stdout(const struct arguments *arguments, const struct rank_place *place)
+static struct session_plan plan_of(const struct collect_run *run, long cpus)
 {
+	const struct arguments *arguments = run->arguments;
 	bool summarizes = argument_flag(arguments, OPTION_SUMMARY) && finalizes_at_once(arguments);
-	bool is_watched = isatty(STDOUT_FILENO) && !place->is_rank;
-	return !arguments->program || (summarizes && (is_watched || messages_called_as_vtune()));
+	bool is_watched = (isatty(STDOUT_FILENO) && !run->is_rank) || messages_called_as_vtune();
+	struct session_plan plan = session_plan_of(arguments, cpus);
+	plan.keeps_stdout = !arguments->program || (summarizes && is_watched);
+	plan.sampling.local_ranks = run->launched.local_count;
+	return plan;
 }
 
-static void announce_start(const struct session *session, const struct result_folder *folder)
+static void announce_start(const struct collect_run *run, const struct session *session)
 {
-	const struct sampling_plan *plan = &session->plan.sampling;
-	scoped_free char *quoted = shell_quote(folder->path);
+	bool is_paused = session->plan.sampling.start_paused;
+	const char *command = is_paused ? "resume" : "stop";
+	scoped_free char *quoted = shell_quote(run->is_rank ? run->job.path : run->folder.path);
 	say(MESSAGE_INFO, "Collection started%s. To %s it: kelvin -command %s -r %s",
-	    plan->start_paused ? ", paused" : "", plan->start_paused ? "resume" : "stop",
-	    plan->start_paused ? "resume" : "stop", quoted);
+	    is_paused ? ", paused" : "", command, command, quoted);
 }
 
-static struct error *complete_result(const struct arguments *arguments, struct session *session,
-				     const struct rank_place *place,
-				     const struct result_folder *folder, struct warm_up *warm_up)
+// Of a job, the last rank to end finalizes the whole and prints its summary.
+static struct error *complete_result(const struct collect_run *run, struct session *session)
 {
-	bool is_cancelled = session->ending == SESSION_CANCELLED;
-	bool finalizes = finalizes_at_once(arguments) && !is_cancelled;
+	const struct result_folder *whole = run->is_rank ? &run->job : &run->folder;
+	enum job_standing standing =
+		run->is_rank ? job_end_rank(&run->job, &run->folder, run->launched.member)
+			     : JOB_IS_OVER;
+	bool finalizes = finalizes_at_once(run->arguments) && standing == JOB_IS_OVER;
 	const struct modules *modules = &session->collection.recorder.modules;
-	struct finalize_options options = finalizing_of(arguments);
+	struct finalize_options options = finalizing_of(run->arguments);
 	options.module_fds = modules->fds.items;
 	options.module_fd_count = modules->fds.count;
-	options.warm_up = warm_up;
+	options.warm_up = run->warm_up;
 
-	say(MESSAGE_INFO, "%s", session_ending_text(session->ending));
-	if (place->is_rank)
-		return finish_rank(arguments, session, place, folder, finalizes ? &options : NULL);
 	scoped(profile) struct profile profile = {0};
-	struct error *err = is_cancelled ? result_folder_remove(folder)
-			    : finalizes	 ? finalize_result(folder, &options, &profile)
-					 : NULL;
+	struct error *err = finalizes ? finalize_result(whole, &options, &profile) : NULL;
 	session_conclude(session, err);
-	if (err || is_cancelled)
+	if (err || standing == JOB_GOES_ON)
 		return err;
+	if (run->is_rank) // its terminal is the launcher's
+		setenv("NO_COLOR", "1", true);
 	if (finalizes)
-		return report_after_collection(arguments, folder, &profile);
-	say_how_to_finalize(folder, "resolve its symbols");
+		return report_after_collection(run->arguments, whole, &profile);
+	say_how_to_finalize(whole, run->is_rank ? "merge the ranks" : "resolve its symbols");
 	return NULL;
 }
 
-// A launcher judges a rank by Kelvin's status. A program that was ended as planned has not failed.
-static bool returns_status(const struct arguments *arguments, const struct session *session,
-			   const struct rank_place *place)
+// The launcher takes Kelvin's exit for that of the rank, and would end the job.
+static void outlast_program(struct launch *launch)
 {
-	if (argument_given(arguments, OPTION_RETURN_APP_EXITCODE))
-		return argument_flag(arguments, OPTION_RETURN_APP_EXITCODE);
-	return place->is_rank && (!session->target_was_ended || session->was_signalled);
+	siginfo_t ended;
+	fflush(stdout);
+	while (!launch->has_exited && waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT) == 0)
+		launch_reap(launch);
 }
 
-static struct error *finish(const struct arguments *arguments, struct session *session,
-			    const struct rank_place *place, const struct result_folder *folder,
-			    struct warm_up *warm_up, int *exit_code)
+// A launcher judges a rank by Kelvin's status. A program that was ended as planned has not failed.
+static bool returns_status(const struct collect_run *run, const struct session *session)
 {
-	scoped_error struct error *err =
-		complete_result(arguments, session, place, folder, warm_up);
+	if (argument_given(run->arguments, OPTION_RETURN_APP_EXITCODE))
+		return argument_flag(run->arguments, OPTION_RETURN_APP_EXITCODE);
+	return run->is_rank && (!session->target_was_ended || session->was_signalled);
+}
+
+static struct error *finish(struct collect_run *run, struct session *session,
+			    const struct rescue *rescue, int *exit_code)
+{
+	bool is_cancelled = session->ending == SESSION_CANCELLED;
+	struct result_folder *job = run->is_rank ? &run->job : NULL;
+	scoped_error struct error *err = NULL;
+	if (!is_cancelled &&
+	    (err = rescue_if_removed(rescue, &run->folder, job, run->launched.member))) {
+		session_conclude(session, err);
+		return take_pointer(&err);
+	}
+	say(MESSAGE_INFO, "%s", session_ending_text(session->ending));
+	err = is_cancelled ? remove_result(run) : complete_result(run, session);
+	if (is_cancelled)
+		session_conclude(session, err);
+	if (run->is_rank && session->ending == SESSION_DETACHED && session->plan.program)
+		outlast_program(&session->launch);
+
 	int status = session->launch.status;
-	if (returns_status(arguments, session, place))
+	if (returns_status(run, session))
 		*exit_code = WIFEXITED(status) ? WEXITSTATUS(status)
 					       : EXIT_SIGNAL_BASE + WTERMSIG(status);
 	if (session->plan.keeps_stdout || !ferror(stdout))
@@ -116,82 +161,59 @@ static struct error *finish(const struct arguments *arguments, struct session *s
 	return NULL;
 }
 
-static struct error *keep_result(struct session *session, const struct rescue *rescue,
-				 struct rank_place *place, struct result_folder *folder)
-{
-	if (session->ending == SESSION_CANCELLED)
-		return NULL;
-	struct error *err = rescue_if_removed(rescue, folder, place->is_rank ? &place->job : NULL,
-					      place->launched.member);
-	if (err)
-		session_conclude(session, err);
-	return err;
-}
-
-static struct error *collect_remotely(const struct arguments *arguments, int *exit_code)
+static struct error *collect_remotely(struct collect_run *run, int *exit_code)
 {
 	scoped(remote_address) struct remote_address address = {0};
 	struct remote_plan plan;
-	TRY(remote_plan_of(arguments, &address, &plan));
-	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
-	scoped(rank_place) struct rank_place no_rank = RANK_PLACE_INIT;
-	int trace_fd = -1;
-	TRY(create_result(arguments, &no_rank, &folder, &trace_fd));
+	TRY(remote_plan_of(run->arguments, &address, &plan));
+	TRY(create_result(run));
 	scoped(rescue) struct rescue rescue;
-	rescue_init(&rescue, &folder, trace_fd);
+	rescue_init(&rescue, &run->folder, run->trace_fd);
 
 	scoped(remote) struct remote remote;
-	struct error *err = remote_connect(&remote, plan, folder.fd, trace_fd);
-	if (!err) {
-		struct session_plan wanted = session_plan_of(arguments, remote.bootstrap.cpu_count);
-		wanted.keeps_stdout = keeps_stdout(arguments, &no_rank);
-		err = remote_start(&remote, wanted);
-	}
+	struct error *err = remote_connect(&remote, plan, run->folder.fd, run->trace_fd);
+	if (!err)
+		err = remote_start(&remote, plan_of(run, remote.bootstrap.cpu_count));
 	if (err) {
-		error_free(result_folder_remove(&folder));
+		error_free(remove_result(run));
 		return err;
 	}
-	announce_start(&remote.session, &folder);
+	announce_start(run, &remote.session);
 	remote_run(&remote);
-	TRY(keep_result(&remote.session, &rescue, &no_rank, &folder));
-	return finish(arguments, &remote.session, &no_rank, &folder, NULL, exit_code);
+	return finish(run, &remote.session, &rescue, exit_code);
 }
 
 struct error *action_collect(const struct arguments *arguments, int *exit_code)
 {
 	TRY(check_options(arguments));
+	scoped(collect_run) struct collect_run run = {arguments, .job = RESULT_FOLDER_INIT,
+						      .folder = RESULT_FOLDER_INIT};
 	if (argument_given(arguments, OPTION_TARGET_SYSTEM))
-		return collect_remotely(arguments, exit_code);
+		return collect_remotely(&run, exit_code);
 	warn_if_meant_remotely(arguments);
 	scoped_vec struct pids roots = {0};
 	TRY(find_targets(arguments, &roots));
-	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
-	int trace_fd = -1;
-	scoped(rank_place) struct rank_place place = RANK_PLACE_INIT;
-	place.is_rank = launcher_find_rank(&place.launched);
-	TRY(create_result(arguments, &place, &folder, &trace_fd));
+	run.is_rank = launcher_find_rank(&run.launched);
+	TRY(create_result(&run));
 	scoped(rescue) struct rescue rescue;
-	rescue_init(&rescue, &folder, trace_fd);
+	rescue_init(&rescue, &run.folder, run.trace_fd);
 
-	struct session_plan plan = session_plan_of(arguments, sysconf(_SC_NPROCESSORS_ONLN));
-	plan.keeps_stdout = keeps_stdout(arguments, &place);
+	struct session_plan plan = plan_of(&run, sysconf(_SC_NPROCESSORS_ONLN));
 	plan.sampling.roots = roots;
-	plan.sampling.local_ranks = place.launched.local_count;
 	roots = (struct pids){0};
 	scoped(session) struct session session;
-	struct error *err = session_start(&session, plan, folder.fd, trace_fd);
+	struct error *err = session_start(&session, plan, run.folder.fd, run.trace_fd);
 	if (err) {
-		error_free(place.is_rank ? result_leave_job(&place.job, &folder)
-					 : result_folder_remove(&folder));
+		error_free(remove_result(&run));
 		return err;
 	}
 	session_announce_attached(&session);
-	announce_start(&session, place.is_rank ? &place.job : &folder);
+	announce_start(&run, &session);
 	scoped(warm_up) struct warm_up warm_up = {0};
-	if (!place.is_rank && argument_flag(arguments, OPTION_AUTO_FINALIZE) &&
+	run.warm_up = &warm_up;
+	if (!run.is_rank && argument_flag(arguments, OPTION_AUTO_FINALIZE) &&
 	    argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
 	session_run(&session);
-	TRY(keep_result(&session, &rescue, &place, &folder));
-	return finish(arguments, &session, &place, &folder, &warm_up, exit_code);
+	return finish(&run, &session, &rescue, exit_code);
 }

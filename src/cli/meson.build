@@ -13,7 +13,6 @@ cli_common_sources = files(
 cli_sources = cli_common_sources + files(
   'collect.c',
   'collect_remote.c',
-  'collect_rank.c',
   'command.c',
   'complete.c',
   'event_list.c',

@@ -12,24 +12,8 @@
 
 enum { USUAL_ROWS = 200, MOST_ROWS = 50000, USUAL_FLAME_WIDTH = 1000, WIDEST_FLAME = 20000 };
 
-enum report_parameter {
-	GROUP_BY,
-	FILTER,
-	TIME_FILTER,
-	COLUMN,
-	SORT_ASC,
-	SORT_DESC,
-	STACK_MODE,
-	INLINE_MODE,
-	LOOP_MODE,
-	SOURCE_OBJECT,
-	LIMIT,
-	EVENT,
-	REPORT_PARAMETERS
-};
-
-// In that order. None of them names a file.
-static const char *const report_parameters[REPORT_PARAMETERS] = {
+// None of these names a file.
+static const char *const report_parameters[] = {
 	"group-by",	   "filter",	  "time-filter", "column",	  "sort-asc", "sort-desc",
 	"call-stack-mode", "inline-mode", "loop-mode",	 "source-object", "limit",    "event",
 };
@@ -63,12 +47,13 @@ static void spell_option(struct buffer *command, const char *name, const char *v
 	buffer_printf(command, " %s", quoted);
 }
 
-static size_t index_among(const char *name, const char *const *names, size_t count)
+static bool is_among(const char *name, const char *const *names, size_t count)
 {
-	size_t i = 0;
-	while (i < count && strcmp(name, names[i]) != 0)
-		i++;
-	return i;
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	}
+	return false;
 }
 
 static struct error *refuse_question(void)
@@ -76,56 +61,48 @@ static struct error *refuse_question(void)
 	return error_usage("'?' lists choices on the command line only");
 }
 
-static struct error *read_parameter(struct asked_report *asked, enum report_parameter id,
-				    const char *text)
+static struct error *read_parameter(struct asked_report *asked, const char *name, const char *text)
 {
 	static const char *const stack_modes[] = {STACK_MODE_NAMES, NULL};
 	static const char *const loop_modes[] = {LOOP_MODE_NAMES, NULL};
+	static const struct number_range limits = {"ROWS", 1, INT_MAX, true};
 	struct report_request *request = &asked->request;
 	struct view_modes *modes = &request->options.query.modes;
-	struct words *const lists[REPORT_PARAMETERS] = {[GROUP_BY] = &request->keys,
-							[COLUMN] = &request->columns,
-							[SORT_ASC] = &request->ascending,
-							[SORT_DESC] = &request->descending};
-	scoped_free char *option = xasprintf("-%s", report_parameters[id]);
+	struct words *list = names_equal(name, "group-by")    ? &request->keys
+			     : names_equal(name, "column")    ? &request->columns
+			     : names_equal(name, "sort-asc")  ? &request->ascending
+			     : names_equal(name, "sort-desc") ? &request->descending
+							      : NULL;
+	scoped_free char *option = xasprintf("-%s", name);
 	const char *word = intern_trimmed(&asked->strings, text, strlen(text));
 	double number = 0;
-	TRY(refuse_empty_value(option, text, lists[id]));
-	if (is_question(text) && id != EVENT)
-		return refuse_question();
-	switch (id) {
-	case FILTER:
-		vec_push(&request->filters, text);
-		break;
-	case TIME_FILTER:
-		request->time_filter = text;
-		break;
-	case SOURCE_OBJECT:
-		request->source_object = text;
-		break;
-	case EVENT:
+	TRY(refuse_empty_value(option, text, list));
+	if (names_equal(name, "event")) {
 		request->options.event = text;
-		break;
-	case STACK_MODE:
+	} else if (is_question(text)) {
+		return refuse_question();
+	} else if (list) {
+		split_list(&asked->strings, text, list);
+		request->sorts_descending_first |=
+			request->descending.count && !request->ascending.count;
+	} else if (names_equal(name, "filter")) {
+		vec_push(&request->filters, text);
+	} else if (names_equal(name, "time-filter")) {
+		request->time_filter = text;
+	} else if (names_equal(name, "source-object")) {
+		request->source_object = text;
+	} else if (names_equal(name, "call-stack-mode")) {
 		TRY(read_choice(option, word, stack_modes, &number));
 		modes->stacks = (enum stack_mode)number;
-		break;
-	case LOOP_MODE:
+	} else if (names_equal(name, "loop-mode")) {
 		TRY(read_choice(option, word, loop_modes, &number));
 		modes->loops = (enum loop_mode)number;
-		break;
-	case INLINE_MODE:
+	} else if (names_equal(name, "inline-mode")) {
 		TRY(read_switch(option, word, &number));
 		modes->hide_inlined = number == 0;
-		break;
-	case LIMIT:
-		TRY(read_in_range(option, word, (struct number_range){"ROWS", 1, INT_MAX, true},
-				  &number));
+	} else if (names_equal(name, "limit")) {
+		TRY(read_in_range(option, word, limits, &number));
 		request->options.limit = (size_t)number;
-		break;
-	default:
-		request->sorts_descending_first |= id == SORT_DESC && !request->ascending.count;
-		split_list(&asked->strings, text, lists[id]);
 	}
 	return NULL;
 }
@@ -147,14 +124,12 @@ static struct error *read_call(const struct api_call *call, const struct report_
 	}
 	vec_for_each(parameter, &call->request->parameters) {
 		const char *name = parameter->name;
-		if (index_among(name, page_parameters, COUNT_OF(page_parameters)) <
-		    COUNT_OF(page_parameters))
+		if (is_among(name, page_parameters, COUNT_OF(page_parameters)))
 			continue;
-		size_t id = index_among(name, report_parameters, REPORT_PARAMETERS);
-		if (id == REPORT_PARAMETERS)
+		if (!is_among(name, report_parameters, COUNT_OF(report_parameters)))
 			return error_unknown_name("parameter", name, report_parameters,
-						  REPORT_PARAMETERS);
-		TRY(read_parameter(asked, (enum report_parameter)id, parameter->value));
+						  COUNT_OF(report_parameters));
+		TRY(read_parameter(asked, name, parameter->value));
 		spell_option(&asked->command, name, parameter->value);
 	}
 	if (report_request_asks_for_keys(&asked->request) ||
