@@ -44,15 +44,6 @@ static struct error *open_recording(const char *path, int *fd_out)
 	return NULL;
 }
 
-static struct error *create_result(const struct arguments *arguments, struct result_folder *folder,
-				   int *trace_fd)
-{
-	scoped_free char *pattern = new_result_pattern(arguments);
-	TRY(result_folder_create(pattern, "im", folder, trace_fd));
-	log_into_result(folder);
-	return NULL;
-}
-
 static struct error *finish(const struct arguments *arguments, const struct result_folder *folder,
 			    struct warm_up *warm_up)
 {
@@ -76,7 +67,9 @@ struct error *action_import(const struct arguments *arguments, int *exit_code)
 	TRY(open_recording(path, &fd));
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	int trace_fd = -1;
-	TRY(create_result(arguments, &folder, &trace_fd));
+	scoped_free char *pattern = new_result_pattern(arguments);
+	TRY(result_folder_create(pattern, "im", &folder, &trace_fd));
+	log_into_result(&folder);
 	scoped(rescue) struct rescue rescue;
 	rescue_init(&rescue, &folder, trace_fd);
 
