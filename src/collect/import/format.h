@@ -46,6 +46,16 @@ static inline struct bytes recorded_id_bytes(const struct recorded_id *id)
 	return (struct bytes){id->bytes, id->size};
 }
 
+// It fails the reader if the record is not whole.
+static inline struct perf_record read_perf_record(struct reader *in)
+{
+	struct perf_record record = {.type = reader_le32(in)};
+	record.misc = reader_le16(in);
+	record.body.size = reader_le16(in) - sizeof(struct perf_event_header);
+	record.body.data = reader_take(in, record.body.size);
+	return record;
+}
+
 // Of the record that starts with this header.
 static inline size_t perf_record_size(const uint8_t *header)
 {

@@ -23,9 +23,10 @@ static uint64_t last_word_if(struct reader *in, bool is_there, uint64_t otherwis
 {
 	if (!is_there)
 		return otherwise;
-	struct reader last = *in;
-	*in = reader_slice(&last, last.left - WORD);
-	return reader_le64(&last);
+	uint64_t word = 0;
+	if (in->left >= WORD)
+		memcpy(&word, in->next + (in->left -= WORD), WORD);
+	return word;
 }
 
 // A sample's address lies amid its stamp.

@@ -24,16 +24,6 @@ struct perf_record {
 	struct bytes body;
 };
 
-// It fails the reader if the record is not whole.
-static inline struct perf_record read_perf_record(struct reader *in)
-{
-	struct perf_record record = {.type = reader_le32(in)};
-	record.misc = reader_le16(in);
-	record.body.size = reader_le16(in) - sizeof(struct perf_event_header);
-	record.body.data = reader_take(in, record.body.size);
-	return record;
-}
-
 static inline struct reader record_reader(const struct perf_record *record)
 {
 	return reader_of(record->body.data, record->body.size);

@@ -283,16 +283,22 @@ static void take_tracking(struct perf_tracker *t, const struct ring_record *reco
 		take_switch(t, thread, record);
 }
 
-struct ring_record ring_record_of(const struct perf_events *events, struct cpu_ring *ring,
-				  const struct perf_event_header *header)
+bool ring_record_peek(struct ring_record *record, const struct perf_events *events)
 {
-	struct reader in = reader_of(header, header->size);
-	struct perf_record record = read_perf_record(&in);
+	const struct perf_event_header *header = perf_ring_peek(&record->ring->ring);
+	if (!header)
+		return false;
+	record->raw = (struct perf_record){
+		header->type,
+		header->misc,
+		{(const uint8_t *)(header + 1), header->size - sizeof(*header)}};
 	// perf_attr_of() gives all events the same stamp.
-	struct perf_stamp stamp = perf_decode_stamp(&events->attrs[ROLE_TRACKING], &record);
-	return (struct ring_record){
-		record,	       ring, (pid_t)stamp.pid, (pid_t)stamp.tid, (int64_t)stamp.time_ns,
-		stamp.event_id};
+	struct perf_stamp stamp = perf_decode_stamp(&events->attrs[ROLE_TRACKING], &record->raw);
+	record->pid = (pid_t)stamp.pid;
+	record->tid = (pid_t)stamp.tid;
+	record->time_ns = (int64_t)stamp.time_ns;
+	record->event_id = stamp.event_id;
+	return true;
 }
 
 void perf_tracker_take(struct perf_tracker *t, const struct ring_record *record)

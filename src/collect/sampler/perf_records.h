@@ -51,8 +51,8 @@ struct perf_tracker {
 
 void perf_tracker_deinit(struct perf_tracker *tracker);
 
-struct ring_record ring_record_of(const struct perf_events *events, struct cpu_ring *ring,
-				  const struct perf_event_header *header);
+// Fills in the oldest record of `record->ring`. False if it has none.
+bool ring_record_peek(struct ring_record *record, const struct perf_events *events);
 // Records must come in time order.
 void perf_tracker_take(struct perf_tracker *tracker, const struct ring_record *record);
 // Call after each round of records.

@@ -27,7 +27,8 @@ struct perf_sampler {
 	struct perf_events events;
 	struct perf_counters counters;
 	struct perf_tracker tracker;
-	VEC(struct ring_record) heads; // each ring's oldest record, the oldest of all last
+	VEC(struct ring_record) oldest;	 // of each ring
+	VEC(struct ring_record *) heads; // those that are due, the oldest of all last
 	uint64_t reported_losses;
 
 	bool is_sampling;
@@ -123,16 +124,12 @@ static void choose_timer(struct perf_sampler *s, int64_t now_ns)
 	     timer == ROLE_BURST ? " while short threads abound" : " again");
 }
 
-static void queue_head(struct perf_sampler *s, struct cpu_ring *ring, int64_t until_ns)
+static void queue_head(struct perf_sampler *s, struct ring_record *head, int64_t until_ns)
 {
-	const struct perf_event_header *record = perf_ring_peek(&ring->ring);
-	if (!record)
-		return;
-	struct ring_record head = ring_record_of(&s->events, ring, record);
-	if (head.time_ns > until_ns)
+	if (!ring_record_peek(head, &s->events) || head->time_ns > until_ns)
 		return;
 	size_t at = vec_push(&s->heads, head);
-	for (; at && s->heads.items[at - 1].time_ns < head.time_ns; at--)
+	for (; at && s->heads.items[at - 1]->time_ns < head->time_ns; at--)
 		s->heads.items[at] = s->heads.items[at - 1];
 	s->heads.items[at] = head;
 }
@@ -154,18 +151,19 @@ static void drain(struct sampler *sampler, int64_t now_ns)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
 	bool overflowed = false;
-	vec_for_each(ring, &s->events.rings) {
+	vec_for_each(head, &s->oldest) {
+		struct cpu_ring *ring = head->ring;
 		size_t room = perf_ring_refresh(&ring->ring);
 		overflowed |= ring->use == RING_SAMPLES &&
 			      room < s->events.attrs[s->timer].sample_stack_user + 4096;
-		queue_head(s, ring, now_ns);
+		queue_head(s, head, now_ns);
 	}
 	sampler->recorder->ledger.is_losing |= overflowed;
 	while (s->heads.count) {
-		struct ring_record head = s->heads.items[--s->heads.count];
-		perf_tracker_take(&s->tracker, &head);
-		perf_ring_consume(&head.ring->ring, head.raw.body.size);
-		queue_head(s, head.ring, now_ns);
+		struct ring_record *head = s->heads.items[--s->heads.count];
+		perf_tracker_take(&s->tracker, head);
+		perf_ring_consume(&head->ring->ring, head->raw.body.size);
+		queue_head(s, head, now_ns);
 	}
 	sampler->recorder->schedule.reported_ns = now_ns;
 	perf_tracker_catch_up(&s->tracker, now_ns);
@@ -182,6 +180,7 @@ static void sampler_free(struct perf_sampler *s)
 	perf_counters_deinit(&s->counters);
 	perf_events_deinit(&s->events);
 	perf_tracker_deinit(&s->tracker);
+	vec_deinit(&s->oldest);
 	vec_deinit(&s->heads);
 	free(s);
 }
@@ -282,6 +281,8 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 {
 	const struct sampling_plan *plan = s->sampler.plan;
 	TRY(perf_events_init(&s->events, plan, sample_kernel));
+	vec_for_each(ring, &s->events.rings)
+		vec_push(&s->oldest, (struct ring_record){.ring = ring});
 	TRY(perf_counters_init(&s->counters, plan, &s->events, s->sampler.recorder));
 	if (!plan->is_launch && !plan->whole_system)
 		return attach(s);
