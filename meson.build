@@ -8,7 +8,7 @@ project(
 )
 
 # The folders of src/analysis. Their sections and columns come in this order.
-analyses = ['cpu', 'waits', 'annotations', 'calls', 'events']
+analyses = ['cpu', 'annotations', 'calls', 'waits', 'events']
 
 # The lists in src/analysis expand this: ANALYSIS(cpu) ANALYSIS(waits) and so on.
 analyses_flag = '-DANALYSES=ANALYSIS(' + ') ANALYSIS('.join(analyses) + ')'

@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 # A folder may use itself, those that it lists, and all that those may use. `*` is the name of an
-# analysis: none uses another, and no stage uses any.
+# analysis: none uses another but that of CPU time, and no stage uses any.
 MAY_USE: dict[str, list[str]] = {
     "base": [],
     "binary/elf": ["base"],
@@ -33,9 +33,9 @@ MAY_USE: dict[str, list[str]] = {
     "collect/remote": ["collect/session", "binary/symbols"],
     "collect/job": ["collect/control", "store/result"],
     "finalize": ["store/trace", "store/result", "binary/symbols", "binary/isa"],
-    "query": ["store/result", "binary/isa"],
+    "query": ["store/result"],
     "present/format": ["query"],
-    "present/report": ["present/format"],
+    "present/report": ["present/format", "binary/isa"],
     "present/export": ["query"],
     "present/serve": ["present/report"],
     "analysis/*/target": ["target/runtime"],
@@ -70,7 +70,8 @@ def may_include(path: Path, included: Path, reach: set[str]) -> bool:
         # What runs in the target shares with the rest of its analysis only the top's headers.
         return included.parent in (path.parent, Path(*path.parts[:2])) or "target" not in path.parts
     if included.parts[0] == "analysis":
-        return path.parts[0] == "cli"
+        is_analysis = path.parts[0] == "analysis" and "target" not in path.parts
+        return path.parts[0] == "cli" or (is_analysis and included.parts[1] == "cpu")
     return folder_of(included) in reach
 
 

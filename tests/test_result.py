@@ -182,10 +182,10 @@ def test_no_damage_to_the_database_changes_a_report(result):
 
 
 def test_a_newer_database_is_refused_and_left_alone(result):
-    query(result, "PRAGMA user_version = 2")
+    query(result, "PRAGMA user_version = 3")
     for run in (report, finalize):
         assert "newer Kelvin" in run(result, status=2).stderr
-    assert query(result, "PRAGMA user_version") == [(2,)]
+    assert query(result, "PRAGMA user_version") == [(3,)]
 
 
 def test_links_in_a_result_are_not_followed(kelvin, result):

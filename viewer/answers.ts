@@ -7,6 +7,7 @@ export type Cell =
   | number
   | { seconds: number }
   | { duration: number }
+  | { bytes: number }
   | { percent: number }
   | { ratio: number };
 
@@ -14,6 +15,8 @@ export interface Column {
   header: string;
   name: string;
   key: boolean;
+  /** It holds what the report adds up: CPU time, or whatever stands in its place. */
+  lead?: boolean;
 }
 
 export interface Row {
@@ -67,7 +70,7 @@ export type Box = [
 
 export interface FlameGraph extends Reported {
   metric: string;
-  unit: "ns" | "count";
+  unit: "ns" | "count" | "bytes";
   whole: number;
   matched?: number;
   names: BoxName[];
@@ -105,7 +108,7 @@ export interface Track {
   threads?: Track[];
 }
 
-export type Layer = "cpu" | "events" | "unsampled" | "preempted" | "wait";
+export type Layer = "cpu" | "events" | "bytes" | "unsampled" | "preempted" | "wait";
 
 export interface Tracks {
   tracks: Track[];
@@ -123,7 +126,7 @@ export interface BarName {
 
 export type Bar = [begin: number, end: number, name: number, count: number, number: number];
 
-/** Layers are in thousandths of each column, but events are counts. */
+/** Layers are in thousandths of each column, but events and bytes are sums. */
 export interface DrawnTrack extends Partial<Record<Layer, number[]>> {
   lanes?: Bar[][];
   /** The name of what a thread waited for in each column. */

@@ -2,7 +2,7 @@
 
 import type { Box, BoxName, FlameGraph } from "./answers";
 import { dispatchKey, legend } from "./dom";
-import { count, hash, percent, seconds } from "./format";
+import { bytes, count, hash, percent, seconds } from "./format";
 import { type Pen, Surface, writeWithin } from "./surface";
 import { colour, isDark } from "./theme";
 import { hideTip, showTip, type Tip } from "./tooltip";
@@ -132,8 +132,8 @@ export class Flame {
 
   spellAmount(amount: number): string {
     const whole = this.graph?.whole || 1;
-    const figure =
-      this.graph?.unit === "count" ? count(amount) : seconds(amount / 1e9, whole / 1e9);
+    const spellings = { count, bytes, ns: (ns: number) => seconds(ns / 1e9, whole / 1e9) };
+    const figure = spellings[this.graph?.unit ?? "ns"](amount);
     return `${figure} (${percent((100 * amount) / whole)})`;
   }
 

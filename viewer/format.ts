@@ -7,6 +7,13 @@ export const briefCount = (number: number): string =>
   number.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const percent = (number: number): string => `${number.toFixed(1)}%`;
 
+export function bytes(amount: number): string {
+  const units = ["B", "KB", "MB", "GB", "TB"];
+  let unit = 0;
+  for (; Math.abs(amount) >= 999.95 && unit + 1 < units.length; unit++) amount /= 1000;
+  return `${amount.toFixed(unit ? 1 : 0)}${units[unit]}`;
+}
+
 /** In the unit that suits `largest`, so that a column has one unit. */
 export function seconds(time: number, largest = Math.abs(time)): string {
   if (largest >= 0.1 || !largest) return `${time.toFixed(3).replace(/^-(?=[0.]*$)/, "")}s`;
@@ -49,6 +56,7 @@ export function spell(cell: Cell | undefined, largest?: number): string {
   if (typeof cell === "number") return count(cell);
   if ("seconds" in cell) return seconds(cell.seconds, largest);
   if ("duration" in cell) return duration(cell.duration);
+  if ("bytes" in cell) return bytes(cell.bytes);
   return "percent" in cell ? percent(cell.percent) : cell.ratio.toFixed(2);
 }
 

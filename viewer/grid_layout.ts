@@ -32,9 +32,8 @@ const LISTING_TITLES: Record<string, string> = {
 };
 
 /** Whether it is the self or total of CPU time, or of the event that stands in for that. */
-export const isMeasure = ({ name }: Column, part: "Self" | "Total"): boolean =>
-  name === `CPU Time:${part}` ||
-  (name.startsWith("Hardware Event Count:") && name.endsWith(`:${part}`));
+export const isMeasure = ({ name, lead }: Column, part: "Self" | "Total"): boolean =>
+  !!lead && name.endsWith(`:${part}`);
 
 function kindOf(column: Column, cells: Cell[], isListing: boolean): Layout["kind"] {
   const isLabel = LABELS.test(column.header);

@@ -1,7 +1,7 @@
 // What lies under the pointer on the timeline, and its tooltip.
 
 import type { Bar, BarName } from "./answers";
-import { count, duration, moment, percent, sentence } from "./format";
+import { bytes, count, duration, moment, percent, sentence } from "./format";
 import { barFilters, barLabel, LAYERS, type Scene, WHOLE } from "./timeline_paint";
 import { LANE, type TimelineRow } from "./timeline_rows";
 import type { Tip } from "./tooltip";
@@ -69,8 +69,8 @@ export function describeHit({ drawing, scale }: Scene, { row, time, bar }: Hit):
   for (const [layer, label] of LAYERS) {
     const amount = at(drawn[layer]);
     if (amount === undefined || (!amount && layer !== "cpu")) continue;
-    if (layer === "events") {
-      facts.push([label, count(amount)]);
+    if (layer === "events" || layer === "bytes") {
+      facts.push([label, (layer === "bytes" ? bytes : count)(amount)]);
       continue;
     }
     const unit = layer === "wait" || layer === "preempted" ? "threads" : "CPUs";

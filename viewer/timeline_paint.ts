@@ -10,6 +10,7 @@ import { isFilteredOut, LABEL_WIDTH, LANE, RULER, type TimelineRow } from "./tim
 export const LAYERS: [Layer, string][] = [
   ["cpu", "CPU time"],
   ["events", "Sampled events"],
+  ["bytes", "Bytes"],
   ["unsampled", "CPU time, not sampled"],
   ["preempted", "Preempted"],
   ["wait", "Waiting"],
@@ -132,18 +133,18 @@ class Painter {
   }
 
   /** All threads share one scale, so that they can be compared. */
-  private events(row: TimelineRow, counts: number[], top: number): void {
+  private sums(row: TimelineRow, layer: Layer, counts: number[], top: number): void {
     const peers = this.scene.rows.filter(
       ({ track }) => (track.kind === "all") === (row.track.kind === "all"),
     );
     const most = Math.max(
       ...peers.map(({ track }) =>
-        Math.max(1, ...(this.scene.drawing?.tracks[track.id]?.events ?? [])),
+        Math.max(1, ...(this.scene.drawing?.tracks[track.id]?.[layer] ?? [])),
       ),
     );
     const bottom = top + row.chart - 1;
     const height = (amount = 0) => amount && Math.max(1, (amount / most) * (row.chart - 4));
-    this.area("events", counts.length, (column) => [bottom, bottom - height(counts[column])]);
+    this.area(layer, counts.length, (column) => [bottom, bottom - height(counts[column])]);
   }
 
   private counter(
@@ -200,7 +201,8 @@ class Painter {
     if (!drawn) return;
     this.pen.globalAlpha = isFilteredOut(row) ? 0.25 : 1;
     if (drawn.low && drawn.high) this.counter(row, drawn.low, drawn.high, top);
-    else if (drawn.events) this.events(row, drawn.events, top);
+    else if (drawn.events) this.sums(row, "events", drawn.events, top);
+    else if (drawn.bytes) this.sums(row, "bytes", drawn.bytes, top);
     else this.layers(row, drawn, top);
     this.lanes(row, drawn, top);
     this.pen.globalAlpha = 1;

@@ -125,7 +125,7 @@ static bool replace_streams(struct relay *relay)
 		bool is_output = fd != STDIN_FILENO;
 		if (pipe2(ends, O_CLOEXEC))
 			return false;
-		relay->streams.each[fd] = (struct stream){ends[!is_output], is_output};
+		relay->streams.each[fd] = (struct relayed_stream){ends[!is_output], is_output};
 		dup2(ends[is_output], fd);
 		close(ends[is_output]);
 	}

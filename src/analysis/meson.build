@@ -3,3 +3,4 @@ collector_sources += files('collections.c')
 foreach name : analyses
   subdir(name)
 endforeach
+host_sources += files('presentations.c')

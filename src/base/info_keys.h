@@ -38,6 +38,9 @@
 #define NOT_COUNTED_PART "it is a part of another function"
 #define INFO_RUNS "runs" // of the program, if more than one
 
+// Added when a database is loaded: a list of the tables, columns and streams that were skipped.
+#define INFO_UNKNOWN_PARTS "unknown_parts"
+
 // Added by finalize.
 #define INFO_UNBALANCED_PAUSES                                                                     \
 	"unbalanced_pauses"		     // a program's pauses and resumes that changed nothing

@@ -1,4 +1,4 @@
-// What a piece of CPU time is and how far its stack can be trusted. Traces and results both store
+// What a sample is and how far its stack can be trusted. Traces and results both store
 // these numbers, so they never change.
 #pragma once
 
@@ -19,22 +19,14 @@ enum sample_kind {
 	SAMPLE_REMAINDER = 9,	 // under one interval after a thread's last sample, with that stack
 	SAMPLE_NOT_SAMPLED = 10, // the stack is a placeholder that says why
 
-	// These are not CPU time, and are made by finalize. Each starts at its time.
-	SAMPLE_WAIT = 11,
-	SAMPLE_WAIT_CONTINUED = 12, // a later piece of a wait, which is not counted again
-	SAMPLE_PREEMPTED = 13,
-	SAMPLE_BLAME = 14, // others waited for a lock that this thread and stack went on to release
+	// A later piece of something that lasts, which is not counted again. Made by finalize.
+	SAMPLE_CONTINUED = 11,
 	SAMPLE_KINDS
 };
 
 static inline bool sample_is_counted(enum sample_kind kind)
 {
 	return kind < SAMPLE_REMAINDER;
-}
-
-static inline bool sample_is_cpu_time(enum sample_kind kind)
-{
-	return kind < SAMPLE_WAIT;
 }
 
 static inline bool sample_is_complete(enum sample_kind kind)

@@ -6,7 +6,7 @@
 #include "cli/common/lookup.h"
 #include "cli/help_types.h"
 #include "collect/os/procfs.h"
-#include "query/dimension.h"
+#include "present/report/request.h"
 #include "store/result/folder.h"
 
 #include <ctype.h>
@@ -157,9 +157,11 @@ static void offer_events(struct completion *c)
 
 static void offer_keys(struct completion *c, const char *tail)
 {
-	for (size_t i = 0; i < NAMED_DIMENSIONS; i++)
-		offer_joined(c, dimensions[i].name, tail,
-			     attributes[dimensions[i].attribute].header);
+	scoped(report_request) struct report_request request = {0};
+	error_free(report_request_resolve(&request, NULL));
+	vec_for_each(key, &request.catalogs->keys)
+		offer_joined(c, (*key)->name, tail,
+			     attribute_header((*key)->attribute, (*key)->label));
 }
 
 // What a name such as "on|off", "tab|STRING" or "function=NAME" spells out in small letters.

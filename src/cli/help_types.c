@@ -7,6 +7,7 @@
 #include "cli/overruled.h"
 #include "cli/usage.h"
 #include "present/export/export.h"
+#include "present/report/request.h"
 
 #define CHOICE_OF(type) ((type) ? (struct choice){(type)->name, (type)->help} : (struct choice){0})
 
@@ -16,7 +17,7 @@ struct choice choice_at(const struct option_spec *option, size_t index)
 	case ACTION_COLLECT:
 		return CHOICE_OF(collect_type_at(index));
 	case ACTION_REPORT:
-		return CHOICE_OF(report_types[index]);
+		return CHOICE_OF(report_type_at(index));
 	case ACTION_EXPORT:
 		return CHOICE_OF(exporters[index]);
 	}
@@ -52,9 +53,12 @@ static struct error *describe_analysis(const char *name)
 // Those of hw-events are its result's.
 static void print_columns(const struct report_type *type)
 {
-	struct report_options options = {type, .style = {&csv_format}, .input_count = 1};
+	scoped(report_request) struct report_request request = {
+		{type, .style = {&csv_format}, .input_count = 1}};
 	scoped(report) struct report report = {0};
-	scoped_error struct error *needs_result = report_prepare(&report, &options);
+	scoped_error struct error *needs_result =
+		report_request_resolve(&request, NULL)
+			?: report_prepare(&report, &request.options, NULL);
 	if (needs_result) {
 		puts("\nIts columns depend on the result; -column '?' lists them.");
 		return;

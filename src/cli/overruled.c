@@ -221,7 +221,7 @@ static void check_report(const struct arguments *arguments)
 		overrule(arguments, OPTION_SOURCE_SEARCH_DIR, " without -source-object");
 	else if (argument_choice(arguments, OPTION_LOOP_MODE) != LOOPS_HIDDEN)
 		overrule(arguments, OPTION_LOOP_MODE, " on a listing of -source-object");
-	if (report->is_of_spans && !argument_given(arguments, OPTION_FILTER)) {
+	if (report->spans && !argument_given(arguments, OPTION_FILTER)) {
 		static const char why[] = " on this report, which shows no code";
 		overrule(arguments, OPTION_CALL_STACK_MODE, why);
 		overrule(arguments, OPTION_INLINE_MODE, why);

@@ -9,10 +9,7 @@
 #include "cli/results.h"
 #include "present/export/export.h"
 #include "present/report/advice.h"
-#include "present/report/measure.h"
 #include "present/serve/html_summary.h"
-#include "store/result/events.h"
-
 #include <errno.h>
 
 // The results that were named, and where to write about them.
@@ -43,17 +40,25 @@ static struct report_input input_of(const struct result_folder *folder,
 	return (struct report_input){profile, folder->path, result_folder_bytes(folder)};
 }
 
+// `mistake` is what is wrong with the request without its results. It is taken. A result may have a
+// key or a column that no analysis here declares, so the mistake counts only if one cannot be read.
 static struct error *report_files_open(struct report_files *files,
 				       const struct arguments *arguments,
-				       struct report_request *request)
+				       struct report_request *request, struct error *mistake)
 {
 	struct finalize_options options = finalizing_of(arguments);
-	for (size_t i = 0; i < count_results(arguments); i++) {
+	for (size_t i = 0; i < MIN(count_results(arguments), MOST_COMPARED); i++) {
 		struct result_folder *folder = &files->folders[i];
-		TRY(open_named_result(arguments, i, folder));
-		TRY(finalize_if_needed(folder, &options, &files->profiles[i]));
+		struct error *err =
+			open_named_result(arguments, i, folder)
+				?: finalize_if_needed(folder, &options, &files->profiles[i]);
+		if (err) {
+			error_free(mistake ? err : NULL);
+			return mistake ?: err;
+		}
 		files->inputs[i] = input_of(folder, &files->profiles[i]);
 	}
+	error_free(mistake);
 	return report_request_resolve(request, files->inputs);
 }
 
@@ -98,16 +103,16 @@ struct error *action_report(const struct arguments *arguments, int *exit_code)
 
 	scoped(report_files) struct report_files files = REPORT_FILES_INIT;
 	scoped(report) struct report report = {0};
-	// A mistake is told before the results are read, unless the columns depend on them.
-	TRY(report_request_resolve(&request, NULL));
 	bool lists_columns = report_request_asks_for_columns(&request);
-	bool needs_result = columns_need_result(&request.options);
-	if (!needs_result)
-		TRY(report_prepare(&report, &request.options));
-	if (needs_result || !lists_columns) {
-		TRY(report_files_open(&files, arguments, &request));
+	bool needs_result = request.options.event || request.options.type->has_every_event;
+	struct error *mistake = report_request_resolve(&request, NULL);
+	if (!mistake && !needs_result)
+		mistake = report_prepare(&report, &request.options, NULL);
+	if (mistake || needs_result || !lists_columns) {
 		report_deinit(&report);
-		TRY(report_prepare_for(&report, &request.options, files.inputs));
+		report = (struct report){0};
+		TRY(report_files_open(&files, arguments, &request, mistake));
+		TRY(report_prepare(&report, &request.options, files.inputs));
 	}
 	if (lists_columns) {
 		list_columns(&report.table);
@@ -116,7 +121,7 @@ struct error *action_report(const struct arguments *arguments, int *exit_code)
 	TRY(report_files_open_output(&files, arguments));
 	bool is_html = argument_choice(arguments, OPTION_FORMAT) == FORMAT_CHOICE_HTML;
 	TRY(is_html ? html_summary_write(&request.options, files.inputs, files.out)
-		    : report_write(&report, files.inputs, files.out));
+		    : report_write(&report, files.out));
 	return report_files_finish(&files);
 }
 
@@ -134,17 +139,15 @@ struct error *action_export(const struct arguments *arguments, int *exit_code)
 	struct query *query = &request.options.query;
 	scoped(report_files) struct report_files files = REPORT_FILES_INIT;
 	scoped(answer) struct answer answer = {0};
-	// A mistake is told before the result is read.
-	TRY(report_request_resolve(&request, NULL));
 	if (exporter->is_binary && !argument_given(arguments, OPTION_REPORT_OUTPUT) &&
 	    isatty(STDOUT_FILENO))
 		return error_with_hint(error_usage("%s is a binary format", exporter->name),
 				       "send it to a file with -report-output FILE or '> FILE'");
-	TRY(exporter->prepare(query));
-	TRY(report_files_open(&files, arguments, &request));
+	TRY(report_files_open(&files, arguments, &request,
+			      report_request_resolve(&request, NULL) ?: exporter->prepare(query)));
 	TRY(exporter->prepare(query));
 	TRY(report_files_open_output(&files, arguments));
-	TRY(query_run(files.inputs->profile, query, &answer));
+	TRY(query_run(request.catalogs, query, &answer));
 	TRY(exporter->write(query, &answer, files.out));
 	TRY(report_flush(files.out));
 	TRY(advise(&request.options, files.inputs, &answer));
@@ -155,17 +158,17 @@ struct error *report_after_collection(const struct arguments *arguments,
 				      const struct result_folder *folder,
 				      const struct profile *profile)
 {
-	struct report_options options = {&summary_report, .style = style_of_standard_output(),
-					 .input_count = 1, .listener = &messages_listener};
+	scoped(report_request) struct report_request request = {
+		{&summary_report, .style = style_of_standard_output(), .input_count = 1,
+		 .listener = &messages_listener}};
 	struct report_input input = input_of(folder, profile);
-	struct profile measured;
-	TRY(measure_input(&options, &input, &measured));
+	TRY(report_request_resolve(&request, &input));
 	if (argument_flag(arguments, OPTION_SUMMARY)) {
 		scoped(report) struct report report = {0};
-		TRY(report_prepare(&report, &options));
-		return report_write(&report, &input, stdout);
+		TRY(report_prepare(&report, &request.options, &input));
+		return report_write(&report, stdout);
 	}
 	scoped(answer) struct answer answer = {0};
-	TRY(query_run(input.profile, &options.query, &answer));
-	return advise(&options, &input, &answer);
+	TRY(query_run(request.catalogs, &request.options.query, &answer));
+	return advise(&request.options, &input, &answer);
 }

@@ -1,5 +1,6 @@
 #include "cli/report_options.h"
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "cli/common/messages.h"
@@ -26,6 +27,14 @@ static void print_choice(FILE *out, const char *name, const char *description)
 	fprintf(out, "%-12s  %s\n", name, description);
 }
 
+static void print_keys(FILE *out)
+{
+	scoped(report_request) struct report_request request = {0};
+	error_free(report_request_resolve(&request, NULL));
+	vec_for_each(key, &request.catalogs->keys)
+		print_choice(out, (*key)->name, attribute_header((*key)->attribute, (*key)->label));
+}
+
 bool answer_questions(const struct arguments *arguments, const struct report_request *request,
 		      FILE *out)
 {
@@ -33,8 +42,8 @@ bool answer_questions(const struct arguments *arguments, const struct report_req
 	bool of_time = !of_keys && is_question(request->time_filter);
 	bool of_delimiter = is_question(argument_text(arguments, OPTION_CSV_DELIMITER));
 	bool of_object = is_question(request->source_object);
-	for (size_t i = 0; of_keys && i < NAMED_DIMENSIONS; i++)
-		print_choice(out, dimensions[i].name, attributes[dimensions[i].attribute].header);
+	if (of_keys)
+		print_keys(out);
 	if (of_time)
 		print_choice(out, "BEGIN:END", "Seconds from the start; either may be left out");
 	for (size_t i = 0; of_delimiter && i < COUNT_OF(delimiters); i++)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/sort.h"
+#include "store/result/sample_reader.h"
 
 // The collector books the time that it could not sample about this often.
 #define BOOKING_PERIOD_NS ((uint64_t)(100 * NS_PER_MS))
@@ -173,8 +174,8 @@ static void add_sampled(struct activity *a, struct sample sample, struct thread_
 	stamp_at(a, &sample, time_ns);
 	uint32_t call = layer_at(&a->calls, sample.thread, time_ns, &until_ns);
 	sample.concurrency += layer_at(&a->woken_counts, 0, time_ns, &until_ns);
-	sample.object = call ? a->episodes.items[call - 1].object : 0;
-	samples_append(&a->profile->samples, sample);
+	sample.labels[0] = call ? a->episodes.items[call - 1].object : 0;
+	samples_append(mixed_samples(a->profile), sample);
 }
 
 // Any active moment within `reach_ns`, since even steps could keep time with periodic tasks.
@@ -188,19 +189,19 @@ static uint64_t moment_near(const struct timeline *timeline, uint64_t time_ns, u
 // often than it is booked. So its pieces are spread evenly over the stretch in which it arose.
 static void add_booked(struct activity *a, struct sample booked, struct thread_times *times)
 {
-	uint64_t end_ns = booked.time_ns, amount_ns = booked.weight_ns;
+	uint64_t end_ns = booked.time_ns, amount_ns = booked.weight;
 	uint64_t since_ns = times->unbooked_since_ns ?: end_ns;
 	uint64_t length_ns = MIN(MAX(MIN(end_ns - since_ns, BOOKING_PERIOD_NS), amount_ns), end_ns);
 	uint64_t pieces = MIN(amount_ns / BOOKED_PIECE_NS + 1, (uint64_t)MOST_BOOKED_PIECES);
 	uint64_t half_step_ns = length_ns / (2 * pieces);
 	times->unbooked_since_ns = end_ns;
 	struct sample run = booked;
-	run.weight_ns = 0;
+	run.weight = 0;
 	for (uint64_t left = pieces; left; left--) {
 		struct sample piece = booked;
 		uint64_t time_ns = end_ns - half_step_ns * (2 * left - 1);
-		piece.weight_ns = amount_ns / left;
-		amount_ns -= piece.weight_ns;
+		piece.weight = amount_ns / left;
+		amount_ns -= piece.weight;
 		// Nothing arises in the collector's own pauses, unless it samples through them.
 		if (timeline_is_paused(a->timeline, a->timeline->program_pauses ? time_ns : end_ns,
 				       &(uint64_t){0}))
@@ -208,40 +209,33 @@ static void add_booked(struct activity *a, struct sample booked, struct thread_t
 		stamp_at(a, &piece, moment_near(a->timeline, time_ns, half_step_ns));
 		if (piece.task == run.task && piece.frame == run.frame &&
 		    piece.region == run.region)
-			piece.weight_ns += run.weight_ns;
-		else if (run.weight_ns)
-			samples_append(&a->profile->samples, run);
+			piece.weight += run.weight;
+		else if (run.weight)
+			samples_append(mixed_samples(a->profile), run);
 		run = piece;
 	}
-	if (run.weight_ns)
-		samples_append(&a->profile->samples, run);
+	if (run.weight)
+		samples_append(mixed_samples(a->profile), run);
 }
 
 static struct error *replay_samples(struct activity *a)
 {
 	struct profile *profile = a->profile;
-	scoped(sample_table) struct sample_table first_reading = profile->samples;
-	const struct profile as_read = *profile;
-	profile->samples = (struct sample_table){0};
-	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
+	scoped(sample_reader) struct sample_reader reader = {profile};
+	sample_reader_take(&reader, mixed_samples(profile));
 	scoped_free struct thread_times *of_thread =
 		xcalloc(profile->threads.count, sizeof(*of_thread));
 	size_t next = 0;
-	for (size_t chunk = 0; chunk < first_reading.chunks.count; chunk++) {
-		TRY(profile_decode_samples(&as_read, chunk, ~0U, rows));
-		for (size_t row = 0; row < rows->count; row++) {
-			struct sample sample = sample_at(rows, row);
-			while (next < a->off_cpu.count &&
-			       a->off_cpu.items[next].time_ns < sample.time_ns)
-				samples_append(&profile->samples, a->off_cpu.items[next++]);
-			(sample.kind == SAMPLE_NOT_SAMPLED ? add_booked : add_sampled)(
-				a, sample, &of_thread[sample.thread]);
-		}
+	for (struct sample sample; sample_reader_next(&reader, &sample);) {
+		while (next < a->off_cpu.count && a->off_cpu.items[next].time_ns < sample.time_ns)
+			samples_append(mixed_samples(profile), a->off_cpu.items[next++]);
+		(sample.kind == SAMPLE_NOT_SAMPLED ? add_booked : add_sampled)(
+			a, sample, &of_thread[sample.thread]);
 	}
 	while (next < a->off_cpu.count)
-		samples_append(&profile->samples, a->off_cpu.items[next++]);
-	samples_finish(&profile->samples);
-	return NULL;
+		samples_append(mixed_samples(profile), a->off_cpu.items[next++]);
+	samples_finish(mixed_samples(profile));
+	return take_pointer(&reader.failure);
 }
 
 struct error *activity_join(struct activity *a)
@@ -251,6 +245,13 @@ struct error *activity_join(struct activity *a)
 		part->length_ns =
 			active_part(a->timeline, part->length_ns, part->begin_ns, part->end_ns);
 	pair_annotations(a);
+	if (profile_info(a->profile, INFO_RECORDS_WAITS)) {
+		a->wait_stream = profile_add_stream(a->profile, &wait_stream);
+		a->preempted_stream = profile_add_stream(a->profile, &preempted_stream);
+		a->blame_stream = profile_add_stream(a->profile, &blame_stream);
+	}
+	if (a->wait_stream || a->profile->label_values.count > 1)
+		profile_add_label(a->profile, &sync_object_label);
 	if (!a->profile->spans.count && !a->episodes.count && !a->timeline->pauses.count)
 		return NULL;
 	settle_spans(a);

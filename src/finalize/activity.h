@@ -2,6 +2,7 @@
 // and indexes here are the profile's.
 #pragma once
 
+#include "analysis/waits/streams.h"
 #include "finalize/layer.h"
 #include "finalize/timeline.h"
 
@@ -56,6 +57,7 @@ struct activity {
 	struct layer preemptions, marks; // only whether there is one counts
 	struct layer woken_counts;	 // how many threads were woken and had yet to run
 	VEC(struct sample) off_cpu;
+	uint32_t wait_stream, preempted_stream, blame_stream; // 0 unless waits were recorded
 };
 
 void activity_deinit(struct activity *activity);

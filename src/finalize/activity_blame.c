@@ -34,7 +34,7 @@ struct contention {
 static void add_call(const struct activity *a, const struct stretch *call, struct moments *moments)
 {
 	const struct episode *episode = &a->episodes.items[call->value - 1];
-	enum sync_type type = a->profile->sync_objects.items[episode->object].type;
+	enum sync_type type = a->profile->label_values.items[episode->object].type;
 	if (!sync_is_lock(type) && type != SYNC_FUTEX)
 		return;
 	int8_t waits = 0;
@@ -66,8 +66,8 @@ static void blame_last_release(struct activity *a, struct contention *lock)
 				     .stack = release->stack ?: STACK_UNKNOWN,
 				     .thread = release->thread,
 				     .cpu = NO_INDEX,
-				     .kind = SAMPLE_BLAME,
-				     .object = release->object};
+				     .labels = {release->object},
+				     .stream = a->blame_stream};
 		activity_stamp(a, &row, &(uint64_t){0});
 		vec_for_each(waiting, &lock->unblamed) {
 			row.concurrency = waiting->waiters;
@@ -105,7 +105,7 @@ void add_blame_rows(struct activity *a)
 	vec_for_each(call, &a->calls.stretches)
 		add_call(a, call, &moments);
 	vec_sort_stable(&moments.list, compare_moments);
-	size_t count = a->profile->sync_objects.count;
+	size_t count = a->profile->label_values.count;
 	scoped_free struct contention *locks = xcalloc(count, sizeof(*locks));
 	vec_for_each(moment, &moments.list)
 		take_moment(a, &locks[moment->episode->object], moment);

@@ -128,7 +128,7 @@ static void name_object(struct activity *activity, const struct annotation *a)
 	uint32_t object = map_get(&activity->object_by_address,
 				  object_place(activity_process(activity, a->thread), a->key));
 	if (object != MAP_NONE)
-		activity->profile->sync_objects.items[object].name =
+		activity->profile->label_values.items[object].name =
 			activity_text(activity, a->name);
 }
 

@@ -36,20 +36,21 @@ static struct sample row_of_wait(struct activity *a, const struct episode *wait)
 	struct sample row = {.stack = wait->stack ?: STACK_WAIT_UNSEEN,
 			     .thread = wait->thread,
 			     .cpu = NO_INDEX,
-			     .kind = wait->flags & EPISODE_CONTINUES ? SAMPLE_WAIT_CONTINUED
-								     : SAMPLE_WAIT,
-			     .object = wait->object};
+			     .kind = wait->flags & EPISODE_CONTINUES ? SAMPLE_CONTINUED
+								     : SAMPLE_COMPLETE,
+			     .labels = {wait->object},
+			     .stream = a->wait_stream};
 	uint64_t until_ns = 0;
 	uint32_t index = layer_at(&a->calls, wait->thread, wait->begin_ns, &until_ns);
 	if (!index)
 		return row;
 	struct episode *call = &a->episodes.items[index - 1];
-	row.object = call->object ?: row.object;
+	row.labels[0] = call->object ?: row.labels[0];
 	if (call->stack && !(wait->flags & EPISODE_HAS_WHOLE_STACK))
 		row.stack = call->stack;
 	// A call that is woken and has to wait again is one wait.
 	if (call->flags & EPISODE_CONTINUES)
-		row.kind = SAMPLE_WAIT_CONTINUED;
+		row.kind = SAMPLE_CONTINUED;
 	call->flags |= EPISODE_CONTINUES;
 	return row;
 }
@@ -61,10 +62,10 @@ void add_off_cpu_pieces(struct activity *a, struct sample row, uint64_t begin_ns
 		until_ns = end_ns;
 		if (timeline_is_paused(a->timeline, row.time_ns, &until_ns))
 			continue;
-		until_ns = MIN(end_ns, row.time_ns + LONGEST_OFF_CPU_ROW_NS);
+		until_ns = MIN(end_ns, row.time_ns + LONGEST_SAMPLE_NS);
 		uint64_t change_ns = until_ns;
 		layer_at(&a->marks, 0, row.time_ns, &change_ns);
-		if (row.kind != SAMPLE_BLAME)
+		if (row.stream != a->blame_stream)
 			activity_stamp(a, &row, &change_ns);
 		if (a->off_cpu.count < most_divided)
 			until_ns = change_ns;
@@ -73,11 +74,11 @@ void add_off_cpu_pieces(struct activity *a, struct sample row, uint64_t begin_ns
 						 "later ones count where they began");
 		// A program may pause very often, so a piece passes over pauses and only weighs
 		// less.
-		row.weight_ns = timeline_active_ns(a->timeline, row.time_ns, until_ns) *
-				MAX(row.concurrency, 1U);
+		row.weight = timeline_active_ns(a->timeline, row.time_ns, until_ns) *
+			     MAX(row.concurrency, 1U);
 		vec_push(&a->off_cpu, row);
-		if (row.kind == SAMPLE_WAIT)
-			row.kind = SAMPLE_WAIT_CONTINUED;
+		if (row.stream == a->wait_stream)
+			row.kind = SAMPLE_CONTINUED;
 	}
 }
 
@@ -90,13 +91,13 @@ static int compare_rows(const void *left, const void *right)
 static void cut_to_size(struct activity *a, struct episode *episode, uint64_t *spare_rows)
 {
 	episode->end_ns = MAX(MIN(episode->end_ns, a->profile->elapsed_ns), episode->begin_ns);
-	uint64_t rows = (episode->end_ns - episode->begin_ns) / LONGEST_OFF_CPU_ROW_NS;
+	uint64_t rows = (episode->end_ns - episode->begin_ns) / LONGEST_SAMPLE_NS;
 	*spare_rows += LONG_ROWS_OF_EPISODE;
 	if (rows <= *spare_rows) {
 		*spare_rows -= rows;
 		return;
 	}
-	episode->end_ns = episode->begin_ns + LONGEST_OFF_CPU_ROW_NS;
+	episode->end_ns = episode->begin_ns + LONGEST_SAMPLE_NS;
 	note_partial(a->profile, "waits that are too long to be true were cut short");
 }
 
@@ -108,11 +109,13 @@ void add_off_cpu_rows(struct activity *a)
 			cut_to_size(a, episode, &spare_rows);
 	}
 	make_layers(a);
+	if (!a->wait_stream)
+		return;
 	vec_for_each(episode, &a->episodes) {
 		struct sample preempted = {.stack = STACK_PREEMPTED,
 					   .thread = episode->thread,
 					   .cpu = NO_INDEX,
-					   .kind = SAMPLE_PREEMPTED};
+					   .stream = a->preempted_stream};
 		if (episode->type <= EPISODE_PREEMPTED)
 			add_off_cpu_pieces(a,
 					   episode->type == EPISODE_BLOCKED

@@ -4,6 +4,6 @@
 
 #include "store/result/profile.h"
 
-// The last step: gives each event its own samples, scaled for its coverage, and settles its count.
+// Once the samples are dealt: scales those of each event for its coverage, and settles its count.
 // Until then, its `sample_count` is that of the trace.
-struct error *separate_event_samples(struct profile *profile);
+struct error *settle_events(struct profile *profile);

@@ -9,6 +9,7 @@
 #include "finalize/statics.h"
 #include "store/result/losses.h"
 #include "store/result/parts.h"
+#include "store/result/sample_reader.h"
 #include "store/result/store.h"
 
 #include <errno.h>
@@ -131,9 +132,10 @@ static struct error *make_profile(const struct result_folder *folder,
 	if (err)
 		return error_with_prefix(err, "%s", folder->path);
 	TRY(resolve(recording, options, earlier, made));
-	TRY(blame_callers_of_wrappers(made));
-	TRY(separate_event_samples(made));
-	return NULL;
+	made->streams.items[STREAM_OF_CPU_TIME].period = info_number(made, INFO_INTERVAL_NS);
+	TRY(profile_deal_samples(made));
+	TRY(settle_events(made));
+	return blame_callers_of_wrappers(made);
 }
 
 static struct error *store(const struct result_folder *folder,
@@ -232,7 +234,8 @@ static bool may_replace(const struct result_folder *folder, const struct finaliz
 	if (now.st_ino != stored->file.st_ino)
 		return false;
 	int errnum = stored->fault ? stored->fault->errnum : 0;
-	if (!stored->fault || errnum == ENOENT || (!errnum && !may_have_lost(made)))
+	if (stored->fault ? errnum == ENOENT || (!errnum && !may_have_lost(made))
+			  : !profile_info(&stored->profile, INFO_UNKNOWN_PARTS))
 		return true;
 	scoped_free char *quoted = shell_quote(folder->path);
 	tell(options->listener, MESSAGE_WARNING,

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "binary/symbols/demangle.h"
 #include "finalize/timeline.h"
+#include "store/result/sample_reader.h"
 
 // A program chooses its JIT names, and each may cover every site.
 enum { FREE_NAMED_SITES = 1 << 25, NAMED_SITES_OF_SYMBOL = 1024 };
@@ -170,27 +171,21 @@ static struct error *replay_samples(struct namer *namer)
 	vec_for_each(stack, &profile->stacks)
 		vec_push(&namer->stacks, *stack);
 	vec_resize(&namer->restacks, namer->stacks.count);
-	scoped(sample_table) struct sample_table samples = profile->samples;
 	// Decoding checks the samples against the profile that they were written for.
 	struct profile first_reading = *profile;
-	profile->samples = (struct sample_table){0};
+	scoped(sample_reader) struct sample_reader reader = {&first_reading};
+	sample_reader_take(&reader, mixed_samples(profile));
 	profile->stacks.count = RESERVED_STACKS;
-
-	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
 	size_t next = 0;
-	for (size_t chunk = 0; chunk < samples.chunks.count; chunk++) {
-		TRY(profile_decode_samples(&first_reading, chunk, ~0U, rows));
-		for (size_t row = 0; row < rows->count; row++) {
-			struct sample sample = sample_at(rows, row);
-			while (next < namer->namings.count &&
-			       namer->namings.items[next].symbol->since_ns <= sample.time_ns)
-				rename_sites(namer, &namer->namings.items[next++]);
-			sample.stack = current_stack(namer, sample.stack);
-			samples_append(&profile->samples, sample);
-		}
+	for (struct sample sample; sample_reader_next(&reader, &sample);) {
+		while (next < namer->namings.count &&
+		       namer->namings.items[next].symbol->since_ns <= sample.time_ns)
+			rename_sites(namer, &namer->namings.items[next++]);
+		sample.stack = current_stack(namer, sample.stack);
+		samples_append(mixed_samples(profile), sample);
 	}
-	samples_finish(&profile->samples);
-	return NULL;
+	samples_finish(mixed_samples(profile));
+	return take_pointer(&reader.failure);
 }
 
 static void name_the_rest(struct builder *builder, const struct origin *origin, uint32_t module)

@@ -1,8 +1,8 @@
 #include "finalize/holders.h"
 
+#include "analysis/waits/streams.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "store/result/column.h"
 
 #include <fnmatch.h>
 
@@ -98,10 +98,11 @@ static uint32_t find_holder(struct unwrapping *u, uint32_t release)
 	return release;
 }
 
-static uint32_t holder_of(struct unwrapping *u, uint32_t release)
+static uint64_t holder_of(void *context, uint64_t release)
 {
+	struct unwrapping *u = context;
 	if (map_get(&u->holder_by_stack, release) == MAP_NONE)
-		map_put(&u->holder_by_stack, release, find_holder(u, release));
+		map_put(&u->holder_by_stack, release, find_holder(u, (uint32_t)release));
 	return map_get(&u->holder_by_stack, release);
 }
 
@@ -110,17 +111,7 @@ struct error *blame_callers_of_wrappers(struct profile *profile)
 	if (!profile_info(profile, INFO_RECORDS_WAITS))
 		return NULL;
 	scoped(unwrapping) struct unwrapping u = {profile};
-	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
-	for (size_t chunk = 0; chunk < profile->samples.chunks.count; chunk++) {
-		TRY(profile_decode_samples(profile, chunk, 1U << COLUMN_KIND | 1U << COLUMN_STACK,
-					   rows));
-		scoped(buffer) struct buffer stacks = {0};
-		for (size_t row = 0; row < rows->count; row++) {
-			uint32_t stack = (uint32_t)rows->columns[COLUMN_STACK][row];
-			bool is_blame = rows->columns[COLUMN_KIND][row] == SAMPLE_BLAME;
-			buffer_uleb(&stacks, is_blame ? holder_of(&u, stack) : stack);
-		}
-		pack_column(&stacks, &profile->samples.chunks.items[chunk].columns[COLUMN_STACK]);
-	}
-	return NULL;
+	struct stream *blame = (struct stream *)profile_stream(profile, blame_stream.name);
+	return blame ? samples_map_column(profile, &blame->samples, COLUMN_STACK, holder_of, &u)
+		     : NULL;
 }

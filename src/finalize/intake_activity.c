@@ -1,6 +1,7 @@
 // Takes in the records of a trace that are about neither samples nor their stacks.
 #include "base/macros.h"
 #include "finalize/intake.h"
+#include "store/result/events.h"
 
 static uint64_t time_of(struct intake *intake, uint64_t time_ns)
 {
@@ -60,13 +61,18 @@ static void take_region(struct intake *intake, const struct trace_object *taken)
 static void take_object(struct intake *intake, const struct trace_object *taken)
 {
 	struct profile *profile = intake->profile;
-	struct sync_object object = {taken->type < SYNC_REGION ? taken->type : SYNC_UNKNOWN,
-				     intern_string(&profile->strings, taken->name),
-				     intake_frame(intake, taken->frame), taken->address};
+	enum sync_type type = taken->type < SYNC_REGION ? taken->type : SYNC_UNKNOWN;
+	const char *name = type == SYNC_FILE && !*taken->name ? "[Unknown file]" : taken->name;
+	struct label_value object = {0,
+				     profile_text(profile, name),
+				     profile_text(profile, sync_type_names[type]),
+				     type,
+				     intake_frame(intake, taken->frame),
+				     taken->address};
 	uint32_t index =
-		map_intern(&intake->object_by_id, taken->id, (uint32_t)profile->sync_objects.count);
-	vec_resize(&profile->sync_objects, intake->object_by_id.count + 1);
-	profile->sync_objects.items[index] = object;
+		map_intern(&intake->object_by_id, taken->id, (uint32_t)profile->label_values.count);
+	vec_resize(&profile->label_values, intake->object_by_id.count + 1);
+	profile->label_values.items[index] = object;
 	if (taken->address)
 		map_put(&intake->activity.object_by_address,
 			object_place(intake_process(intake, taken->process), taken->address),
@@ -146,7 +152,9 @@ static void take_event(struct intake *intake, const struct trace_event *taken)
 				taken->count,
 				event->sample_count,
 				taken->enabled_ns,
-				taken->running_ns};
+				taken->running_ns,
+				event->stream};
+	event->stream = event->stream ?: profile_add_event_stream(profile, event);
 }
 
 void intake_activity(struct intake *intake, const struct trace_record *record)

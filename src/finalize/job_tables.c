@@ -1,13 +1,16 @@
 // Renumbers a part's tables into those of the job.
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "finalize/job_merge.h"
 #include "store/result/events.h"
+#include "store/result/sample_reader.h"
 
 // For each index of the part, that of the job.
 struct renumbering {
-	uint32_t *frames, *stacks, *span_names, *events;
-	uint32_t processes, threads, spans, objects; // these are only added to it
+	uint32_t *frames, *stacks, *span_names;
+	uint32_t streams[MOST_STREAMS], labels[MOST_LABELS]; // NO_INDEX for a stream too many
+	uint32_t processes, threads, spans, values;	     // these are only added to it
 };
 
 static void renumbering_deinit(struct renumbering *to)
@@ -15,7 +18,6 @@ static void renumbering_deinit(struct renumbering *to)
 	free(to->frames);
 	free(to->stacks);
 	free(to->span_names);
-	free(to->events);
 }
 
 static const char *kept(struct job_merge *merge, const char *text)
@@ -23,9 +25,9 @@ static const char *kept(struct job_merge *merge, const char *text)
 	return intern_string(&merge->profile->strings, text);
 }
 
-static uint32_t object_of(const struct renumbering *to, uint32_t object)
+static uint32_t value_of(const struct renumbering *to, uint32_t value)
 {
-	return object ? to->objects + object : 0;
+	return value ? to->values + value : 0;
 }
 
 // Each host puts its kernel elsewhere, and each rank its JIT code.
@@ -74,7 +76,7 @@ static void merge_origin(struct job_merge *merge, const struct part *part, const
 		to->frames[site->frame] = merge_site(merge, origin, site);
 	vec_for_each(object, &own->statics)
 		vec_push(&origin->statics,
-			 (struct static_object){object->address, object_of(to, object->object)});
+			 (struct static_object){object->address, value_of(to, object->object)});
 	vec_for_each(symbol, &own->symbols) {
 		uint32_t known = (uint32_t)merge->known_symbols.count;
 		if (own->module.type == TRACE_MODULE_KERNEL &&
@@ -121,12 +123,6 @@ static void merge_threads(struct job_merge *merge, const struct profile *own,
 		vec_push(&profile->threads,
 			 (struct thread){kept(merge, thread->name), to->processes + thread->process,
 					 thread->tid, thread->continues});
-	for (size_t i = 1; i < own->sync_objects.count; i++) {
-		struct sync_object object = own->sync_objects.items[i];
-		object.name = kept(merge, object.name);
-		object.frame = to->frames[object.frame];
-		vec_push(&profile->sync_objects, object);
-	}
 	vec_for_each(calls, &own->call_counts)
 		vec_push(&profile->call_counts,
 			 (struct call_count){to->processes + calls->process,
@@ -158,20 +154,46 @@ static void merge_spans(struct job_merge *merge, const struct part *part, struct
 	}
 }
 
+static void merge_labels(struct profile *profile, const struct profile *own, struct renumbering *to)
+{
+	for (size_t i = 0; i < own->labels.count; i++) {
+		const struct label *known = profile_label(profile, own->labels.items[i].key);
+		to->labels[i] = known ? (uint32_t)(known - profile->labels.items)
+				      : profile_add_label(profile, &own->labels.items[i]);
+	}
+	for (size_t i = 1; i < own->label_values.count; i++) {
+		struct label_value value = own->label_values.items[i];
+		value.label = to->labels[value.label];
+		value.name = profile_text(profile, value.name);
+		value.type_name = profile_text(profile, value.type_name);
+		value.frame = to->frames[value.frame];
+		vec_push(&profile->label_values, value);
+	}
+}
+
+// By its measure, since an event may have the name of any other stream.
+static uint32_t merge_stream(struct profile *profile, const struct stream *own)
+{
+	for (uint32_t i = 0; i < profile->streams.count; i++) {
+		if (names_equal(profile->streams.items[i].sum, own->sum))
+			return i;
+	}
+	return profile->streams.count < MOST_STREAMS ? profile_add_stream(profile, own) : NO_INDEX;
+}
+
 static void merge_events(struct job_merge *merge, const struct profile *own, struct renumbering *to)
 {
 	struct profile *profile = merge->profile;
 	for (size_t i = 0; i < own->events.count; i++) {
 		struct event event = own->events.items[i];
-		const struct event *known = profile_event(profile, event.name);
+		struct event *sum = (struct event *)profile_event(profile, event.name);
 		event.name = kept(merge, event.name);
-		if (!known) {
-			if (profile->events.count < MOST_EVENTS)
-				to->events[i + 1] = 1 + (uint32_t)vec_push(&profile->events, event);
+		event.stream = to->streams[event.stream];
+		if (!sum) {
+			if (profile->events.count < MOST_EVENTS && event.stream != NO_INDEX)
+				vec_push(&profile->events, event);
 			continue;
 		}
-		to->events[i + 1] = 1 + (uint32_t)(known - profile->events.items);
-		struct event *sum = &profile->events.items[to->events[i + 1] - 1];
 		sum->flags &= event.flags | ~(uint32_t)EVENT_HAS_COUNT;
 		sum->count += event.count;
 		sum->sample_count += event.sample_count;
@@ -183,26 +205,24 @@ static void merge_events(struct job_merge *merge, const struct profile *own, str
 static struct error *merge_samples(struct job_merge *merge, const struct part *part,
 				   const struct renumbering *to)
 {
-	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
 	vec_push(&merge->runs, (struct sample_table){0});
 	struct sample_table *run = &vec_last(&merge->runs);
-	for (size_t chunk = 0; chunk < part->profile.samples.chunks.count; chunk++) {
-		TRY(profile_decode_samples(&part->profile, chunk, ~0U, rows));
-		for (size_t row = 0; row < rows->count; row++) {
-			struct sample sample = sample_at(rows, row);
-			sample.time_ns += part->delay_ns;
-			sample.stack = to->stacks[sample.stack];
-			sample.thread += to->threads;
-			sample.task = to->span_names[sample.task];
-			sample.region = to->span_names[sample.region];
-			sample.frame += sample.frame ? to->spans : 0;
-			sample.object = object_of(to, sample.object);
-			if (!sample.event || (sample.event = to->events[sample.event]))
-				samples_append(run, sample);
-		}
+	scoped(sample_reader) struct sample_reader reader = {&part->profile};
+	sample_reader_add(&reader, mixed_samples(&part->profile), 0);
+	for (struct sample sample; sample_reader_next(&reader, &sample);) {
+		sample.time_ns += part->delay_ns;
+		sample.stack = to->stacks[sample.stack];
+		sample.thread += to->threads;
+		sample.task = to->span_names[sample.task];
+		sample.region = to->span_names[sample.region];
+		sample.frame += sample.frame ? to->spans : 0;
+		for (size_t i = 0; i < LABELS_OF_SAMPLE; i++)
+			sample.labels[i] = value_of(to, sample.labels[i]);
+		if ((sample.stream = to->streams[sample.stream]) != NO_INDEX)
+			samples_append(run, sample);
 	}
-	sample_run_close(run);
-	return NULL;
+	samples_finish(run);
+	return take_pointer(&reader.failure);
 }
 
 struct error *merge_tables(struct job_merge *merge, const struct part *part)
@@ -212,15 +232,17 @@ struct error *merge_tables(struct job_merge *merge, const struct part *part)
 		.frames = xcalloc(own->frames.count, sizeof(uint32_t)),
 		.stacks = xcalloc(own->stacks.count, sizeof(uint32_t)),
 		.span_names = xcalloc(own->span_names.count, sizeof(uint32_t)),
-		.events = xcalloc(own->events.count + 1, sizeof(uint32_t)),
 		.processes = (uint32_t)profile->processes.count,
 		.threads = (uint32_t)profile->threads.count,
 		.spans = (uint32_t)profile->spans.count,
-		.objects = (uint32_t)profile->sync_objects.count - 1,
+		.values = (uint32_t)profile->label_values.count - 1,
 	};
 	merge_stacks(merge, part, &to);
 	merge_threads(merge, own, &to);
 	merge_spans(merge, part, &to);
+	merge_labels(merge->profile, own, &to);
+	for (size_t i = 0; i < own->streams.count; i++)
+		to.streams[i] = merge_stream(merge->profile, &own->streams.items[i]);
 	merge_events(merge, own, &to);
 	return merge_samples(merge, part, &to);
 }

@@ -236,11 +236,11 @@ static void take_sample(struct intake *intake, const struct trace_sample *taken)
 	bool damaged = index == NO_INDEX || intake->stacks.items[index].damaged;
 	struct sample sample = {
 		.time_ns = timeline_time(&intake->timeline, taken->time_ns),
-		.weight_ns = taken->weight_ns,
+		.weight = taken->weight_ns,
 		.stack = intake_stack(intake, taken->stack) ?: STACK_UNKNOWN,
 		.thread = intake_thread(intake, taken->thread, 0),
 		.cpu = taken->cpu,
-		.kind = !sample_is_cpu_time(taken->kind) ||
+		.kind = taken->kind >= SAMPLE_CONTINUED ||
 					(damaged && sample_is_counted(taken->kind))
 				? SAMPLE_DAMAGED
 				: taken->kind,
@@ -250,7 +250,7 @@ static void take_sample(struct intake *intake, const struct trace_sample *taken)
 		uint32_t event = map_get(&intake->event_by_id, taken->event);
 		if (event == MAP_NONE)
 			return;
-		sample.event = event + 1;
+		sample.stream = intake->profile->events.items[event].stream;
 		intake->profile->events.items[event].sample_count += sample_is_counted(sample.kind);
 	}
 	activity_see_thread(&intake->activity, sample.thread, sample.time_ns);
@@ -258,7 +258,7 @@ static void take_sample(struct intake *intake, const struct trace_sample *taken)
 		intake->sampled.items[intake->profile->stacks.items[sample.stack].frame] = true;
 	if (index != NO_INDEX)
 		intake->stacks.items[index].is_sampled = true;
-	samples_append(&intake->profile->samples, sample);
+	samples_append(mixed_samples(intake->profile), sample);
 }
 
 static void take_held_sample(struct intake *intake)
@@ -363,7 +363,7 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 	struct trace_health health;
 	TRY(trace_read(fd, NULL, take_record, &intake, &health));
 	take_held_sample(&intake);
-	samples_finish(&profile->samples);
+	samples_finish(mixed_samples(profile));
 	timeline_finish(&intake.timeline, &health, recording->live);
 	TRY(activity_join(&intake.activity));
 	vec_for_each(renaming, &intake.renamings)

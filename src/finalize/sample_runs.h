@@ -15,5 +15,3 @@ void sample_runs_deinit(struct sample_runs *runs);
 // row's frame `n` becomes `frame_numbers[n]`.
 struct error *sample_runs_merge(struct sample_runs *runs, const uint32_t *frame_numbers,
 				struct profile *profile);
-// Finishes a table, and frees what only appending needs.
-void sample_run_close(struct sample_table *run);

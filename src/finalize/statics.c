@@ -25,11 +25,11 @@ void statics_apply_names(const struct file_study *file, const struct profile *ea
 	for (size_t i = 0; i < file->static_names.count; i++) {
 		struct static_name found = file->static_names.items[i];
 		uint32_t index = file->origin->statics.items[i].object;
-		struct sync_object *object = &profile->sync_objects.items[index];
+		struct label_value *object = &profile->label_values.items[index];
 		if (*object->name)
 			continue;
-		const struct sync_object *known = index < earlier->sync_objects.count
-							  ? &earlier->sync_objects.items[index]
+		const struct label_value *known = index < earlier->label_values.count
+							  ? &earlier->label_values.items[index]
 							  : NULL;
 		if (found.symbol) {
 			scoped_free char *name =

@@ -166,9 +166,9 @@ static void explain_early_end(const struct timeline *timeline, const struct trac
 void timeline_finish(struct timeline *timeline, const struct trace_health *health, bool live)
 {
 	struct profile *profile = timeline->profile;
-	if (profile->samples.chunks.count)
-		profile->elapsed_ns =
-			MAX(profile->elapsed_ns, vec_last(&profile->samples.chunks).last_ns + 1);
+	if (mixed_samples(profile)->chunks.count)
+		profile->elapsed_ns = MAX(profile->elapsed_ns,
+					  vec_last(&mixed_samples(profile)->chunks).last_ns + 1);
 	make_intervals(timeline);
 
 	scoped(buffer) struct buffer why = {0};

@@ -181,17 +181,6 @@ static struct value region_of(struct view *view, const struct point *point)
 	return text_value(region_name(view, point->origin.region));
 }
 
-static struct value object_of(struct view *view, const struct point *point)
-{
-	return text_value(object_name(view, point->origin.object));
-}
-
-static struct value object_type_of(struct view *view, const struct point *point)
-{
-	return text_value(
-		sync_type_names[view->profile->sync_objects.items[point->origin.object].type]);
-}
-
 static struct value call_count_of(struct view *view, const struct point *point)
 {
 	const struct calls *calls = calls_at(view, point);
@@ -210,7 +199,11 @@ static struct value kind_of(struct view *view, const struct point *point)
 	return count_value(point->origin.kind);
 }
 
-const struct attribute attributes[ATTRIBUTES] = {
+static const struct {
+	const char *header;
+	struct value (*of)(struct view *view, const struct point *point);
+	bool is_brief;
+} attributes[ATTRIBUTES] = {
 	[ATTRIBUTE_FUNCTION] = {"Function", function_of, .is_brief = true},
 	[ATTRIBUTE_MODULE] = {"Module", module_of, .is_brief = true},
 	[ATTRIBUTE_FULL_NAME] = {"Function (Full)", full_name_of},
@@ -236,23 +229,45 @@ const struct attribute attributes[ATTRIBUTES] = {
 	[ATTRIBUTE_FRAME] = {"Frame", frame_of},
 	[ATTRIBUTE_FRAME_DOMAIN] = {"Frame Domain", frame_domain_of, .is_brief = true},
 	[ATTRIBUTE_REGION] = {"OpenMP Region", region_of},
-	[ATTRIBUTE_OBJECT] = {"Sync Object", object_of},
-	[ATTRIBUTE_OBJECT_TYPE] = {"Sync Object Type", object_type_of, .is_brief = true},
+	[ATTRIBUTE_LABEL_TYPE] = {.is_brief = true},
 	[ATTRIBUTE_CALL_COUNT] = {"Call Count", call_count_of, .is_brief = true},
 	[ATTRIBUTE_NOT_COUNTED] = {"Not Counted Because", not_counted_of, .is_brief = true},
 	[ATTRIBUTE_KIND] = {"Sample Kind", kind_of},
 };
 
-const char *attribute_label(enum attribute_id id, struct view *view, const struct point *point)
+const char *attribute_header(enum attribute_id id, const struct label *label)
 {
-	struct value value = attributes[id].of(view, point);
+	return attributes[id].header ?: id == ATTRIBUTE_LABEL ? label->header : label->type_header;
+}
+
+bool attribute_is_brief(enum attribute_id id)
+{
+	return attributes[id].is_brief;
+}
+
+struct value attribute_value(enum attribute_id id, const struct label *label, struct view *view,
+			     const struct point *point)
+{
+	if (attributes[id].of)
+		return attributes[id].of(view, point);
+	uint32_t value = value_of_label(view->profile, label, point->origin.labels);
+	return text_value(id == ATTRIBUTE_LABEL
+				  ? label_value_name(view, label, value)
+				  : view->profile->label_values.items[value].type_name);
+}
+
+const char *attribute_text(enum attribute_id id, const struct label *label, struct view *view,
+			   const struct point *point)
+{
+	struct value value = attribute_value(id, label, view, point);
 	if (value.type == VALUE_IS_TEXT)
 		return value.text;
 	if (value.type == VALUE_IS_UNKNOWN)
 		return "";
-	scoped(buffer) struct buffer label = {0};
+	scoped(buffer) struct buffer text = {0};
 	if (id == ATTRIBUTE_SOURCE_LINE)
-		buffer_printf(&label, "%s:", attribute_label(ATTRIBUTE_SOURCE_FILE, view, point));
-	value_append(&label, value);
-	return intern_string(&view->strings, buffer_text(&label));
+		buffer_printf(&text,
+			      "%s:", attribute_text(ATTRIBUTE_SOURCE_FILE, NULL, view, point));
+	value_append(&text, value);
+	return intern_string(&view->strings, buffer_text(&text));
 }

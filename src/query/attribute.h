@@ -32,8 +32,9 @@ enum attribute_id {
 	ATTRIBUTE_FRAME,
 	ATTRIBUTE_FRAME_DOMAIN,
 	ATTRIBUTE_REGION,
-	ATTRIBUTE_OBJECT,
-	ATTRIBUTE_OBJECT_TYPE,
+	// Of whichever label is meant.
+	ATTRIBUTE_LABEL,
+	ATTRIBUTE_LABEL_TYPE,
 	ATTRIBUTE_NOT_COUNTED,
 	ATTRIBUTE_KIND,
 	ATTRIBUTES
@@ -41,14 +42,14 @@ enum attribute_id {
 
 #define ATTRIBUTE_BIT(id) (1U << (id))
 
-struct attribute {
-	const char *header;
-	struct value (*of)(struct view *view, const struct point *point);
-	bool is_brief; // worth its width in text
-};
-
-extern const struct attribute attributes[ATTRIBUTES];
+// `label` matters only to the attributes of labels.
+const char *attribute_header(enum attribute_id id, const struct label *label);
+struct value attribute_value(enum attribute_id id, const struct label *label, struct view *view,
+			     const struct point *point);
+// Whether it is worth its width in text.
+bool attribute_is_brief(enum attribute_id id);
 
 // The value as a name that needs no header, such as "solve.c:12" for a line. It lasts as long as
 // the view; "" if the value is unknown.
-const char *attribute_label(enum attribute_id id, struct view *view, const struct point *point);
+const char *attribute_text(enum attribute_id id, const struct label *label, struct view *view,
+			   const struct point *point);

@@ -7,7 +7,7 @@
 
 static bool keeps_counts_whole(const struct dimension *dimension)
 {
-	ptrdiff_t id = dimension - dimensions;
+	enum dimension_id id = dimension->id;
 	return id == DIMENSION_FUNCTION || id == DIMENSION_MODULE || id == DIMENSION_SOURCE_FILE ||
 	       id == DIMENSION_PROCESS || id == DIMENSION_PID || id == DIMENSION_RANK ||
 	       id == DIMENSION_HOST;

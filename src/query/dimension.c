@@ -1,10 +1,5 @@
 #include "query/dimension.h"
 
-#include "base/cleanup.h"
-#include "base/lack.h"
-#include "base/macros.h"
-#include "base/text.h"
-
 static uint64_t function_owner(const struct profile *profile, const struct point *point)
 {
 	return (uintptr_t)site_function(profile, point->site);
@@ -61,82 +56,58 @@ static uint64_t frame_owner(const struct profile *profile, const struct point *p
 	return point->origin.frame;
 }
 
-static uint64_t object_owner(const struct profile *profile, const struct point *point)
-{
-	return profile->sync_objects.items[point->origin.object].type;
-}
-
 #define A(name) ATTRIBUTE_BIT(ATTRIBUTE_##name)
 #define CODE_DETAILS (A(FUNCTION) | A(MODULE) | A(SOURCE_FILE) | A(SOURCE_LINE) | A(VECTORIZATION))
+#define KEY(id, ...) [DIMENSION_##id] = {DIMENSION_##id, __VA_ARGS__}
 #define OF_THREAD (1U << COLUMN_THREAD)
 
 // clang-format off
 const struct dimension dimensions[DIMENSIONS] = {
-	[DIMENSION_FUNCTION] = {"function", ATTRIBUTE_FUNCTION, .owner = function_owner,
+	KEY(FUNCTION, "function", ATTRIBUTE_FUNCTION, .owner = function_owner,
 		.details = A(MODULE) | A(FULL_NAME) | A(DECLARING_FILE) | A(START_ADDRESS) |
-			   A(VECTORIZATION) | A(CALL_COUNT) | A(NOT_COUNTED)},
-	[DIMENSION_MODULE] = {"module", ATTRIBUTE_MODULE, .owner = module_owner,
-		.details = A(MODULE_PATH), .aliases = A(MODULE_PATH)},
-	[DIMENSION_SOURCE_FILE] = {"source-file", ATTRIBUTE_SOURCE_FILE, .owner = file_owner,
-		.details = A(MODULE) | A(SOURCE_PATH), .aliases = A(SOURCE_PATH)},
-	[DIMENSION_SOURCE_LINE] = {"source-line", ATTRIBUTE_SOURCE_LINE, .owner = line_owner,
-		.details = A(FUNCTION) | A(MODULE) | A(SOURCE_FILE)},
-	[DIMENSION_ADDRESS] = {"address", ATTRIBUTE_ADDRESS, .owner = code_owner,
-		.details = CODE_DETAILS},
-	[DIMENSION_BLOCK] = {"basic-block", ATTRIBUTE_BLOCK, .owner = code_owner,
-		.details = CODE_DETAILS},
-	[DIMENSION_PROCESS] = {"process", ATTRIBUTE_PROCESS, OF_THREAD, pid_owner,
-		.details = A(PID) | A(RANK)},
-	[DIMENSION_PID] = {"process-id", ATTRIBUTE_PID, OF_THREAD, rank_owner,
-		.details = A(PROCESS) | A(RANK)},
-	[DIMENSION_THREAD] = {"thread", ATTRIBUTE_THREAD, OF_THREAD, tid_owner,
-		.details = A(TID) | A(PROCESS) | A(PID) | A(RANK)},
-	[DIMENSION_TID] = {"thread-id", ATTRIBUTE_TID, OF_THREAD, rank_owner,
-		.details = A(THREAD) | A(PROCESS) | A(PID) | A(RANK)},
-	[DIMENSION_CPU] = {"cpuid", ATTRIBUTE_CPU, 1U << COLUMN_CPU},
-	[DIMENSION_MARK] = {"mark", ATTRIBUTE_MARK, 1U << COLUMN_TIME},
-	[DIMENSION_TASK] = {"task", ATTRIBUTE_TASK, 1U << COLUMN_TASK, .details = A(TASK_DOMAIN)},
-	[DIMENSION_FRAME] = {"frame", ATTRIBUTE_FRAME, 1U << COLUMN_FRAME, frame_owner,
-		.details = A(FRAME_DOMAIN)},
-	[DIMENSION_FRAME_DOMAIN] = {"frame-domain", ATTRIBUTE_FRAME_DOMAIN, 1U << COLUMN_FRAME},
-	[DIMENSION_OBJECT] = {"sync-object", ATTRIBUTE_OBJECT, 1U << COLUMN_OBJECT, object_owner,
-		.details = A(OBJECT_TYPE), .aliases = A(OBJECT_TYPE)},
-	[DIMENSION_REGION] = {"region", ATTRIBUTE_REGION, 1U << COLUMN_REGION},
-	[DIMENSION_RANK] = {"rank", ATTRIBUTE_RANK, OF_THREAD, .details = A(HOST)},
-	[DIMENSION_HOST] = {"host", ATTRIBUTE_HOST, OF_THREAD},
-	[DIMENSION_KIND] = {"kind", ATTRIBUTE_KIND, 1U << COLUMN_KIND},
+			   A(VECTORIZATION) | A(CALL_COUNT) | A(NOT_COUNTED)),
+	KEY(MODULE, "module", ATTRIBUTE_MODULE, .owner = module_owner,
+		.details = A(MODULE_PATH), .aliases = A(MODULE_PATH)),
+	KEY(SOURCE_FILE, "source-file", ATTRIBUTE_SOURCE_FILE, .owner = file_owner,
+		.details = A(MODULE) | A(SOURCE_PATH), .aliases = A(SOURCE_PATH)),
+	KEY(SOURCE_LINE, "source-line", ATTRIBUTE_SOURCE_LINE, .owner = line_owner,
+		.details = A(FUNCTION) | A(MODULE) | A(SOURCE_FILE)),
+	KEY(ADDRESS, "address", ATTRIBUTE_ADDRESS, .owner = code_owner,
+		.details = CODE_DETAILS),
+	KEY(BLOCK, "basic-block", ATTRIBUTE_BLOCK, .owner = code_owner,
+		.details = CODE_DETAILS),
+	KEY(PROCESS, "process", ATTRIBUTE_PROCESS, OF_THREAD, pid_owner,
+		.details = A(PID) | A(RANK)),
+	KEY(PID, "process-id", ATTRIBUTE_PID, OF_THREAD, rank_owner,
+		.details = A(PROCESS) | A(RANK)),
+	KEY(THREAD, "thread", ATTRIBUTE_THREAD, OF_THREAD, tid_owner,
+		.details = A(TID) | A(PROCESS) | A(PID) | A(RANK)),
+	KEY(TID, "thread-id", ATTRIBUTE_TID, OF_THREAD, rank_owner,
+		.details = A(THREAD) | A(PROCESS) | A(PID) | A(RANK)),
+	KEY(CPU, "cpuid", ATTRIBUTE_CPU, 1U << COLUMN_CPU),
+	KEY(MARK, "mark", ATTRIBUTE_MARK, 1U << COLUMN_TIME),
+	KEY(TASK, "task", ATTRIBUTE_TASK, 1U << COLUMN_TASK, .details = A(TASK_DOMAIN)),
+	KEY(FRAME, "frame", ATTRIBUTE_FRAME, 1U << COLUMN_FRAME, frame_owner,
+		.details = A(FRAME_DOMAIN)),
+	KEY(FRAME_DOMAIN, "frame-domain", ATTRIBUTE_FRAME_DOMAIN, 1U << COLUMN_FRAME),
+	KEY(REGION, "region", ATTRIBUTE_REGION, 1U << COLUMN_REGION),
+	KEY(RANK, "rank", ATTRIBUTE_RANK, OF_THREAD, .details = A(HOST)),
+	KEY(HOST, "host", ATTRIBUTE_HOST, OF_THREAD),
+	KEY(KIND, "kind", ATTRIBUTE_KIND, 1U << COLUMN_KIND),
 };
 // clang-format on
 
-static const struct lack lacking_keys[] = {
-	{"core", "CPU topology", "use the key 'cpuid'"},
-	{"package", "CPU topology", "use the key 'cpuid'"},
-	{"callstack", "such grouping", "use '-report callstacks'"},
-	{"source-function", "such grouping", "use the key 'function'"},
-	{"loop", "such grouping", "use '-loop-mode loop-only'"},
-};
-
-struct error *dimension_find(const char *name, const struct dimension **dimension)
+struct dimension dimension_of_label(const struct label *label, enum dimension_id id)
 {
-	const char *names[NAMED_DIMENSIONS];
-	for (size_t i = 0; i < NAMED_DIMENSIONS; i++) {
-		*dimension = &dimensions[i];
-		names[i] = dimensions[i].name;
-		scoped_free char *header = xstrdup(attributes[dimensions[i].attribute].header);
-		bool is_named = names_equal(name, names[i]) || names_equal(name, header);
-		for (char *space = header; (space = strchr(space, ' '));)
-			*space = '-';
-		if (is_named || names_equal(name, header))
-			return NULL;
-	}
-	TRY(refuse_lacking("key", name, lacking_keys, COUNT_OF(lacking_keys)));
-	return error_unknown_name("key", name, names, NAMED_DIMENSIONS);
+	unsigned type = label->type_header && *label->type_header ? A(LABEL_TYPE) : 0;
+	return (struct dimension){id,	label->key, ATTRIBUTE_LABEL, LABEL_COLUMNS, NULL, type,
+				  type, label};
 }
 
 const char *dimension_label(const struct dimension *dimension, struct view *view,
 			    const struct point *point)
 {
-	const char *label = attribute_label(dimension->attribute, view, point);
+	const char *label = attribute_text(dimension->attribute, dimension->label, view, point);
 	if (*label)
 		return label;
 	if (!dimension_is_code(dimension))
@@ -151,14 +122,14 @@ const char *dimension_label(const struct dimension *dimension, struct view *view
 
 void grouping_add(struct grouping *grouping, const struct dimension *dimension)
 {
-	if (!grouping_has(grouping, (enum dimension_id)(dimension - dimensions)))
+	if (!grouping_has(grouping, dimension->id))
 		grouping->by[grouping->count++] = dimension;
 }
 
 bool grouping_has(const struct grouping *grouping, enum dimension_id id)
 {
 	for (size_t i = 0; i < grouping->count; i++) {
-		if (grouping->by[i] == &dimensions[id])
+		if (grouping->by[i]->id == id)
 			return true;
 	}
 	return false;
@@ -169,7 +140,7 @@ struct grouping grouping_part(const struct grouping *grouping, bool of_code)
 	struct grouping part = {0};
 	for (size_t i = 0; i < grouping->count; i++) {
 		if (dimension_is_code(grouping->by[i]) == of_code)
-			grouping_add(&part, grouping->by[i]);
+			part.by[part.count++] = grouping->by[i];
 	}
 	return part;
 }
@@ -194,13 +165,18 @@ uint32_t grouping_number(const struct grouping *grouping, bool by_name, struct v
 	}
 	struct {
 		uint64_t value, owner;
-	} key[DIMENSIONS] = {0};
+	} key[MOST_DIMENSIONS];
 	for (size_t i = 0; i < grouping->count; i++) {
 		const struct dimension *dimension = grouping->by[i];
-		struct value value = attributes[dimension->attribute].of(view, point);
+		struct value value =
+			attribute_value(dimension->attribute, dimension->label, view, point);
 		// Names are interned, so their pointers stand for them.
 		key[i].value = value.type == VALUE_IS_TEXT ? (uintptr_t)value.text : value.whole;
-		if (dimension->owner)
+		if (dimension->label)
+			key[i].owner = (uintptr_t)attribute_value(ATTRIBUTE_LABEL_TYPE,
+								  dimension->label, view, point)
+					       .text;
+		else if (dimension->owner)
 			key[i].owner = dimension->owner(view->profile, point);
 		else
 			key[i].owner = value.type;

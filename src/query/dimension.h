@@ -19,16 +19,18 @@ enum dimension_id {
 	DIMENSION_TASK,
 	DIMENSION_FRAME,
 	DIMENSION_FRAME_DOMAIN,
-	DIMENSION_OBJECT,
 	DIMENSION_REGION,
 	DIMENSION_RANK,
 	DIMENSION_HOST,
 	NAMED_DIMENSIONS,
 	DIMENSION_KIND = NAMED_DIMENSIONS, // for the summary alone
-	DIMENSIONS
+	DIMENSIONS,
+	// Those of labels follow: a result's own, and as many that it lacks.
+	MOST_DIMENSIONS = DIMENSIONS + 2 * MOST_LABELS
 };
 
 struct dimension {
+	enum dimension_id id;
 	const char *name;
 	enum attribute_id attribute;
 	// The sample columns that decide it; none for a dimension of code, which the stack decides.
@@ -36,8 +38,9 @@ struct dimension {
 	// Tells apart points whose attribute reads the same, as do two static functions of one
 	// name.
 	uint64_t (*owner)(const struct profile *profile, const struct point *point);
-	unsigned details; // ATTRIBUTE_BITs of the columns that describe its rows
-	unsigned aliases; // ATTRIBUTE_BITs of other ways to name a value in a filter
+	unsigned details;	   // ATTRIBUTE_BITs of the columns that describe its rows
+	unsigned aliases;	   // ATTRIBUTE_BITs of other ways to name a value in a filter
+	const struct label *label; // or NULL
 };
 
 extern const struct dimension dimensions[DIMENSIONS];
@@ -47,14 +50,14 @@ static inline bool dimension_is_code(const struct dimension *dimension)
 	return !dimension->columns;
 }
 
-// Refuses a key that is unknown, or that Kelvin lacks.
-struct error *dimension_find(const char *name, const struct dimension **dimension);
+struct dimension dimension_of_label(const struct label *label, enum dimension_id id);
+
 // What a row is called; a placeholder where the value is unknown. It lasts as long as the view.
 const char *dimension_label(const struct dimension *dimension, struct view *view,
 			    const struct point *point);
 
 struct grouping {
-	const struct dimension *by[DIMENSIONS];
+	const struct dimension *by[MOST_DIMENSIONS];
 	size_t count;
 };
 

@@ -171,7 +171,7 @@ const char *exact_label(const struct dimension *dimension, struct view *view,
 	const struct function *function = site_function(view->profile, point->site);
 	const struct module *module = site_module(view->profile, point->site);
 	const char *path = source_path_of(view, point);
-	switch (dimension - dimensions) {
+	switch (dimension->id) {
 	case DIMENSION_FUNCTION:
 		if (!site_loop(view->profile, point->site))
 			return exact_function_name(view, function);

@@ -27,7 +27,7 @@ static char *trimmed(const char *begin, const char *end)
 	return xstrndup(begin, (size_t)(end - begin));
 }
 
-struct error *filters_add(struct filters *filters, const char *text)
+struct error *filters_add(struct filters *filters, const struct catalog *catalog, const char *text)
 {
 	// The documented command line for flame graphs has this, which changes nothing.
 	if (names_equal(text, "Function Stack"))
@@ -38,7 +38,7 @@ struct error *filters_add(struct filters *filters, const char *text)
 				       "write KEY=VALUE or KEY!=VALUE, as in '-filter module=app'");
 	struct filter filter = {.excludes = equals > text && equals[-1] == '!'};
 	scoped_free char *key = trimmed(text, equals - filter.excludes);
-	TRY(dimension_find(key, &filter.dimension));
+	TRY(catalog_find_key(catalog, key, &filter.dimension));
 	filter.value = trimmed(equals + 1, equals + strlen(equals));
 	vec_push(&filters->list, filter);
 	if (!*filter.value)
@@ -123,7 +123,7 @@ bool filter_names(const struct filter *filter, struct view *view, const struct p
 	unsigned ways = dimension->aliases | ATTRIBUTE_BIT(dimension->attribute);
 	for (size_t id = 0; id < ATTRIBUTES; id++) {
 		if (ways & ATTRIBUTE_BIT(id) &&
-		    spells(filter->value, attributes[id].of(view, point)))
+		    spells(filter->value, attribute_value(id, dimension->label, view, point)))
 			return true;
 	}
 	// A function's name also stands for its loops.
@@ -138,14 +138,14 @@ bool filter_names(const struct filter *filter, struct view *view, const struct p
 bool filters_keep(const struct filters *filters, bool of_code, struct view *view,
 		  const struct point *point)
 {
-	unsigned required = 0, met = 0;
+	uint64_t required = 0, met = 0;
 	vec_for_each(filter, &filters->list) {
 		if (dimension_is_code(filter->dimension) != of_code)
 			continue;
 		bool named = filter_names(filter, view, point);
 		if (filter->excludes && named)
 			return false;
-		unsigned bit = filter->excludes ? 0 : 1U << (filter->dimension - dimensions);
+		uint64_t bit = (uint64_t)!filter->excludes << filter->dimension->id;
 		required |= bit;
 		met |= named ? bit : 0;
 	}

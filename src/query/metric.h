@@ -1,45 +1,21 @@
 // What queries add up, and the figures that reports make of it.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "store/result/stream.h"
 
-// How well the threads that were running or ready to filled the CPUs that the target may use.
-enum utilization {
-	UTILIZATION_IDLE,
-	UTILIZATION_POOR,
-	UTILIZATION_OK,
-	UTILIZATION_IDEAL,
-	UTILIZATION_OVER,
-	UTILIZATIONS
-};
+// A lead's weight may be divided in two ways: by a sample's stack, and by its concurrency.
+enum { STACK_PARTS = 3, LEVEL_PARTS = 4 };
 
-extern const char *const utilization_names[UTILIZATIONS];
-
-static inline enum utilization utilization_of(uint64_t threads, uint64_t cpus)
-{
-	uint64_t percent_times_cpus = threads * 100;
-	return (threads > 0) + (percent_times_cpus > 50 * cpus) + (percent_times_cpus > 85 * cpus) +
-	       (percent_times_cpus > 115 * cpus);
-}
-
+// The catalog says which streams these are of.
 enum quantity {
-	QUANTITY_CPU_NS,
-	QUANTITY_RECORDS, // how many pieces the CPU time came in, which says how noisy it is
-	// Parts of the CPU time; the rest is effective.
-	QUANTITY_SPIN_NS,
-	QUANTITY_OVERHEAD_NS,
-	// The CPU time again. None is idle, since a thread that runs counts itself.
-	QUANTITY_POOR_NS,
-	QUANTITY_OK_NS,
-	QUANTITY_IDEAL_NS,
-	QUANTITY_OVER_NS,
-	QUANTITY_WAIT_NS,
-	QUANTITY_WAITS,
-	QUANTITY_PREEMPTED_NS,
-	QUANTITY_BLAME_NS,
-	QUANTITIES
+	QUANTITY_WEIGHT,  // of the lead
+	QUANTITY_SAMPLES, // how many pieces that came in, which says how noisy it is
+	QUANTITY_MAJOR,	  // the weight of all major companions
+	// The parts of the lead's weight. The first of each kind is what the others leave.
+	QUANTITY_STACK_PARTS,
+	QUANTITY_LEVEL_PARTS = QUANTITY_STACK_PARTS + STACK_PARTS - 1,
+	QUANTITY_COMPANIONS = QUANTITY_LEVEL_PARTS + LEVEL_PARTS - 1, // one for each measure
+	QUANTITIES = QUANTITY_COMPANIONS + MOST_COMPANION_MEASURES
 };
 
 struct amounts {
@@ -52,63 +28,66 @@ static inline void amounts_add(struct amounts *sum, const struct amounts *more)
 		sum->of[i] += more->of[i];
 }
 
-static inline uint64_t cpu_ns(const struct amounts *amounts)
+static inline uint64_t lead_weight(const struct amounts *amounts)
 {
-	return amounts->of[QUANTITY_CPU_NS];
+	return amounts->of[QUANTITY_WEIGHT];
 }
 
-// Running or waiting: what ranks stacks.
-static inline uint64_t spent_ns(const struct amounts *amounts)
+// What ranks stacks; for CPU time, running or waiting.
+static inline uint64_t major_weight(const struct amounts *amounts)
 {
-	return cpu_ns(amounts) + amounts->of[QUANTITY_WAIT_NS];
+	return lead_weight(amounts) + amounts->of[QUANTITY_MAJOR];
 }
 
-// Blocked or spinning: what ranks sync objects.
-static inline uint64_t held_up_ns(const struct amounts *amounts)
-{
-	return amounts->of[QUANTITY_WAIT_NS] + amounts->of[QUANTITY_SPIN_NS];
-}
-
-static inline bool has_time(const struct amounts *amounts)
-{
-	return spent_ns(amounts) || amounts->of[QUANTITY_PREEMPTED_NS] ||
-	       amounts->of[QUANTITY_BLAME_NS];
-}
+bool has_weight(const struct amounts *amounts);
 
 // What was spent in a piece of code itself, and in it and all that it called.
 struct costs {
 	struct amounts self, total;
 };
 
-enum metric_id {
-	METRIC_CPU,
-	METRIC_EFFECTIVE,
-	METRIC_SPIN,
-	METRIC_OVERHEAD,
-	METRIC_IDLE,
-	METRIC_POOR,
-	METRIC_OK,
-	METRIC_IDEAL,
-	METRIC_OVER,
-	METRIC_WAIT,
-	METRIC_WAIT_COUNT,
-	METRIC_PREEMPTED,
-	METRIC_BLAME,
-	METRICS
+// A sum of quantities less some others, each as a bit.
+struct terms {
+	unsigned added, taken;
 };
 
+#define LEAD_TERMS ((struct terms){1U << QUANTITY_WEIGHT})
+#define MAJOR_TERMS ((struct terms){1U << QUANTITY_WEIGHT | 1U << QUANTITY_MAJOR})
+
+uint64_t terms_amount(struct terms terms, const struct amounts *amounts);
+
+enum metric_role {
+	METRIC_IS_SUM,	 // of a stream's weights
+	METRIC_IS_COUNT, // of its samples
+	// The rest are parts of the lead's sum, and are shown in fewer places.
+	METRIC_IS_PART,
+	METRIC_IS_TELLING_PART, // also in text, where the lead has companions to set it beside
+	METRIC_IS_RARE_PART,	// only if -column names it
+};
+
+// A figure that every row of every report can have.
 struct metric {
-	const char *name;
-	unsigned added, taken; // bits of the quantities that it is the sum of, less these
-	bool is_part;	       // of CPU Time, so shown in fewer places
-	bool is_by_request;    // shown only if -column names it
-	bool needs_waits;      // only a threading analysis has it
-	bool is_count;	       // and not nanoseconds
+	const char *name, *brief;
+	enum metric_role role;
+	struct terms terms;
+	const struct stream *stream;
+	const char *cure; // how to collect it, if the result lacks it; otherwise NULL
 };
 
-extern const struct metric metrics[METRICS];
+static inline enum unit metric_unit(const struct metric *metric)
+{
+	return metric->role == METRIC_IS_COUNT ? UNIT_OCCURRENCES : metric->stream->unit;
+}
 
-uint64_t metric_amount(enum metric_id id, const struct amounts *amounts);
+static inline bool stream_is_major(const struct stream *stream)
+{
+	return stream_is_lead(stream) || stream->flags & STREAM_IS_MAJOR;
+}
 
-// Whether two CPU times differ by more than sampling alone would make them.
+static inline bool metric_is_major(const struct metric *metric)
+{
+	return metric->role == METRIC_IS_SUM && stream_is_major(metric->stream);
+}
+
+// Whether the lead's weights differ by more than sampling alone would make them.
 bool differ_beyond_noise(const struct amounts *a, const struct amounts *b);

@@ -5,27 +5,6 @@
 
 #include <inttypes.h>
 
-const char *const sync_type_names[SYNC_TYPES] = {
-	[SYNC_MUTEX] = "Mutex",
-	[SYNC_RWLOCK] = "Read-Write Lock",
-	[SYNC_SPIN_LOCK] = "Spin Lock",
-	[SYNC_CONDITION] = "Condition Variable",
-	[SYNC_SEMAPHORE] = "Semaphore",
-	[SYNC_BARRIER] = "Barrier",
-	[SYNC_FUTEX] = "Futex",
-	[SYNC_JOIN] = "Thread Join",
-	[SYNC_CHILD] = "Child Process",
-	[SYNC_SLEEP] = "Sleep",
-	[SYNC_POLL] = "Poll",
-	[SYNC_SIGNAL] = "Signal",
-	[SYNC_FILE] = "File",
-	[SYNC_SOCKET] = "Socket",
-	[SYNC_PIPE] = "Pipe",
-	[SYNC_PAGE_FAULT] = "Page Fault",
-	[SYNC_SYSTEM_CALL] = "System Call",
-	[SYNC_COLLECTOR] = "[Connecting to Kelvin]",
-};
-
 bool site_is_library(const struct profile *profile, struct site site)
 {
 	static const char *const prefixes[] = {"std::",	      "<std::",	  "core::", "__gthread",
@@ -51,25 +30,34 @@ static const char *place_of(struct view *view, struct site site)
 			   profile->frames.items[site.frame].address);
 }
 
-const char *object_name(struct view *view, uint32_t index)
+uint32_t value_of_label(const struct profile *profile, const struct label *label,
+			const uint32_t values[static LABELS_OF_SAMPLE])
+{
+	for (size_t i = 0; i < LABELS_OF_SAMPLE; i++) {
+		uint32_t own = profile->label_values.items[values[i]].label;
+		if (values[i] && strcmp(profile->labels.items[own].key, label->key) == 0)
+			return values[i];
+	}
+	return 0;
+}
+
+const char *label_value_name(struct view *view, const struct label *label, uint32_t index)
 {
 	const struct profile *profile = view->profile;
-	const struct sync_object *object = &profile->sync_objects.items[index];
-	const char *type = sync_type_names[object->type];
-	if (*object->name)
-		return object->name;
-	if (!type)
-		return "[No known object]";
-	if (object->type == SYNC_FILE)
-		return "[Unknown file]";
-	if (object->frame) {
-		struct site site = site_of_frame(profile, object->frame);
+	const struct label_value *value = &profile->label_values.items[index];
+	const char *type = value->type_name;
+	if (*value->name)
+		return value->name;
+	if (!*type)
+		return label->none;
+	if (value->frame) {
+		struct site site = site_of_frame(profile, value->frame);
 		while (site_is_library(profile, site) && site_step_out(profile, &site))
 			continue;
 		return view_printf(view, "%s created in %s at %s", type,
 				   site_function(profile, site)->name, place_of(view, site));
 	}
-	return object->address ? view_printf(view, "%s 0x%" PRIx64, type, object->address) : type;
+	return value->address ? view_printf(view, "%s 0x%" PRIx64, type, value->address) : type;
 }
 
 const char *region_name(struct view *view, uint32_t span_name)

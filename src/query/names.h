@@ -1,13 +1,13 @@
-// What sync objects and parallel regions are called. Names last as long as the view.
+// What the values of labels and parallel regions are called. Names last as long as the view.
 #pragma once
 
 #include "query/view.h"
 
-// NULL for an unknown type.
-extern const char *const sync_type_names[SYNC_TYPES];
-
-// Objects that were made at one place share a name.
-const char *object_name(struct view *view, uint32_t index);
+// Which of a sample's values is of this label, which may be another profile's; or 0.
+uint32_t value_of_label(const struct profile *profile, const struct label *label,
+			const uint32_t values[static LABELS_OF_SAMPLE]);
+// Values that were made at one place share a name.
+const char *label_value_name(struct view *view, const struct label *label, uint32_t index);
 const char *region_name(struct view *view, uint32_t span_name);
 
 // Whether the site is in a system library, or in a language's own that is compiled into programs.

@@ -28,8 +28,10 @@ void origins_init(struct origins *origins, const struct query *query, struct vie
 					    [COLUMN_TASK] = 1 + profile->span_names.count,
 					    [COLUMN_FRAME] = 2 + profile->spans.count,
 					    [COLUMN_REGION] = 1 + profile->span_names.count,
-					    [COLUMN_OBJECT] = 1 + profile->sync_objects.count,
 				    }};
+	for (size_t i = 0; i < LABELS_OF_SAMPLE; i++)
+		origins->radix[COLUMN_LABEL + i] =
+			1 + (i < profile->labels.count ? profile->label_values.count : 1);
 	origins->columns = origin_columns(query);
 	uint64_t strings = 1;
 	for (unsigned left = origins->columns; left && strings <= MOST_DIGIT_STRINGS;
@@ -60,16 +62,15 @@ uint32_t mark_at(const struct profile *profile, size_t *next_interval, uint64_t 
 uint32_t origins_find(struct origins *origins, struct origin origin)
 {
 	unsigned columns = origins->columns;
-	origin = (struct origin){
-		.thread = columns & 1U << COLUMN_THREAD ? origin.thread : 0,
-		.cpu = columns & 1U << COLUMN_CPU ? origin.cpu : 0,
-		.kind = columns & 1U << COLUMN_KIND ? origin.kind : 0,
-		.mark = columns & 1U << COLUMN_TIME ? origin.mark : NO_INDEX,
-		.task = columns & 1U << COLUMN_TASK ? origin.task : 0,
-		.frame = columns & 1U << COLUMN_FRAME ? origin.frame : 0,
-		.region = columns & 1U << COLUMN_REGION ? origin.region : 0,
-		.object = columns & 1U << COLUMN_OBJECT ? origin.object : 0,
-	};
+	if (!(columns & LABEL_COLUMNS))
+		memset(origin.labels, 0, sizeof(origin.labels));
+	origin.thread = columns & 1U << COLUMN_THREAD ? origin.thread : 0;
+	origin.cpu = columns & 1U << COLUMN_CPU ? origin.cpu : 0;
+	origin.kind = columns & 1U << COLUMN_KIND ? origin.kind : 0;
+	origin.mark = columns & 1U << COLUMN_TIME ? origin.mark : NO_INDEX;
+	origin.task = columns & 1U << COLUMN_TASK ? origin.task : 0;
+	origin.frame = columns & 1U << COLUMN_FRAME ? origin.frame : 0;
+	origin.region = columns & 1U << COLUMN_REGION ? origin.region : 0;
 	uint32_t number = intern_bytes(&origins->numbers, &origin, sizeof(origin));
 	if (number == origins->list.count) {
 		struct point point = {.origin = origin};
@@ -80,6 +81,23 @@ uint32_t origins_find(struct origins *origins, struct origin origin)
 		vec_push(&origins->list, known);
 	}
 	return origins->list.items[number].context == NO_INDEX ? NO_INDEX : number;
+}
+
+// The times must have been replaced by their marks.
+static struct origin origin_of_row(uint64_t values[SAMPLE_COLUMNS][BATCH_ROWS], size_t row)
+{
+	struct origin origin = {
+		.thread = (uint32_t)values[COLUMN_THREAD][row],
+		.cpu = (uint32_t)values[COLUMN_CPU][row],
+		.kind = (uint32_t)values[COLUMN_KIND][row],
+		.mark = (uint32_t)values[COLUMN_TIME][row],
+		.task = (uint32_t)values[COLUMN_TASK][row],
+		.frame = (uint32_t)values[COLUMN_FRAME][row],
+		.region = (uint32_t)values[COLUMN_REGION][row],
+	};
+	for (size_t i = 0; i < LABELS_OF_SAMPLE; i++)
+		origin.labels[i] = (uint32_t)values[COLUMN_LABEL + i][row];
+	return origin;
 }
 
 // False if a value is too high for a digit.
@@ -127,10 +145,10 @@ void origins_number(struct origins *origins, struct batch *batch,
 void origins_choose_contexts(const struct origins *origins, struct answer *answer)
 {
 	vec_resize(&answer->contexts, origins->contexts.entries.count);
-	scoped_free uint64_t *hottest_ns = xcalloc(answer->contexts.count, sizeof(*hottest_ns));
+	scoped_free uint64_t *heaviest = xcalloc(answer->contexts.count, sizeof(*heaviest));
 	vec_for_each(known, &origins->list) {
-		if (known->context != NO_INDEX && known->weight_ns >= hottest_ns[known->context]) {
-			hottest_ns[known->context] = known->weight_ns;
+		if (known->context != NO_INDEX && known->weight >= heaviest[known->context]) {
+			heaviest[known->context] = known->weight;
 			answer->contexts.items[known->context] = known->origin;
 		}
 	}

@@ -7,7 +7,7 @@
 struct known_origin {
 	struct origin origin;
 	uint32_t context; // NO_INDEX if it is filtered out
-	uint64_t weight_ns;
+	uint64_t weight;
 };
 
 struct origins {
@@ -32,21 +32,6 @@ unsigned origin_columns(const struct query *query);
 
 // For times in order, from a `next_interval` of 0. NO_INDEX outside any mark.
 uint32_t mark_at(const struct profile *profile, size_t *next_interval, uint64_t time_ns);
-
-// The times must have been replaced by their marks.
-static inline struct origin origin_of_row(uint64_t values[SAMPLE_COLUMNS][BATCH_ROWS], size_t row)
-{
-	return (struct origin){
-		.thread = (uint32_t)values[COLUMN_THREAD][row],
-		.cpu = (uint32_t)values[COLUMN_CPU][row],
-		.kind = (uint32_t)values[COLUMN_KIND][row],
-		.mark = (uint32_t)values[COLUMN_TIME][row],
-		.task = (uint32_t)values[COLUMN_TASK][row],
-		.frame = (uint32_t)values[COLUMN_FRAME][row],
-		.region = (uint32_t)values[COLUMN_REGION][row],
-		.object = (uint32_t)values[COLUMN_OBJECT][row],
-	};
-}
 
 void origins_init(struct origins *origins, const struct query *query, struct view *view);
 void origins_deinit(struct origins *origins);

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "query/calls.h"
-#include "query/margins.h"
 #include "query/sites.h"
 #include "query/sums.h"
 
@@ -50,7 +49,7 @@ void answer_deinit(struct answer *answer)
 	vec_deinit(&answer->contexts);
 	vec_deinit(&answer->places);
 	vec_deinit(&answer->nodes);
-	vec_deinit(&answer->frame_ns);
+	vec_deinit(&answer->weight_of_frame);
 }
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t place)
@@ -167,7 +166,7 @@ static struct error *add_samples(struct builder *builder, const struct query *qu
 	const struct profile *profile = answer->view.profile;
 	size_t stacks = profile->stacks.count;
 	scoped_free uint32_t *places = xcalloc(stacks, sizeof(*places));
-	scoped_free struct stack_time *times = xcalloc(stacks, sizeof(*times));
+	scoped_free struct stack_weights *weights = xcalloc(stacks, sizeof(*weights));
 	for (uint32_t stack = 0; stack < stacks; stack++) {
 		uint32_t leaf = sites_leaf(&builder->sites, sampled_stack(stack));
 		const struct known_site *known = &builder->sites.list.items[leaf];
@@ -175,18 +174,15 @@ static struct error *add_samples(struct builder *builder, const struct query *qu
 		places[stack] = known->is_kept ? known->place : NO_INDEX;
 	}
 	struct summing summing = {
-		places, builder->sites.places.entries.count, builder->leaves_only, times, add_sum,
+		places, builder->sites.places.entries.count, builder->leaves_only, weights, add_sum,
 		builder};
-	if (margins_can_sum_stacks(profile, query))
-		TRY(sum_stacks_by_margins(query, answer, &summing));
-	else
-		TRY(sum_samples(query, answer, &summing));
+
+	TRY(sum_samples(query, answer, &summing));
 	for (uint32_t stack = 0; stack < stacks; stack++) {
-		struct stack_time time = times[stack];
-		builder->sites.list.items[builder->leaf_of_stack[stack]].self_ns +=
-			time.cpu_ns + time.wait_ns;
-		answer->frame_ns.items[profile->stacks.items[sampled_stack(stack)].frame] +=
-			time.cpu_ns;
+		builder->sites.list.items[builder->leaf_of_stack[stack]].weight +=
+			weights[stack].major;
+		answer->weight_of_frame.items[profile->stacks.items[sampled_stack(stack)].frame] +=
+			weights[stack].lead;
 	}
 	return NULL;
 }
@@ -241,14 +237,40 @@ static struct error *build_tree(const struct query *query, struct answer *answer
 	return NULL;
 }
 
-struct error *query_run(const struct profile *profile, const struct query *query,
+static bool add_to_context(void *taker, const struct stack_sum *sum)
+{
+	struct answer *answer = taker;
+	uint32_t root = (uint32_t)answer->nodes.count;
+	if (!root || vec_last(&answer->nodes).context != sum->context) {
+		vec_push(&answer->nodes,
+			 (struct node){NO_INDEX, NO_INDEX, NO_INDEX, sum->context, NO_INDEX, 1});
+		vec_push(&answer->nodes,
+			 (struct node){root, NO_INDEX, NO_INDEX, sum->context, 0, 1});
+	}
+	amounts_add(&vec_last(&answer->nodes).costs.self, &sum->amounts);
+	return true;
+}
+
+// Where nothing asks for code, none is looked at: each root has one node under it, for all its
+// code.
+static struct error *build_contexts(const struct query *query, struct answer *answer)
+{
+	vec_push(&answer->places, OUTSIDE_ANY_LOOP);
+	return sum_samples(
+		query, answer,
+		&(struct summing){.place_count = 1, .take = add_to_context, .taker = answer});
+}
+
+struct error *query_run(const struct catalog *catalog, const struct query *query,
 			struct answer *answer)
 {
 	*answer = (struct answer){0};
-	view_init(&answer->view, profile, query->modes);
-	vec_resize(&answer->frame_ns, profile->frames.count);
-	TRY(margins_can_answer(profile, query) ? answer_by_margins(query, answer)
-					       : build_tree(query, answer));
+	view_init(&answer->view, catalog, query->modes);
+	vec_resize(&answer->weight_of_frame, catalog->profile->frames.count);
+	bool needs_code = !query->lacks_frames || query->with_called ||
+			  filters_test_code(&query->filters) ||
+			  grouping_part(&query->grouping, true).count;
+	TRY(needs_code ? build_tree(query, answer) : build_contexts(query, answer));
 	link_and_total(answer);
 	return NULL;
 }

@@ -3,8 +3,6 @@
 #pragma once
 
 #include "query/filter.h"
-#include "query/metric.h"
-
 enum tree_shape {
 	TREE_LEAVES,  // only where the time was spent, directly under the roots: the fastest
 	TREE_WHOLE,   // every caller too
@@ -18,13 +16,21 @@ struct query {
 	struct filters filters; // not owned
 	struct view_modes modes;
 	enum tree_shape shape;
-	bool by_name;	 // code that is called the same is the same, whatever its module or address
-	bool with_waits; // and preemptions and blame, besides CPU time
-	bool with_called; // a function that was called gets a node under the root, even without
-			  // time
+	bool by_name; // code that is called the same is the same, whatever its module or address
+	bool with_companions; // of the lead
+	bool with_called;     // a function that was called gets a node under the root, even without
+			      // time
 	// Refuses an answer that its contexts make too large for a server that stays in memory.
 	bool is_bounded;
+	bool lacks_frames; // the answer need not have `weight_of_frame`, which saves time
 };
+
+// One for a further figure of the same samples: it has only the filters and the modes.
+static inline struct query query_beside(const struct query *query)
+{
+	return (struct query){
+		.filters = query->filters, .modes = query->modes, .lacks_frames = true};
+}
 
 // For an answer of several contexts. Each node of a flat one becomes a row, which is larger.
 static inline size_t query_most_nodes(const struct query *query)
@@ -40,7 +46,7 @@ struct node {
 	struct costs costs;
 };
 
-// Zero is empty. It needs the profile for as long as it lasts.
+// Zero is empty. It needs the catalog for as long as it lasts.
 struct answer {
 	struct view view;
 	// The hottest member of each group, which speaks for it.
@@ -49,12 +55,12 @@ struct answer {
 	// Parents come before their children. Every node has samples in or under it, or calls.
 	VEC(struct node) nodes;
 	struct amounts total;
-	// The CPU time that was kept, by the frame that was running, whatever the modes show.
-	VEC(uint64_t) frame_ns;
+	// The lead's weight that was kept, by the frame that was running, whatever the modes show.
+	VEC(uint64_t) weight_of_frame;
 };
 
 // The answer needs deinit even after an error.
-struct error *query_run(const struct profile *profile, const struct query *query,
+struct error *query_run(const struct catalog *catalog, const struct query *query,
 			struct answer *answer);
 void answer_deinit(struct answer *answer);
 

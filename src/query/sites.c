@@ -111,24 +111,25 @@ uint32_t sites_leaf(const struct sites *sites, uint32_t stack)
 // copy.
 void sites_choose_places(const struct sites *sites, struct answer *answer)
 {
-	scoped_free uint64_t *scope_ns =
-		xcalloc(sites->view->profile->scopes.count, sizeof(*scope_ns));
+	scoped_free uint64_t *scope_weight =
+		xcalloc(sites->view->profile->scopes.count, sizeof(*scope_weight));
 	vec_for_each(known, &sites->list) {
 		if (known->site.scope != NO_INDEX)
-			scope_ns[known->site.scope] += known->self_ns;
+			scope_weight[known->site.scope] += known->weight;
 	}
 	vec_resize(&answer->places, sites->places.entries.count);
 	scoped_free struct heat {
-		uint64_t scope_ns, site_ns;
+		uint64_t scope_weight, site_weight;
 	} *hottest = xcalloc(answer->places.count, sizeof(*hottest));
 	for (size_t i = sites->list.count; i-- > 0;) {
 		const struct known_site *known = &sites->list.items[i];
-		struct heat heat = {i == OUTSIDE_SITE ? known->self_ns
-						      : scope_ns[known->site.scope],
-				    known->self_ns};
+		struct heat heat = {i == OUTSIDE_SITE ? known->weight
+						      : scope_weight[known->site.scope],
+				    known->weight};
 		struct heat *best = &hottest[known->place];
-		if (heat.scope_ns > best->scope_ns ||
-		    (heat.scope_ns == best->scope_ns && heat.site_ns >= best->site_ns)) {
+		if (heat.scope_weight > best->scope_weight ||
+		    (heat.scope_weight == best->scope_weight &&
+		     heat.site_weight >= best->site_weight)) {
 			*best = heat;
 			answer->places.items[known->place] = known->site;
 		}

@@ -8,7 +8,7 @@ struct known_site {
 	struct site site;
 	uint32_t place;
 	bool is_kept; // by the filters on code
-	uint64_t self_ns;
+	uint64_t weight;
 };
 
 // Sites that follow each other in the list, from the innermost out.
@@ -33,5 +33,5 @@ struct site_span sites_added_by(const struct sites *sites, uint32_t stack);
 // The site that takes the time spent at this stack. It is the innermost that the stack shows, or
 // else one that stands in below that.
 uint32_t sites_leaf(const struct sites *sites, uint32_t stack);
-// Fills in the answer's places, once the sites have their time.
+// Fills in the answer's places, once the sites have their weight.
 void sites_choose_places(const struct sites *sites, struct answer *answer);

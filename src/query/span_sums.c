@@ -176,7 +176,7 @@ void sum_spans(const struct query *query, struct answer *answer, enum span_type 
 	       struct frame_thresholds thresholds, struct span_sums *sums)
 {
 	const struct profile *profile = answer->view.profile;
-	uint64_t end_ns = query->filters.end_ns ?: UINT64_MAX;
+	uint64_t end_ns = filters_end_ns(&query->filters);
 	scoped(span_summer) struct span_summer s = {&answer->view, &query->grouping};
 	prepare(&s, query, type);
 	vec_for_each(span, &profile->spans) {

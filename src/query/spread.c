@@ -3,22 +3,22 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
-void spread_add(struct spread *spread, uint64_t ns)
+void spread_add(struct spread *spread, uint64_t weight)
 {
-	spread->least_ns = spread->ranks ? MIN(spread->least_ns, ns) : ns;
-	spread->most_ns = MAX(spread->most_ns, ns);
-	spread->sum_ns += ns;
+	spread->least = spread->ranks ? MIN(spread->least, weight) : weight;
+	spread->most = MAX(spread->most, weight);
+	spread->sum += weight;
 	spread->ranks++;
 }
 
-uint64_t spread_least_ns(const struct spread *spread, size_t ranks)
+uint64_t spread_least(const struct spread *spread, size_t ranks)
 {
-	return spread->ranks < ranks ? 0 : spread->least_ns;
+	return spread->ranks < ranks ? 0 : spread->least;
 }
 
-uint64_t spread_mean_ns(const struct spread *spread, size_t ranks)
+uint64_t spread_mean(const struct spread *spread, size_t ranks)
 {
-	return spread->sum_ns / MAX(ranks, 1);
+	return spread->sum / MAX(ranks, 1);
 }
 
 bool *ranks_kept(const struct filters *filters, struct view *view, size_t *count)
@@ -55,16 +55,16 @@ struct error *spreads_find(const struct query *query, struct view *view, struct 
 	struct query by_rank = {query->grouping, query->filters, query->modes, TREE_LEAVES};
 	grouping_add(&by_rank.grouping, &dimensions[DIMENSION_RANK]);
 	scoped(answer) struct answer answer = {0};
-	TRY(query_run(view->profile, &by_rank, &answer));
+	TRY(query_run(view->catalog, &by_rank, &answer));
 	for (uint32_t node = 0; node < answer.nodes.count; node++) {
-		uint64_t ns = cpu_ns(&answer.nodes.items[node].costs.self);
-		if (!ns)
+		uint64_t weight = lead_weight(&answer.nodes.items[node].costs.self);
+		if (!weight)
 			continue;
 		struct point point = answer_point(&answer, node);
 		uint32_t group =
 			grouping_number(&query->grouping, false, view, &point, &spreads->numbers);
 		vec_resize(&spreads->list, spreads->numbers.entries.count);
-		spread_add(&spreads->list.items[group], ns);
+		spread_add(&spreads->list.items[group], weight);
 	}
 	return NULL;
 }

@@ -1,24 +1,24 @@
-// How time is spread over the ranks of a job.
+// How weight is spread over the ranks of a job.
 #pragma once
 
 #include "query/query.h"
 
 // Zero is empty.
 struct spread {
-	uint64_t least_ns, most_ns, sum_ns;
+	uint64_t least, most, sum;
 	uint32_t ranks; // that were added; all others have no time
 };
 
-void spread_add(struct spread *spread, uint64_t ns);
+void spread_add(struct spread *spread, uint64_t weight);
 
 // These are over `ranks` ranks.
-uint64_t spread_least_ns(const struct spread *spread, size_t ranks);
-uint64_t spread_mean_ns(const struct spread *spread, size_t ranks);
+uint64_t spread_least(const struct spread *spread, size_t ranks);
+uint64_t spread_mean(const struct spread *spread, size_t ranks);
 
 // By 1 + the index of a rank: whether it has a thread that the filters keep. The caller frees it.
 bool *ranks_kept(const struct filters *filters, struct view *view, size_t *count);
 
-// The own CPU time of each group of a query. Zero is empty.
+// The own weight of each group of a query. Zero is empty.
 struct spreads {
 	struct intern_pool numbers;
 	VEC(struct spread) list;

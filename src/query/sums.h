@@ -2,19 +2,24 @@
 #pragma once
 
 #include "query/query.h"
-#include "query/tally.h"
 
 struct stack_sum {
 	uint32_t context, stack;
 	struct amounts amounts;
 };
 
+// As lead_weight and major_weight.
+struct stack_weights {
+	uint64_t lead, major;
+};
+
 struct summing {
-	// Where each stack's own time is shown; NO_INDEX if a filter on code drops it.
+	// Where each stack's own weight is shown; NO_INDEX if a filter on code drops it. NULL shows
+	// all in one place.
 	const uint32_t *place_of_stack;
 	size_t place_count;
 	bool leaves_only;
-	struct stack_time *time_of_stack; // receives the sums over all contexts
+	struct stack_weights *weights_of_stack; // receives the sums over all contexts; or NULL
 
 	// Takes each sum of one or more samples, one context after the other, and says whether
 	// there is room for more. A stack may have several. For leaves only, one stack may stand

@@ -38,6 +38,7 @@ void value_append(struct buffer *out, struct value value)
 		buffer_printf(out, "%.6f", round(value.real / NS_PER_US) / 1e6 + 0.0);
 		break;
 	case VALUE_IS_CHANGE:
+	case VALUE_IS_BYTES:
 		buffer_printf(out, "%.0f", value.real);
 		break;
 	case VALUE_IS_PERCENT:

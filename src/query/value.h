@@ -1,7 +1,7 @@
 // One cell of an answer, before a format spells it.
 #pragma once
 
-#include "base/buffer.h"
+#include "store/result/stream.h"
 
 enum value_type {
 	VALUE_IS_UNKNOWN,
@@ -13,6 +13,7 @@ enum value_type {
 	VALUE_IS_PERCENT,
 	VALUE_IS_RATIO,
 	VALUE_IS_CHANGE, // of a count: whole, but signed
+	VALUE_IS_BYTES,	 // whole, and may be a change
 };
 
 // Zero is unknown.
@@ -22,7 +23,7 @@ struct value {
 	union {
 		const char *text; // not owned, and not safe to show
 		uint64_t whole;
-		double real; // of the last five types
+		double real; // of the last six types
 	};
 };
 
@@ -58,9 +59,17 @@ static inline struct value ratio_value(double ratio)
 	return (struct value){VALUE_IS_RATIO, .real = ratio};
 }
 
-static inline struct value change_value(double change)
+static inline struct value change_in(enum unit unit, double change)
 {
-	return (struct value){VALUE_IS_CHANGE, .real = change};
+	static const enum value_type types[UNITS] = {[UNIT_NANOSECONDS] = VALUE_IS_NS,
+						     [UNIT_OCCURRENCES] = VALUE_IS_CHANGE,
+						     [UNIT_BYTES] = VALUE_IS_BYTES};
+	return (struct value){types[unit], .real = change};
+}
+
+static inline struct value value_in(enum unit unit, uint64_t amount)
+{
+	return unit == UNIT_OCCURRENCES ? count_value(amount) : change_in(unit, (double)amount);
 }
 
 static inline double percent_of(uint64_t part, uint64_t whole)

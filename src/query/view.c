@@ -1,6 +1,7 @@
 #include "query/view.h"
 
 #include "base/cleanup.h"
+#include "query/catalog.h"
 
 #include <inttypes.h>
 
@@ -12,9 +13,10 @@ static uint64_t name_in_module(const struct function *function)
 	return hash_u64((uintptr_t)function->name) + function->module;
 }
 
-void view_init(struct view *view, const struct profile *profile, struct view_modes modes)
+void view_init(struct view *view, const struct catalog *catalog, struct view_modes modes)
 {
-	*view = (struct view){profile, modes};
+	const struct profile *profile = catalog->profile;
+	*view = (struct view){catalog, profile, modes};
 	scoped(map) struct map first_of_name = {0};
 	for (uint32_t i = 0; modes.spell_overloads && i < profile->functions.count; i++) {
 		uint64_t name = name_in_module(&profile->functions.items[i]);

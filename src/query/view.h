@@ -24,8 +24,8 @@ struct site {
 // What a sample says besides its stack.
 struct origin {
 	uint32_t thread, cpu, kind;
-	uint32_t mark;			      // an interval, or NO_INDEX
-	uint32_t task, frame, region, object; // as in the columns of those names
+	uint32_t mark;						// an interval, or NO_INDEX
+	uint32_t task, frame, region, labels[LABELS_OF_SAMPLE]; // as in the columns of those names
 };
 
 // All that time can be grouped or filtered by.
@@ -51,7 +51,8 @@ struct namesakes {
 };
 
 struct view {
-	const struct profile *profile;
+	const struct catalog *catalog;
+	const struct profile *profile; // the catalog's
 	struct view_modes modes;
 	struct intern_pool strings; // names that the profile does not hold
 	struct map overloaded_names;
@@ -61,11 +62,17 @@ struct view {
 	VEC(uint32_t) call_group_of_process; // calls are summed within a group
 };
 
-void view_init(struct view *view, const struct profile *profile, struct view_modes modes);
+void view_init(struct view *view, const struct catalog *catalog, struct view_modes modes);
 void view_deinit(struct view *view);
 // Formats a string that lasts as long as the view. Equal ones are one pointer.
 const char *view_printf(struct view *view, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+// A sample without frames is shown as one of unknown code.
+static inline uint32_t sampled_stack(uint32_t stack)
+{
+	return stack == STACK_ROOT ? STACK_UNKNOWN : stack;
+}
 
 // The frame's innermost scope, whether or not it is shown.
 struct site site_of_frame(const struct profile *profile, uint32_t frame);

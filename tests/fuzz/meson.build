@@ -23,7 +23,7 @@ fuzz_library = static_library(
   dependencies: core,
   build_by_default: false,
 )
-fuzzing = declare_dependency(link_with: fuzz_library, link_args: '-Wl,--wrap=store_checksum', dependencies: core)
+fuzzing = declare_dependency(link_with: fuzz_library, link_args: '-Wl,--wrap=column_checksum', dependencies: core)
 
 test(
   'fuzz_seeds',

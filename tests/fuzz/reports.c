@@ -44,14 +44,13 @@ static FILE *nowhere(void)
 	return file = file ?: fopen("/dev/null", "we");
 }
 
-static struct error *run_export(const char *name, struct report_options *options,
-				const struct profile *profile)
+static struct error *run_export(const char *name, struct report_options *options)
 {
 	const struct exporter *exporter;
 	scoped(answer) struct answer answer = {0};
 	TRY(exporter_find(name, &exporter));
 	TRY(exporter->prepare(&options->query));
-	TRY(query_run(profile, &options->query, &answer));
+	TRY(query_run(options->catalogs, &options->query, &answer));
 	return exporter->write(&options->query, &answer, nowhere());
 }
 
@@ -65,13 +64,12 @@ struct error *run_reading_action(const struct arguments *arguments, const struct
 	request.options.listener = NULL;
 	TRY(report_request_resolve(&request, inputs));
 	if (arguments->action == ACTION_EXPORT)
-		return run_export(argument_text(arguments, ACTION_EXPORT), &request.options,
-				  inputs->profile);
+		return run_export(argument_text(arguments, ACTION_EXPORT), &request.options);
 	scoped(report) struct report report = {0};
-	TRY(report_prepare_for(&report, &request.options, inputs));
+	TRY(report_prepare(&report, &request.options, inputs));
 	return argument_choice(arguments, OPTION_FORMAT) == FORMAT_CHOICE_HTML
 		       ? html_summary_write(&request.options, inputs, nowhere())
-		       : report_write(&report, inputs, nowhere());
+		       : report_write(&report, nowhere());
 }
 
 static void run_line(const char *line, const struct profile *profile)

@@ -11,13 +11,16 @@
 
 static bool ignores_checksum;
 
-// The linker puts the second in the place of store_checksum.
-uint64_t true_checksum(const struct store_contents *contents) __asm__("__real_store_checksum");
-uint64_t lax_checksum(const struct store_contents *contents) __asm__("__wrap_store_checksum");
+// The linker puts the second in the place of column_checksum.
+typedef uint64_t checksummer(const struct store_contents *contents,
+			     const struct stored_table *table, const struct stored_field *field);
+checksummer true_checksum __asm__("__real_column_checksum");
+checksummer lax_checksum __asm__("__wrap_column_checksum");
 
-uint64_t lax_checksum(const struct store_contents *contents)
+uint64_t lax_checksum(const struct store_contents *contents, const struct stored_table *table,
+		      const struct stored_field *field)
 {
-	uint64_t checksum = true_checksum(contents);
+	uint64_t checksum = true_checksum(contents, table, field);
 	return ignores_checksum ? 0 : checksum;
 }
 
@@ -59,7 +62,7 @@ static void bind_word(sqlite3_stmt *insert, int place, const char *word, bool is
 	}
 }
 
-static sqlite3_stmt *insertion_into(const struct table *table)
+static sqlite3_stmt *insertion_into(const struct stored_table *table)
 {
 	static VEC(sqlite3_stmt *) statements;
 	size_t index = (size_t)(table - store_tables);
@@ -71,14 +74,14 @@ static sqlite3_stmt *insertion_into(const struct table *table)
 	scoped(buffer) struct buffer text = {0};
 	buffer_printf(&text, "INSERT INTO %s SELECT count(*)%s", table->name,
 		      table->is_packed ? ", ?" : "");
-	for (const struct field *field = table->fields; field->name; field++)
+	for (const struct stored_field *field = table->fields; field->name; field++)
 		buffer_printf(&text, ", ?");
 	buffer_printf(&text, " FROM %s", table->name);
 	REQUIRE(!sqlite3_prepare_v2(the_database(), buffer_text(&text), -1, insert, NULL));
 	return *insert;
 }
 
-static void insert_row(const struct table *table, const struct script *script)
+static void insert_row(const struct stored_table *table, const struct script *script)
 {
 	sqlite3_stmt *insert = insertion_into(table);
 	for (int place = 1; place <= sqlite3_bind_parameter_count(insert); place++)
@@ -92,13 +95,13 @@ static void write_database(struct bytes input)
 {
 	sqlite3 *database = the_database();
 	REQUIRE(!sqlite3_exec(database, "BEGIN", NULL, NULL, NULL));
-	for (const struct table *table = store_tables; table->name; table++) {
+	for (const struct stored_table *table = store_tables + 1; table->name; table++) {
 		scoped_free char *statement = xasprintf("DELETE FROM %s", table->name);
 		REQUIRE(!sqlite3_exec(database, statement, NULL, NULL, NULL));
 	}
 	scoped(script) struct script script = script_of(input);
 	while (script_next_line(&script)) {
-		for (const struct table *table = store_tables; table->name; table++) {
+		for (const struct stored_table *table = store_tables; table->name; table++) {
 			if (script_says(&script, table->name))
 				insert_row(table, &script);
 		}
@@ -111,10 +114,10 @@ static void write_database(struct bytes input)
 
 void fuzz_result(struct bytes input)
 {
+	ignores_checksum = true;
 	write_database(input);
 	struct profile profile;
 	uint64_t trace_bytes;
-	ignores_checksum = true;
 	bool is_loaded = fuzz_accepts(store_load(&scratch, &profile, &trace_bytes));
 	ignores_checksum = false;
 	if (is_loaded)

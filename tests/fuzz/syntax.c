@@ -45,9 +45,10 @@ static const struct profile *small_profile(void)
 	vec_push(&profile.processes, (struct process){name, 7});
 	vec_push(&profile.threads, (struct thread){name, 0, 7});
 	for (uint32_t stack = STACK_TRUNCATED; stack <= STACK_PREEMPTED; stack++)
-		samples_append(&profile.samples, (struct sample){profile.elapsed_ns += 100000000,
-								 1000000, stack, .cpu = stack});
-	samples_finish(&profile.samples);
+		samples_append(&profile.streams.items->samples,
+			       (struct sample){profile.elapsed_ns += 100000000, 1000000, stack,
+					       .cpu = stack});
+	samples_finish(&profile.streams.items->samples);
 	return &profile;
 }
 

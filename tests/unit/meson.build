@@ -13,10 +13,10 @@ unit_tests = [
   'pmu',
   'pool_reader',
   'query',
-  'sample_index',
   'sample_queue',
   'schedule',
   'stitcher',
+  'streams',
   'trace',
   'unwind_table',
 ]

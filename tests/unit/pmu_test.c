@@ -494,8 +494,8 @@ static void count_metrics(const struct mock *mock, const char *model, size_t *sl
 	scoped(gauges) struct gauges gauges = {0};
 	gauges_init(&gauges, &profile, true);
 	vec_for_each(gauge, &gauges.list) {
-		*slots += gauge->metric->unit == UNIT_SLOTS;
-		*rates += gauge->metric->unit != UNIT_SLOTS && gauge->metric->brief;
+		*slots += gauge->metric->unit == GIVES_SLOTS;
+		*rates += gauge->metric->unit != GIVES_SLOTS && gauge->metric->brief;
 	}
 }
 

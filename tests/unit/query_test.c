@@ -13,6 +13,7 @@ enum { SAMPLES = 400, MANY_SAMPLES = 2 * SAMPLE_CHUNK_ROWS + 100, NS_APART = 10 
 
 struct trial {
 	struct profile profile;
+	struct catalog catalog;
 	VEC(struct sample) samples;
 	struct query query;
 	unsigned short random[3];
@@ -22,6 +23,7 @@ struct trial {
 
 static void trial_deinit(struct trial *trial)
 {
+	catalog_deinit(&trial->catalog);
 	profile_deinit(&trial->profile);
 	vec_deinit(&trial->samples);
 	filters_deinit(&trial->query.filters);
@@ -88,9 +90,9 @@ static void add_samples(struct trial *trial, size_t count)
 		struct sample sample = {i * NS_APART, 1 + below(trial, 1000), stack,
 					below(trial, THREADS)};
 		vec_push(&trial->samples, sample);
-		samples_append(&profile->samples, sample);
+		samples_append(&profile->streams.items->samples, sample);
 	}
-	samples_finish(&profile->samples);
+	samples_finish(&profile->streams.items->samples);
 	profile->elapsed_ns = count * NS_APART;
 	for (uint64_t begin_ns = 0; begin_ns < profile->elapsed_ns;) {
 		uint64_t end_ns = begin_ns + 1 + below(trial, profile->elapsed_ns / 4);
@@ -113,11 +115,11 @@ static void choose_query(struct trial *trial)
 	grouping_add(&query->grouping, &dimensions[DIMENSION_FUNCTION]);
 	if (!below(trial, 3)) {
 		trial->kept_function = "f2";
-		assert_null(filters_add(&query->filters, "function=f2"));
+		assert_null(filters_add(&query->filters, &trial->catalog, "function=f2"));
 	}
 	if (!below(trial, 3)) {
 		trial->dropped_thread = "thread1";
-		assert_null(filters_add(&query->filters, "Thread != thread1"));
+		assert_null(filters_add(&query->filters, &trial->catalog, "Thread != thread1"));
 	}
 	if (below(trial, 2)) {
 		query->filters.begin_ns = below(trial, trial->profile.elapsed_ns);
@@ -262,7 +264,7 @@ static void enter_sample(const struct trial *trial, const struct sample *sample,
 	show_sample(trial, sample->stack, &shown);
 	if (!shown.scopes.count || !is_kept(trial, sample, vec_last(&shown.scopes)))
 		return;
-	int64_t ns = (int64_t)sample->weight_ns;
+	int64_t ns = (int64_t)sample->weight;
 	scoped(buffer) struct buffer context = {0}, path = {0};
 	scoped(intern_pool) struct intern_pool seen = {0};
 	spell_context(trial, sample, &context);
@@ -298,20 +300,21 @@ static void enter_answer(struct trial *trial, enum tree_shape shape, struct ledg
 	scoped(answer) struct answer answer = {0};
 	scoped(groups) struct groups places = {0};
 	query->shape = shape;
-	assert_null(query_run(&trial->profile, query, &answer));
+	assert_null(query_run(&trial->catalog, query, &answer));
 	groups_of_places(&answer, &places);
 	vec_for_each(place, &places.list) {
 		struct point point = answer_point(&answer, place->node);
 		const char *label = grouping_label(&query->grouping, &answer.view, &point);
-		enter(ledger, -(int64_t)cpu_ns(&place->costs.self), "self", "", label);
+		enter(ledger, -(int64_t)lead_weight(&place->costs.self), "self", "", label);
 		if (shape != TREE_LEAVES)
-			enter(ledger, -(int64_t)cpu_ns(&place->costs.total), "total", "", label);
+			enter(ledger, -(int64_t)lead_weight(&place->costs.total), "total", "",
+			      label);
 	}
 	for (uint32_t node = 0; shape == TREE_WHOLE && node < answer.nodes.count; node++) {
 		scoped(buffer) struct buffer path = {0};
 		spell_path(query, &answer, node, &path);
-		enter(ledger, -(int64_t)cpu_ns(&answer.nodes.items[node].costs.self), "stack", "",
-		      buffer_text(&path));
+		enter(ledger, -(int64_t)lead_weight(&answer.nodes.items[node].costs.self), "stack",
+		      "", buffer_text(&path));
 	}
 }
 
@@ -323,6 +326,7 @@ static size_t run_trial(unsigned short seed, size_t samples)
 	profile_init(&trial.profile);
 	add_code(&trial);
 	add_samples(&trial, samples);
+	catalog_init(&trial.catalog, &trial.profile, trial.profile.streams.items);
 	choose_query(&trial);
 	vec_for_each(sample, &trial.samples)
 		enter_sample(&trial, sample, &ledger);

@@ -1,38 +1,40 @@
-// The summary's sections on what a program announced: tasks, frames, regions, counters and markers.
+// What reports say of what a program announced: tasks, frames, counters and markers.
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "present/report/spans.h"
 #include "present/report/summary.h"
 
-enum { TOP_SPANS = 5, MOST_POINT_NAMES_IN_TEXT = 10 };
+enum { MOST_POINT_NAMES_IN_TEXT = 10 };
 
-static bool has_spans(const struct profile *profile, enum span_type type)
-{
-	for (size_t i = 1; i < profile->span_names.count; i++) {
-		if (profile->span_names.items[i].type == type)
-			return true;
-	}
-	return false;
-}
+#define LENGTHS                                                                                    \
+	SPANS_CELL("Mean Time", SPANS_MEAN), SPANS_CELL("P50 Time", SPANS_MEDIAN),                 \
+		SPANS_CELL("P99 Time", SPANS_P99), SPANS_CELL("Max Time", SPANS_LONGEST)
+#define ANNOUNCED_WITH(call)                                                                       \
+	"a program that Kelvin starts announces them with " call                                   \
+	", unless the collection has -knob enable-user-tasks=false"
 
-static struct error *add_top_spans(struct report *report, enum span_type type, const char *heading)
-{
-	if (!has_spans(report->inputs->profile, type))
-		return NULL;
-	struct query query = {.filters = report->query.filters, .modes = report->query.modes};
-	scoped(table) struct table table = {report->table.style};
-	spans_lay_out(type, &query, &table);
-	scoped(answer) struct answer answer = {0};
-	TRY(query_run(report->inputs->profile, &query, &answer));
-	scoped_vec struct span_sums sums = {0};
-	scoped(rows) struct rows rows = {0};
-	spans_find_rows(report, type, &query, &answer, &sums, &rows);
-	rows.list.count = MIN(rows.list.count, report->options->limit ?: TOP_SPANS);
-	if (!rows.list.count)
-		return NULL;
-	add_heading(report, heading);
-	return add_table(report, &table, &rows);
-}
+// clang-format off
+static const struct span_layout tasks = {
+	SPAN_TASK, DIMENSION_TASK, "tasks", ANNOUNCED_WITH("__itt_task_begin"), "Top Tasks",
+	(const struct column[]){
+		SPANS_SUM("Task Count", SPANS_COUNT), SPANS_SUM("Task Time", SPANS_TIME),
+		SPANS_METRIC("@", IN_BOTH), LENGTHS, {0}}};
+static const struct span_layout frames = {
+	SPAN_FRAME, DIMENSION_FRAME_DOMAIN, "frames", ANNOUNCED_WITH("__itt_frame_begin_v3"),
+	"Frame Rates",
+	(const struct column[]){
+		SPANS_SUM("Frame Count", SPANS_COUNT), SPANS_SUM("Slow Frames", SPANS_SLOW),
+		SPANS_SUM("Good Frames", SPANS_GOOD), SPANS_SUM("Fast Frames", SPANS_FAST),
+		SPANS_SUM("Frame Time", SPANS_TIME), SPANS_METRIC("@", IN_BOTH),
+		SPANS_CELL("Frame Rate", SPANS_RATE), LENGTHS, {0}}};
+// clang-format on
+
+static const struct report_type tasks_report = {
+	"tasks", "The count and lengths of each kind of ITT task or event",
+	REPORT_OF_SPANS(&tasks)};
+static const struct report_type frames_report = {
+	"frames", "The slow, good and fast ITT frames of each domain", REPORT_OF_SPANS(&frames),
+	.judges_frames = true};
 
 struct points {
 	uint64_t count;
@@ -47,8 +49,7 @@ static struct points *sum_points(const struct report *report, enum span_type typ
 	vec_for_each(span, &profile->spans) {
 		struct points *points = &of_name[span->name];
 		if (profile->span_names.items[span->name].type != type ||
-		    span->begin_ns < filters->begin_ns ||
-		    span->begin_ns >= (filters->end_ns ?: UINT64_MAX))
+		    span->begin_ns < filters->begin_ns || span->begin_ns >= filters_end_ns(filters))
 			continue;
 		memcpy(&points->last, &span->value, sizeof(points->last));
 		points->highest =
@@ -85,12 +86,27 @@ static void add_points(struct report *report, enum span_type type, const char *h
 			 text_value("see '-format csv'"));
 }
 
-struct error *add_spans(struct report *report)
+static struct error *add_spans(struct report *report)
 {
-	TRY(add_top_spans(report, SPAN_REGION, "Top OpenMP Regions"));
-	TRY(add_top_spans(report, SPAN_TASK, "Top Tasks"));
-	TRY(add_top_spans(report, SPAN_FRAME, "Frame Rates"));
+	TRY(add_top_spans(report, &tasks));
+	TRY(add_top_spans(report, &frames));
 	add_points(report, SPAN_COUNTER, "Counters");
 	add_points(report, SPAN_MARKER, "Markers");
 	return NULL;
 }
+
+static struct error *add_mishaps(struct report *report)
+{
+	const struct profile *profile = report->inputs->profile;
+	add_mishap(report, "Dropped Annotations", info_number(profile, INFO_DROPPED_ANNOTATIONS));
+	add_mishap(report, "Unbalanced Pauses and Resumes",
+		   info_number(profile, INFO_UNBALANCED_PAUSES));
+	add_mishap(report, "Ends Without a Begin", info_number(profile, INFO_UNMATCHED_ENDS));
+	add_mishap(report, "Begins Without an End", info_number(profile, INFO_UNFINISHED_SPANS));
+	return NULL;
+}
+
+const struct analysis_presentation annotations_presentation = {
+	.reports = (const struct report_type *const[]){&tasks_report, &frames_report, NULL},
+	.summary = {[SUMMARY_SPANS] = add_spans, [SUMMARY_MISHAPS] = add_mishaps},
+};

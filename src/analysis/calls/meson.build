@@ -10,6 +10,7 @@ host_sources += files(
   'collect/tally.c',
   'collect/trampolines.c',
   'collect/windows.c',
+  'present.c',
 )
 agent_substitutes += files('collect/unavailable.c')
 subdir('target')

@@ -1,5 +1,8 @@
 host_sources += files(
+  'balance.c',
   'effort.c',
+  'parts.c',
   'present.c',
+  'utilization.c',
 )
 collector_sources += files('collect/service.c')

@@ -2,6 +2,7 @@ host_sources += files(
   'present/findings.c',
   'present/findings_waits.c',
   'present/holdups.c',
+  'present/present.c',
 )
 collector_sources += files(
   'collect/off_cpu.c',
@@ -13,5 +14,8 @@ collector_sources += files(
   'collect/wait_stacks.c',
   'collect/wait_switch.c',
   'collect/waits.c',
+)
+host_sources += files(
+  'streams.c',
 )
 subdir('target')

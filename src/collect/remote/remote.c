@@ -266,8 +266,9 @@ struct error *remote_start(struct remote *r, struct session_plan plan)
 	send_frame(r, (struct wire_frame){WIRE_PLAN, .number = (uint64_t)r->patience_ns,
 					  .payload = {encoded.data, encoded.size}});
 	for (int fd = 0; plan.program && fd < STANDARD_STREAMS; fd++)
-		r->streams.each[fd] = (struct stream){fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_STREAMS),
-						      .is_source = fd == STDIN_FILENO};
+		r->streams.each[fd] =
+			(struct relayed_stream){fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_STREAMS),
+						.is_source = fd == STDIN_FILENO};
 	if (plan.program)
 		descriptors_leave_streams(plan.keeps_stdout);
 	const char *fault = work_until(r, has_started_or_failed);

@@ -13,7 +13,7 @@ enum {
 	MOST_PENDING_BYTES = 64 << 20, // the window, and the contents of a very large pipe
 };
 
-static void end(struct stream *stream)
+static void end(struct relayed_stream *stream)
 {
 	close_fd(&stream->fd);
 	buffer_deinit(&stream->pending.buffer);
@@ -33,7 +33,7 @@ static bool is_anothers_terminal(int fd)
 	return foreground >= 0 && foreground != getpgrp();
 }
 
-static struct pollfd wait_of(const struct stream *stream)
+static struct pollfd wait_of(const struct relayed_stream *stream)
 {
 	if (!stream->is_source)
 		return (struct pollfd){byte_queue_front(&stream->pending).size ? stream->fd : -1,
@@ -42,7 +42,7 @@ static struct pollfd wait_of(const struct stream *stream)
 	return (struct pollfd){may_read ? stream->fd : -1, POLLIN};
 }
 
-static bool is_ready(const struct stream *stream)
+static bool is_ready(const struct relayed_stream *stream)
 {
 	struct pollfd wait = stream->fd < 0 ? (struct pollfd){-1} : wait_of(stream);
 	return wait.fd >= 0 && poll(&wait, 1, 0) > 0;
@@ -56,7 +56,7 @@ void streams_add_fds(const struct streams *streams, struct poll_set *set)
 	}
 }
 
-static size_t send_chunk(struct stream *stream, uint16_t index, struct wire *wire)
+static size_t send_chunk(struct relayed_stream *stream, uint16_t index, struct wire *wire)
 {
 	uint8_t chunk[CHUNK_BYTES];
 	ssize_t got = read(stream->fd, chunk, sizeof(chunk));
@@ -70,7 +70,7 @@ static size_t send_chunk(struct stream *stream, uint16_t index, struct wire *wir
 	return size;
 }
 
-static void write_pending(struct stream *stream, uint16_t index, struct wire *wire)
+static void write_pending(struct relayed_stream *stream, uint16_t index, struct wire *wire)
 {
 	uint64_t total = 0;
 	while (total < CHUNK_BYTES && is_ready(stream)) {
@@ -95,7 +95,7 @@ static void write_pending(struct stream *stream, uint16_t index, struct wire *wi
 void streams_work(struct streams *streams, struct wire *wire)
 {
 	for (unsigned i = 0; i < STANDARD_STREAMS; i++) {
-		struct stream *stream = &streams->each[i];
+		struct relayed_stream *stream = &streams->each[i];
 		if (!stream->is_source)
 			write_pending(stream, (uint16_t)i, wire);
 		else if (is_ready(stream))
@@ -107,7 +107,7 @@ bool streams_take(struct streams *streams, struct wire *wire, const struct wire_
 {
 	if (frame->type != WIRE_DATA && frame->type != WIRE_TAKEN && frame->type != WIRE_REFUSED)
 		return false;
-	struct stream *stream = &streams->each[frame->detail % STANDARD_STREAMS];
+	struct relayed_stream *stream = &streams->each[frame->detail % STANDARD_STREAMS];
 	if (stream->fd < 0)
 		return true;
 	if (frame->type == WIRE_REFUSED)
@@ -127,7 +127,7 @@ bool streams_take(struct streams *streams, struct wire *wire, const struct wire_
 void streams_send_rest(struct streams *streams, struct wire *wire)
 {
 	for (unsigned i = 0; i < STANDARD_STREAMS; i++) {
-		struct stream *stream = &streams->each[i];
+		struct relayed_stream *stream = &streams->each[i];
 		int left = 0;
 		if (!stream->is_source || ioctl(stream->fd, FIONREAD, &left))
 			continue;

@@ -6,7 +6,7 @@
 
 enum { STANDARD_STREAMS = 3 };
 
-struct stream {
+struct relayed_stream {
 	int fd; // -1 once it has ended. It may be a blocking one, shared with other processes
 	bool is_source;
 	uint64_t untaken_bytes; // of a source
@@ -15,7 +15,7 @@ struct stream {
 };
 
 struct streams {
-	struct stream each[STANDARD_STREAMS];
+	struct relayed_stream each[STANDARD_STREAMS];
 };
 
 #define STREAMS_INIT ((struct streams){{{-1}, {-1}, {-1}}})

@@ -14,7 +14,7 @@ struct entry {
 	struct exported_line line;
 	uint32_t callee;     // NO_INDEX for none
 	uint32_t open_calls; // on the path of the walk
-	uint64_t cpu_ns, wait_ns, records;
+	struct amounts amounts;
 };
 
 struct graph {
@@ -65,13 +65,6 @@ static struct entry *entry_of(struct graph *g, uint32_t place, uint32_t callee)
 	return &g->entries.items[index];
 }
 
-static void add_cost(struct entry *entry, const struct amounts *amounts)
-{
-	entry->cpu_ns += cpu_ns(amounts);
-	entry->wait_ns += amounts->of[QUANTITY_WAIT_NS];
-	entry->records += amounts->of[QUANTITY_RECORDS] + amounts->of[QUANTITY_WAITS];
-}
-
 // Readers add up the calls of a function to get its total, so its calls of itself are left out, and
 // a call that recurs counts once.
 static void sum_entries(struct graph *g)
@@ -79,10 +72,11 @@ static void sum_entries(struct graph *g)
 	const struct node *nodes = g->answer->nodes.items;
 	for (struct walk walk = WALK_START; answer_walk(g->answer, &walk);) {
 		const struct node *node = &nodes[walk.node];
-		if (node->parent == NO_INDEX || !spent_ns(&node->costs.total))
+		if (node->parent == NO_INDEX || !major_weight(&node->costs.total))
 			continue;
-		if (!walk.is_leaving && spent_ns(&node->costs.self))
-			add_cost(entry_of(g, node->place, NO_INDEX), &node->costs.self);
+		if (!walk.is_leaving && major_weight(&node->costs.self))
+			amounts_add(&entry_of(g, node->place, NO_INDEX)->amounts,
+				    &node->costs.self);
 		uint32_t caller = place_of(g, &nodes[node->parent]);
 		uint32_t callee = g->lines.of_place.items[node->place].function;
 		if (caller == NO_INDEX || g->lines.of_place.items[caller].function == callee)
@@ -91,7 +85,7 @@ static void sum_entries(struct graph *g)
 		if (walk.is_leaving)
 			call->open_calls--;
 		else if (!call->open_calls++)
-			add_cost(call, &node->costs.total);
+			amounts_add(&call->amounts, &node->costs.total);
 	}
 }
 
@@ -123,29 +117,39 @@ static void write_function(struct graph *g, uint32_t index, bool is_callee)
 			   : function->name);
 }
 
-static void write_costs(const struct graph *g, uint64_t cpu_time_ns, uint64_t wait_ns)
+static void write_costs(const struct graph *g, const struct amounts *amounts)
 {
-	fprintf(g->out, " %" PRIu64, cpu_time_ns);
-	if (exports_waits(g->answer->view.profile))
-		fprintf(g->out, " %" PRIu64, wait_ns);
+	vec_for_each(summed, &g->answer->view.catalog->summed) {
+		if (stream_is_major(summed->stream))
+			fprintf(g->out, " %" PRIu64, amounts->of[summed->sum]);
+	}
 	putc('\n', g->out);
+}
+
+// The format has no units, so a time has its own in its name: "CPU_ns".
+static void write_event_name(FILE *out, const struct stream *stream)
+{
+	bool is_time = stream->unit == UNIT_NANOSECONDS;
+	putc(' ', out);
+	for (const char *letter = stream->brief; *letter && !(is_time && *letter == ' '); letter++)
+		putc(isalnum((unsigned char)*letter) ? *letter : '_', out);
+	fputs(is_time ? "_ns" : "", out);
 }
 
 static void write_header(struct graph *g)
 {
 	const struct profile *profile = g->answer->view.profile;
 	scoped_free char *command = text_safe(profile_info(profile, INFO_COMMAND_LINE) ?: "");
-	scoped_free char *measure = xstrdup(profile->measure ? profile->measure->name : "CPU_ns");
-	for (char *letter = measure; *letter; letter++) {
-		if (!isalnum((unsigned char)*letter))
-			*letter = '_';
-	}
 	fprintf(g->out, "# callgrind format\nversion: 1\ncreator: Kelvin " KELVIN_VERSION "\n");
 	fputs("desc: Call counts: not measured; each is the number of samples under the call\n",
 	      g->out);
-	fprintf(g->out, "cmd: %s\npositions: line\nevents: %s%s\nsummary:", command, measure,
-		exports_waits(profile) ? " Wait_ns" : "");
-	write_costs(g, cpu_ns(&g->answer->total), g->answer->total.of[QUANTITY_WAIT_NS]);
+	fprintf(g->out, "cmd: %s\npositions: line\nevents:", command);
+	vec_for_each(summed, &g->answer->view.catalog->summed) {
+		if (stream_is_major(summed->stream))
+			write_event_name(g->out, summed->stream);
+	}
+	fputs("\nsummary:", g->out);
+	write_costs(g, &g->answer->total);
 }
 
 static void write_call(struct graph *g, const struct entry *call)
@@ -153,8 +157,13 @@ static void write_call(struct graph *g, const struct entry *call)
 	// callgrind_annotate shows calls only at lines that have a cost of their own.
 	fprintf(g->out, "%" PRIu32 " 0\n", call->line.line);
 	write_function(g, call->callee, true);
+	uint64_t samples = 0;
+	vec_for_each(summed, &g->answer->view.catalog->summed) {
+		if (stream_is_major(summed->stream) && summed->count < QUANTITIES)
+			samples += call->amounts.of[summed->count];
+	}
 	// The format cannot say that a count is unknown, and 0 would mean no call.
-	fprintf(g->out, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(call->records, 1),
+	fprintf(g->out, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(samples, 1),
 		g->lines.functions.items[call->callee].line);
 }
 
@@ -183,7 +192,7 @@ static void write_entries(struct graph *g)
 		if (entry->callee != NO_INDEX)
 			write_call(g, entry);
 		fprintf(g->out, "%" PRIu32, entry->line.line);
-		write_costs(g, entry->cpu_ns, entry->wait_ns);
+		write_costs(g, &entry->amounts);
 	}
 }
 

@@ -9,7 +9,7 @@ struct error *prepare_code_lines(struct query *query)
 	if (grouping_has(&query->grouping, DIMENSION_FUNCTION))
 		grouping_add(&query->grouping, &dimensions[DIMENSION_SOURCE_LINE]);
 	query->shape = TREE_WHOLE;
-	query->with_waits = query->modes.spell_overloads = true;
+	query->with_companions = query->modes.spell_overloads = true;
 	return NULL;
 }
 
@@ -56,9 +56,4 @@ void code_lines_of(const struct query *query, struct answer *answer, struct code
 		}
 		vec_push(&lines->of_place, line);
 	}
-}
-
-bool exports_waits(const struct profile *profile)
-{
-	return profile_info(profile, INFO_RECORDS_WAITS) && !profile->measure;
 }

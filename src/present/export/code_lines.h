@@ -26,6 +26,3 @@ struct code_lines {
 struct error *prepare_code_lines(struct query *query);
 void code_lines_of(const struct query *query, struct answer *answer, struct code_lines *lines);
 void code_lines_deinit(struct code_lines *lines);
-
-// Whether exports have Wait Time beside CPU time.
-bool exports_waits(const struct profile *profile);

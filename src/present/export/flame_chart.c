@@ -3,9 +3,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "query/names.h"
-#include "query/origins.h"
-#include "query/sites.h"
-#include "query/tally.h"
+#include "query/selection.h"
+#include "store/result/sample_reader.h"
 
 struct open_slice {
 	uint32_t site;
@@ -23,18 +22,16 @@ struct painter {
 	const struct query *query;
 	struct view *view;
 	struct grouping of_code;
-	struct sites sites;
-	struct origins *origins;
-	size_t next_interval;
+	struct selection selection;
+	VEC(uint64_t) sum_of_process; // by process and then by stream of the catalog
 	VEC(struct chart) of_track;
 	VEC(uint32_t) path; // of sites, the innermost first
 };
 
 static void painter_deinit(struct painter *p)
 {
-	sites_deinit(&p->sites);
-	origins_deinit(p->origins);
-	free(p->origins);
+	selection_deinit(&p->selection);
+	vec_deinit(&p->sum_of_process);
 	vec_for_each(chart, &p->of_track)
 		vec_deinit(&chart->open);
 	vec_deinit(&p->of_track);
@@ -53,7 +50,7 @@ static void close_slices(struct painter *p, uint32_t track, size_t kept)
 	struct chart *chart = &p->of_track.items[track];
 	for (size_t depth = kept; depth < chart->open.count; depth++) {
 		struct open_slice slice = chart->open.items[depth];
-		struct point point = {p->sites.list.items[slice.site].site};
+		struct point point = {p->selection.sites.list.items[slice.site].site};
 		uint64_t begin_ns = rounded(slice.begin_ns), end_ns = rounded(chart->end_ns);
 		if (begin_ns < end_ns)
 			event_slice(p->events,
@@ -69,12 +66,12 @@ static void close_slices(struct painter *p, uint32_t track, size_t kept)
 
 static void find_path(struct painter *p, uint32_t stack)
 {
-	uint32_t leaf = sites_leaf(&p->sites, stack);
+	uint32_t leaf = sites_leaf(&p->selection.sites, stack);
 	p->path.count = 0;
-	if (leaf != p->sites.innermost_of_stack[stack])
+	if (leaf != p->selection.sites.innermost_of_stack[stack])
 		vec_push(&p->path, leaf);
 	for (; stack != STACK_ROOT; stack = p->view->profile->stacks.items[stack].parent) {
-		struct site_span added = sites_added_by(&p->sites, stack);
+		struct site_span added = sites_added_by(&p->selection.sites, stack);
 		for (uint32_t i = 0; i < added.count; i++)
 			vec_push(&p->path, added.first + i);
 	}
@@ -83,7 +80,7 @@ static void find_path(struct painter *p, uint32_t stack)
 static void change_stack(struct painter *p, uint32_t track, uint32_t stack)
 {
 	struct chart *chart = &p->of_track.items[track];
-	const struct known_site *known = p->sites.list.items;
+	const struct known_site *known = p->selection.sites.list.items;
 	find_path(p, stack);
 	size_t shared = 0;
 	for (; shared < chart->open.count && p->path.count &&
@@ -106,62 +103,78 @@ static void paint_sample(struct painter *p, const struct sample *sample)
 									 : TRACK_OF_STACKS);
 	vec_resize(&p->of_track, p->events->tracks.count);
 	struct chart *chart = &p->of_track.items[track];
-	uint64_t begin_ns = sample->time_ns - MIN(sample->time_ns, sample->weight_ns);
-	if (!chart->open.count || begin_ns > chart->end_ns + sample->weight_ns / 2) {
+	uint64_t begin_ns = sample->time_ns - MIN(sample->time_ns, sample->weight);
+	if (!chart->open.count || begin_ns > chart->end_ns + sample->weight / 2) {
 		close_slices(p, track, 0);
 		chart->end_ns = begin_ns;
 	}
 	if (!chart->open.count || chart->stack != sample->stack)
 		change_stack(p, track, sample->stack);
-	chart->end_ns += sample->weight_ns;
+	chart->end_ns += sample->weight;
 }
 
-// A piece of a wait weighs less than it lasts if the program paused meanwhile, but never more.
-static void paint_wait(struct painter *p, const struct sample *wait)
+// It weighs less than it lasts if the program paused meanwhile, but never more.
+static void paint_lasting(struct painter *p, const struct stream *stream,
+			  const struct sample *sample)
 {
+	const struct profile *profile = p->view->profile;
+	const struct label *label = profile_label(profile, stream->label);
 	const char *name =
-		wait->kind == SAMPLE_PREEMPTED ? "[Preempted]" : object_name(p->view, wait->object);
+		label ? label_value_name(p->view, label,
+					 value_of_label(profile, label, sample->labels))
+		      : site_name(
+				p->view,
+				site_of_frame(profile, profile->stacks.items[sample->stack].frame));
 	event_slice(p->events,
 		    (struct trace_event_head){
-			    .track = thread_track(p->events, wait->thread, TRACK_OF_WAITS),
-			    .category = wait->kind == SAMPLE_PREEMPTED ? "preempted" : "wait",
+			    .track = thread_track(p->events, sample->thread, TRACK_OF_LASTING),
+			    .category = stream->name,
 			    .name = name,
-			    .time_ns = MAX(wait->time_ns, p->query->filters.begin_ns)},
-		    wait->weight_ns);
+			    .time_ns = MAX(sample->time_ns, p->query->filters.begin_ns)},
+		    sample->weight);
 }
 
-static void paint_row(struct painter *p, struct sample row)
+// What takes no time is drawn as its process's running sum.
+static void paint_instant(struct painter *p, const struct stream *stream,
+			  const struct sample *sample)
 {
-	uint64_t kind = row.kind;
-	struct origin origin = {
-		row.thread, row.cpu,
-		row.kind,   mark_at(p->view->profile, &p->next_interval, row.time_ns),
-		row.task,   row.frame,
-		row.region, row.object};
-	row.stack = sampled_stack(row.stack);
-	if (row.kind == SAMPLE_BLAME ||
-	    !clip_row(&p->query->filters, row.time_ns, row.concurrency, &row.weight_ns, &kind) ||
-	    !p->sites.list.items[sites_leaf(&p->sites, row.stack)].is_kept ||
-	    origins_find(p->origins, origin) == NO_INDEX)
-		return;
-	(sample_is_cpu_time(row.kind) ? paint_sample : paint_wait)(p, &row);
+	size_t process = p->view->profile->threads.items[sample->thread].process;
+	uint64_t *sum =
+		&p->sum_of_process.items[process * p->view->catalog->summed.count + sample->stream];
+	event_counter(p->events,
+		      (struct trace_event_head){
+			      .track = thread_track(p->events, sample->thread, TRACK_OF_STACKS),
+			      .category = stream->name,
+			      .name = stream->brief,
+			      .time_ns = sample->time_ns},
+		      (double)(*sum += sample->weight));
 }
 
 struct error *write_flame_charts(struct trace_events *events, const struct query *query,
 				 struct view *view)
 {
+	const struct catalog *catalog = view->catalog;
 	scoped(painter) struct painter p = {events, query, view,
-					    grouping_part(&query->grouping, true),
-					    .origins = xmalloc(sizeof(struct origins))};
-	origins_init(p.origins, query, view);
-	TRY(sites_init(&p.sites, query, view));
-	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
-	for (size_t chunk = 0; chunk < view->profile->samples.chunks.count && !ferror(events->out);
-	     chunk++) {
-		TRY(profile_decode_samples(view->profile, chunk, ~0U, rows));
-		for (size_t row = 0; row < rows->count; row++)
-			paint_row(&p, sample_at(rows, row));
+					    grouping_part(&query->grouping, true)};
+	scoped(sample_reader) struct sample_reader reader = {view->profile};
+	TRY(selection_init(&p.selection, query, view));
+	vec_resize(&p.sum_of_process, view->profile->processes.count * catalog->summed.count);
+	for (uint32_t i = 0; i < catalog->summed.count; i++) {
+		if (catalog->summed.items[i].stream->timing != TIMING_SHARED)
+			sample_reader_add(&reader, &catalog->summed.items[i].stream->samples, i);
 	}
+	for (struct sample sample; !ferror(events->out) && sample_reader_next(&reader, &sample);) {
+		const struct stream *stream = catalog->summed.items[sample.stream].stream;
+		sample.stack = sampled_stack(sample.stack);
+		if (!selection_keeps(&p.selection, &sample) ||
+		    !filters_clip(&query->filters, stream, &sample))
+			continue;
+		if (stream->timing == TIMING_ENDS)
+			paint_sample(&p, &sample);
+		else
+			(stream_lasts(stream) ? paint_lasting : paint_instant)(&p, stream, &sample);
+	}
+	TRY(take_pointer(&reader.failure));
 	for (uint32_t track = 0; track < p.of_track.count; track++)
 		close_slices(&p, track, 0);
 	return NULL;

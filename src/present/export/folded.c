@@ -1,4 +1,4 @@
-// One line for each stack: names from the root joined by ';', a space, and microseconds.
+// One line for each stack: names from the root joined by ';', a space, and their weight.
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -28,10 +28,12 @@ static void append_name(struct buffer *stack, const char *name)
 	}
 }
 
-// Microseconds, or events.
+// Time is in microseconds.
 static uint64_t whole_units(const struct answer *answer, uint64_t amount)
 {
-	return answer->view.profile->measure ? amount : (amount + NS_PER_US / 2) / NS_PER_US;
+	return answer->view.catalog->lead->unit == UNIT_NANOSECONDS
+		       ? (amount + NS_PER_US / 2) / NS_PER_US
+		       : amount;
 }
 
 static struct error *write_folded(const struct query *query, struct answer *answer, FILE *out)
@@ -40,7 +42,7 @@ static struct error *write_folded(const struct query *query, struct answer *answ
 	struct grouping of_code = grouping_part(&query->grouping, true);
 	scoped(buffer) struct buffer stack = {0};
 	scoped_free size_t *size_before = xcalloc(answer->nodes.count, sizeof(*size_before));
-	uint64_t written_ns = 0;
+	uint64_t written = 0;
 	for (struct walk walk = WALK_START; answer_walk(answer, &walk) && !ferror(out);) {
 		if (walk.is_leaving) {
 			stack.size = size_before[walk.node];
@@ -52,13 +54,12 @@ static struct error *write_folded(const struct query *query, struct answer *answ
 		append_name(&stack,
 			    grouping_label(node->parent == NO_INDEX ? &of_context : &of_code,
 					   &answer->view, &point));
-		// Rounding the running sum makes the lines add up to the CPU time.
-		uint64_t self_ns = cpu_ns(&node->costs.self);
-		uint64_t us =
-			whole_units(answer, written_ns + self_ns) - whole_units(answer, written_ns);
-		written_ns += self_ns;
-		if (us)
-			fprintf(out, "%s %" PRIu64 "\n", buffer_text(&stack), us);
+		// Rounding the running sum makes the lines add up to the whole.
+		uint64_t own = lead_weight(&node->costs.self);
+		uint64_t units = whole_units(answer, written + own) - whole_units(answer, written);
+		written += own;
+		if (units)
+			fprintf(out, "%s %" PRIu64 "\n", buffer_text(&stack), units);
 	}
 	return NULL;
 }

@@ -7,8 +7,6 @@
 #include "query/origins.h"
 #include "query/span_sums.h"
 
-#include <math.h>
-
 static struct error *prepare(struct query *query)
 {
 	struct grouping of_context = grouping_part(&query->grouping, false);
@@ -19,7 +17,7 @@ static struct error *prepare(struct query *query)
 			of_context.by[0]->name);
 	if (!query->grouping.count)
 		grouping_add(&query->grouping, &dimensions[DIMENSION_FUNCTION]);
-	query->with_waits = true;
+	query->with_companions = true;
 	return NULL;
 }
 
@@ -75,24 +73,13 @@ static void write_nested(struct span_writer *w, struct trace_event_head head, ui
 	event_slice(w->events, head, span->length_ns);
 }
 
-// JSON has no word for a number that is not finite.
-static void write_counter(struct trace_events *events, struct trace_event_head head, uint64_t bits)
-{
-	double value;
-	memcpy(&value, &bits, sizeof(value));
-	if (!isfinite(value))
-		return;
-	head.phase = 'C';
-	event_begin(events, head);
-	fprintf(events->out, ",\"args\":{\"value\":%.17g}}", value);
-}
-
 static void write_span(struct span_writer *w, uint32_t index)
 {
 	static const char *const categories[] = {"task", "frame", "marker", "counter", "region"};
-	static const enum track_kind tracks[SPAN_REGION + 1] = {[SPAN_TASK] = TRACK_OF_TASKS,
-								[SPAN_MARKER] = TRACK_OF_TASKS,
-								[SPAN_REGION] = TRACK_OF_REGIONS};
+	static const enum thread_track_kind tracks[SPAN_REGION + 1] = {
+		[SPAN_TASK] = TRACK_OF_TASKS,
+		[SPAN_MARKER] = TRACK_OF_TASKS,
+		[SPAN_REGION] = TRACK_OF_REGIONS};
 	const struct profile *profile = w->view->profile;
 	const struct span *span = &profile->spans.items[index];
 	const struct span_name *name = &profile->span_names.items[span->name];
@@ -107,12 +94,13 @@ static void write_span(struct span_writer *w, uint32_t index)
 	struct trace_event_head head = {'i',
 					thread_track(w->events, span->thread, tracks[name->type]),
 					categories[name->type], name->name, span->begin_ns};
+	double value;
 	switch (name->type) {
 	case SPAN_TASK:
 	case SPAN_REGION:
 		head.name =
-			attribute_label(name->type == SPAN_TASK ? ATTRIBUTE_TASK : ATTRIBUTE_REGION,
-					w->view, &point);
+			attribute_text(name->type == SPAN_TASK ? ATTRIBUTE_TASK : ATTRIBUTE_REGION,
+				       NULL, w->view, &point);
 		write_nested(w, head, index);
 		break;
 	case SPAN_FRAME:
@@ -120,7 +108,8 @@ static void write_span(struct span_writer *w, uint32_t index)
 		event_free_slice(w->events, head, span->length_ns, index);
 		break;
 	case SPAN_COUNTER:
-		write_counter(w->events, head, span->value);
+		memcpy(&value, &span->value, sizeof(value));
+		event_counter(w->events, head, value);
 		break;
 	default:
 		event_begin(w->events, head);
@@ -135,7 +124,7 @@ static void write_spans(struct trace_events *events, const struct filters *filte
 	choose_filters(&w, filters);
 	for (uint32_t i = 0; i < view->profile->spans.count && !ferror(events->out); i++) {
 		uint64_t begin_ns = view->profile->spans.items[i].begin_ns;
-		if (begin_ns >= filters->begin_ns && begin_ns < (filters->end_ns ?: UINT64_MAX))
+		if (begin_ns >= filters->begin_ns && begin_ns < filters_end_ns(filters))
 			write_span(&w, i);
 	}
 }
@@ -147,7 +136,7 @@ static void write_intervals(struct trace_events *events, const struct filters *f
 	uint32_t track = NO_INDEX;
 	vec_for_each(interval, &events->profile->intervals) {
 		uint64_t begin_ns = MAX(interval->begin_ns, filters->begin_ns);
-		uint64_t end_ns = MIN(interval->end_ns, filters->end_ns ?: UINT64_MAX);
+		uint64_t end_ns = MIN(interval->end_ns, filters_end_ns(filters));
 		if (interval->type != type || begin_ns >= end_ns)
 			continue;
 		if (track == NO_INDEX)
@@ -164,10 +153,12 @@ static void write_intervals(struct trace_events *events, const struct filters *f
 static struct error *write_perfetto(const struct query *query, struct answer *answer, FILE *out)
 {
 	const struct profile *profile = answer->view.profile;
-	if (profile->measure)
-		return error_with_hint(error_usage("a timeline shows time, and not counts of %s",
-						   profile->measure->name),
-				       "use '-export pprof', or a result of '-collect hotspots'");
+	const struct stream *lead = answer->view.catalog->lead;
+	// Samples of an event are too coarse to say when it happened.
+	if (lead->unit == UNIT_OCCURRENCES)
+		return error_with_hint(
+			error_usage("a timeline shows time, and not counts of %s", lead->name),
+			"use '-export pprof', or a result of '-collect hotspots'");
 	scoped(trace_events) struct trace_events events = {profile, out};
 	fputs("{\"traceEvents\":[\n", out);
 	write_intervals(&events, &query->filters, INTERVAL_MARK);

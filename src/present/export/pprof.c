@@ -92,16 +92,20 @@ static void put_type(struct encoder *e, unsigned field, const char *name, const 
 
 static void put_header(struct encoder *e)
 {
+	static const char *const units[UNITS] = {[UNIT_NANOSECONDS] = "nanoseconds",
+						 [UNIT_OCCURRENCES] = "count",
+						 [UNIT_BYTES] = "bytes"};
 	const struct profile *profile = e->answer->view.profile;
-	const struct event *event = profile->measure;
-	const char *name = event ? event->name : "cpu", *unit = event ? "count" : "nanoseconds";
-	put_type(e, PROFILE_SAMPLE_TYPE, name, unit);
-	if (exports_waits(profile))
-		put_type(e, PROFILE_SAMPLE_TYPE, "wait", unit);
-	put_text(e, &e->profile, PROFILE_DEFAULT_TYPE, name);
-	put_type(e, PROFILE_PERIOD_TYPE, name, unit);
-	put_number(&e->profile, PROFILE_PERIOD,
-		   event ? event->period : info_number(profile, INFO_INTERVAL_NS));
+	const struct catalog *catalog = e->answer->view.catalog;
+	const struct stream *lead = catalog->lead;
+	vec_for_each(summed, &catalog->summed) {
+		if (stream_is_major(summed->stream))
+			put_type(e, PROFILE_SAMPLE_TYPE, summed->stream->name,
+				 units[summed->stream->unit]);
+	}
+	put_text(e, &e->profile, PROFILE_DEFAULT_TYPE, lead->name);
+	put_type(e, PROFILE_PERIOD_TYPE, lead->name, units[lead->unit]);
+	put_number(&e->profile, PROFILE_PERIOD, lead->period);
 	put_number(&e->profile, PROFILE_TIME_NS, info_number(profile, INFO_START_UNIX_NS));
 	put_number(&e->profile, PROFILE_DURATION_NS, profile->elapsed_ns);
 }
@@ -122,18 +126,18 @@ static void put_samples(struct encoder *e, const struct query *query)
 {
 	const struct node *nodes = e->answer->nodes.items;
 	struct grouping of_context = grouping_part(&query->grouping, false);
-	bool has_waits = exports_waits(e->answer->view.profile);
 	for (uint32_t index = 0; index < e->answer->nodes.count; index++) {
 		const struct amounts *own = &nodes[index].costs.self;
-		if (!spent_ns(own))
+		if (!major_weight(own))
 			continue;
 		for (const struct node *at = &nodes[index]; at->parent != NO_INDEX;
 		     at = &nodes[at->parent])
 			buffer_uleb(&e->inner, at->place + 1);
 		put_message(&e->message, ROW_LOCATIONS, &e->inner);
-		buffer_uleb(&e->inner, cpu_ns(own));
-		if (has_waits)
-			buffer_uleb(&e->inner, own->of[QUANTITY_WAIT_NS]);
+		vec_for_each(summed, &e->answer->view.catalog->summed) {
+			if (stream_is_major(summed->stream))
+				buffer_uleb(&e->inner, own->of[summed->sum]);
+		}
 		put_message(&e->message, ROW_VALUES, &e->inner);
 		put_labels(e, &of_context, index);
 		put_message(&e->profile, PROFILE_SAMPLE, &e->message);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 // Above the highest id that Linux gives, so that a thread's further tracks end in its own id.
 enum { SPARE_ID_STEP = 10000000 };
@@ -61,6 +62,16 @@ void event_slice(struct trace_events *events, struct trace_event_head head, uint
 	putc('}', events->out);
 }
 
+// JSON has no word for a number that is not finite.
+void event_counter(struct trace_events *events, struct trace_event_head head, double value)
+{
+	if (!isfinite(value))
+		return;
+	head.phase = 'C';
+	event_begin(events, head);
+	fprintf(events->out, ",\"args\":{\"value\":%.17g}}", value);
+}
+
 void event_free_slice(struct trace_events *events, struct trace_event_head head, uint64_t length_ns,
 		      uint64_t id)
 {
@@ -102,7 +113,8 @@ static bool has_ids_of_another(struct trace_events *events, uint32_t index)
 }
 
 // Ids repeat across the hosts of a job, so there they are made up, and names hold the real ones.
-static uint32_t add_thread_track(struct trace_events *events, uint32_t index, enum track_kind kind)
+static uint32_t add_thread_track(struct trace_events *events, uint32_t index,
+				 enum thread_track_kind kind)
 {
 	static const char *const suffixes[] = {"", " tasks", " regions", " waits", " not sampled"};
 	const struct profile *profile = events->profile;
@@ -131,7 +143,7 @@ static uint32_t add_thread_track(struct trace_events *events, uint32_t index, en
 	return track;
 }
 
-uint32_t thread_track(struct trace_events *events, uint32_t thread, enum track_kind kind)
+uint32_t thread_track(struct trace_events *events, uint32_t thread, enum thread_track_kind kind)
 {
 	uint32_t track = map_get(&events->track_by_thread_and_kind, map_pair(thread, kind));
 	if (track == MAP_NONE) {

@@ -6,11 +6,11 @@
 #include <stdio.h>
 
 // Slices of one track must nest, so what does not nest with each other has a track each.
-enum track_kind {
+enum thread_track_kind {
 	TRACK_OF_STACKS,
 	TRACK_OF_TASKS,
 	TRACK_OF_REGIONS,
-	TRACK_OF_WAITS,
+	TRACK_OF_LASTING, // samples that last, such as waits
 	TRACK_OF_UNSAMPLED
 };
 
@@ -31,7 +31,7 @@ struct trace_events {
 void trace_events_deinit(struct trace_events *events);
 
 // Its number, from 0. A thread that an exec carried over keeps its tracks.
-uint32_t thread_track(struct trace_events *events, uint32_t thread, enum track_kind kind);
+uint32_t thread_track(struct trace_events *events, uint32_t thread, enum thread_track_kind kind);
 // That of what belongs to no process.
 uint32_t collection_track(struct trace_events *events, const char *name);
 
@@ -46,6 +46,8 @@ struct trace_event_head {
 // Writes an event up to its closing brace, which follows any further members.
 void event_begin(struct trace_events *events, struct trace_event_head head);
 void event_slice(struct trace_events *events, struct trace_event_head head, uint64_t length_ns);
+// The new value of a counter of the track's process.
+void event_counter(struct trace_events *events, struct trace_event_head head, double value);
 // Not nested on the track, but among its process's spans of that name.
 void event_free_slice(struct trace_events *events, struct trace_event_head head, uint64_t length_ns,
 		      uint64_t id);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #include <locale.h>
+#include <math.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -108,6 +109,16 @@ static void append_length(struct buffer *out, double ns)
 		buffer_printf(out, "%.1fns", ns);
 }
 
+// In powers of 1,000, to about three digits.
+static void append_bytes(struct buffer *out, double bytes)
+{
+	static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
+	size_t unit = 0;
+	for (; fabs(bytes) >= 999.95 && unit + 1 < COUNT_OF(units); unit++)
+		bytes /= 1000;
+	buffer_printf(out, "%.*f%s", unit > 0, bytes, units[unit]);
+}
+
 void append_for_people(struct buffer *out, struct value value)
 {
 	if (value.mark)
@@ -121,6 +132,9 @@ void append_for_people(struct buffer *out, struct value value)
 		break;
 	case VALUE_IS_LENGTH_NS:
 		append_length(out, value.real);
+		break;
+	case VALUE_IS_BYTES:
+		append_bytes(out, value.real);
 		break;
 	case VALUE_IS_PERCENT:
 		// Only the whole is 100.0%: not 99.96% of stacks complete.

@@ -28,6 +28,7 @@ static json_t *json_of(struct value value, struct buffer *scratch)
 	case VALUE_IS_COUNT:
 		return json_integer((json_int_t)value.whole);
 	case VALUE_IS_CHANGE:
+	case VALUE_IS_BYTES:
 		return json_integer((json_int_t)CLAMP(value.real, -0x1p62, 0x1p62));
 	case VALUE_IS_NS:
 	case VALUE_IS_LENGTH_NS:

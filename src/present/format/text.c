@@ -36,8 +36,9 @@ static struct value cell_for_people(const struct table *table, const struct colu
 	bool is_zero = value.type >= VALUE_IS_NS ? value.real == 0
 						 : value.type == VALUE_IS_COUNT && !value.whole;
 	bool is_metric = column->source == FROM_SELF || column->source == FROM_TOTAL;
-	bool is_sparse = table->hides_zeros ? value.type >= VALUE_IS_NS || is_metric
-					    : is_metric && column->index != METRIC_CPU;
+	bool is_sparse = table->hides_zeros
+				 ? value.type >= VALUE_IS_NS || is_metric
+				 : is_metric && column->metric != table->catalog->metrics.items;
 	if (is_zero && is_sparse && !table->style->column_count)
 		return (struct value){0};
 	if (column->source != FROM_ATTRIBUTE || row->blank & ATTRIBUTE_BIT(column->index))
@@ -45,7 +46,7 @@ static struct value cell_for_people(const struct table *table, const struct colu
 	if (column->dimension && value.type == VALUE_IS_UNKNOWN)
 		return text_value(dimension_label(column->dimension, row->view, &row->point));
 	if (column->index == ATTRIBUTE_SOURCE_LINE)
-		return text_value(attribute_label(column->index, row->view, &row->point));
+		return text_value(attribute_text(column->index, NULL, row->view, &row->point));
 	return value;
 }
 

@@ -4,13 +4,11 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "present/report/analysis.h"
 
 #include <inttypes.h>
 
-enum { FEWEST_USEFUL_SAMPLES = 20, MOST_VALUES_LISTED = 5 };
-
-#define RECORD_MORE "record for longer, or give 'perf record' a higher -F"
-#define warn(options, ...) tell((options)->listener, MESSAGE_WARNING, __VA_ARGS__)
+enum { MOST_VALUES_LISTED = 5 };
 
 uint64_t paused_ns(const struct profile *profile)
 {
@@ -27,9 +25,9 @@ bool was_imported(const struct profile *profile)
 	return strcmp(profile_info(profile, INFO_ANALYSIS) ?: "", "import") == 0;
 }
 
-static double seconds(uint64_t ns)
+bool profile_is_snapshot(const struct profile *profile)
 {
-	return (double)ns / NS_PER_SECOND;
+	return strcmp(profile_info(profile, INFO_ANALYSIS) ?: "", "performance-snapshot") == 0;
 }
 
 static void warn_of_losses(const struct report_options *options, const struct report_input *input)
@@ -66,58 +64,6 @@ static void warn_of_losses(const struct report_options *options, const struct re
 		     input->path, dropped);
 }
 
-static void warn_if_too_short(const struct report_options *options,
-			      const struct report_input *input, uint64_t cpu_time_ns)
-{
-	const struct profile *profile = input->profile;
-	uint64_t interval_ns = info_number(profile, INFO_INTERVAL_NS) ?: NS_PER_MS;
-	uint64_t enough_ns = FEWEST_USEFUL_SAMPLES * interval_ns;
-	uint64_t paused = paused_ns(profile), active_ns = profile->elapsed_ns - paused;
-	if (cpu_time_ns >= enough_ns)
-		return;
-	if (was_imported(profile))
-		warn(options, "%s has too few samples; " RECORD_MORE, input->path);
-	else if (paused > active_ns && active_ns < enough_ns)
-		warn(options,
-		     "%s was paused for %.3f s of its %.3f s, so it has too few samples; send "
-		     "'-command resume', or collect with -resume-after",
-		     input->path, seconds(paused), seconds(profile->elapsed_ns));
-	else if (active_ns > 10 * enough_ns)
-		warn(options,
-		     "%s has too few samples: the target mostly waited, and used %.3f s of CPU "
-		     "time in "
-		     "%.3f s; profile it under load, attach to the process that does its work, or "
-		     "see what it waited for with '-collect threading'",
-		     input->path, seconds(cpu_time_ns), seconds(active_ns));
-	else if (strcmp(profile_info(profile, INFO_COLLECTOR_TYPE) ?: "", COLLECTOR_TYPE_SIGNAL) ==
-		 0)
-		warn(options,
-		     "the run in %s was too short to sample: it used %.1f ms of CPU time, and the "
-		     "signal sampler cannot sample more often than the kernel ticks; give it more "
-		     "work",
-		     input->path, (double)cpu_time_ns / NS_PER_MS);
-	else
-		warn(options,
-		     "the run in %s was too short to sample: it used %.1f ms of CPU time, and a "
-		     "sample "
-		     "is taken every %.2g ms; give it more work, or collect with '-knob "
-		     "sampling-interval=%.1g'",
-		     input->path, (double)cpu_time_ns / NS_PER_MS, (double)interval_ns / NS_PER_MS,
-		     MAX((double)interval_ns / NS_PER_MS / 10, 0.01));
-}
-
-static void warn_of_few_events(const struct report_options *options,
-			       const struct report_input *input)
-{
-	const struct event *event = input->profile->measure;
-	if (event->sample_count < FEWEST_USEFUL_SAMPLES)
-		warn(options, "%s has only %" PRIu64 " samples of %s; %s", input->path,
-		     event->sample_count, event->name,
-		     was_imported(input->profile)
-			     ? RECORD_MORE
-			     : "collect for longer, or with a smaller ':sa=' after the event");
-}
-
 static void append_values(struct buffer *out, const struct filter *filter, struct rows *rows)
 {
 	table_sort(&(struct table){0}, rows->list.items, rows->list.count, FROM_SELF);
@@ -127,7 +73,7 @@ static void append_values(struct buffer *out, const struct filter *filter, struc
 		const struct row *row = &rows->list.items[i];
 		const char *label = dimension_label(filter->dimension, row->view, &row->point);
 		suggestion_offer(&suggestion, label);
-		if (i < MOST_VALUES_LISTED && cpu_ns(&row->costs.self))
+		if (i < MOST_VALUES_LISTED && lead_weight(&row->costs.self))
 			buffer_printf(&hottest, "%s'%.100s'", i ? ", " : "", label);
 	}
 	if (suggestion.nearest)
@@ -138,21 +84,21 @@ static void append_values(struct buffer *out, const struct filter *filter, struc
 
 // Warns, and sets `explained`, if the filter names nothing that has time of its own.
 static struct error *explain_filter(const struct report_options *options,
-				    const struct report_input *input, const struct filter *filter,
-				    bool *explained)
+				    const struct report_input *input, const struct catalog *catalog,
+				    const struct filter *filter, bool *explained)
 {
 	struct query query = {
-		.modes = options->query.modes, .shape = TREE_COMPACT, .with_waits = true};
+		.modes = options->query.modes, .shape = TREE_COMPACT, .with_companions = true};
 	grouping_add(&query.grouping, filter->dimension);
 	scoped(answer) struct answer answer = {0};
-	TRY(query_run(input->profile, &query, &answer));
+	TRY(query_run(catalog, &query, &answer));
 	scoped(rows) struct rows rows = {0};
 	rows_of_places(&answer, true, &rows);
 	bool is_caller = false;
 	vec_for_each(row, &rows.list) {
 		if (!filter_names(filter, row->view, &row->point))
 			continue;
-		if (has_time(&row->costs.self))
+		if (has_weight(&row->costs.self))
 			return NULL;
 		is_caller = true;
 	}
@@ -173,13 +119,14 @@ static struct error *explain_filter(const struct report_options *options,
 }
 
 static struct error *explain_empty_answer(const struct report_options *options,
-					  const struct report_input *input)
+					  const struct report_input *input,
+					  const struct catalog *catalog)
 {
 	const struct filters *filters = &options->query.filters;
 	bool explained = false;
 	vec_for_each(filter, &filters->list) {
 		if (!filter->excludes)
-			TRY(explain_filter(options, input, filter, &explained));
+			TRY(explain_filter(options, input, catalog, filter, &explained));
 	}
 	if (explained)
 		return NULL;
@@ -198,27 +145,30 @@ static struct error *explain_empty_answer(const struct report_options *options,
 	return NULL;
 }
 
-static bool is_known_only_with_waits(const struct dimension *dimension)
+// NULL unless the result lacks it. Another result's key has another id.
+static const char *cure_of_key(const struct catalog *catalog, const struct dimension *key)
 {
-	return dimension == &dimensions[DIMENSION_OBJECT] ||
-	       dimension == &dimensions[DIMENSION_REGION];
+	vec_for_each(own, &catalog->keys) {
+		if (strcmp((*own)->name, key->name) == 0)
+			return catalog->cure_of_key[(*own)->id];
+	}
+	return "the same options for both results";
 }
 
 // Returns whether the query has a key that the collection did not record.
 static bool warn_of_unrecorded_key(const struct report_options *options,
-				   const struct report_input *input)
+				   const struct report_input *input, const struct catalog *catalog)
 {
 	const struct query *query = &options->query;
 	const struct dimension *key = NULL;
 	for (size_t i = 0; i < query->grouping.count; i++)
-		key = is_known_only_with_waits(query->grouping.by[i]) ? query->grouping.by[i] : key;
+		key = cure_of_key(catalog, query->grouping.by[i]) ? query->grouping.by[i] : key;
 	vec_for_each(filter, &query->filters.list)
-		key = is_known_only_with_waits(filter->dimension) ? filter->dimension : key;
-	if (!key || profile_info(input->profile, INFO_RECORDS_WAITS))
-		return false;
-	warn(options, "%s did not record any %s; collect with '-collect threading'", input->path,
-	     key->name);
-	return true;
+		key = cure_of_key(catalog, filter->dimension) ? filter->dimension : key;
+	if (key)
+		warn(options, "%s did not record any %s; collect with %s", input->path, key->name,
+		     cure_of_key(catalog, key));
+	return key;
 }
 
 struct error *advise(const struct report_options *options, const struct report_input *input,
@@ -233,20 +183,19 @@ struct error *advise(const struct report_options *options, const struct report_i
 		     input->path);
 		return NULL;
 	}
-	if (warn_of_unrecorded_key(options, input))
+	const struct catalog *catalog = answer->view.catalog;
+	if (warn_of_unrecorded_key(options, input, catalog))
 		return NULL;
-	uint64_t cpu_time_ns = cpu_ns(&answer->total);
-	bool is_filtered =
-		filters_are_set(&options->query.filters) && input->profile->samples.chunks.count;
-	if (is_filtered && !has_time(&answer->total) && !answer->nodes.count)
-		return explain_empty_answer(options, input);
-	// Waits and calls are measured, however few the samples.
-	if (input->profile->measure && !is_filtered && !options->hide_advice)
-		warn_of_few_events(options, input);
-	else if (!is_filtered && !input->profile->events.count &&
-		 !profile_info(input->profile, INFO_RECORDS_WAITS) &&
-		 !input->profile->call_counts.count && (!cpu_time_ns || !options->hide_advice))
-		warn_if_too_short(options, input, cpu_time_ns);
+	bool is_filtered = false;
+	vec_for_each(summed, &catalog->summed)
+		is_filtered |= summed->stream->samples.chunks.count &&
+			       filters_are_set(&options->query.filters);
+	if (is_filtered && !has_weight(&answer->total) && !answer->nodes.count)
+		return explain_empty_answer(options, input, catalog);
+	for_each_presentation(analysis) {
+		if (analysis->advise && !is_filtered)
+			analysis->advise(options, input, answer);
+	}
 	if (!options->hide_advice)
 		advise_on_symbols(options, input, answer);
 	return NULL;

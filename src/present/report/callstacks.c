@@ -15,17 +15,17 @@ static struct error *prepare(struct report *report)
 	struct table *table = &report->table;
 	report_needs_code(report);
 	query->shape = table_is_text(table) ? TREE_COMPACT : TREE_WHOLE;
-	query->with_waits = table->hides_zeros = true;
-	table->heat = spent_ns;
+	query->with_companions = table->hides_zeros = true;
+	table->heat = MAJOR_TERMS;
 	add_key_columns(table, &query->grouping);
 	table_add_column(table, (struct column){"Function Stack", FROM_CELL, 0, IS_KEY});
 	add_self_columns(table, false);
-	// Of CPU Time's parts, this report shows only those that are asked for.
+	// Of the lead's parts, this report shows only those that are asked for.
 	vec_for_each(column, &table->columns) {
-		if (column->source == FROM_SELF && metrics[column->index].is_part)
+		if (column->source == FROM_SELF && column->metric->role >= METRIC_IS_PART)
 			column->flags &= ~IN_DATA;
 	}
-	add_call_columns(table, &query->grouping, true);
+	add_function_columns(table, &query->grouping, true);
 	add_detail_columns(table, &query->grouping, query->modes, 0);
 	return table_choose_columns(table);
 }
@@ -51,7 +51,7 @@ static void find_leaves(const struct answer *answer, struct leaves *leaves)
 	groups_of_places(answer, &places);
 	for (uint32_t node = 0; node < answer->nodes.count; node++) {
 		const struct amounts *own = &answer->nodes.items[node].costs.self;
-		if (has_time(own))
+		if (has_weight(own))
 			vec_push(&leaves->list, (struct leaf){places.of_node[node], node});
 	}
 	vec_sort(&leaves->list, compare_leaves);

@@ -1,13 +1,15 @@
 #include "present/report/columns.h"
 
-#include "base/cleanup.h"
+#include "present/report/analysis.h"
 
 void add_key_columns(struct table *table, const struct grouping *grouping)
 {
 	for (size_t i = 0; i < grouping->count; i++) {
-		enum attribute_id id = grouping->by[i]->attribute;
-		table_add_column(table, (struct column){attributes[id].header, FROM_ATTRIBUTE, id,
-							IS_KEY, .dimension = grouping->by[i]});
+		const struct dimension *key = grouping->by[i];
+		table_add_column(table,
+				 (struct column){attribute_header(key->attribute, key->label),
+						 FROM_ATTRIBUTE, key->attribute, IS_KEY,
+						 .dimension = key, .label = key->label});
 	}
 }
 
@@ -20,53 +22,47 @@ static void add_with_share(struct table *table, struct column column)
 	table_add_column(table, column);
 }
 
-unsigned metric_flags(enum metric_id id)
+unsigned metric_formats(const struct metric *metric)
 {
-	const struct metric *metric = &metrics[id];
-	unsigned formats = metric->is_by_request ? 0 : metric->is_part ? IN_DATA : IN_BOTH;
-	bool is_utilization = id >= METRIC_IDLE && id <= METRIC_OVER;
-	return formats | (metric->needs_waits ? NEEDS_WAITS : 0) |
-	       (is_utilization ? NEEDS_SWITCHES : 0);
+	return metric->role == METRIC_IS_RARE_PART ? 0
+	       : metric->role >= METRIC_IS_PART	   ? IN_DATA
+						   : IN_BOTH;
 }
 
 void add_self_columns(struct table *table, bool in_tree)
 {
-	for (enum metric_id id = 0; id < METRICS; id++) {
-		scoped_free char *name = xasprintf("%s:Self", metrics[id].name);
-		struct column column = {in_tree ? name : metrics[id].name, FROM_SELF, id,
-					metric_flags(id), name};
-		if (in_tree && id != METRIC_CPU && id != METRIC_WAIT)
+	const struct catalog *catalog = table->catalog;
+	vec_for_each(metric, &catalog->metrics) {
+		struct column column = {in_tree ? "@:Self" : "@", FROM_SELF, 0,
+					metric_formats(metric),	  "@:Self",  .metric = metric};
+		if (in_tree && !metric_is_major(metric))
 			column.flags &= ~IN_TEXT;
-		else if (id == METRIC_SPIN)
-			column.flags |= IN_TEXT_WITH_WAITS;
-		if (id == METRIC_SPIN && !in_tree && table_is_text(table))
-			column.header = "Spin Time";
-		if (id == METRIC_CPU && !in_tree)
+		if (!in_tree && metric->role == METRIC_IS_TELLING_PART && table_is_text(table)) {
+			column.header = metric->brief;
+			column.flags |= catalog->summed.count > 1 ? IN_TEXT : 0;
+		}
+		(!in_tree && metric == catalog->metrics.items ? add_with_share
+							      : table_add_column)(table, column);
+	}
+}
+
+void add_total_columns(struct table *table, unsigned flags, bool with_share)
+{
+	vec_for_each(metric, &table->catalog->metrics) {
+		struct column column = {"@:Total", FROM_TOTAL, 0, flags, .metric = metric};
+		if (with_share && metric == table->catalog->metrics.items)
 			add_with_share(table, column);
-		else
+		else if (metric_is_major(metric))
 			table_add_column(table, column);
 	}
 }
 
-void add_call_columns(struct table *table, const struct grouping *grouping, bool in_stacks)
+void add_function_columns(struct table *table, const struct grouping *grouping, bool in_stacks)
 {
-	if (!grouping_has(grouping, DIMENSION_FUNCTION))
-		return;
-	table_add_column(table,
-			 (struct column){in_stacks ? "Call Count (Function Total)" : "Call Count",
-					 FROM_ATTRIBUTE, ATTRIBUTE_CALL_COUNT,
-					 IN_BOTH | NEEDS_COUNTS | (in_stacks ? 0 : ADDS_UP)});
-	if (in_stacks)
-		return;
-	table_add_column(
-		table,
-		(struct column){table_is_text(table) ? "Time per Call" : "Time per Call (ns)",
-				FROM_CALLS, 0, IN_BOTH | NEEDS_COUNTS, "Time per Call (ns)"});
-}
-
-void add_total_column(struct table *table, unsigned flags)
-{
-	add_with_share(table, (struct column){"CPU Time:Total", FROM_TOTAL, 0, flags});
+	for_each_presentation(analysis) {
+		if (analysis->add_function_columns && grouping_has(grouping, DIMENSION_FUNCTION))
+			analysis->add_function_columns(table, in_stacks);
+	}
 }
 
 unsigned grouping_attributes(const struct grouping *grouping, bool with_details)
@@ -87,25 +83,33 @@ static bool has_column(const struct table *table, const char *header)
 	return false;
 }
 
+static void add_detail_column(struct table *table, const struct grouping *grouping,
+			      enum attribute_id id, const struct label *label)
+{
+	// In a stack, the text of a key is already in the name of the frame.
+	bool in_text = attribute_is_brief(id) &&
+		       !(grouping_attributes(grouping, false) & ATTRIBUTE_BIT(id));
+	unsigned needs = id == ATTRIBUTE_RANK	       ? NEEDS_RANKS
+			 : id == ATTRIBUTE_NOT_COUNTED ? NEEDS_COUNTS
+						       : 0;
+	if (!has_column(table, attribute_header(id, label)))
+		table_add_column(table, (struct column){attribute_header(id, label), FROM_ATTRIBUTE,
+							id, (in_text ? IN_BOTH : IN_DATA) | needs,
+							.label = label});
+}
+
 void add_detail_columns(struct table *table, const struct grouping *grouping,
 			struct view_modes modes, unsigned left_out)
 {
 	if (modes.loops == LOOPS_HIDDEN)
 		left_out |= ATTRIBUTE_BIT(ATTRIBUTE_VECTORIZATION);
-	unsigned wanted = grouping_attributes(grouping, true) & ~left_out &
-			  ~ATTRIBUTE_BIT(ATTRIBUTE_CALL_COUNT);
+	left_out |= ATTRIBUTE_BIT(ATTRIBUTE_CALL_COUNT);
 	for (unsigned id = 0; id < ATTRIBUTES; id++) {
-		const struct attribute *attribute = &attributes[id];
-		// In a stack, the text of a key is already in the name of the frame.
-		bool in_text = attribute->is_brief &&
-			       !(grouping_attributes(grouping, false) & ATTRIBUTE_BIT(id));
-		if (wanted & ATTRIBUTE_BIT(id) && !has_column(table, attribute->header))
-			table_add_column(
-				table,
-				(struct column){
-					attribute->header, FROM_ATTRIBUTE, id,
-					(in_text ? IN_BOTH : IN_DATA) |
-						(id == ATTRIBUTE_RANK ? NEEDS_RANKS : 0) |
-						(id == ATTRIBUTE_NOT_COUNTED ? NEEDS_COUNTS : 0)});
+		for (size_t i = 0; i < grouping->count; i++) {
+			const struct dimension *key = grouping->by[i];
+			if ((ATTRIBUTE_BIT(key->attribute) | key->details) & ~left_out &
+			    ATTRIBUTE_BIT(id))
+				add_detail_column(table, grouping, id, key->label);
+		}
 	}
 }

@@ -4,27 +4,12 @@
 #include "base/text.h"
 #include "present/format/fit.h"
 #include "present/report/columns.h"
-#include "present/report/measure.h"
 #include "present/report/moves.h"
+#include "present/report/report.h"
 
-// Each figure has three cells in a row, starting at one of the CELLS_ below.
+// Each figure has three of a row's extra cells: first the calls, and then each major metric.
 enum { OF_FIRST, OF_SECOND, OF_DIFFERENCE, SIDES };
-enum {
-	CELLS_CPU = 0,
-	CELLS_WAIT = SIDES,
-	CELLS_CALLS = 2 * SIDES,
-	CELL_NOISE = 3 * SIDES,
-	CELL_OLD_NAME
-};
-_Static_assert((int)CELL_OLD_NAME < (int)ROW_CELLS, "a row holds them all");
-
-static const struct figure {
-	const char *name;
-	const char *text_headers[SIDES];
-	unsigned first_cell, flags;
-} cpu_time = {"CPU Time", {"Result 1", "Result 2", "Difference"}, CELLS_CPU},
-  wait_time = {"Wait Time", {"Wait 1", "Wait 2", "Wait Difference"}, CELLS_WAIT, NEEDS_WAITS},
-  call_count = {"Call Count", {"Calls 1", "Calls 2", "Call Difference"}, CELLS_CALLS, NEEDS_COUNTS};
+enum { CELL_NOISE, CELL_OLD_NAME };
 
 // What one result has for a row.
 struct side {
@@ -54,27 +39,55 @@ static void matching_deinit(struct matching *matching)
 	vec_deinit(&matching->pairs);
 }
 
-static void add_figure(struct table *table, const struct figure *figure)
+// The metric may be the one after the last.
+static unsigned first_cell_of(const struct catalog *catalog, const struct metric *metric)
+{
+	unsigned cell = SIDES;
+	for (const struct metric *before = catalog->metrics.items; before < metric; before++)
+		cell += metric_is_major(before) ? SIDES : 0;
+	return cell;
+}
+
+// `like` is the first of its three columns, with its name for a header. In text they are "WORD 1",
+// "WORD 2" and `difference`.
+static void add_figure(struct table *table, struct column like, const char *word,
+		       const char *difference)
 {
 	static const char *const whose[SIDES] = {"Result 1", "Result 2", "Difference"};
 	for (unsigned side = 0; side < SIDES; side++) {
-		scoped_free char *header = xasprintf("%s:%s", whose[side], figure->name);
+		scoped_free char *header = xasprintf("%s:%s", whose[side], like.header);
 		scoped_free char *name = xasprintf("%s:Self", header);
+		scoped_free char *brief = side == OF_DIFFERENCE
+						  ? xstrdup(difference)
+						  : xasprintf("%s %u", word, side + 1);
 		table_add_column(
 			table,
-			(struct column){table_is_text(table) ? figure->text_headers[side] : header,
-					FROM_CELL, figure->first_cell + side,
-					IN_BOTH | figure->flags |
+			(struct column){table_is_text(table) ? brief : header, FROM_EXTRA,
+					like.index + side,
+					IN_BOTH | like.flags |
 						(side == OF_DIFFERENCE ? IS_DIFFERENCE : ADDS_UP),
-					name});
+					name, .cure = like.cure});
 	}
 }
 
-static bool both_have(const struct report *report, const struct figure *figure)
+// They are compared where both results add them up in the same quantities.
+static void add_companions(struct report *report)
 {
-	return report->inputs &&
-	       !((unmet_needs(report->inputs[0].profile) | unmet_needs(report->inputs[1].profile)) &
-		 figure->flags);
+	const struct catalog *first = report->catalog, *second = first + (report->inputs != NULL);
+	vec_for_each(metric, &first->metrics) {
+		if (metric == first->metrics.items || !metric_is_major(metric))
+			continue;
+		const struct metric *other = catalog_metric(second, metric->name);
+		bool is_alike = other && other->terms.added == metric->terms.added;
+		const char *cure = metric->cure ?: is_alike ? NULL : (other ? other->cure : NULL) ?: "the same options for both results";
+		scoped_free char *word = xstrndup(metric->brief, strcspn(metric->brief, " "));
+		scoped_free char *difference = xasprintf("%s Difference", word);
+		add_figure(&report->table,
+			   (struct column){metric->name, .index = first_cell_of(first, metric),
+					   .cure = cure},
+			   word, difference);
+		report->query.with_companions |= !cure;
+	}
 }
 
 static struct error *prepare(struct report *report)
@@ -85,18 +98,16 @@ static struct error *prepare(struct report *report)
 		report_needs_code(report);
 	query->by_name = true;
 	add_key_columns(table, &query->grouping);
-	add_figure(table, &cpu_time);
+	add_figure(table, (struct column){report->catalog->lead->sum, .index = SIDES}, "Result",
+		   "Difference");
 	table_add_column(table, (struct column){"Within Noise", FROM_CELL, CELL_NOISE, IN_BOTH});
-	if (!table->style->event) {
-		add_figure(table, &wait_time);
-		query->with_waits = both_have(report, &wait_time);
-	}
+	add_companions(report);
 	if (grouping_has(&query->grouping, DIMENSION_FUNCTION)) {
-		add_figure(table, &call_count);
-		query->with_called = both_have(report, &call_count);
+		add_figure(table, (struct column){"Call Count", .flags = NEEDS_COUNTS}, "Calls",
+			   "Call Difference");
+		query->with_called = !(table->unmet & NEEDS_COUNTS);
 	}
-	if (grouping_has(&query->grouping, DIMENSION_OBJECT))
-		table->heat = held_up_ns;
+	table->heat = catalog_ranking(report->catalog, &query->grouping);
 	// These differ between the results, and so describe no row.
 	add_detail_columns(table, &query->grouping, query->modes,
 			   ATTRIBUTE_BIT(ATTRIBUTE_START_ADDRESS) | ATTRIBUTE_BIT(ATTRIBUTE_PID) |
@@ -107,13 +118,14 @@ static struct error *prepare(struct report *report)
 	return table_choose_columns(table);
 }
 
-static void fill_in_times(struct value *cells, const struct profile *profile, uint64_t first,
-			  uint64_t second)
+static void fill_in_metric(struct value *cells, const struct metric *metric,
+			   const struct amounts *first, const struct amounts *second)
 {
-	double difference = (double)first - (double)second;
-	cells[OF_FIRST] = measure_value(profile, first);
-	cells[OF_SECOND] = measure_value(profile, second);
-	cells[OF_DIFFERENCE] = profile->measure ? change_value(difference) : ns_value(difference);
+	uint64_t before = terms_amount(metric->terms, first),
+		 after = terms_amount(metric->terms, second);
+	cells[OF_FIRST] = value_in(metric_unit(metric), before);
+	cells[OF_SECOND] = value_in(metric_unit(metric), after);
+	cells[OF_DIFFERENCE] = change_in(metric_unit(metric), (double)before - (double)after);
 }
 
 static struct value calls_of(const struct side *side)
@@ -127,10 +139,12 @@ static void fill_in_calls(struct value *cells, const struct side *first, const s
 	cells[OF_FIRST] = calls_of(first);
 	cells[OF_SECOND] = calls_of(second);
 	if (cells[OF_FIRST].type && cells[OF_SECOND].type)
-		cells[OF_DIFFERENCE] = change_value((double)first->calls - (double)second->calls);
+		cells[OF_DIFFERENCE] =
+			change_in(UNIT_OCCURRENCES, (double)first->calls - (double)second->calls);
 }
 
-static void fill_in(struct row *row, const struct pair *pair)
+static void fill_in(const struct catalog *catalog, struct row *row, const struct pair *pair,
+		    struct value *cells)
 {
 	const struct amounts *first = &pair->of_result[0].amounts,
 			     *second = &pair->of_result[1].amounts;
@@ -138,11 +152,13 @@ static void fill_in(struct row *row, const struct pair *pair)
 	for (size_t i = 0; i < QUANTITIES; i++)
 		row->costs.self.of[i] = MAX(first->of[i], second->of[i]);
 	row->costs.total = row->costs.self;
-	const struct profile *profile = row->view->profile;
-	fill_in_times(&row->cells[CELLS_CPU], profile, cpu_ns(first), cpu_ns(second));
-	fill_in_times(&row->cells[CELLS_WAIT], profile, metric_amount(METRIC_WAIT, first),
-		      metric_amount(METRIC_WAIT, second));
-	fill_in_calls(&row->cells[CELLS_CALLS], &pair->of_result[0], &pair->of_result[1]);
+	row->extra_cells = cells;
+	vec_for_each(metric, &catalog->metrics) {
+		if (metric_is_major(metric))
+			fill_in_metric(cells + first_cell_of(catalog, metric), metric, first,
+				       second);
+	}
+	fill_in_calls(cells, &pair->of_result[0], &pair->of_result[1]);
 	row->cells[CELL_NOISE] = text_value(!differ_beyond_noise(first, second) ? "yes"
 					    : pair->is_in_doubt			? NULL
 										: "no");
@@ -169,7 +185,7 @@ static void add_calls(struct report *report, size_t result, struct matching *mat
 
 static bool has_figures(const struct report *report, const struct row *row)
 {
-	return spent_ns(&row->costs.self) ||
+	return major_weight(&row->costs.self) ||
 	       (report->query.with_called && calls_at(row->view, &row->point));
 }
 
@@ -202,8 +218,8 @@ static void add_row(const struct grouping *grouping, struct matching *matching, 
 	amounts_add(&matching->pairs.items[row.id].of_result[result].amounts, &row.costs.self);
 }
 
-// A row is described by the later result that has it.
-static void match_rows(struct report *report, struct rows *matched)
+// A row is described by the later result that has it. Returns the rows' extra cells.
+static struct value *match_rows(struct report *report, struct rows *matched)
 {
 	const struct grouping *grouping = &report->query.grouping;
 	const struct profile *profiles[] = {report->inputs[0].profile, report->inputs[1].profile};
@@ -217,8 +233,12 @@ static void match_rows(struct report *report, struct rows *matched)
 	}
 	for (size_t result = 0; result < MOST_COMPARED; result++)
 		add_calls(report, result, &matching);
+	const struct catalog *catalog = report->catalog;
+	size_t width = first_cell_of(catalog, catalog->metrics.items + catalog->metrics.count);
+	struct value *cells = xcalloc(matched->list.count * width, sizeof(*cells));
 	vec_for_each(row, &matched->list)
-		fill_in(row, &matching.pairs.items[row->id]);
+		fill_in(catalog, row, &matching.pairs.items[row->id], cells + row->id * width);
+	return cells;
 }
 
 static void write_legend(const struct report *report)
@@ -229,14 +249,16 @@ static void write_legend(const struct report *report)
 		buffer_printf(&line, "Result %zu: ", i + 1);
 		buffer_append_safe(&line, report->inputs[i].path);
 		buffer_printf(&line, ", ");
-		buffer_append_safe(&line, report->table.style->event ?: "CPU time");
+		buffer_append_safe(&line, leads_with_cpu_time(report->catalog)
+						  ? "CPU time"
+						  : report->catalog->lead->brief);
 		buffer_printf(&line, " ");
-		append_for_people(&line, measure_value(report->inputs[i].profile,
-						       cpu_ns(&report->answers[i].total)));
+		append_for_people(
+			&line, lead_value(report->catalog, lead_weight(&report->answers[i].total)));
 		write_wrapped(report->out, buffer_text(&line), 0, width);
 	}
 	write_wrapped(report->out,
-		      report->table.style->event
+		      report->catalog->lead->unit != UNIT_NANOSECONDS
 			      ? "The difference is 1 minus 2: above zero, result 2 has fewer."
 			      : "The difference is 1 minus 2: above zero, result 2 is faster.",
 		      0, width);
@@ -255,7 +277,7 @@ static void hide_unused_old_names(struct table *table, const struct rows *rows)
 static struct error *write_comparison(struct report *report)
 {
 	scoped(rows) struct rows rows = {0};
-	match_rows(report, &rows);
+	scoped_free struct value *cells = match_rows(report, &rows);
 	hide_unused_old_names(&report->table, &rows);
 	if (table_is_text(&report->table))
 		write_legend(report);

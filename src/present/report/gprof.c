@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "present/format/fit.h"
 #include "present/report/columns.h"
-#include "present/report/measure.h"
+#include "present/report/report.h"
 #include "query/groups.h"
 
 enum { CELL_ENTRY, CELL_RELATION, CELL_NAME, CELL_CHILDREN };
@@ -43,17 +43,18 @@ static struct error *prepare(struct report *report)
 	query->shape = TREE_WHOLE;
 	struct grouping of_context = grouping_part(&query->grouping, false);
 	add_key_columns(table, &of_context);
+	const struct metric *lead = report->catalog->metrics.items;
 	const struct column columns[] = {
 		{"Index", FROM_CELL, CELL_ENTRY, IS_KEY},
 		{"Relation", FROM_CELL, CELL_RELATION, IS_KEY},
 		{"Name", FROM_CELL, CELL_NAME, IS_KEY},
-		{"% CPU Time:Total", FROM_TOTAL, 0, IN_BOTH | IS_SHARE},
-		{"CPU Time:Self", FROM_SELF, 0, IN_BOTH},
-		{"CPU Time:Children", FROM_CELL, CELL_CHILDREN, IN_BOTH},
+		{"% @:Total", FROM_TOTAL, 0, IN_BOTH | IS_SHARE, .metric = lead},
+		{"@:Self", FROM_SELF, 0, IN_BOTH, .metric = lead},
+		{"@:Children", FROM_CELL, CELL_CHILDREN, IN_BOTH, .metric = lead},
 	};
 	for (size_t i = 0; i < COUNT_OF(columns); i++)
 		table_add_column(table, columns[i]);
-	add_call_columns(table, &query->grouping, true);
+	add_function_columns(table, &query->grouping, true);
 	add_detail_columns(table, &query->grouping, query->modes,
 			   grouping_attributes(&query->grouping, false));
 	if (table_is_text(table) && table->style->column_count)
@@ -65,8 +66,8 @@ static struct error *prepare(struct report *report)
 static void set_costs(struct row *row, struct costs costs)
 {
 	row->costs = costs;
-	row->cells[CELL_CHILDREN] =
-		measure_value(row->view->profile, cpu_ns(&costs.total) - cpu_ns(&costs.self));
+	row->cells[CELL_CHILDREN] = lead_value(
+		row->view->catalog, lead_weight(&costs.total) - lead_weight(&costs.self));
 }
 
 static void find_entries(struct graph *graph)
@@ -137,12 +138,13 @@ static void write_text_line(const struct graph *graph, const struct row *row, ui
 {
 	char index[32], share[32], self[32], children[32];
 	snprintf(index, sizeof(index), "[%u]", named + 1);
-	uint64_t whole_ns = cpu_ns(&graph->report->table.whole);
-	spell_number(share, percent_of(cpu_ns(&row->costs.total), whole_ns), 2);
-	double unit = row->view->profile->measure ? 1 : NS_PER_SECOND;
-	spell_number(self, (double)cpu_ns(&row->costs.self) / unit, 3);
-	spell_number(children,
-		     (double)(cpu_ns(&row->costs.total) - cpu_ns(&row->costs.self)) / unit, 3);
+	uint64_t whole = lead_weight(&graph->report->table.whole);
+	spell_number(share, percent_of(lead_weight(&row->costs.total), whole), 2);
+	double unit = row->view->catalog->lead->unit == UNIT_NANOSECONDS ? NS_PER_SECOND : 1;
+	spell_number(self, (double)lead_weight(&row->costs.self) / unit, 3);
+	spell_number(
+		children,
+		(double)(lead_weight(&row->costs.total) - lead_weight(&row->costs.self)) / unit, 3);
 	bool own = relation == ITSELF;
 	write_words(graph,
 		    (const char *[]){own ? index : "", own ? share : "", self, children,
@@ -170,7 +172,7 @@ static int compare_calls(const void *left, const void *right, void *end)
 	const struct call *a = left, *b = right;
 	size_t own = *(const size_t *)end;
 	return COMPARE(a->ends[own], b->ends[own])
-		       ?: COMPARE(cpu_ns(&b->costs.total), cpu_ns(&a->costs.total))
+		       ?: COMPARE(lead_weight(&b->costs.total), lead_weight(&a->costs.total))
 		       ?: COMPARE(a->ends[!own], b->ends[!own]);
 }
 

@@ -11,15 +11,12 @@ static struct error *prepare(struct report *report)
 	add_key_columns(&report->table, &query->grouping);
 	add_self_columns(&report->table, false);
 	add_rank_columns(&report->table, &query->grouping);
-	add_total_column(&report->table, 0);
-	table_add_column(&report->table,
-			 (struct column){"Wait Time:Total", FROM_TOTAL, METRIC_WAIT, NEEDS_WAITS});
-	add_call_columns(&report->table, &query->grouping, false);
+	add_total_columns(&report->table, 0, true);
+	add_function_columns(&report->table, &query->grouping, false);
 	add_detail_columns(&report->table, &query->grouping, query->modes, 0);
 	TRY(table_choose_columns(&report->table));
-	if (grouping_has(&query->grouping, DIMENSION_OBJECT))
-		report->table.heat = held_up_ns;
-	query->with_waits = query->with_called = true;
+	report->table.heat = catalog_ranking(report->catalog, &query->grouping);
+	query->with_companions = query->with_called = true;
 	query->shape = table_uses(&report->table, FROM_TOTAL) ? TREE_COMPACT : TREE_LEAVES;
 	return NULL;
 }

@@ -18,7 +18,7 @@ void listing_prepare(struct report *report, enum dimension_id position)
 	grouping_add(&query->grouping, &dimensions[position]);
 	query->modes.loops = LOOPS_HIDDEN;
 	query->shape = TREE_COMPACT;
-	query->with_waits = report->table.hides_zeros = true;
+	query->with_companions = report->table.hides_zeros = true;
 }
 
 struct error *listing_finish_columns(struct report *report)
@@ -27,11 +27,9 @@ struct error *listing_finish_columns(struct report *report)
 						    ATTRIBUTE_SOURCE_FILE};
 	struct table *table = &report->table;
 	add_self_columns(table, false);
-	table_add_column(table, (struct column){"CPU Time:Total", FROM_TOTAL, 0, IN_BOTH});
-	table_add_column(table, (struct column){"Wait Time:Total", FROM_TOTAL, METRIC_WAIT,
-						IN_BOTH | NEEDS_WAITS});
+	add_total_columns(table, IN_BOTH, false);
 	for (size_t i = 0; i < COUNT_OF(details); i++)
-		table_add_column(table, (struct column){attributes[details[i]].header,
+		table_add_column(table, (struct column){attribute_header(details[i], NULL),
 							FROM_ATTRIBUTE, details[i], IN_DATA});
 	return table_choose_columns(table);
 }

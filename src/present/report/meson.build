@@ -7,7 +7,7 @@ host_sources += files(
   'gprof.c',
   'hotspots.c',
   'listing.c',
-  'measure.c',
+  'lead.c',
   'missing_symbols.c',
   'moves.c',
   'ranks.c',

@@ -48,11 +48,11 @@ static struct gap *find_gaps(const struct report_options *options, const struct 
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
 		struct site site = site_of_frame(profile, frame);
 		const struct function *function = site_function(profile, site);
-		uint64_t ns = site.line ? 0 : answer->frame_ns.items[frame];
+		uint64_t ns = site.line ? 0 : answer->weight_of_frame.items[frame];
 		gaps[function->module].unlined_ns += ns;
 		gaps[function->module].unnamed_ns += function->type == FUNCTION_NAMED ? 0 : ns;
 	}
-	uint64_t one_percent_ns = cpu_ns(&answer->total) / 100;
+	uint64_t one_percent_ns = lead_weight(&answer->total) / 100;
 	uint64_t line_share = shows_lines(options) ? LEAST_SHARE : LEAST_SHARE_OF_UNUSED_LINES;
 	for (size_t i = 0; i < profile->modules.count; i++) {
 		struct gap *gap = &gaps[i];
@@ -135,7 +135,8 @@ void advise_on_symbols(const struct report_options *options, const struct report
 	bool lacks_names = false;
 	for (size_t i = 0; i < input->profile->modules.count && gaps[i].ns; i++) {
 		buffer_printf(&line, "%s%s (%.0f%% of the time: ", i ? ", " : "",
-			      gaps[i].module->name, percent_of(gaps[i].ns, cpu_ns(&answer->total)));
+			      gaps[i].module->name,
+			      percent_of(gaps[i].ns, lead_weight(&answer->total)));
 		cures |= 1U << append_cause(&line, gaps[i].module);
 		buffer_printf(&line, ")");
 		lacks_names |= gaps[i].unnamed_ns > 0;

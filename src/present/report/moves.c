@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "query/names.h"
 
 #include <ctype.h>
 #include <xxhash.h>
@@ -52,7 +53,7 @@ static uint64_t hash_with(const char *text, uint64_t number)
 
 static uint64_t label_key(const struct dimension *dimension, const char *label)
 {
-	return hash_with(label, (uint64_t)(dimension - dimensions));
+	return hash_with(label, (uint64_t)(dimension->id));
 }
 
 static void survey_versions(struct survey *survey, const struct profile *other)
@@ -165,7 +166,6 @@ static bool place(const struct survey *survey, const struct dimension *dimension
 {
 	const struct profile *profile = survey->profile;
 	struct site site = point->site;
-	const struct sync_object *object = &profile->sync_objects.items[point->origin.object];
 	bool may_move = false;
 	if (dimension_is_code(dimension) && site_is_placeholder(profile, site))
 		return false;
@@ -173,7 +173,7 @@ static bool place(const struct survey *survey, const struct dimension *dimension
 	buffer_printf(&family, "%s %s ", dimension->name,
 		      dimension_is_code(dimension) ? module_of_unnamed(survey, site) : "");
 	spot->shape = hash_with(label, 0);
-	switch (dimension - dimensions) {
+	switch (dimension->id) {
 	case DIMENSION_FUNCTION:
 		spot->position = strip_positions(label, &family);
 		may_move = place_function(survey, site, spot);
@@ -195,13 +195,14 @@ static bool place(const struct survey *survey, const struct dimension *dimension
 			   place_frame(survey,
 				       profile->span_names.items[point->origin.region].frame, spot);
 		break;
-	case DIMENSION_OBJECT:
-		spot->position = *object->name ? 0 : strip_positions(label, &family);
-		may_move = spot->position &&
-			   (!object->frame || place_frame(survey, object->frame, spot));
-		break;
 	default:
-		break;
+		if (!dimension->label)
+			break;
+		const struct label_value *value = &profile->label_values.items[value_of_label(
+			profile, dimension->label, point->origin.labels)];
+		spot->position = *value->name ? 0 : strip_positions(label, &family);
+		may_move = spot->position &&
+			   (!value->frame || place_frame(survey, value->frame, spot));
 	}
 	spot->family = intern_bytes(&survey->moves->keys, family.data, family.size);
 	return may_move;
@@ -227,7 +228,7 @@ static void add_spots(struct survey *survey, const struct grouping *grouping, co
 // Whether it would show as a gain or a loss, were it left alone in its row.
 static bool is_hot(const struct spot *spot)
 {
-	return spot->amounts.of[QUANTITY_WAIT_NS] ||
+	return spot->amounts.of[QUANTITY_MAJOR] ||
 	       differ_beyond_noise(&spot->amounts, &(struct amounts){0});
 }
 
@@ -271,8 +272,8 @@ static double worth_of_pair(const struct spot *a, const struct spot *b)
 {
 	if (a->shape != b->shape && !may_be_same(a, b))
 		return 0;
-	double shared = (double)MIN(spent_ns(&a->amounts), spent_ns(&b->amounts));
-	double most = (double)MAX(spent_ns(&a->amounts), spent_ns(&b->amounts));
+	double shared = (double)MIN(major_weight(&a->amounts), major_weight(&b->amounts));
+	double most = (double)MAX(major_weight(&a->amounts), major_weight(&b->amounts));
 	double weight = is_hot(a) || is_hot(b) ? 1 : 1e-3;
 	return weight * (1 + (a->shape == b->shape) * 0.25 + 0.25 * shared / (most + 1));
 }

@@ -6,14 +6,27 @@
 #include "base/text.h"
 #include "present/format/fit.h"
 #include "present/report/advice.h"
+#include "present/report/analysis.h"
 #include "query/groups.h"
 
 #include <errno.h>
 
-const struct report_type *const report_types[] = {
-	&summary_report, &hotspots_report, &top_down_report, &callstacks_report, &gprof_report,
-	&tasks_report,	 &frames_report,   &regions_report,  &hw_events_report,	 NULL,
-};
+const struct report_type *report_type_at(size_t index)
+{
+	static const struct report_type *const of_any_stream[] = {
+		&summary_report, &hotspots_report, &top_down_report, &callstacks_report,
+		&gprof_report};
+	if (index < COUNT_OF(of_any_stream))
+		return of_any_stream[index];
+	index -= COUNT_OF(of_any_stream);
+	for_each_presentation(analysis) {
+		for (size_t i = 0; analysis->reports && analysis->reports[i]; i++) {
+			if (!index--)
+				return analysis->reports[i];
+		}
+	}
+	return NULL;
+}
 
 static const struct lack lacking_reports[] = {
 	{"exec-query", "query language", "use '-report hotspots' with -group-by and -column"},
@@ -26,15 +39,14 @@ static const struct lack lacking_reports[] = {
 
 struct error *report_type_find(const char *name, const struct report_type **type)
 {
-	const char *names[COUNT_OF(report_types)];
-	size_t count = 0;
-	for (; (*type = report_types[count]); count++) {
-		names[count] = (*type)->name;
-		if (names_equal(name, names[count]))
+	scoped_vec VEC(const char *) names = {0};
+	while ((*type = report_type_at(names.count))) {
+		if (names_equal(name, (*type)->name))
 			return NULL;
+		vec_push(&names, (*type)->name);
 	}
 	TRY(refuse_lacking("report", name, lacking_reports, COUNT_OF(lacking_reports)));
-	return error_unknown_name("report", name, names, count);
+	return error_unknown_name("report", name, names.items, names.count);
 }
 
 void report_deinit(struct report *report)
@@ -50,10 +62,6 @@ static struct error *choose_variant(const struct report_options *options,
 	bool compares = options->input_count > 1;
 	const char *name = options->type->name;
 	*type = options->type;
-	if (options->input_count > MOST_COMPARED)
-		return error_with_hint(
-			error_usage("cannot compare %zu results", options->input_count),
-			"give -r twice, and compare two at a time");
 	if (compares && options->function)
 		return error_with_hint(error_usage("-source-object shows one result"),
 				       "compare the function's lines with '-group-by source-line "
@@ -73,16 +81,15 @@ static struct error *choose_variant(const struct report_options *options,
 	return NULL;
 }
 
-struct error *report_prepare(struct report *report, const struct report_options *options)
+struct error *report_prepare(struct report *report, const struct report_options *options,
+			     const struct report_input *inputs)
 {
-	return report_prepare_for(report, options, NULL);
-}
-
-struct error *report_prepare_for(struct report *report, const struct report_options *options,
-				 const struct report_input *inputs)
-{
-	*report = (struct report){options, .query = options->query, .table = {&options->style},
-				  .inputs = inputs};
+	*report = (struct report){options, .query = options->query, .catalog = options->catalogs,
+				  .table = {&options->style, options->catalogs}, .inputs = inputs};
+	for (size_t i = 0; inputs && i < options->input_count; i++)
+		report->table.unmet |=
+			(profile_info(inputs[i].profile, INFO_COUNTS_CALLS) ? 0 : NEEDS_COUNTS) |
+			(inputs[i].profile->ranks.count ? 0 : NEEDS_RANKS);
 	TRY(choose_variant(options, &report->type));
 	bool fits_screen = options->is_on_terminal && table_is_text(&report->table);
 	report->limit = options->limit ?: (fits_screen ? report->type->terminal_limit : SIZE_MAX);
@@ -98,20 +105,17 @@ struct error *report_flush(FILE *out)
 	return NULL;
 }
 
-struct error *report_write(struct report *report, const struct report_input *inputs, FILE *out)
+struct error *report_write(struct report *report, FILE *out)
 {
 	const struct report_options *options = report->options;
-	report->inputs = inputs;
 	report->out = out;
 	for (size_t i = 0; i < options->input_count; i++)
-		TRY(table_fit_result(&report->table, inputs[i].profile));
-	for (size_t i = 0; i < options->input_count; i++)
-		TRY(query_run(inputs[i].profile, &report->query, &report->answers[i]));
+		TRY(query_run(&options->catalogs[i], &report->query, &report->answers[i]));
 	TRY(report->type->write(report));
 	// Warnings come last, where they stay in view.
 	TRY(report_flush(out));
 	for (size_t i = 0; i < options->input_count; i++)
-		TRY(advise(options, &inputs[i], &report->answers[i]));
+		TRY(advise(options, &report->inputs[i], &report->answers[i]));
 	return NULL;
 }
 
@@ -147,7 +151,7 @@ void rows_of_places(struct answer *answer, bool callers, struct rows *rows)
 		struct row row = row_of_node(answer, place->node);
 		row.id = (uint32_t)(place - places.list.items);
 		row.costs = place->costs;
-		if (callers || has_time(&row.costs.self))
+		if (callers || has_weight(&row.costs.self))
 			vec_push(&rows->list, row);
 	}
 }

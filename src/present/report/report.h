@@ -7,8 +7,6 @@
 
 enum { MOST_COMPARED = 2 };
 
-#define CPU_TIME_MEASURE "cpu-time"
-
 struct report_input {
 	const struct profile *profile;
 	const char *path; // of the result, as the user would type it
@@ -17,7 +15,8 @@ struct report_input {
 
 struct report_options {
 	const struct report_type *type;
-	struct query query; // its grouping, filters and modes
+	const struct catalog *catalogs; // one for each input
+	struct query query;		// its grouping, filters and modes
 	struct table_style style;
 	size_t input_count;
 	size_t limit;	      // 0 for none
@@ -35,6 +34,7 @@ struct report_options {
 struct report {
 	const struct report_options *options;
 	const struct report_type *type; // which may be a variant of that of the options
+	const struct catalog *catalog;	// of the first input
 	struct query query;
 	struct table table;
 	size_t limit; // SIZE_MAX for none
@@ -68,8 +68,7 @@ struct report_type {
 	// Whether the viewer offers it for this result; NULL for the views that it always has.
 	bool (*is_offered)(const struct report_type *type, const struct profile *profile);
 	enum report_shape shape;
-	enum span_type spans;
-	bool is_of_spans;	// of that type: it shows no code
+	const struct span_layout *spans; // if it is a report of spans, which shows no code
 	bool is_of_time;	// it adds up CPU time even in a result that is about events
 	bool has_every_event;	// as columns: it takes no -event, and can show samples
 	bool has_fixed_columns; // it takes no -column, sort keys or -show-as
@@ -79,24 +78,22 @@ struct report_type {
 };
 
 extern const struct report_type summary_report, hotspots_report, top_down_report, callstacks_report,
-	gprof_report, tasks_report, frames_report, regions_report, hw_events_report;
+	gprof_report;
 // The variants of hotspots.
 extern const struct report_type comparison_report, source_report, assembly_report;
-// Those that users name, up to a NULL.
-extern const struct report_type *const report_types[];
+// Those that users name, the analyses' too; NULL past the last.
+const struct report_type *report_type_at(size_t index);
 
 // Refuses a report that is unknown, or that Kelvin lacks.
 struct error *report_type_find(const char *name, const struct report_type **type);
 
-// Checks the options without a result, and lays out the columns. The options must outlast the
-// report, which needs deinit even after an error.
-struct error *report_prepare(struct report *report, const struct report_options *options);
-// The same, for these results: some columns are theirs.
-struct error *report_prepare_for(struct report *report, const struct report_options *options,
-				 const struct report_input *inputs);
+// Checks the options and lays out the columns; without results, if `inputs` is NULL. The options
+// must outlast the report, which needs deinit even after an error.
+struct error *report_prepare(struct report *report, const struct report_options *options,
+			     const struct report_input *inputs);
 void report_deinit(struct report *report);
 // Also tells the listener what the reader should know.
-struct error *report_write(struct report *report, const struct report_input *inputs, FILE *out);
+struct error *report_write(struct report *report, FILE *out);
 
 // Fails if anything that was written to the stream did not arrive.
 struct error *report_flush(FILE *out);

@@ -1,9 +1,7 @@
 #include "present/report/request.h"
 
 #include "base/cleanup.h"
-#include "present/report/measure.h"
-
-#include <assert.h>
+#include "present/report/lead.h"
 
 static void forget_resolution(struct report_request *request)
 {
@@ -12,6 +10,9 @@ static void forget_resolution(struct report_request *request)
 	*query = (struct query){.modes = query->modes};
 	vec_deinit(&request->sort_keys);
 	free(take_pointer(&request->function));
+	for (size_t i = 0; i < MOST_COMPARED; i++)
+		catalog_deinit(&request->catalogs[i]);
+	profile_deinit(&request->blank);
 }
 
 void report_request_deinit(struct report_request *request)
@@ -50,11 +51,11 @@ static struct error *resolve_keys(struct report_request *request)
 	struct query *query = &request->options.query;
 	vec_for_each(key, &request->keys) {
 		const struct dimension *dimension;
-		TRY(dimension_find(*key, &dimension));
+		TRY(catalog_find_key(request->catalogs, *key, &dimension));
 		grouping_add(&query->grouping, dimension);
 	}
 	vec_for_each(filter, &request->filters)
-		TRY(filters_add(&query->filters, *filter));
+		TRY(filters_add(&query->filters, request->catalogs, *filter));
 	return request->time_filter ? filters_set_time(&query->filters, request->time_filter)
 				    : NULL;
 }
@@ -79,7 +80,7 @@ static struct error *resolve_source_object(struct report_request *request)
 {
 	const char *typed = request->source_object;
 	scoped(filters) struct filters parsed = {0};
-	scoped_error struct error *err = filters_add(&parsed, typed);
+	scoped_error struct error *err = filters_add(&parsed, request->catalogs, typed);
 	if (err || !parsed.list.count || parsed.list.items->excludes ||
 	    parsed.list.items->dimension != &dimensions[DIMENSION_FUNCTION])
 		return error_with_hint(error_usage("-source-object cannot show '%s'", typed),
@@ -88,16 +89,42 @@ static struct error *resolve_source_object(struct report_request *request)
 	return NULL;
 }
 
-struct error *report_request_resolve(struct report_request *request, struct report_input *inputs)
+static struct error *resolve_catalogs(struct report_request *request,
+				      const struct report_input *inputs)
 {
-	assert(request->options.input_count <= MOST_COMPARED);
+	struct report_options options = request->options;
+	size_t count = inputs ? options.input_count : 1;
+	struct report_input blank = {&request->blank};
+	if (!inputs) {
+		profile_of_all_analyses(&request->blank);
+		options.event = NULL;
+		options.listener = NULL;
+	}
+	// Source is of the result's purpose, even where the report is of time.
+	options.function = request->source_object;
+	for (size_t i = 0; i < count; i++) {
+		const struct report_input *input = inputs ? &inputs[i] : &blank;
+		const struct stream *lead;
+		TRY(choose_lead(&options, input, &lead));
+		catalog_init(&request->catalogs[i], input->profile, lead);
+		// A second result is measured as the first was.
+		options.event = lead_name(input->profile, lead);
+	}
+	request->options.catalogs = request->catalogs;
+	return NULL;
+}
+
+struct error *report_request_resolve(struct report_request *request,
+				     const struct report_input *inputs)
+{
 	forget_resolution(request);
-	TRY(resolve_keys(request));
+	if (request->options.input_count > MOST_COMPARED)
+		return error_with_hint(
+			error_usage("cannot compare %zu results", request->options.input_count),
+			"give -r twice, and compare two at a time");
 	if (!report_request_asks_for_columns(request))
 		resolve_columns(request);
-	if (request->source_object)
-		TRY(resolve_source_object(request));
-	for (size_t i = 0; inputs && i < request->options.input_count; i++)
-		TRY(measure_input(&request->options, &inputs[i], &request->measured[i]));
-	return NULL;
+	TRY(resolve_catalogs(request, inputs));
+	TRY(resolve_keys(request));
+	return request->source_object ? resolve_source_object(request) : NULL;
 }

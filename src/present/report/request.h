@@ -11,8 +11,8 @@ enum { WIDTH_WITHOUT_TERMINAL = 160 };
 
 // Zero is empty. The texts must outlast it.
 struct report_request {
-	// Resolving sets the grouping, filters, function, columns and sort keys; the caller, the
-	// rest.
+	// Resolving sets the catalogs, grouping, filters, function, columns and sort keys; the
+	// caller, the rest.
 	struct report_options options;
 	struct words keys, filters, columns;
 	struct words ascending, descending; // columns to sort by
@@ -22,14 +22,16 @@ struct report_request {
 	// What the resolved options and inputs point to.
 	VEC(struct sort_key) sort_keys;
 	char *function;
-	struct profile measured[MOST_COMPARED]; // borrowed from the inputs, for an event
+	struct catalog catalogs[MOST_COMPARED];
+	struct profile blank; // in place of the results
 };
 
 void report_request_deinit(struct report_request *request);
 
-// Completes the options for these results, and has each input stand for what is to be added up.
-// With NULL, it only goes as far as it can without them, and may then be called again.
-struct error *report_request_resolve(struct report_request *request, struct report_input *inputs);
+// Completes the options for these results. With NULL, it takes one that lacks nothing, to find
+// mistakes early, and may then be called again.
+struct error *report_request_resolve(struct report_request *request,
+				     const struct report_input *inputs);
 
 // Whether a column to show or sort by is '?'. Those are then left out of the options.
 bool report_request_asks_for_columns(const struct report_request *request);

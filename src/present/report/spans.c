@@ -1,4 +1,3 @@
-// The reports of tasks, frames and OpenMP regions: how many there were, and how long they took.
 #include "present/report/spans.h"
 
 #include "base/cleanup.h"
@@ -6,73 +5,9 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "present/report/columns.h"
+#include "present/report/summary.h"
 
-enum { USUAL_SLOW_FPS = 40, USUAL_FAST_FPS = 100 };
-
-// Frames and regions share the last cells.
-enum {
-	CELL_COUNT,
-	CELL_TIME,
-	CELL_MEAN,
-	CELL_MEDIAN,
-	CELL_P99,
-	CELL_LONGEST,
-	CELL_SLOW,
-	CELL_GOOD,
-	CELL_FAST,
-	CELL_RATE,
-	CELL_IMBALANCE = CELL_SLOW,
-	CELL_GAIN,
-};
-
-#define CELL(header, cell)                                                                         \
-	{                                                                                          \
-		header, FROM_CELL, cell, IN_BOTH                                                   \
-	}
-#define SUM(header, cell)                                                                          \
-	{                                                                                          \
-		header, FROM_CELL, cell, IN_BOTH | ADDS_UP                                         \
-	}
-#define METRIC(header, id, flags)                                                                  \
-	{                                                                                          \
-		header, FROM_SELF, id, flags, header ":Self"                                       \
-	}
-#define CPU_TIME METRIC("CPU Time", METRIC_CPU, IN_BOTH)
-#define WAIT_TIME METRIC("Wait Time", METRIC_WAIT, IN_BOTH | NEEDS_WAITS)
-#define LENGTHS                                                                                    \
-	CELL("Mean Time", CELL_MEAN), CELL("P50 Time", CELL_MEDIAN), CELL("P99 Time", CELL_P99),   \
-		CELL("Max Time", CELL_LONGEST)
-
-#define ANNOUNCED_WITH(call)                                                                       \
-	"a program that Kelvin starts announces them with " call                                   \
-	", unless the collection has -knob enable-user-tasks=false"
-
-enum { MOST_COLUMNS = 13 };
-
-// clang-format off
-static const struct layout {
-	const char *plural, *source;
-	enum dimension_id key;
-	struct column columns[MOST_COLUMNS + 1]; // up to one without a header
-} layouts[] = {
-	[SPAN_TASK] = {"tasks", ANNOUNCED_WITH("__itt_task_begin"),
-		DIMENSION_TASK, {
-		SUM("Task Count", CELL_COUNT), SUM("Task Time", CELL_TIME), CPU_TIME, LENGTHS,
-		WAIT_TIME}},
-	[SPAN_FRAME] = {"frames", ANNOUNCED_WITH("__itt_frame_begin_v3"),
-		DIMENSION_FRAME_DOMAIN, {
-		SUM("Frame Count", CELL_COUNT), SUM("Slow Frames", CELL_SLOW),
-		SUM("Good Frames", CELL_GOOD), SUM("Fast Frames", CELL_FAST),
-		SUM("Frame Time", CELL_TIME), CPU_TIME, CELL("Frame Rate", CELL_RATE), LENGTHS,
-		WAIT_TIME}},
-	[SPAN_REGION] = {"OpenMP regions",
-		"'-collect threading' records them in a program that it starts", DIMENSION_REGION, {
-		SUM("Region Count", CELL_COUNT), SUM("Elapsed Time", CELL_TIME),
-		SUM("Imbalance", CELL_IMBALANCE), SUM("Potential Gain", CELL_GAIN), CPU_TIME,
-		METRIC("CPU Time:Spin Time", METRIC_SPIN, IN_DATA),
-		METRIC("CPU Time:Overhead Time", METRIC_OVERHEAD, IN_DATA), WAIT_TIME}},
-};
-// clang-format on
+enum { USUAL_SLOW_FPS = 40, USUAL_FAST_FPS = 100, TOP_SPANS = 5 };
 
 static double threshold(double given, const struct profile *profile, const char *key, double usual)
 {
@@ -82,7 +17,8 @@ static double threshold(double given, const struct profile *profile, const char 
 	return parse_number(profile_info(profile, key) ?: "", &stored) ? stored : usual;
 }
 
-struct frame_thresholds thresholds_of(const struct report *report)
+// The options', or else the result's, or else the usual ones.
+static struct frame_thresholds thresholds_of(const struct report *report)
 {
 	struct frame_thresholds given = report->options->thresholds;
 	const struct profile *profile = report->inputs->profile;
@@ -93,17 +29,31 @@ struct frame_thresholds thresholds_of(const struct report *report)
 					 given.slow || !given.fast ? MAX(slow, fast) : fast};
 }
 
-void spans_lay_out(enum span_type type, struct query *query, struct table *table)
+// Groups the query by the spans' names, and adds the columns.
+static void lay_out(const struct span_layout *layout, struct query *query, struct table *table)
 {
 	struct grouping grouping = {0};
-	grouping_add(&grouping, &dimensions[layouts[type].key]);
+	grouping_add(&grouping, &dimensions[layout->key]);
 	for (size_t i = 0; i < query->grouping.count; i++)
 		grouping_add(&grouping, query->grouping.by[i]);
 	query->grouping = grouping;
-	query->with_waits = true;
+	query->with_companions = true;
 	add_key_columns(table, &grouping);
-	for (const struct column *column = layouts[type].columns; column->header; column++)
-		table_add_column(table, *column);
+	const struct catalog *catalog = table->catalog;
+	struct column own = {"@", FROM_SELF, 0, IN_BOTH, "@:Self"};
+	for (const struct column *column = layout->columns; column->header; column++) {
+		own.flags = column->flags;
+		own.metric = *column->header == '@' ? catalog->metrics.items
+						    : catalog_metric(catalog, column->header);
+		if (column->source != FROM_SELF || own.metric)
+			table_add_column(table, column->source == FROM_SELF ? own : *column);
+	}
+	own.flags = IN_BOTH;
+	for (own.metric = catalog->metrics.items + 1; own.metric <= &vec_last(&catalog->metrics);
+	     own.metric++) {
+		if (metric_is_major(own.metric))
+			table_add_column(table, own);
+	}
 	add_detail_columns(table, &grouping, query->modes, 0);
 }
 
@@ -121,14 +71,14 @@ static struct row row_of_sum(struct view *view, const struct span_sum *sum, enum
 				    length_value((double)sum->p99_ns),
 				    length_value((double)sum->longest_ns)}};
 	if (type == SPAN_REGION && !sum->lacks_imbalance) {
-		row.cells[CELL_IMBALANCE] = ns_value((double)sum->imbalance_ns);
-		row.cells[CELL_GAIN] = ns_value((double)sum->gain_ns);
+		row.cells[SPANS_IMBALANCE] = ns_value((double)sum->imbalance_ns);
+		row.cells[SPANS_GAIN] = ns_value((double)sum->gain_ns);
 	} else if (type == SPAN_FRAME) {
-		row.cells[CELL_SLOW] = count_value(sum->slow);
-		row.cells[CELL_GOOD] = count_value(sum->count - sum->slow - sum->fast);
-		row.cells[CELL_FAST] = count_value(sum->fast);
+		row.cells[SPANS_SLOW] = count_value(sum->slow);
+		row.cells[SPANS_GOOD] = count_value(sum->count - sum->slow - sum->fast);
+		row.cells[SPANS_FAST] = count_value(sum->fast);
 		if (sum->total_ns)
-			row.cells[CELL_RATE] = ratio_value(count * NS_PER_SECOND / total_ns);
+			row.cells[SPANS_RATE] = ratio_value(count * NS_PER_SECOND / total_ns);
 	}
 	return row;
 }
@@ -136,69 +86,79 @@ static struct row row_of_sum(struct view *view, const struct span_sum *sum, enum
 static int compare_times(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	return value_compare(b->cells[CELL_TIME], a->cells[CELL_TIME]) ?: COMPARE(a->id, b->id);
+	return value_compare(b->cells[SPANS_TIME], a->cells[SPANS_TIME]) ?: COMPARE(a->id, b->id);
 }
 
-void spans_find_rows(const struct report *report, enum span_type type, const struct query *query,
-		     struct answer *answer, struct span_sums *sums, struct rows *rows)
+// The longest first.
+static void find_rows(const struct report *report, enum span_type type, const struct query *query,
+		      struct answer *answer, struct rows *rows)
 {
-	sum_spans(query, answer, type, thresholds_of(report), sums);
-	for (uint32_t i = 0; i < sums->list.count; i++) {
-		vec_push(&rows->list, row_of_sum(&answer->view, &sums->list.items[i], type));
+	scoped_vec struct span_sums sums = {0};
+	sum_spans(query, answer, type, thresholds_of(report), &sums);
+	for (uint32_t i = 0; i < sums.list.count; i++) {
+		vec_push(&rows->list, row_of_sum(&answer->view, &sums.list.items[i], type));
 		vec_last(&rows->list).id = i;
 	}
 	vec_sort(&rows->list, compare_times);
 }
 
-static struct error *prepare(struct report *report)
+struct error *prepare_spans(struct report *report)
 {
-	enum span_type type = report->type->spans;
+	const struct span_layout *layout = report->type->spans;
 	const struct grouping *grouping = &report->query.grouping;
 	for (size_t i = 0; i < grouping->count; i++) {
-		if (!dimension_fits_spans(grouping->by[i], type))
-			return error_with_hint(
-				error_usage("%s cannot be counted by %s", layouts[type].plural,
-					    grouping->by[i]->name),
-				"use '-report hotspots -group-by %s,%s'",
-				dimensions[layouts[type].key].name, grouping->by[i]->name);
+		if (!dimension_fits_spans(grouping->by[i], layout->type))
+			return error_with_hint(error_usage("%s cannot be counted by %s",
+							   layout->plural, grouping->by[i]->name),
+					       "use '-report hotspots -group-by %s,%s'",
+					       dimensions[layout->key].name, grouping->by[i]->name);
 	}
-	spans_lay_out(type, &report->query, &report->table);
+	lay_out(layout, &report->query, &report->table);
 	return table_choose_columns(&report->table);
 }
 
-static struct error *write_spans(struct report *report)
+struct error *write_spans(struct report *report)
 {
-	enum span_type type = report->type->spans;
-	scoped_vec struct span_sums sums = {0};
+	const struct span_layout *layout = report->type->spans;
 	scoped(rows) struct rows rows = {0};
-	spans_find_rows(report, type, &report->query, &report->answers[0], &sums, &rows);
+	find_rows(report, layout->type, &report->query, &report->answers[0], &rows);
 	if (report->table.style->sort_key_count)
 		table_sort(&report->table, rows.list.items, rows.list.count, FROM_SELF);
 	report_write_sorted_rows(report, &rows);
 	if (!rows.list.count && !filters_are_set(&report->query.filters))
 		tell(report->options->listener, MESSAGE_WARNING, "%s has no %s: %s",
-		     report->inputs->path, layouts[type].plural, layouts[type].source);
+		     report->inputs->path, layout->plural, layout->source);
 	return NULL;
 }
 
-static bool has_spans(const struct report_type *type, const struct profile *profile)
+bool has_spans(const struct profile *profile, enum span_type type)
 {
 	for (size_t i = 1; i < profile->span_names.count; i++) {
-		if (profile->span_names.items[i].type == type->spans)
+		if (profile->span_names.items[i].type == type)
 			return true;
 	}
 	return false;
 }
 
-#define OF_SPANS(type)                                                                             \
-	40, prepare, write_spans, .is_offered = has_spans, .spans = (type), .is_of_spans = true,   \
-				  .is_of_time = true
+bool offers_spans(const struct report_type *type, const struct profile *profile)
+{
+	return has_spans(profile, type->spans->type);
+}
 
-const struct report_type tasks_report = {
-	"tasks", "The count and lengths of each kind of ITT task or event", OF_SPANS(SPAN_TASK)};
-const struct report_type frames_report = {"frames",
-					  "The slow, good and fast ITT frames of each domain",
-					  OF_SPANS(SPAN_FRAME), .judges_frames = true};
-const struct report_type regions_report = {
-	"regions", "The time, imbalance and potential gain of each OpenMP region",
-	OF_SPANS(SPAN_REGION)};
+struct error *add_top_spans(struct report *report, const struct span_layout *layout)
+{
+	if (!has_spans(report->inputs->profile, layout->type))
+		return NULL;
+	struct query query = query_beside(&report->query);
+	scoped(table) struct table table = table_beside(&report->table);
+	lay_out(layout, &query, &table);
+	scoped(answer) struct answer answer = {0};
+	TRY(query_run(report->catalog, &query, &answer));
+	scoped(rows) struct rows rows = {0};
+	find_rows(report, layout->type, &query, &answer, &rows);
+	rows.list.count = MIN(rows.list.count, report->options->limit ?: TOP_SPANS);
+	if (!rows.list.count)
+		return NULL;
+	add_heading(report, layout->heading);
+	return add_table(report, &table, &rows);
+}

@@ -1,13 +1,11 @@
 // The whole run on one screen: its times, its hotspots, how far to trust them, and where it ran.
 #include "present/report/summary.h"
-#include "analysis/events/present/next_analysis.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "present/report/advice.h"
 #include "present/report/columns.h"
-#include "present/report/measure.h"
 #include "present/report/ranks.h"
 
 enum { CELL_LEVEL, CELL_NAME, CELL_VALUE };
@@ -37,25 +35,6 @@ static struct error *prepare(struct report *report)
 	return table_choose_columns(table);
 }
 
-static struct error *add_cpu_time(struct report *report)
-{
-	const struct profile *profile = report->inputs->profile;
-	bool is_filtered = filters_are_set(&report->query.filters);
-	double cpu_time_ns = (double)cpu_ns(&report->answers[0].total);
-	uint64_t active_ns = profile->elapsed_ns - paused_ns(profile);
-	add_item_as(report, 1, "CPU Time", ns_value(cpu_time_ns),
-		    is_filtered ? view_printf(&report->answers[0].view, "%.3fs (filtered)",
-					      cpu_time_ns / NS_PER_SECOND)
-				: NULL);
-	add_efforts(report);
-	if (active_ns && !is_filtered && !profile_info(profile, INFO_RUNS))
-		add_item_as(report, 1, "Average CPU Utilization",
-			    (struct value){VALUE_IS_RATIO, .real = cpu_time_ns / (double)active_ns},
-			    view_printf(&report->answers[0].view, "%.2f CPUs",
-					cpu_time_ns / (double)active_ns));
-	return add_wait_totals(report);
-}
-
 static struct error *add_times(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
@@ -63,10 +42,7 @@ static struct error *add_times(struct report *report)
 	vec_for_each(thread, &profile->threads)
 		threads += !thread->continues;
 	add_item(report, 0, "Elapsed Time", ns_value((double)profile->elapsed_ns));
-	if (profile->measure || profile_info(profile, INFO_NO_CPU_TIME))
-		add_item(report, 1, "CPU Time", (struct value){0});
-	else
-		TRY(add_cpu_time(report));
+	TRY(add_sections(report, SUMMARY_TIMES));
 	if (profile_info(profile, INFO_RUNS))
 		add_item_as(report, 1, "Runs", count_value(info_number(profile, INFO_RUNS)),
 			    view_printf(&report->answers[0].view,
@@ -87,16 +63,16 @@ static struct error *add_hotspots(struct report *report)
 		return NULL;
 	add_heading(report, "Top Hotspots");
 	if (table_is_text(&report->table)) {
-		scoped(table) struct table table = {report->table.style};
+		scoped(table) struct table table = table_beside(&report->table);
 		add_key_columns(&table, &report->query.grouping);
 		add_self_columns(&table, false);
-		add_call_columns(&table, &report->query.grouping, false);
+		add_function_columns(&table, &report->query.grouping, false);
 		add_detail_columns(&table, &report->query.grouping, report->query.modes, 0);
 		return add_table(report, &table, &rows);
 	}
 	vec_for_each(row, &rows.list)
 		add_item(report, 1, grouping_label(&report->query.grouping, row->view, &row->point),
-			 measure_value(report->inputs->profile, cpu_ns(&row->costs.self)));
+			 lead_value(report->catalog, lead_weight(&row->costs.self)));
 	return NULL;
 }
 
@@ -118,15 +94,15 @@ static struct error *add_marks(struct report *report)
 		marks.items[mark].label = interval->label;
 		marks.items[mark].elapsed_ns += interval->end_ns - interval->begin_ns;
 	}
-	if (!marks.count || report->inputs->profile->measure)
+	if (!marks.count || !leads_with_cpu_time(report->catalog))
 		return NULL;
 	scoped(breakdown) struct breakdown by_mark = {0};
-	TRY(break_down(report, DIMENSION_MARK, &by_mark));
+	TRY(break_down(report, &dimensions[DIMENSION_MARK], &by_mark));
 	vec_for_each(row, &by_mark.rows.list) {
-		const char *label = attribute_label(ATTRIBUTE_MARK, row->view, &row->point);
+		const char *label = attribute_text(ATTRIBUTE_MARK, NULL, row->view, &row->point);
 		uint32_t mark = map_get(&by_label, (uintptr_t)label);
 		if (mark != MAP_NONE)
-			marks.items[mark].cpu_ns = cpu_ns(&row->costs.self);
+			marks.items[mark].cpu_ns = lead_weight(&row->costs.self);
 	}
 	add_heading(report, "Marks");
 	size_t room = listed(report, marks.count, MARKS_IN_TEXT), count = 0;
@@ -146,17 +122,18 @@ static struct error *add_processes(struct report *report)
 	if (table_is_text(&report->table) && report->inputs->profile->processes.count < 2)
 		return NULL;
 	scoped(breakdown) struct breakdown by_process = {0};
-	TRY(break_down(report, DIMENSION_PID, &by_process));
+	TRY(break_down(report, &dimensions[DIMENSION_PID], &by_process));
 	size_t count = by_process.rows.list.count, room = listed(report, count, PROCESSES_IN_TEXT);
 	if (count)
 		add_heading(report, "Processes");
 	for (size_t i = 0; i < room; i++) {
 		const struct row *row = &by_process.rows.list.items[i];
-		add_item(report, 1,
-			 view_printf(row->view, "%s (PID %s)",
-				     attribute_label(ATTRIBUTE_PROCESS, row->view, &row->point),
-				     attribute_label(ATTRIBUTE_PID, row->view, &row->point)),
-			 measure_value(report->inputs->profile, cpu_ns(&row->costs.self)));
+		add_item(
+			report, 1,
+			view_printf(row->view, "%s (PID %s)",
+				    attribute_text(ATTRIBUTE_PROCESS, NULL, row->view, &row->point),
+				    attribute_text(ATTRIBUTE_PID, NULL, row->view, &row->point)),
+			lead_value(report->catalog, lead_weight(&row->costs.self)));
 	}
 	add_unlisted(report, count - room, "process");
 	return NULL;
@@ -166,15 +143,15 @@ static void add_stack_quality(struct report *report, const struct amounts *of_ki
 {
 	uint64_t samples = 0, complete = 0;
 	for (enum sample_kind kind = 0; sample_is_counted(kind); kind++) {
-		samples += of_kind[kind].of[QUANTITY_RECORDS];
-		complete += sample_is_complete(kind) ? of_kind[kind].of[QUANTITY_RECORDS] : 0;
+		samples += of_kind[kind].of[QUANTITY_SAMPLES];
+		complete += sample_is_complete(kind) ? of_kind[kind].of[QUANTITY_SAMPLES] : 0;
 	}
 	add_item(report, 1, "Sample Count", count_value(samples));
 	add_item(report, 1, "Complete Stacks (%)", percent_value(complete, samples));
-	add_mishap(report, "Stitched Stacks", of_kind[SAMPLE_STITCHED].of[QUANTITY_RECORDS]);
+	add_mishap(report, "Stitched Stacks", of_kind[SAMPLE_STITCHED].of[QUANTITY_SAMPLES]);
 	add_mishap(report, "Truncated Stacks", samples - complete);
 	for (size_t kind = 0; kind < SAMPLE_KINDS; kind++) {
-		uint64_t count = of_kind[kind].of[QUANTITY_RECORDS];
+		uint64_t count = of_kind[kind].of[QUANTITY_SAMPLES];
 		if (cut_reasons[kind] && count)
 			add_item(report, 2, cut_reasons[kind], count_value(count));
 	}
@@ -186,7 +163,7 @@ static void add_unsampled_time(struct report *report, uint64_t ns)
 	struct answer *answer = &report->answers[0];
 	add_item_as(report, 1, "Not Sampled Time", ns_value((double)ns),
 		    view_printf(&answer->view, "%.3fs (%.1f%%)", (double)ns / NS_PER_SECOND,
-				percent_of(ns, cpu_ns(&answer->total))));
+				percent_of(ns, lead_weight(&answer->total))));
 	static const enum reserved_stack parts[] = {STACK_KERNEL_NOT_SAMPLED,
 						    STACK_SHORT_NOT_SAMPLED, STACK_LOST_NOT_SAMPLED,
 						    STACK_UNTIMED_NOT_SAMPLED};
@@ -195,38 +172,23 @@ static void add_unsampled_time(struct report *report, uint64_t ns)
 		// A result has that for each placeholder that it does not define.
 		if (frame == profile->stacks.items[STACK_UNKNOWN].frame)
 			continue;
-		uint64_t part_ns = answer->frame_ns.items[frame];
+		uint64_t part_ns = answer->weight_of_frame.items[frame];
 		if (part_ns >= (table_is_text(&report->table) ? NS_PER_MS / 2 : 1))
 			add_item(report, 2, site_name(&answer->view, site_of_frame(profile, frame)),
 				 ns_value((double)part_ns));
 	}
 }
 
-static void add_call_coverage(struct report *report)
-{
-	const struct view *view = &report->answers[0].view;
-	uint64_t called = 0, not_counted = 0;
-	vec_for_each(calls, &view->calls) {
-		not_counted += calls->why_not != NULL;
-		called += !calls->why_not && calls->count;
-	}
-	if (!view->calls.count)
-		return;
-	add_item(report, 1, "Functions Called", count_value(called));
-	add_item(report, 1, "Functions Not Counted", count_value(not_counted));
-}
-
 static void add_limits(struct report *report, const char *name, const char *key)
 {
-	if (profile_info(report->inputs->profile, key))
+	if (key && profile_info(report->inputs->profile, key))
 		add_info(report, name, key);
 }
-
 static struct error *add_quality(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
 	scoped(breakdown) struct breakdown by_kind = {0};
-	TRY(break_down(report, DIMENSION_KIND, &by_kind));
+	TRY(break_down(report, &dimensions[DIMENSION_KIND], &by_kind));
 	struct amounts of_kind[SAMPLE_KINDS] = {0};
 	vec_for_each(row, &by_kind.rows.list)
 		of_kind[row->point.origin.kind] = row->costs.self;
@@ -235,26 +197,18 @@ static struct error *add_quality(struct report *report)
 	if (profile_info(profile, INFO_PARTIAL))
 		add_info(report, "Partial Result", INFO_PARTIAL);
 	add_stack_quality(report, of_kind);
-	if (!profile->measure)
-		add_unsampled_time(report, cpu_ns(&of_kind[SAMPLE_NOT_SAMPLED]));
+	if (leads_with_cpu_time(report->catalog))
+		add_unsampled_time(report, lead_weight(&of_kind[SAMPLE_NOT_SAMPLED]));
 	add_item(report, 1, "Lost Samples", count_value(info_number(profile, INFO_LOST_SAMPLES)));
 	add_mishap(report, "Lost Records", info_number(profile, INFO_LOST_RECORDS));
 	add_mishap(report, "Times Throttled", info_number(profile, INFO_THROTTLES));
 	add_mishap(report, "Damaged Bytes", info_number(profile, INFO_DAMAGED_BYTES));
-	add_mishap(report, "Dropped Annotations", info_number(profile, INFO_DROPPED_ANNOTATIONS));
-	add_mishap(report, "Unbalanced Pauses and Resumes",
-		   info_number(profile, INFO_UNBALANCED_PAUSES));
-	add_mishap(report, "Ends Without a Begin", info_number(profile, INFO_UNMATCHED_ENDS));
-	add_mishap(report, "Begins Without an End", info_number(profile, INFO_UNFINISHED_SPANS));
-	if (profile_info(profile, INFO_UNMEASURED_WAKINGS))
-		add_item(report, 1, "Waits With an Estimated End",
-			 count_value(info_number(profile, INFO_UNMEASURED_WAKINGS)));
-	add_call_coverage(report);
+	TRY(add_sections(report, SUMMARY_MISHAPS));
+	TRY(add_sections(report, SUMMARY_COVERAGE));
 	add_info(report, "Collector Limits", INFO_COLLECTOR_LIMITS);
 	add_limits(report, "Runtime Limits", INFO_RUNTIME_LIMITS);
-	add_limits(report, "Call Count Limits", INFO_CALL_COUNT_LIMITS);
-	add_limits(report, "Wait Limits", INFO_WAIT_LIMITS);
-	add_limits(report, "Event Limits", INFO_EVENT_LIMITS);
+	for_each_presentation(analysis)
+		add_limits(report, analysis->limits_name, analysis->limits_key);
 	return NULL;
 }
 
@@ -309,14 +263,11 @@ static struct error *write_summary(struct report *report)
 {
 	table_begin(&report->table, report->out, report->answers[0].total);
 	TRY(add_times(report));
-	bool is_of_time = !report->inputs->profile->measure;
-	TRY(is_of_time ? add_findings(report) : NULL);
-	TRY(add_events(report));
+	TRY(add_sections(report, SUMMARY_FINDINGS));
 	TRY(add_ranks(report));
 	TRY(profile_is_snapshot(report->inputs->profile) ? NULL : add_hotspots(report));
-	TRY(is_of_time ? add_waits(report) : NULL);
-	TRY(add_spans(report));
-	add_utilization(report);
+	for (enum summary_place place = SUMMARY_TOP_LISTS; place <= SUMMARY_HISTOGRAMS; place++)
+		TRY(add_sections(report, place));
 	TRY(add_marks(report));
 	TRY(add_processes(report));
 	TRY(add_quality(report));

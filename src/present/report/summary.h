@@ -2,8 +2,7 @@
 // text some sections are tables instead.
 #pragma once
 
-#include "analysis/events/present/event_sums.h"
-#include "present/report/report.h"
+#include "present/report/analysis.h"
 
 void add_heading(struct report *report, const char *name);
 void add_item(struct report *report, unsigned level, const char *name, struct value value);
@@ -21,33 +20,15 @@ struct error *add_table(struct report *report, struct table *table, const struct
 size_t listed(const struct report *report, size_t count, size_t most_in_text);
 void add_unlisted(struct report *report, size_t count, const char *key);
 
-// The filtered time again, with a row for each value of one dimension, the hottest first.
+// The filtered samples again, with a row for each value of one dimension, the hottest first.
 struct breakdown {
 	struct answer answer;
 	struct rows rows;
 };
 
-struct error *break_down(const struct report *report, enum dimension_id by,
+struct error *break_down(const struct report *report, const struct dimension *by,
 			 struct breakdown *breakdown);
 void breakdown_deinit(struct breakdown *breakdown);
 
-// Sections in files of their own. Each adds nothing if the result has nothing for it.
-void add_efforts(struct report *report);
-struct error *add_wait_totals(struct report *report);
-struct error *add_findings(struct report *report);
-struct error *add_events(struct report *report);
-void add_event_metrics(struct report *report, struct event_sums *sums);
-struct error *add_waits(struct report *report);
-struct error *add_spans(struct report *report);
-void add_utilization(struct report *report);
-
-// The elapsed time, within the time filter and outside pauses, by how many threads ran or were
-// ready.
-struct concurrency_sums {
-	VEC(uint64_t) ns; // the last also holds all higher numbers
-	uint64_t total_ns;
-	double thread_ns;
-};
-
-// Leaves them empty under filters on anything but time, of which they know nothing.
-void sum_concurrency(const struct report *report, struct concurrency_sums *sums);
+// Adds what all analyses have for this place.
+struct error *add_sections(struct report *report, enum summary_place place);

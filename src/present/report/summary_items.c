@@ -63,22 +63,28 @@ void add_info(struct report *report, const char *name, const char *key)
 	add_item(report, 1, name, text_value(profile_info(report->inputs->profile, key)));
 }
 
+struct error *add_sections(struct report *report, enum summary_place place)
+{
+	for_each_presentation(analysis)
+		TRY(analysis->summary[place] ? analysis->summary[place](report) : NULL);
+	return NULL;
+}
+
 void breakdown_deinit(struct breakdown *breakdown)
 {
 	answer_deinit(&breakdown->answer);
 	rows_deinit(&breakdown->rows);
 }
 
-struct error *break_down(const struct report *report, enum dimension_id by,
+struct error *break_down(const struct report *report, const struct dimension *by,
 			 struct breakdown *breakdown)
 {
-	struct query query = {.filters = report->query.filters,
-			      .modes = report->query.modes,
-			      .with_waits = by == DIMENSION_OBJECT};
-	grouping_add(&query.grouping, &dimensions[by]);
-	TRY(query_run(report->inputs->profile, &query, &breakdown->answer));
+	struct query query = query_beside(&report->query);
+	query.with_companions = by->label;
+	grouping_add(&query.grouping, by);
+	TRY(query_run(report->catalog, &query, &breakdown->answer));
 	rows_of_places(&breakdown->answer, false, &breakdown->rows);
-	table_sort(&(struct table){.heat = query.with_waits ? held_up_ns : cpu_ns},
+	table_sort(&(struct table){.heat = catalog_ranking(report->catalog, &query.grouping)},
 		   breakdown->rows.list.items, breakdown->rows.list.count, FROM_SELF);
 	return NULL;
 }
@@ -100,7 +106,8 @@ static void add_row_as_items(struct report *report, const struct table *table,
 			     const struct row *row)
 {
 	const struct column *key = table->columns.items, *lead = key + 1;
-	while (table_cell(table, lead, row).type != VALUE_IS_NS)
+	while (lead < &vec_last(&table->columns) &&
+	       table_cell(table, lead, row).type != VALUE_IS_NS)
 		lead++;
 	add_item(report, 1, dimension_label(key->dimension, row->view, &row->point),
 		 table_cell(table, lead, row));
@@ -115,7 +122,6 @@ static void add_row_as_items(struct report *report, const struct table *table,
 struct error *add_table(struct report *report, struct table *table, const struct rows *rows)
 {
 	TRY(table_choose_columns(table));
-	TRY(table_fit_result(table, report->inputs->profile));
 	if (!table_is_text(table)) {
 		vec_for_each(row, &rows->list)
 			add_row_as_items(report, table, row);

@@ -4,9 +4,6 @@
 #include "base/lack.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "present/report/advice.h"
-#include "store/result/events.h"
-
 #define NO_EVENTS                                                                                  \
 	"such column in this report", "'-report hw-events' has those of a result with events"
 
@@ -31,36 +28,36 @@ void table_deinit(struct table *table)
 	buffer_deinit(&table->pending);
 }
 
-static const char *rename_for_event(struct table *table, const char *name, const char *prefix)
+static const char *spell_name(struct table *table, const char *pattern, const char *metric)
 {
-	const char *time = name ? strstr(name, "CPU Time") : NULL;
-	if (!time)
-		return name;
-	scoped_free char *renamed = xasprintf("%.*s%s%s%s", (int)(time - name), name, prefix,
-					      table->style->event, time + strlen("CPU Time"));
-	return intern_string(&table->names, renamed);
+	const char *mark = metric ? strchr(pattern, '@') : NULL;
+	scoped_free char *name =
+		mark ? xasprintf("%.*s%s%s", (int)(mark - pattern), pattern, metric, mark + 1)
+		     : NULL;
+	return intern_string(&table->names, name ?: pattern);
 }
 
 void table_add_column(struct table *table, struct column column)
 {
 	enum units units = table->style->units;
-	bool is_metric = column.source == FROM_SELF || column.source == FROM_TOTAL;
-	if (is_metric && units == UNITS_PERCENT)
+	const struct metric *metric = column.metric;
+	if ((column.source == FROM_SELF || column.source == FROM_TOTAL) && units == UNITS_PERCENT)
 		column.flags |= IS_SHARE;
 	else if (units == UNITS_VALUES && !(column.flags & IS_EXTRA))
 		column.flags &= ~IS_SHARE;
-	if (table->style->event) {
-		if (column.source == FROM_CALLS || (is_metric && column.index != METRIC_CPU))
-			return;
-		column.name =
-			rename_for_event(table, column.name ?: column.header, EVENT_COUNT_PREFIX);
-		column.header = rename_for_event(table, column.header,
-						 table_is_text(table) ? "" : EVENT_COUNT_PREFIX);
-	}
 	if (column.flags & IS_EXTRA && (!table_is_text(table) || units == UNITS_PERCENT))
 		return;
-	column.name = intern_string(&table->names, column.name ?: column.header);
-	column.header = intern_string(&table->names, column.header);
+	if (column.flags & table->unmet)
+		column.cure = column.flags & NEEDS_RANKS ? "'mpirun kelvin -r DIR -- PROGRAM'"
+							 : "'-knob enable-call-counts=true'";
+	else if (metric && metric->cure)
+		column.cure = metric->cure;
+	bool is_brief = metric && metric->role == METRIC_IS_SUM && table_is_text(table);
+	column.name = spell_name(table, column.name ?: column.header, metric ? metric->name : NULL);
+	column.header = spell_name(table, column.header,
+				   is_brief ? metric->brief
+				   : metric ? metric->name
+					    : NULL);
 	vec_push(&table->columns, column);
 }
 
@@ -70,7 +67,7 @@ static char column_fold(char letter)
 	return letter == ' ' ? '-' : name_fold(letter);
 }
 
-static bool name_contains(const char *name, const char *part)
+bool column_name_contains(const char *name, const char *part)
 {
 	for (; *name; name++) {
 		size_t same = 0;
@@ -80,11 +77,6 @@ static bool name_contains(const char *name, const char *part)
 			return true;
 	}
 	return false;
-}
-
-bool column_is_of_event(const char *typed)
-{
-	return name_contains(typed, "Hardware Event");
 }
 
 static struct error *refuse_column(const struct table *table, const char *typed)
@@ -105,8 +97,8 @@ static bool column_matches(const struct column *column, const char *typed)
 {
 	const char *colon = strrchr(typed, ':');
 	bool means_over = names_equal(colon ? colon + 1 : typed, "Over");
-	return name_contains(column->name, typed) &&
-	       !(means_over && name_contains(column->name, "Overhead"));
+	return column_name_contains(column->name, typed) &&
+	       !(means_over && column_name_contains(column->name, "Overhead"));
 }
 
 static struct error *show_matching(struct table *table, const char *typed)
@@ -121,7 +113,7 @@ static struct error *show_matching(struct table *table, const char *typed)
 
 static bool is_whole_name(const char *name, const char *typed)
 {
-	return strlen(name) == strlen(typed) && name_contains(name, typed);
+	return strlen(name) == strlen(typed) && column_name_contains(name, typed);
 }
 
 // A whole name or header is preferred to the first that contains the text.
@@ -143,6 +135,18 @@ static struct error *add_sort_column(struct table *table, const char *typed)
 	return NULL;
 }
 
+static struct error *check_collected(const struct table *table, const char *typed)
+{
+	const char *cure = NULL;
+	vec_for_each(column, &table->columns) {
+		if (column_matches(column, typed) && !(cure = column->cure))
+			return NULL;
+	}
+	return cure ? error_with_hint(error_usage("this result has no column '%s'", typed),
+				      "collect with %s", cure)
+		    : NULL;
+}
+
 struct error *table_choose_columns(struct table *table)
 {
 	const struct table_style *style = table->style;
@@ -154,54 +158,10 @@ struct error *table_choose_columns(struct table *table)
 		TRY(show_matching(table, style->columns[i]));
 	for (size_t i = 0; i < style->sort_key_count; i++)
 		TRY(add_sort_column(table, style->sort_keys[i].column));
-	return NULL;
-}
-
-static struct error *refuse_uncollected(const char *typed, unsigned need)
-{
-	return error_with_hint(
-		error_usage("this result has no column '%s'", typed), "collect with %s",
-		need & NEEDS_RANKS ? "'mpirun kelvin -r DIR -- PROGRAM'"
-		: need & NEEDS_SWITCHES
-			? "'-collect hotspots': an import does not say how many threads ran"
-		: need & NEEDS_WAITS ? "'-collect threading'"
-				     : "'-knob enable-call-counts=true'");
-}
-
-static struct error *check_collected(const struct table *table, const char *typed, unsigned unmet)
-{
-	unsigned need = 0;
-	vec_for_each(column, &table->columns) {
-		if (!column_matches(column, typed))
-			continue;
-		if (!(column->flags & unmet))
-			return NULL;
-		need = column->flags;
-	}
-	return need ? refuse_uncollected(typed, need) : NULL;
-}
-
-unsigned unmet_needs(const struct profile *profile)
-{
-	return (profile_info(profile, INFO_RECORDS_WAITS) ? 0 : NEEDS_WAITS) |
-	       (profile_info(profile, INFO_COUNTS_CALLS) ? 0 : NEEDS_COUNTS) |
-	       (profile->ranks.count ? 0 : NEEDS_RANKS) |
-	       (was_imported(profile) ? NEEDS_SWITCHES : 0);
-}
-
-struct error *table_fit_result(struct table *table, const struct profile *profile)
-{
-	const struct table_style *style = table->style;
-	unsigned unmet = unmet_needs(profile);
-	for (size_t i = 0; i < style->column_count; i++)
-		TRY(check_collected(table, style->columns[i], unmet));
-	for (size_t i = 0; i < style->sort_key_count; i++)
-		TRY(check_collected(table, style->sort_keys[i].column, unmet));
-	vec_for_each(column, &table->columns) {
-		column->is_shown |= column->flags & IN_TEXT_WITH_WAITS && !(unmet & NEEDS_WAITS) &&
-				    table_is_text(table) && !style->column_count;
-		column->is_shown &= !(column->flags & unmet);
-	}
+	for (size_t i = 0; i < typed_column_count(style); i++)
+		TRY(check_collected(table, typed_column(style, i)));
+	vec_for_each(column, &table->columns)
+		column->is_shown &= !column->cure;
 	return NULL;
 }
 
@@ -223,17 +183,6 @@ static const struct amounts *amounts_of(const struct row *row, enum column_sourc
 	return source == FROM_TOTAL ? &row->costs.total : &row->costs.self;
 }
 
-// Six decimals of a second could not tell most of them apart.
-static struct value time_per_call(const struct table *table, const struct row *row)
-{
-	const struct calls *calls = calls_at(row->view, &row->point);
-	if (!calls || calls->why_not || !calls->count || calls->shows_inlined_copies ||
-	    !cpu_ns(&row->costs.self))
-		return (struct value){0};
-	double ns = (double)cpu_ns(&row->costs.self) / (double)calls->count;
-	return table_is_text(table) ? length_value(ns) : ratio_value(ns);
-}
-
 static struct value cell_in_own_unit(const struct table *table, const struct column *column,
 				     const struct row *row)
 {
@@ -244,18 +193,17 @@ static struct value cell_in_own_unit(const struct table *table, const struct col
 	if (column->source == FROM_ATTRIBUTE) {
 		if (row->blank & ATTRIBUTE_BIT(column->index))
 			return (struct value){0};
-		return attributes[column->index].of(row->view, &row->point);
+		return attribute_value(column->index, column->label, row->view, &row->point);
 	}
-	if (column->source == FROM_CALLS)
-		return time_per_call(table, row);
-	const struct metric *metric = &metrics[column->index];
-	uint64_t amount = metric_amount(column->index, amounts_of(row, column->source));
-	if (column->flags & IS_SHARE)
-		return percent_value(
-			amount,
-			metric_amount(metric->is_part ? METRIC_CPU : column->index, &table->whole));
-	return metric->is_count || table->style->event ? count_value(amount)
-						       : ns_value((double)amount);
+	if (column->source == FROM_FUNCTION)
+		return column->of(table, row);
+	const struct metric *metric = column->metric;
+	uint64_t amount = terms_amount(metric->terms, amounts_of(row, column->source));
+	if (!(column->flags & IS_SHARE))
+		return value_in(metric_unit(metric), amount);
+	return percent_value(
+		amount, terms_amount(metric->role >= METRIC_IS_PART ? LEAD_TERMS : metric->terms,
+				     &table->whole));
 }
 
 static double number_of(struct value value)
@@ -296,9 +244,9 @@ int table_compare(const struct table *table, const struct row *a, const struct r
 		if (order)
 			return table->style->sort_keys[i].descending ? -order : order;
 	}
-	uint64_t (*heat_of)(const struct amounts *) = table->heat ?: cpu_ns;
-	return COMPARE(heat_of(amounts_of(b, heat)), heat_of(amounts_of(a, heat)))
-		       ?: COMPARE(spent_ns(&b->costs.total), spent_ns(&a->costs.total))
+	struct terms terms = table->heat.added ? table->heat : LEAD_TERMS;
+	return COMPARE(terms_amount(terms, amounts_of(b, heat)), terms_amount(terms, amounts_of(a, heat)))
+?: COMPARE(major_weight(&b->costs.total), major_weight(&a->costs.total))
 		       ?: COMPARE(a->id, b->id);
 }
 

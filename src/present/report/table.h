@@ -1,8 +1,7 @@
 // The columns of a report, and its rows on their way out as text, CSV or JSON.
 #pragma once
 
-#include "query/dimension.h"
-#include "query/metric.h"
+#include "query/catalog.h"
 
 #include <stdio.h>
 
@@ -28,14 +27,13 @@ struct rows {
 
 void rows_deinit(struct rows *rows);
 
-// What a column's `index` is an index of.
 enum column_source {
-	FROM_ATTRIBUTE, // attributes[]
-	FROM_SELF,	// metrics[]
-	FROM_TOTAL,	// metrics[]
-	FROM_CELL,	// the row's cells
-	FROM_EXTRA,	// the row's extra cells
-	FROM_CALLS,	// nothing: it is the row's own CPU time for each of its calls
+	FROM_ATTRIBUTE, // `index` is its id
+	FROM_SELF,	// of the metric
+	FROM_TOTAL,
+	FROM_CELL,  // `index` is that of one of the row's cells
+	FROM_EXTRA, // or of its extra cells
+	FROM_FUNCTION,
 };
 
 enum column_flag {
@@ -49,25 +47,25 @@ enum column_flag {
 	IS_TREE = 1 << 5,  // indented by the row's depth
 	IS_CODE = 1 << 6, // a line of a program, which text cuts at its end and does not abbreviate
 	// Dropped for a result that lacks these.
-	NEEDS_WAITS = 1 << 7,
-	NEEDS_COUNTS = 1 << 8,
-	IN_TEXT_WITH_WAITS = 1 << 9,
-	NEEDS_RANKS = 1 << 10,
-	NEEDS_SWITCHES = 1 << 11,
+	NEEDS_COUNTS = 1 << 7,
+	NEEDS_RANKS = 1 << 8,
 	// For -show-as percent, in columns that are no metric's.
-	ADDS_UP = 1 << 12,	 // so a cell is a share of the column's sum
-	IS_DIFFERENCE = 1 << 13, // of the two columns before it, and a share of the first's sum
+	ADDS_UP = 1 << 9,	 // so a cell is a share of the column's sum
+	IS_DIFFERENCE = 1 << 10, // of the two columns before it, and a share of the first's sum
 };
 
-// The NEEDS_ flags that the result does not meet.
-unsigned unmet_needs(const struct profile *profile);
+struct table;
 
 struct column {
-	const char *header;
+	const char *header; // with a metric, a '@' here or in the name stands for the metric's
 	enum column_source source;
 	unsigned index, flags;
 	const char *name;		   // in full, for -column; NULL if that is the header
 	const struct dimension *dimension; // that it groups by, or NULL
+	const struct label *label;	   // of an attribute that is a label's
+	const struct metric *metric;
+	struct value (*of)(const struct table *table, const struct row *row); // the function
+	const char *cure; // how to collect it, if a result lacks it; otherwise NULL
 	bool is_shown;
 	double sum; // see table_sum_columns
 };
@@ -76,8 +74,6 @@ struct sort_key {
 	const char *column;
 	bool descending;
 };
-
-struct table;
 
 struct table_format {
 	void (*begin)(struct table *table);
@@ -100,17 +96,30 @@ struct table_style {
 	const struct sort_key *sort_keys;
 	size_t sort_key_count;
 	enum units units;
-	const char *event; // whose counts stand in for CPU time; or NULL
 };
 
-// Set `style`, add the columns, choose among them, and then write from begin to end.
+// Those of -column, and then those of the sort keys.
+static inline size_t typed_column_count(const struct table_style *style)
+{
+	return style->column_count + style->sort_key_count;
+}
+
+static inline const char *typed_column(const struct table_style *style, size_t i)
+{
+	return i < style->column_count ? style->columns[i]
+				       : style->sort_keys[i - style->column_count].column;
+}
+
+// Set the first three, add the columns, choose among them, and then write from begin to end.
 struct table {
 	const struct table_style *style;
+	const struct catalog *catalog;
+	unsigned unmet; // the NEEDS_ flags that a result does not meet
 	VEC(struct column) columns;
 	VEC(uint32_t) sort_columns; // one for each sort key
 	struct intern_pool names;
-	bool hides_zeros;				 // in text, where most rows have no time
-	uint64_t (*heat)(const struct amounts *amounts); // what ranks rows; NULL for CPU time
+	bool hides_zeros;  // in text, where most rows have no time
+	struct terms heat; // what ranks rows; zero for the lead's weight
 
 	FILE *out;
 	struct amounts whole; // what shares are of
@@ -120,22 +129,25 @@ struct table {
 
 void table_deinit(struct table *table);
 
+// An empty one for the same results.
+static inline struct table table_beside(const struct table *table)
+{
+	return (struct table){table->style, table->catalog, table->unmet};
+}
+
 static inline bool table_is_text(const struct table *table)
 {
 	return table->style->format == &text_format;
 }
 
-// Whether a column that was typed can only be known once the result is.
-bool column_is_of_event(const char *typed);
+// As -column compares names.
+bool column_name_contains(const char *name, const char *part);
 
-// The table keeps its own copy of the header and the name. With an event, CPU Time is renamed, and
-// the other metrics are left out.
+// The table keeps its own copy of the header and the name.
 void table_add_column(struct table *table, struct column column);
-// Applies -column and the sort keys, and refuses those that match nothing.
+// Applies -column and the sort keys, and refuses those that match nothing, or only what a result
+// lacks.
 struct error *table_choose_columns(struct table *table);
-// Drops the columns for which the result has no data, and refuses those of them that were asked
-// for.
-struct error *table_fit_result(struct table *table, const struct profile *profile);
 // Whether a column of this source is shown or sorted by.
 bool table_uses(const struct table *table, enum column_source source);
 

@@ -12,19 +12,20 @@ static struct error *prepare(struct report *report)
 	query->shape = table_is_text(table) ? TREE_COMPACT : TREE_WHOLE;
 
 	struct grouping of_context = grouping_part(&query->grouping, false);
-	query->with_waits = table->hides_zeros = true;
-	table->heat = spent_ns;
+	query->with_companions = table->hides_zeros = true;
+	table->heat = MAJOR_TERMS;
 	add_key_columns(table, &of_context);
 	table_add_column(table, (struct column){"Function Stack", FROM_CELL, 0, IS_KEY | IS_TREE});
-	for (enum metric_id id = 0; id < METRICS; id++) {
-		scoped_free char *name = xasprintf("%s:Total", metrics[id].name);
-		unsigned flags = metric_flags(id) | (metrics[id].is_count ? 0 : IS_SHARE);
-		if (id != METRIC_CPU && id != METRIC_WAIT && id != METRIC_BLAME)
+	vec_for_each(metric, &report->catalog->metrics) {
+		unsigned flags =
+			metric_formats(metric) | (metric->role == METRIC_IS_COUNT ? 0 : IS_SHARE);
+		if (metric->role != METRIC_IS_SUM || metric->stream->flags & STREAM_LACKS_STACKS)
 			flags &= ~IN_TEXT;
-		table_add_column(table, (struct column){name, FROM_TOTAL, id, flags});
+		table_add_column(
+			table, (struct column){"@:Total", FROM_TOTAL, 0, flags, .metric = metric});
 	}
 	add_self_columns(table, true);
-	add_call_columns(table, &query->grouping, true);
+	add_function_columns(table, &query->grouping, true);
 	add_detail_columns(table, &query->grouping, query->modes,
 			   grouping_attributes(&query->grouping, false) &
 				   ATTRIBUTE_BIT(ATTRIBUTE_FUNCTION));
@@ -45,13 +46,18 @@ static struct row tree_row(struct report *report, uint32_t node, uint32_t depth)
 	return row;
 }
 
-// Text has no column for it, unless one was asked for.
-static bool is_only_preempted(const struct report *report, const struct node *node)
+// Text has no column for a stream without stacks, unless one was asked for.
+static bool has_nothing_to_show(const struct report *report, const struct node *node)
 {
 	const struct amounts *total = &node->costs.total;
-	const struct table_style *style = report->table.style;
-	return table_is_text(&report->table) && !style->column_count && !style->sort_key_count &&
-	       total->of[QUANTITY_PREEMPTED_NS] && !spent_ns(total) && node->parent != NO_INDEX;
+	if (!table_is_text(&report->table) || typed_column_count(report->table.style) ||
+	    major_weight(total) || node->parent == NO_INDEX)
+		return false;
+	vec_for_each(summed, &report->catalog->summed) {
+		if (total->of[summed->sum] && summed->stream->flags & STREAM_LACKS_STACKS)
+			return true;
+	}
+	return false;
 }
 
 // The first `limit` of all rows in the order of the table. A tree may have millions, so only a
@@ -119,7 +125,7 @@ static struct error *write_tree(struct report *report)
 	push_siblings(report, answer->nodes.count ? 0 : NO_INDEX, 0, is_omitted, &waiting);
 	while (waiting.list.count && !ferror(report->out)) {
 		struct row row = waiting.list.items[--waiting.list.count];
-		if (is_only_preempted(report, &answer->nodes.items[row.id]))
+		if (has_nothing_to_show(report, &answer->nodes.items[row.id]))
 			hidden++;
 		else
 			table_write(&report->table, &row);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "query/names.h"
 
 #include <limits.h>
 #include <math.h>
@@ -17,7 +18,7 @@ void drawing_deinit(struct drawing *drawing)
 	vec_for_each(slot, &drawing->slots) {
 		for (size_t layer = 0; layer < LAYERS; layer++)
 			free(slot->layers[layer].parts);
-		free(slot->objects);
+		free(slot->labels);
 	}
 	vec_deinit(&drawing->slots);
 	free(drawing->slot_of_thread);
@@ -37,16 +38,16 @@ void series_cover(struct series *series, size_t width, double left, double right
 	series->parts[last] += (right - (double)last) * density;
 }
 
-static void add_pieces(const struct drawing *drawing, const struct pieces *pieces, size_t count)
+static void add_pieces(const struct drawing *drawing, size_t summed, const struct pieces *pieces,
+		       size_t count)
 {
+	const bool begins = stream_lasts(drawing->tracks->catalog.summed.items[summed].stream);
 	const double width = (double)drawing->width, scale = drawing->pixels_per_ns;
 	for (size_t row = 0; row < count; row++) {
-		enum layer_id layer = layer_of(pieces->kinds[row]);
-		if (layer == LAYERS)
-			continue;
+		size_t layer = layer_of(summed, pieces->kinds[row]);
 		struct series *series =
 			&drawing->slot_of_thread[pieces->threads[row]]->layers[layer];
-		double length = (double)(int64_t)(pieces->lengths_ns[row] & INT64_MAX) * scale;
+		double length = (double)(int64_t)(pieces->weights[row] & INT64_MAX) * scale;
 		double right = pixel_of(drawing, pieces->times_ns[row]);
 		if (layer == LAYER_NOT_SAMPLED) {
 			double period =
@@ -56,7 +57,7 @@ static void add_pieces(const struct drawing *drawing, const struct pieces *piece
 				     length / period);
 			continue;
 		}
-		if (layer >= LAYER_WAIT)
+		if (begins)
 			right += length;
 		int64_t column = right >= 0 && right < width ? (int64_t)right : -1;
 		if (column >= 0 && right - length >= (double)column)
@@ -66,26 +67,30 @@ static void add_pieces(const struct drawing *drawing, const struct pieces *piece
 	}
 }
 
-static void name_waits(const struct drawing *drawing, const struct pieces *pieces,
-		       const struct batch *batch)
+static void name_pieces(const struct drawing *drawing, const struct label *label,
+			const struct pieces *pieces, const struct batch *batch)
 {
-	uint64_t objects[BATCH_ROWS];
-	batch_read(batch, COLUMN_OBJECT, objects);
+	uint64_t columns[LABELS_OF_SAMPLE][BATCH_ROWS];
+	for (size_t i = 0; i < LABELS_OF_SAMPLE; i++)
+		batch_read(batch, COLUMN_LABEL + i, columns[i]);
 	for (size_t row = 0; row < batch->count; row++) {
-		uint32_t *named = drawing->slot_of_thread[pieces->threads[row]]->objects;
-		if (!named || layer_of(pieces->kinds[row]) != LAYER_WAIT)
+		uint32_t *named = drawing->slot_of_thread[pieces->threads[row]]->labels;
+		if (!named)
 			continue;
+		uint32_t values[LABELS_OF_SAMPLE];
+		for (size_t i = 0; i < LABELS_OF_SAMPLE; i++)
+			values[i] = (uint32_t)columns[i][row];
 		double left = MAX(pixel_of(drawing, pieces->times_ns[row]), 0);
-		double right =
-			MIN(pixel_of(drawing, pieces->times_ns[row] + pieces->lengths_ns[row]),
-			    (double)drawing->width);
+		double right = MIN(pixel_of(drawing, pieces->times_ns[row] + pieces->weights[row]),
+				   (double)drawing->width);
 		for (long column = left < right ? lround(left) : LONG_MAX; column < lround(right);
 		     column++)
-			named[column] = (uint32_t)objects[row];
+			named[column] =
+				value_of_label(drawing->tracks->view.profile, label, values);
 	}
 }
 
-// Events take no time. They are added so that a column comes out as their count.
+// What takes no time is added so that a column comes out as its sum.
 static void add_counts(const struct drawing *drawing, const struct pieces *pieces, size_t count)
 {
 	for (size_t row = 0; row < count; row++) {
@@ -93,7 +98,7 @@ static void add_counts(const struct drawing *drawing, const struct pieces *piece
 		struct series *series = drawing->slot_of_thread[pieces->threads[row]]->layers;
 		if (x >= 0 && pieces->times_ns[row] <= drawing->end_ns)
 			series->parts[MIN((size_t)x, drawing->width - 1)] +=
-				(double)pieces->lengths_ns[row] / PER_MILLE;
+				(double)pieces->weights[row] / PER_MILLE;
 	}
 }
 
@@ -107,16 +112,16 @@ static bool add_to_one_column(const struct drawing *drawing, const struct batch 
 	if (reach.is_mixed || column < 0 || column >= (double)drawing->width ||
 	    pixel_of(drawing, reach.end_ns) > column + 1)
 		return false;
-	uint64_t threads[BATCH_ROWS], lengths_ns[BATCH_ROWS], sums[MOST_TRACKS + 1][WAYS];
+	uint64_t threads[BATCH_ROWS], weights[BATCH_ROWS], sums[MOST_TRACKS + 1][WAYS];
 	const struct slot *slots = drawing->slots.items;
 	memset(sums, 0, drawing->slots.count * sizeof(*sums));
 	batch_read(batch, COLUMN_THREAD, threads);
-	batch_read(batch, COLUMN_WEIGHT, lengths_ns);
+	batch_read(batch, COLUMN_WEIGHT, weights);
 	for (size_t row = 0, count = batch->count; row < count; row++)
-		sums[drawing->slot_of_thread[threads[row]]->number][row % WAYS] += lengths_ns[row];
+		sums[drawing->slot_of_thread[threads[row]]->number][row % WAYS] += weights[row];
 	for (size_t slot = 0; slot < drawing->slots.count; slot++) {
 		for (size_t way = 0; way < WAYS; way++)
-			slots[slot].layers[LAYER_CPU].parts[(size_t)column] +=
+			slots[slot].layers[LAYER_LEAD].parts[(size_t)column] +=
 				(double)sums[slot][way] * drawing->pixels_per_ns;
 	}
 	return true;
@@ -127,30 +132,36 @@ static bool is_in_view(const struct drawing *drawing, struct reach reach)
 	return reach.end_ns >= drawing->begin_ns && reach.begin_ns <= drawing->end_ns;
 }
 
-static void add_batch(const struct drawing *drawing, const struct batch *batch, struct reach reach)
+static void add_batch(const struct drawing *drawing, size_t summed, const struct batch *batch,
+		      struct reach reach)
 {
-	bool is_of_event = drawing->tracks->measured.measure;
-	if (!is_in_view(drawing, reach) ||
-	    (!is_of_event && add_to_one_column(drawing, batch, reach)))
+	const struct stream *stream = drawing->tracks->catalog.summed.items[summed].stream;
+	if (!is_in_view(drawing, reach) || add_to_one_column(drawing, batch, reach))
 		return;
 	struct pieces pieces;
 	pieces_read(&pieces, batch);
-	(is_of_event ? add_counts : add_pieces)(drawing, &pieces, batch->count);
-	if (drawing->tracks->has_layer[LAYER_WAIT])
-		name_waits(drawing, &pieces, batch);
+	if (is_drawn_as_time(stream))
+		add_pieces(drawing, summed, &pieces, batch->count);
+	else
+		add_counts(drawing, &pieces, batch->count);
+	const struct label *label = profile_label(drawing->tracks->view.profile, stream->label);
+	if (label && stream_lasts(stream))
+		name_pieces(drawing, label, &pieces, batch);
 }
 
 static struct error *add_chunks(const struct drawing *drawing)
 {
 	const struct tracks *tracks = drawing->tracks;
 	scoped(chunk_reader) struct chunk_reader reader = {0};
-	for (size_t chunk = 0; chunk < tracks->chunks.count; chunk++) {
-		const struct chunk_reach *reach = &tracks->chunks.items[chunk];
+	vec_for_each(reach, &tracks->chunks) {
 		if (!is_in_view(drawing, reach->whole))
 			continue;
-		TRY(read_chunk(&reader, tracks->view.profile, chunk, PIECE_COLUMNS));
+		TRY(read_chunk(&reader, tracks->view.profile,
+			       &tracks->catalog.summed.items[reach->summed].stream->samples,
+			       reach->index, PIECE_COLUMNS));
 		for (struct batch batch = {&reader.chunk}; batch_next(&batch);)
-			add_batch(drawing, &batch, reach->of_batch[batch.first / BATCH_ROWS]);
+			add_batch(drawing, reach->summed, &batch,
+				  reach->of_batch[batch.first / BATCH_ROWS]);
 	}
 	return NULL;
 }
@@ -160,8 +171,8 @@ void drawing_add_slot(struct drawing *drawing, const struct track *track)
 	struct slot slot = {track, drawing->slots.count};
 	for (size_t layer = 0; layer < LAYERS; layer++)
 		slot.layers[layer] = series_new(drawing->width);
-	if (track->kind == TRACK_THREAD && drawing->tracks->has_layer[LAYER_WAIT])
-		slot.objects = xcalloc(drawing->width, sizeof(*slot.objects));
+	if (track->kind == TRACK_THREAD && drawing->tracks->has_labels)
+		slot.labels = xcalloc(drawing->width, sizeof(*slot.labels));
 	vec_push(&drawing->slots, slot);
 }
 

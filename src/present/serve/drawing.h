@@ -19,7 +19,8 @@ struct slot {
 	const struct track *track;
 	size_t number;
 	struct series layers[LAYERS];
-	uint32_t *objects; // of a thread: what it waited for in the middle of each column, or 0
+	uint32_t *labels; // of a thread: the label value of what lasts over the middle of each
+			  // column, or 0
 };
 
 struct drawing {

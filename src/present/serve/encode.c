@@ -39,6 +39,8 @@ json_t *encode_value(struct value value)
 		return json_pack("{so}", "seconds", encode_seconds(value.real));
 	case VALUE_IS_LENGTH_NS:
 		return json_pack("{so}", "duration", encode_seconds(value.real));
+	case VALUE_IS_BYTES:
+		return json_pack("{so}", "bytes", encode_real(value.real));
 	case VALUE_IS_PERCENT:
 		return json_pack("{so}", "percent", encode_real(value.real));
 	case VALUE_IS_RATIO:

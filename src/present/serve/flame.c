@@ -16,7 +16,7 @@ struct box {
 struct flame {
 	struct report report; // first, so that it leads back here
 	const struct flame_wishes *wishes;
-	enum metric_id metric;
+	const struct metric *metric;
 	json_t *out, *names;
 	struct node_ids ids;
 	struct node_search search;
@@ -42,7 +42,7 @@ static const struct node *node_at(const struct flame *flame, uint32_t node)
 
 static uint64_t width_of(const struct flame *flame, uint32_t node)
 {
-	return metric_amount(flame->metric, &node_at(flame, node)->costs.total);
+	return terms_amount(flame->metric->terms, &node_at(flame, node)->costs.total);
 }
 
 // Returns its width, or 0 if there is no such box.
@@ -90,7 +90,7 @@ static const char *box_label(struct flame *flame, uint32_t node)
 		const struct dimension *exact = exact_dimension(grouping->by[i]);
 		if (exact != grouping->by[i])
 			label = view_printf(view, "%s (%s %s)", label,
-					    attributes[exact->attribute].header,
+					    attribute_header(exact->attribute, NULL),
 					    dimension_label(exact, view, &point));
 	}
 	return label;
@@ -157,48 +157,43 @@ static struct error *write_flame(struct report *report)
 	flame->search = (struct node_search){&flame->ids, flame->wishes->search};
 	flame->names = set_array(flame->out, "names");
 	json_t *boxes = set_array(flame->out, "boxes");
-	uint64_t whole = metric_amount(flame->metric, &answer->total);
+	uint64_t whole = terms_amount(flame->metric->terms, &answer->total);
 	uint64_t shown = (flame->wishes->zoom ? find_zoom(flame) : 0) ?: whole;
 	uint64_t least_width = (uint64_t)((double)shown / flame->wishes->width) ?: 1;
 	push_children(flame, answer->nodes.count ? 0 : NO_INDEX, (struct box){0}, 0, least_width);
 	while (flame->waiting.count && json_array_size(boxes) < MOST_BOXES) {
 		struct box box = flame->waiting.items[--flame->waiting.count];
 		const struct node *node = node_at(flame, box.node);
-		json_array_append_new(
-			boxes,
-			json_pack("[oiiIII]", encode_row_id(box.id), name_of(flame, box.node),
-				  box.depth, (json_int_t)box.offset, (json_int_t)box.width,
-				  (json_int_t)metric_amount(flame->metric, &node->costs.self)));
+		json_array_append_new(boxes,
+				      json_pack("[oiiIII]", encode_row_id(box.id),
+						name_of(flame, box.node), box.depth,
+						(json_int_t)box.offset, (json_int_t)box.width,
+						(json_int_t)terms_amount(flame->metric->terms,
+									 &node->costs.self)));
 		push_children(flame, node->first_child, box, box.depth + 1, least_width);
 	}
-	const struct metric *metric = &metrics[flame->metric];
-	const struct event *event = answer->view.profile->measure;
-	set(flame->out, "metric", encode_text(event ? event->name : metric->name));
-	set(flame->out, "unit", json_string(event || metric->is_count ? "count" : "ns"));
+	static const char *const units[UNITS] = {
+		[UNIT_NANOSECONDS] = "ns", [UNIT_OCCURRENCES] = "count", [UNIT_BYTES] = "bytes"};
+	const struct metric *metric = flame->metric;
+	set(flame->out, "metric",
+	    encode_text(metric->role == METRIC_IS_SUM ? metric->brief : metric->name));
+	set(flame->out, "unit", json_string(units[metric_unit(metric)]));
 	set(flame->out, "whole", json_integer((json_int_t)whole));
 	if (flame->wishes->search)
 		set(flame->out, "matched", json_integer((json_int_t)matched_width(flame)));
 	return NULL;
 }
 
-bool flame_has_metric(const struct profile *profile, enum metric_id metric)
-{
-	if (profile->measure)
-		return metric == METRIC_CPU;
-	return metrics[metric].added &&
-	       (!metrics[metric].needs_waits || profile_info(profile, INFO_RECORDS_WAITS));
-}
-
-static struct error *find_metric(const struct profile *profile, const char *name,
-				 enum metric_id *metric)
+static struct error *find_metric(const struct catalog *catalog, const char *name,
+				 const struct metric **found)
 {
 	scoped_vec VEC(const char *) names = {0};
-	for (*metric = 0; *metric < METRICS; ++*metric) {
-		if (!flame_has_metric(profile, *metric))
+	vec_for_each(metric, &catalog->metrics) {
+		if (!flame_can_draw(*found = metric))
 			continue;
-		if (!name || names_equal(name, metrics[*metric].name))
+		if (!name || names_equal(name, metric->name))
 			return NULL;
-		vec_push(&names, metrics[*metric].name);
+		vec_push(&names, metric->name);
 	}
 	return error_unknown_name("metric", name, names.items, names.count);
 }
@@ -213,8 +208,8 @@ struct error *flame_make(struct report_options options, const struct report_inpu
 	options.listener = &listener;
 	options.query.is_bounded = true;
 	options.style.format = &text_format;
-	TRY(find_metric(input->profile, wishes->metric, &flame.metric));
-	TRY(report_prepare_for(&flame.report, &options, input));
+	TRY(find_metric(options.catalogs, wishes->metric, &flame.metric));
+	TRY(report_prepare(&flame.report, &options, input));
 	flame.report.type = &flame_report;
-	return report_write(&flame.report, input, stdout);
+	return report_write(&flame.report, stdout);
 }

@@ -5,13 +5,16 @@
 #include "present/serve/row_id.h"
 
 struct flame_wishes {
-	const char *metric; // NULL for CPU Time
+	const char *metric; // NULL for the lead's sum
 	const char *search; // or NULL
 	row_id zoom;	    // the box that takes the whole width; 0 for none
 	double width;	    // a box is left out below one part in this many
 };
 
-bool flame_has_metric(const struct profile *profile, enum metric_id metric);
+static inline bool flame_can_draw(const struct metric *metric)
+{
+	return metric->terms.added && !metric->cure;
+}
 
 // Takes the query of the options. Adds the boxes, their names and the warnings to `out`.
 struct error *flame_make(struct report_options options, const struct report_input *input,

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "present/report/columns.h"
-#include "present/report/measure.h"
 #include "present/serve/trees.h"
 #include "query/exact_names.h"
 
@@ -142,12 +141,11 @@ static void begin_table(struct table *table)
 
 static const struct table_format grid_format = {begin_table, take_row};
 
-static void add_columns(const struct table *table, const struct profile *profile, json_t *out)
+static void add_columns(const struct table *table, json_t *out)
 {
-	unsigned lacking = unmet_needs(profile);
 	json_t *shown = set_array(out, "columns"), *choices = set_array(out, "choices");
 	vec_for_each(column, &table->columns) {
-		if (!(column->flags & (IS_KEY | IS_EXTRA | lacking)))
+		if (!(column->flags & (IS_KEY | IS_EXTRA)) && !column->cure)
 			json_array_append_new(choices, encode_text(column->name));
 		if (!column->is_shown)
 			continue;
@@ -155,6 +153,8 @@ static void add_columns(const struct table *table, const struct profile *profile
 		set(object, "header", encode_text(column->header));
 		set(object, "name", encode_text(column->name));
 		set(object, "key", json_boolean(column->flags & IS_KEY));
+		if (column->metric == table->catalog->metrics.items)
+			set(object, "lead", json_true());
 	}
 }
 
@@ -163,16 +163,19 @@ static void grid_deinit(struct grid *grid)
 	callers_free(grid->callers);
 	report_deinit(&grid->report);
 	error_free(grid->failure);
+	for (size_t i = 0; i < COUNT_OF(grid->graph_columns); i++)
+		free(grid->graph_columns[i]);
 }
 
 // The call graph's text has a layout of its own. The page shows a part of it, as a flat report.
-static void lay_out_call_graph(struct report_options *options)
+static void lay_out_call_graph(struct report_options *options, struct grid *grid)
 {
-	static const char *const columns[] = {"CPU Time:Self", "CPU Time:Total"};
-	static const char *const of_event[] = {":Self", ":Total"};
+	static const char *const parts[] = {"Self", "Total"};
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		grid->graph_columns[i] = xasprintf("%s:%s", options->catalogs->lead->sum, parts[i]);
 	options->type = &hotspots_report;
-	options->style.columns = options->style.event ? of_event : columns;
-	options->style.column_count = COUNT_OF(columns);
+	options->style.columns = (const char *const *)grid->graph_columns;
+	options->style.column_count = COUNT_OF(parts);
 }
 
 struct error *grid_make(struct report_options options, const struct report_input *inputs,
@@ -185,14 +188,13 @@ struct error *grid_make(struct report_options options, const struct report_input
 	options.is_on_terminal = false;
 	options.query.is_bounded = true;
 	if (asked->shape == SHAPE_CALL_GRAPH)
-		lay_out_call_graph(&options);
+		lay_out_call_graph(&options, &grid);
 	if (asked->shape == SHAPE_STACKS)
 		return error_with_hint(error_usage("the viewer has no %s report", asked->name),
 				       "open the rows of hotspots");
 	// The columns and the shape of the tree are those of the text that the command prints.
 	options.style.format = &text_format;
-	TRY(report_prepare_for(&grid.report, &options, inputs));
-	TRY(table_fit_result(&grid.report.table, inputs->profile));
+	TRY(report_prepare(&grid.report, &options, inputs));
 	options.style.format = &grid_format;
 	if (asked->shape == SHAPE_CALL_TREE)
 		grid.report.type = &top_down_tree;
@@ -200,16 +202,15 @@ struct error *grid_make(struct report_options options, const struct report_input
 		grid.report.type = &neighbours_tree;
 		grid.report.query.shape = TREE_WHOLE;
 	}
-	TRY(report_write(&grid.report, inputs, stdout));
-	add_columns(&grid.report.table, inputs->profile, out);
+	TRY(report_write(&grid.report, stdout));
+	add_columns(&grid.report.table, out);
 	set(out, "omitted", json_integer((json_int_t)grid.omitted));
-	if (options.style.event)
-		set(out, "event", encode_text(options.style.event));
+	if (!leads_with_cpu_time(options.catalogs))
+		set(out, "event", encode_text(options.catalogs->lead->brief));
 	json_t *totals = set_array(out, "totals");
 	for (size_t i = 0; i < options.input_count; i++) {
-		uint64_t amount = cpu_ns(&grid.report.answers[i].total);
-		json_array_append_new(totals,
-				      encode_value(measure_value(inputs[i].profile, amount)));
+		uint64_t amount = lead_weight(&grid.report.answers[i].total);
+		json_array_append_new(totals, encode_value(lead_value(options.catalogs, amount)));
 	}
 	return take_pointer(&grid.failure);
 }

@@ -2,13 +2,11 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "present/report/measure.h"
+#include "present/report/lead.h"
 #include "present/serve/assets.h"
 #include "present/serve/flame.h"
 #include "present/serve/report_routes.h"
 #include "present/serve/timeline.h"
-#include "store/result/events.h"
-
 enum { HTTP_OK = 200, HTTP_BAD_REQUEST = 400, HTTP_NOT_FOUND = 404, HTTP_WRONG_METHOD = 405 };
 enum { HTTP_FAILED = 500 };
 
@@ -22,15 +20,11 @@ static const char *live_state(const struct api_call *call, const struct shown_re
 // The values of -event. The first is what the result was collected for.
 static void list_measures(const struct profile *profile, json_t *names)
 {
-	const struct event *first =
-		profile_is_about_events(profile) ? profile_first_event(profile) : NULL;
-	if (first)
-		json_array_append_new(names, encode_text(first->name));
-	if (!first || !profile_info(profile, INFO_NO_CPU_TIME))
-		json_array_append_new(names, json_string(CPU_TIME_MEASURE));
-	vec_for_each(event, &profile->events) {
-		if (event != first && event_is_sampled(event))
-			json_array_append_new(names, encode_text(event->name));
+	const struct stream *first = purpose_of(profile);
+	json_array_append_new(names, encode_text(lead_name(profile, first)));
+	vec_for_each(stream, &profile->streams) {
+		if (stream != first && is_choosable(profile, stream))
+			json_array_append_new(names, encode_text(lead_name(profile, stream)));
 	}
 }
 
@@ -45,15 +39,16 @@ static void describe_result(const struct api_call *call, const struct shown_resu
 	set(out, "version", json_integer(result->version));
 	set(out, "state", json_string(result->is_live ? live_state(call, result) : "ended"));
 	json_t *reports = set_array(out, "reports");
-	for (const struct report_type *const *type = report_types; *type; type++) {
-		if ((*type)->is_offered && (*type)->is_offered(*type, profile))
-			json_array_append_new(reports, json_string((*type)->name));
+	const struct report_type *type;
+	for (size_t i = 0; (type = report_type_at(i)); i++) {
+		if (type->is_offered && type->is_offered(type, profile))
+			json_array_append_new(reports, json_string(type->name));
 	}
 	list_measures(profile, set_array(out, "measures"));
 	json_t *names = set_array(out, "metrics");
-	for (enum metric_id metric = 0; metric < METRICS; metric++) {
-		if (flame_has_metric(profile, metric))
-			json_array_append_new(names, json_string(metrics[metric].name));
+	vec_for_each(metric, &result->catalog.metrics) {
+		if (flame_can_draw(metric))
+			json_array_append_new(names, encode_text(metric->name));
 	}
 }
 
@@ -62,11 +57,12 @@ static struct error *answer_results(const struct api_call *call, json_t *out)
 	json_t *results = set_array(out, "results"), *keys = set_array(out, "keys");
 	for (size_t i = 0; i < call->result_count; i++)
 		describe_result(call, call->results[i], append_object(results));
-	for (size_t i = 0; i < NAMED_DIMENSIONS; i++)
-		json_array_append_new(keys,
-				      json_pack("{sssssb}", "name", dimensions[i].name, "header",
-						attributes[dimensions[i].attribute].header, "code",
-						dimension_is_code(&dimensions[i])));
+	vec_for_each(key, &call->results[0]->catalog.keys)
+		json_array_append_new(
+			keys,
+			json_pack("{sososb}", "name", encode_text((*key)->name), "header",
+				  encode_text(attribute_header((*key)->attribute, (*key)->label)),
+				  "code", dimension_is_code(*key)));
 	return NULL;
 }
 
@@ -75,9 +71,9 @@ static struct error *find_tracks(const struct api_call *call, const struct track
 	struct shown_result *result = call->results[0];
 	struct report_options options = {&hotspots_report,
 					 .event = request_text(call->request, "event")};
-	const struct event *event;
-	TRY(choose_measure(&options, &result->input, &event));
-	return shown_result_tracks(result, event, tracks);
+	const struct stream *lead;
+	TRY(choose_lead(&options, &result->input, &lead));
+	return shown_result_tracks(result, lead, tracks);
 }
 
 static struct error *answer_tracks(const struct api_call *call, json_t *out)

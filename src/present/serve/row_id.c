@@ -38,6 +38,9 @@ static row_id id_of_part(const struct grouping *part, struct view *view, const s
 		id = add_text(id, dimension_label(dimension, view, point));
 		if (dimension_is_code(dimension))
 			id = add_code_owner(id, dimension, view->profile, point->site);
+		else if (dimension->label)
+			id = add_text(id, attribute_text(ATTRIBUTE_LABEL_TYPE, dimension->label,
+							 view, point));
 		else if (dimension->owner)
 			id = row_id_under(id, dimension->owner(view->profile, point));
 	}

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
-#include "query/sample_index.h"
 #include "store/result/plain_samples.h"
 
 // The target shares the machine, so reading takes at most a fifth of one CPU.
@@ -15,7 +14,7 @@ static void unload(struct shown_result *result)
 	vec_for_each(tracks, &result->tracks)
 		tracks_free(*tracks);
 	vec_deinit(&result->tracks);
-	sample_index_free(result->profile.samples.index);
+	catalog_deinit(&result->catalog);
 	profile_deinit(&result->profile);
 }
 
@@ -37,7 +36,8 @@ static struct error *load(struct shown_result *result)
 	if (!err) {
 		unload(result);
 		result->profile = profile;
-		result->profile.samples.index = sample_index_new();
+		catalog_init(&result->catalog, &result->profile,
+			     &profile.streams.items[STREAM_OF_CPU_TIME]);
 		result->input = (struct report_input){&result->profile, result->folder->path,
 						      result_folder_bytes(result->folder)};
 		result->version++;
@@ -70,15 +70,14 @@ struct error *shown_result_refresh(struct shown_result *result, bool at_once)
 	return err;
 }
 
-struct error *shown_result_tracks(struct shown_result *result, const struct event *event,
+struct error *shown_result_tracks(struct shown_result *result, const struct stream *lead,
 				  const struct tracks **tracks)
 {
 	const struct profile *profile = &result->profile;
 	pthread_mutex_lock(&result->tracks_lock);
-	vec_resize(&result->tracks, 1 + profile->events.count);
-	struct tracks **known =
-		&result->tracks.items[event ? 1 + event - profile->events.items : 0];
-	struct error *err = *known ? NULL : tracks_make(profile, event, known);
+	vec_resize(&result->tracks, profile->streams.count);
+	struct tracks **known = &result->tracks.items[lead - profile->streams.items];
+	struct error *err = *known ? NULL : tracks_make(profile, lead, known);
 	*tracks = *known;
 	pthread_mutex_unlock(&result->tracks_lock);
 	return err;

@@ -13,6 +13,7 @@ struct shown_result {
 
 	pthread_rwlock_t lock; // held to read the next four, and to replace them
 	struct profile profile;
+	struct catalog catalog; // of its CPU time
 	struct report_input input;
 	unsigned version;
 	bool is_live;
@@ -32,5 +33,5 @@ void shown_result_deinit(struct shown_result *result);
 // Reads a live result again if that is due, or `at_once`. Call it without the lock.
 struct error *shown_result_refresh(struct shown_result *result, bool at_once);
 // Indexes the timeline at the first call. Call it with the lock. The event is NULL for CPU time.
-struct error *shown_result_tracks(struct shown_result *result, const struct event *event,
+struct error *shown_result_tracks(struct shown_result *result, const struct stream *lead,
 				  const struct tracks **tracks);

@@ -57,10 +57,10 @@ static uint32_t number_name(struct drawing *drawing, uint32_t index)
 	uint32_t number = map_intern(&drawing->number_by_name, index, fresh);
 	const struct bar_name *name = &drawing->tracks->names.items[index];
 	if (number == fresh)
-		json_array_append_new(drawing->names,
-				      json_pack("{sisssoso}", "id", index, "kind", name->kind,
-						"name", encode_text(name->name), "domain",
-						encode_text(name->domain)));
+		json_array_append_new(drawing->names, json_pack("{sisososo}", "id", index, "kind",
+								encode_text(name->kind), "name",
+								encode_text(name->name), "domain",
+								encode_text(name->domain)));
 	return number;
 }
 
@@ -114,15 +114,15 @@ static void add_counter(const struct drawing *drawing, const struct bar_lane *la
 	}
 }
 
-static json_t *encode_objects(struct drawing *drawing, const uint32_t *objects)
+static json_t *encode_labels(struct drawing *drawing, const uint32_t *values)
 {
 	uint32_t first_name = (uint32_t)drawing->tracks->view.profile->span_names.count;
 	json_t *names = json_array();
 	for (size_t column = 0; column < drawing->width; column++)
 		json_array_append_new(
 			names,
-			objects[column]
-				? json_integer(number_name(drawing, first_name + objects[column]))
+			values[column]
+				? json_integer(number_name(drawing, first_name + values[column]))
 				: json_null());
 	return names;
 }
@@ -136,8 +136,8 @@ static json_t *encode_track(struct drawing *drawing, const struct track *track)
 			set(out, layer_name(drawing->tracks, layer),
 			    encode_series(&slot->layers[layer], drawing->width));
 	}
-	if (slot && slot->objects)
-		set(out, "objects", encode_objects(drawing, slot->objects));
+	if (slot && slot->labels)
+		set(out, "objects", encode_labels(drawing, slot->labels));
 	if (track->kind == TRACK_COUNTER && track->lane_count) {
 		add_counter(drawing, track->lanes, out);
 		return out;

@@ -12,4 +12,4 @@ const struct track *timeline_find_track(const struct tracks *tracks, const char 
 struct error *timeline_draw(const struct tracks *tracks, const struct http_request *request,
 			    json_t *out);
 
-const char *layer_name(const struct tracks *tracks, enum layer_id layer);
+const char *layer_name(const struct tracks *tracks, size_t layer);

@@ -1,15 +1,19 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "present/report/measure.h"
 #include "present/serve/timeline.h"
 
 enum { MOST_THREADS = 5000, MOST_NAMED_TRACKS = 200 };
 
-const char *layer_name(const struct tracks *tracks, enum layer_id layer)
+const char *layer_name(const struct tracks *tracks, size_t layer)
 {
-	static const char *const names[LAYERS] = {"cpu", "unsampled", "wait", "preempted"};
-	return tracks->measured.measure && layer == LAYER_CPU ? "events" : names[layer];
+	if (layer == LAYER_NOT_SAMPLED)
+		return "unsampled";
+	const struct stream *stream =
+		tracks->catalog.summed.items[layer ? layer - LAYER_NOT_SAMPLED : 0].stream;
+	return is_drawn_as_time(stream)	    ? stream->name
+	       : stream->unit == UNIT_BYTES ? "bytes"
+					    : "events";
 }
 
 // A track's id is its kind and its index.
@@ -48,7 +52,7 @@ static json_t *add_track(const struct tracks *tracks, json_t *list, const struct
 	set(object, "id", json_sprintf("%s%u", kind_names[track->kind], track->index));
 	set(object, "kind", json_string(kind_names[track->kind]));
 	set(object, "name", encode_text(name));
-	set(object, "total", encode_value(measure_value(&tracks->measured, track->cpu_ns)));
+	set(object, "total", encode_value(lead_value(&tracks->catalog, track->weight)));
 	set(object, "lanes", json_integer(track->lane_count));
 	if (track->undrawn_bars)
 		set(object, "undrawn", json_integer((json_int_t)track->undrawn_bars));
@@ -76,7 +80,7 @@ struct listed_thread {
 
 static int compare_heat(const struct track *a, const struct track *b)
 {
-	return COMPARE(b->cpu_ns, a->cpu_ns) ?: COMPARE(a->index, b->index);
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->index, b->index);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -127,8 +131,8 @@ static size_t add_threads(const struct tracks *tracks, json_t *list)
 void timeline_list_tracks(const struct tracks *tracks, json_t *out)
 {
 	json_t *list = set_array(out, "tracks"), *layers = set_array(out, "layers");
-	const struct event *event = tracks->measured.measure;
-	add_track(tracks, list, &tracks->all, event ? event->name : "CPU use");
+	add_track(tracks, list, &tracks->all,
+		  leads_with_cpu_time(&tracks->catalog) ? "CPU use" : tracks->catalog.lead->brief);
 	if (tracks->marks.is_used)
 		add_track(tracks, list, &tracks->marks, "Marks");
 	size_t omitted = add_named_tracks(tracks, list);
@@ -136,7 +140,7 @@ void timeline_list_tracks(const struct tracks *tracks, json_t *out)
 	set(out, "omitted", json_integer((json_int_t)omitted));
 	for (size_t layer = 0; layer < LAYERS; layer++) {
 		if (tracks->has_layer[layer])
-			json_array_append_new(layers, json_string(layer_name(tracks, layer)));
+			json_array_append_new(layers, encode_text(layer_name(tracks, layer)));
 	}
 	if (tracks->pauses.bars.count)
 		json_array_append_new(layers, json_string("paused"));

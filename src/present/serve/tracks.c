@@ -5,9 +5,7 @@
 #include "base/workers.h"
 #include "query/attribute.h"
 #include "query/names.h"
-#include "store/result/events.h"
-
-enum { SHARES = 8 };
+enum { INDEXERS = 8 };
 
 static void track_deinit(struct track *track)
 {
@@ -32,21 +30,22 @@ void tracks_free(struct tracks *tracks)
 	vec_deinit(&tracks->of_process);
 	vec_deinit(&tracks->of_thread);
 	view_deinit(&tracks->view);
+	catalog_deinit(&tracks->catalog);
 	free(tracks);
 }
 
 // One worker's part of the chunks.
-struct share {
+struct indexer {
 	struct tracks *tracks;
 	size_t first_chunk;
-	uint64_t *ns_of; // by thread * LAYERS + layer
+	uint64_t *weight_of; // by thread * LAYERS + layer
 	struct error *failure;
 };
 
 void pieces_read(struct pieces *pieces, const struct batch *batch)
 {
 	batch_read(batch, COLUMN_TIME, pieces->times_ns);
-	batch_read(batch, COLUMN_WEIGHT, pieces->lengths_ns);
+	batch_read(batch, COLUMN_WEIGHT, pieces->weights);
 	batch_read(batch, COLUMN_THREAD, pieces->threads);
 	batch_read(batch, COLUMN_KIND, pieces->kinds);
 }
@@ -57,67 +56,66 @@ static void extend(struct reach *reach, uint64_t begin_ns, uint64_t end_ns)
 	reach->end_ns = MAX(reach->end_ns, end_ns);
 }
 
-static struct reach index_batch(struct share *share, const struct batch *batch)
+static struct reach index_batch(struct indexer *indexer, size_t summed, const struct batch *batch)
 {
-	bool is_of_event = share->tracks->measured.measure;
-	struct reach reach = {UINT64_MAX, 0};
+	const struct stream *stream = indexer->tracks->catalog.summed.items[summed].stream;
+	struct reach reach = {UINT64_MAX, 0, stream->timing != TIMING_ENDS};
 	struct pieces pieces;
 	pieces_read(&pieces, batch);
 	for (size_t row = 0; row < batch->count; row++) {
-		enum layer_id layer = layer_of(pieces.kinds[row]);
-		reach.is_mixed |=
-			layer != LAYER_CPU || pieces.lengths_ns[row] > pieces.times_ns[row];
-		if (layer == LAYERS)
-			continue;
-		uint64_t length_ns = pieces.lengths_ns[row];
-		uint64_t end_ns = pieces.times_ns[row] + (layer >= LAYER_WAIT ? length_ns : 0);
-		share->ns_of[pieces.threads[row] * LAYERS + layer] += length_ns;
-		if (is_of_event)
-			length_ns = 0;
-		else if (layer == LAYER_NOT_SAMPLED)
+		size_t layer = layer_of(summed, pieces.kinds[row]);
+		uint64_t length_ns = is_drawn_as_time(stream) ? pieces.weights[row] : 0;
+		uint64_t end_ns = pieces.times_ns[row] + (stream_lasts(stream) ? length_ns : 0);
+		reach.is_mixed |= layer != LAYER_LEAD || length_ns > end_ns;
+		indexer->weight_of[pieces.threads[row] * LAYERS + layer] += pieces.weights[row];
+		if (layer == LAYER_NOT_SAMPLED)
 			length_ns = MAX(length_ns, (uint64_t)BOOKING_PERIOD_NS);
 		extend(&reach, end_ns - MIN(end_ns, length_ns), end_ns);
 	}
 	return reach;
 }
 
-static void index_chunk(struct share *share, const struct plain_chunk *chunk,
+static void index_chunk(struct indexer *indexer, const struct plain_chunk *chunk,
 			struct chunk_reach *reach)
 {
 	reach->whole = (struct reach){UINT64_MAX, 0};
 	struct reach *next = reach->of_batch;
 	for (struct batch batch = {chunk}; batch_next(&batch); next++) {
-		*next = index_batch(share, &batch);
+		*next = index_batch(indexer, reach->summed, &batch);
 		extend(&reach->whole, next->begin_ns, next->end_ns);
 	}
 }
 
-static void index_share(void *context)
+static void index_chunks(void *context)
 {
-	struct share *share = context;
-	struct tracks *tracks = share->tracks;
+	struct indexer *indexer = context;
+	struct tracks *tracks = indexer->tracks;
 	scoped(chunk_reader) struct chunk_reader reader = {0};
-	for (size_t chunk = share->first_chunk; chunk < tracks->chunks.count; chunk += SHARES) {
-		share->failure = read_chunk(&reader, tracks->view.profile, chunk, PIECE_COLUMNS);
-		if (share->failure)
+	for (size_t chunk = indexer->first_chunk; chunk < tracks->chunks.count; chunk += INDEXERS) {
+		struct chunk_reach *reach = &tracks->chunks.items[chunk];
+		indexer->failure =
+			read_chunk(&reader, tracks->view.profile,
+				   &tracks->catalog.summed.items[reach->summed].stream->samples,
+				   reach->index, PIECE_COLUMNS);
+		if (indexer->failure)
 			return;
-		index_chunk(share, &reader.chunk, &tracks->chunks.items[chunk]);
+		index_chunk(indexer, &reader.chunk, reach);
 	}
 }
 
-static void add_times(struct tracks *tracks, const struct share *share)
+static void add_weights(struct tracks *tracks, const struct indexer *indexer)
 {
 	const struct profile *profile = tracks->view.profile;
 	for (size_t thread = 0; thread < profile->threads.count; thread++) {
 		struct track *own = &tracks->of_thread.items[thread];
-		const uint64_t *ns = &share->ns_of[thread * LAYERS];
-		uint64_t cpu_ns = ns[LAYER_CPU] + ns[LAYER_NOT_SAMPLED];
-		own->cpu_ns += cpu_ns;
-		tracks->of_process.items[profile->threads.items[thread].process].cpu_ns += cpu_ns;
-		tracks->all.cpu_ns += cpu_ns;
+		const uint64_t *of_layer = &indexer->weight_of[thread * LAYERS];
+		uint64_t weight = of_layer[LAYER_LEAD] + of_layer[LAYER_NOT_SAMPLED];
+		own->weight += weight;
+		tracks->of_process.items[profile->threads.items[thread].process].weight += weight;
+		tracks->all.weight += weight;
 		for (size_t layer = 0; layer < LAYERS; layer++) {
-			own->is_used |= ns[layer] > 0;
-			tracks->has_layer[layer] |= ns[layer] > 0;
+			own->is_used |= of_layer[layer] > 0;
+			tracks->has_layer[layer] |= of_layer[layer] > 0;
 		}
 	}
 }
@@ -147,7 +145,8 @@ static const char *span_label(struct view *view, uint32_t index)
 	if (name->type == SPAN_REGION)
 		return region_name(view, index);
 	if (name->type == SPAN_TASK)
-		return attribute_label(ATTRIBUTE_TASK, view, &(struct point){.origin.task = index});
+		return attribute_text(ATTRIBUTE_TASK, NULL, view,
+				      &(struct point){.origin.task = index});
 	return name->name;
 }
 
@@ -175,9 +174,14 @@ static void index_bars(void *context)
 	struct tracks *tracks = context;
 	const struct profile *profile = tracks->view.profile;
 	name_spans(tracks);
-	for (uint32_t object = 0; object < profile->sync_objects.count; object++)
+	vec_push(&tracks->names, (struct bar_name){"", "", ""});
+	for (uint32_t i = 1; i < profile->label_values.count; i++) {
+		const struct label *label =
+			&profile->labels.items[profile->label_values.items[i].label];
 		vec_push(&tracks->names,
-			 (struct bar_name){"sync-object", object_name(&tracks->view, object), ""});
+			 (struct bar_name){label->key, label_value_name(&tracks->view, label, i),
+					   ""});
+	}
 	vec_for_each(span, &profile->spans) {
 		uint32_t type = profile->span_names.items[span->name].type;
 		add_bar(type == SPAN_FRAME || type == SPAN_COUNTER
@@ -201,33 +205,39 @@ static void index_bars(void *context)
 static struct error *index_all(struct tracks *tracks)
 {
 	scoped(workers) struct workers workers = WORKERS_INIT;
-	struct share shares[SHARES];
+	struct indexer indexers[INDEXERS];
 	workers_add(&workers, index_bars, tracks);
-	for (size_t i = 0; i < SHARES; i++) {
-		shares[i] = (struct share){
+	for (size_t i = 0; i < INDEXERS; i++) {
+		indexers[i] = (struct indexer){
 			tracks, i, xcalloc(tracks->of_thread.count * LAYERS, sizeof(uint64_t))};
-		workers_add(&workers, index_share, &shares[i]);
+		workers_add(&workers, index_chunks, &indexers[i]);
 	}
 	workers_run(&workers);
 	struct error *err = NULL;
-	for (size_t i = 0; i < SHARES; i++) {
-		add_times(tracks, &shares[i]);
-		free(shares[i].ns_of);
-		err = err ?: take_pointer(&shares[i].failure);
-		error_free(shares[i].failure);
+	for (size_t i = 0; i < INDEXERS; i++) {
+		add_weights(tracks, &indexers[i]);
+		free(indexers[i].weight_of);
+		err = err ?: take_pointer(&indexers[i].failure);
+		error_free(indexers[i].failure);
 	}
 	return err;
 }
 
-struct error *tracks_make(const struct profile *profile, const struct event *event,
+struct error *tracks_make(const struct profile *profile, const struct stream *lead,
 			  struct tracks **made)
 {
 	struct tracks *tracks = xcalloc(1, sizeof(*tracks));
-	tracks->measured = event ? profile_of_event(profile, event) : *profile;
-	profile = &tracks->measured;
-	view_init(&tracks->view, profile, (struct view_modes){0});
+	catalog_init(&tracks->catalog, profile, lead);
+	view_init(&tracks->view, &tracks->catalog, (struct view_modes){0});
 	tracks->marks.kind = TRACK_MARKS;
-	vec_resize(&tracks->chunks, profile->samples.chunks.count);
+	for (size_t summed = 0; summed < tracks->catalog.summed.count; summed++) {
+		const struct stream *stream = tracks->catalog.summed.items[summed].stream;
+		size_t chunks =
+			!summed || is_drawn_as_time(stream) ? stream->samples.chunks.count : 0;
+		tracks->has_labels |= chunks && stream_lasts(stream) && *stream->label;
+		for (size_t chunk = 0; chunk < chunks; chunk++)
+			vec_push(&tracks->chunks, (struct chunk_reach){summed, chunk});
+	}
 	for (uint32_t process = 0; process < profile->processes.count; process++)
 		vec_push(&tracks->of_process, (struct track){TRACK_PROCESS, process});
 	for (uint32_t thread = 0; thread < profile->threads.count; thread++)

@@ -1,31 +1,34 @@
 // The timeline's index: what its rows are, and what lies in each, ready to be cut by time.
 #pragma once
 
-#include "query/view.h"
+#include "query/catalog.h"
 #include "store/result/plain_samples.h"
 
-enum layer_id { LAYER_CPU, LAYER_NOT_SAMPLED, LAYER_WAIT, LAYER_PREEMPTED, LAYERS };
+// A track has a series of pixels for each: the lead, the part of it that was not sampled, and then
+// the lead's companions.
+enum { LAYER_LEAD, LAYER_NOT_SAMPLED, LAYERS = 2 + MOST_COMPANION_MEASURES };
 
-// LAYERS for a row that is not drawn.
-static inline enum layer_id layer_of(uint64_t kind)
+// `summed` is the stream's index in the catalog.
+static inline size_t layer_of(size_t summed, uint64_t kind)
 {
-	if (sample_is_cpu_time(kind))
-		return kind == SAMPLE_NOT_SAMPLED ? LAYER_NOT_SAMPLED : LAYER_CPU;
-	if (kind == SAMPLE_WAIT || kind == SAMPLE_WAIT_CONTINUED)
-		return LAYER_WAIT;
-	return kind == SAMPLE_PREEMPTED ? LAYER_PREEMPTED : LAYERS;
+	return summed ? LAYER_NOT_SAMPLED + summed : kind == SAMPLE_NOT_SAMPLED;
 }
 
-// The rows of a batch, as far as the timeline needs them.
+// Whether its weights are lengths of time on one thread. Those of any other stream are only added
+// up.
+static inline bool is_drawn_as_time(const struct stream *stream)
+{
+	return stream->timing == TIMING_ENDS || stream->timing == TIMING_BEGINS;
+}
+
+// The samples of a batch, as far as the timeline needs them.
 struct pieces {
-	// CPU time ends at its row's time, and time off the CPU begins there.
-	uint64_t times_ns[BATCH_ROWS], lengths_ns[BATCH_ROWS];
-	uint64_t threads[BATCH_ROWS], kinds[BATCH_ROWS];
+	uint64_t times_ns[BATCH_ROWS], weights[BATCH_ROWS], threads[BATCH_ROWS], kinds[BATCH_ROWS];
 };
 
 enum {
 	PIECE_COLUMNS = 1U << COLUMN_TIME | 1U << COLUMN_WEIGHT | 1U << COLUMN_THREAD |
-			1U << COLUMN_KIND | 1U << COLUMN_OBJECT
+			1U << COLUMN_KIND | LABEL_COLUMNS
 };
 
 void pieces_read(struct pieces *pieces, const struct batch *batch);
@@ -37,6 +40,7 @@ struct reach {
 };
 
 struct chunk_reach {
+	size_t summed, index; // of its stream in the catalog, and of the chunk in that
 	struct reach whole, of_batch[SAMPLE_CHUNK_ROWS / BATCH_ROWS];
 };
 
@@ -46,7 +50,7 @@ enum { BOOKING_PERIOD_NS = 100000000 };
 
 // What a click on a bar filters by.
 struct bar_name {
-	const char *kind; // "task", "frame", "region", "marker", "mark" or "sync-object"
+	const char *kind; // "task", "frame", "region", "marker", "mark" or a label's key
 	const char *name, *domain;
 };
 
@@ -73,8 +77,8 @@ enum { MOST_LANES = 6 };
 
 struct track {
 	enum track_kind kind;
-	uint32_t index; // of its span name, process or thread
-	uint64_t cpu_ns;
+	uint32_t index;	 // of its span name, process or thread
+	uint64_t weight; // of the lead
 	bool is_used;
 	uint32_t lane_count;
 	struct bar_lane *lanes;
@@ -82,18 +86,18 @@ struct track {
 };
 
 struct tracks {
-	struct profile measured; // borrowed
+	struct catalog catalog;
 	struct view view;
 	VEC(struct chunk_reach) chunks;
-	VEC(struct bar_name) names; // the profile's span names, its sync objects, and its marks
+	VEC(struct bar_name) names; // the profile's span names, its label values, and its marks
 	struct bar_lane pauses;
 	struct track all, marks;
 	VEC(struct track) of_name, of_process, of_thread;
 	bool has_layer[LAYERS];
+	bool has_labels; // some layer's samples are named by one
 };
 
-// Of the event's counts, which then are the first layer; with NULL, of time.
-struct error *tracks_make(const struct profile *profile, const struct event *event,
+struct error *tracks_make(const struct profile *profile, const struct stream *lead,
 			  struct tracks **made);
 // Also takes NULL.
 void tracks_free(struct tracks *tracks);

@@ -130,7 +130,8 @@ static bool opens_by_default(const struct tree *tree, const struct level *level,
 	if (tree->extents)
 		return false;
 	return (!row->depth && level->branches.count == 1) ||
-	       percent_of(cpu_ns(&row->costs.total), cpu_ns(&tree->answer->total)) >= OPEN_PERCENT;
+	       percent_of(lead_weight(&row->costs.total), lead_weight(&tree->answer->total)) >=
+		       OPEN_PERCENT;
 }
 
 // Returns whether it is open.
@@ -191,8 +192,8 @@ static void tree_init(struct tree *tree, struct grid *grid, struct answer *answe
 static int compare_heat(const void *left, const void *right, void *context)
 {
 	const struct node *nodes = context;
-	return COMPARE(cpu_ns(&nodes[*(const uint32_t *)right].costs.total),
-		       cpu_ns(&nodes[*(const uint32_t *)left].costs.total));
+	return COMPARE(lead_weight(&nodes[*(const uint32_t *)right].costs.total),
+		       lead_weight(&nodes[*(const uint32_t *)left].costs.total));
 }
 
 static void mark_callers(struct tree *tree, uint32_t node, uint8_t mark)
@@ -333,7 +334,7 @@ static struct error *find_callers(struct grid *grid, const struct row *row)
 		grouping_add(&query.grouping, naming.by[0]);
 	}
 	query.shape = TREE_COMPACT;
-	TRY(query_run(grid->report.inputs->profile, &query, &callers->answer));
+	TRY(query_run(grid->report.catalog, &query, &callers->answer));
 	node_ids_init(&callers->rows, &callers->answer, &grid->report.query.grouping);
 	tree_init(&callers->tree, grid, &callers->answer, &naming);
 	callers->tree.goes_up = callers->tree.has_self_alone = true;

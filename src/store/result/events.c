@@ -1,5 +1,6 @@
 #include "store/result/events.h"
 
+#include "base/cleanup.h"
 #include "base/text.h"
 
 bool event_is_sampled(const struct event *event)
@@ -39,20 +40,41 @@ const struct event *profile_first_event(const struct profile *profile)
 	return first;
 }
 
-bool profile_is_about_events(const struct profile *profile)
+uint32_t profile_add_event_stream(struct profile *profile, const struct event *event)
 {
-	const char *analysis = profile_info(profile, INFO_ANALYSIS) ?: "";
-	return profile_first_event(profile) &&
-	       (profile_info(profile, INFO_NO_CPU_TIME) || strcmp(analysis, "runsa") == 0);
+	scoped_free char *sum = xasprintf(EVENT_COUNT_PREFIX "%s", event->name);
+	return profile_add_stream(profile, &(struct stream){event->name, "", sum, event->name,
+							    .unit = UNIT_OCCURRENCES,
+							    .period = event->period});
 }
 
-struct profile profile_of_event(const struct profile *profile, const struct event *event)
+void profile_declare_events(struct profile *profile)
 {
-	struct profile borrowed = *profile;
-	borrowed.samples = (struct sample_table){0};
-	if (event->chunk_count)
-		borrowed.samples.chunks.items = profile->event_chunks.items + event->first_chunk;
-	borrowed.samples.chunks.count = event->chunk_count;
-	borrowed.measure = event;
-	return borrowed;
+	scoped_free struct sample_table *tables = xcalloc(profile->events.count, sizeof(*tables));
+	bool is_of_event[MOST_STREAMS] = {0};
+	for (size_t i = 0; i < profile->events.count; i++) {
+		uint32_t stream = profile->events.items[i].stream;
+		if (stream && !is_of_event[stream])
+			tables[i] = profile->streams.items[stream].samples;
+		is_of_event[stream] = stream != STREAM_OF_CPU_TIME;
+	}
+	size_t kept = 0;
+	for (size_t i = 0; i < profile->streams.count; i++) {
+		if (!is_of_event[i])
+			profile->streams.items[kept++] = profile->streams.items[i];
+	}
+	profile->streams.count = kept;
+	for (size_t i = 0; i < profile->events.count; i++) {
+		struct event *event = &profile->events.items[i];
+		bool has_stream = event_is_sampled(event) && profile->streams.count < MOST_STREAMS;
+		event->stream = has_stream ? profile_add_event_stream(profile, event) : 0;
+		if (has_stream)
+			vec_last(&profile->streams).samples = tables[i];
+		else
+			sample_table_deinit(&tables[i]);
+	}
+	const struct event *first = profile_first_event(profile);
+	if (first && (profile_info(profile, INFO_NO_CPU_TIME) ||
+		      strcmp(profile_info(profile, INFO_ANALYSIS) ?: "", "runsa") == 0))
+		profile->streams.items[first->stream].flags |= STREAM_IS_PURPOSE;
 }

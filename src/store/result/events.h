@@ -1,5 +1,4 @@
-// The hardware and software events of a result. Each has samples of its own, whose weights are
-// counts of it, so any query can be run on an event in place of CPU time.
+// The hardware and software events of a result. Each that was sampled has a stream.
 #pragma once
 
 #include "store/result/profile.h"
@@ -18,8 +17,8 @@ double event_coverage(const struct event *event);
 const struct event *profile_event(const struct profile *profile, const char *name);
 // The first that is sampled and has samples, or else the first that is sampled; or NULL.
 const struct event *profile_first_event(const struct profile *profile);
-// Whether it was collected for its events rather than for its time.
-bool profile_is_about_events(const struct profile *profile);
 
-// The same profile, with the event's samples in place of its own. It borrows all that it has.
-struct profile profile_of_event(const struct profile *profile, const struct event *event);
+uint32_t profile_add_event_stream(struct profile *profile, const struct event *event);
+// Once the events are final, and no samples are mixed: leaves a stream to each that is sampled and
+// to no other, after all other streams and in the events' order.
+void profile_declare_events(struct profile *profile);

@@ -1,19 +1,13 @@
 #include "store/result/losses.h"
 
-#include "base/text.h"
-
 static uint64_t count_samples(const struct profile *profile)
 {
 	uint64_t count = 0;
-	vec_for_each(chunk, &profile->samples.chunks)
-		count += chunk->rows;
+	vec_for_each(stream, &profile->streams) {
+		vec_for_each(chunk, &stream->samples.chunks)
+			count += chunk->rows;
+	}
 	return count;
-}
-
-static uint64_t damaged_bytes(const struct profile *profile)
-{
-	uint64_t bytes;
-	return parse_unsigned(profile_info(profile, INFO_DAMAGED_BYTES) ?: "", &bytes) ? bytes : 0;
 }
 
 // Both lists are in the order of their numbers.
@@ -40,7 +34,8 @@ bool trace_has_lost(const struct profile *stored, uint64_t stored_bytes, const s
 	// A job becomes partial also by gaining a rank that is.
 	bool was_whole = !profile_info(stored, INFO_PARTIAL) && !stored->ranks.count;
 	return was_whole || count_samples(made) < count_samples(stored) ||
-	       (made_bytes == stored_bytes && damaged_bytes(made) > damaged_bytes(stored));
+	       (made_bytes == stored_bytes &&
+		info_number(made, INFO_DAMAGED_BYTES) > info_number(stored, INFO_DAMAGED_BYTES));
 }
 
 bool may_have_lost(const struct profile *made)

@@ -5,14 +5,14 @@
 
 enum { MOST_COLUMN_BYTES = 256 << 20 };
 
-static size_t number_bytes(const struct field *field)
+static size_t number_bytes(const struct stored_field *field)
 {
 	return field->type == FIELD_U64 || field->type == FIELD_TIME ? sizeof(uint64_t)
 								     : sizeof(uint32_t);
 }
 
-void pack_field(const struct table *table, const struct field *field, const uint8_t *rows,
-		size_t count, struct buffer *packed)
+void pack_field(const struct stored_table *table, const struct stored_field *field,
+		const uint8_t *rows, size_t count, struct buffer *packed)
 {
 	scoped(buffer) struct buffer plain = {0};
 	uint64_t previous = 0;
@@ -34,12 +34,14 @@ void pack_field(const struct table *table, const struct field *field, const uint
 	pack_bytes(&plain, packed);
 }
 
-bool unpack_field(const struct table *table, const struct field *field, const struct buffer *packed,
-		  struct intern_pool *strings, uint8_t *rows, size_t count)
+bool unpack_field(const struct stored_table *table, const struct stored_field *field,
+		  const struct buffer *packed, struct intern_pool *strings, uint8_t *rows,
+		  size_t count)
 {
 	scoped(buffer) struct buffer plain = {0};
 	size_t most = field->type == FIELD_TEXT ? MOST_COLUMN_BYTES : count * MOST_VALUE_BYTES;
-	if (!unpack_bytes(packed, most, &plain))
+	bool is_absent = !packed->size; // and reads as zeros or empty texts
+	if (!is_absent && !unpack_bytes(packed, most, &plain))
 		return false;
 	struct reader in = reader_of(plain.data, plain.size);
 	uint64_t number = 0;
@@ -53,5 +55,5 @@ bool unpack_field(const struct table *table, const struct field *field, const st
 						   : reader_uleb(&in);
 		memcpy(value, &number, number_bytes(field));
 	}
-	return !in.overrun && !in.left;
+	return is_absent || (!in.overrun && !in.left);
 }

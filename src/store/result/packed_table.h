@@ -6,8 +6,9 @@
 
 enum { PACKED_CHUNK_ROWS = 1 << 16 };
 
-void pack_field(const struct table *table, const struct field *field, const uint8_t *rows,
-		size_t count, struct buffer *packed);
+void pack_field(const struct stored_table *table, const struct stored_field *field,
+		const uint8_t *rows, size_t count, struct buffer *packed);
 // Fills in the field of `count` rows. False if the column is damaged.
-bool unpack_field(const struct table *table, const struct field *field, const struct buffer *packed,
-		  struct intern_pool *strings, uint8_t *rows, size_t count);
+bool unpack_field(const struct stored_table *table, const struct stored_field *field,
+		  const struct buffer *packed, struct intern_pool *strings, uint8_t *rows,
+		  size_t count);

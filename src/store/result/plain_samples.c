@@ -11,6 +11,7 @@ enum { SHARES = 8, SLAB_BYTES = 16 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 // One worker's part of the chunks, and the memory that they are in.
 struct share {
 	const struct profile *profile;
+	const struct sample_table *table;
 	struct plain_chunk *chunks;
 	size_t first_chunk;
 	VEC(uint8_t *) slabs;
@@ -45,7 +46,7 @@ static void *take_room(struct share *share, size_t bytes)
 		vec_push(&share->slabs, slab);
 		// Faulting in small pages would take longer than decoding.
 		share->used_bytes = -(uintptr_t)slab % HUGE_PAGE_BYTES;
-		if (share->profile->samples.chunks.count > SHARES)
+		if (share->table->chunks.count > SHARES)
 			madvise(slab + share->used_bytes, SLAB_BYTES - share->used_bytes,
 				MADV_HUGEPAGE);
 	}
@@ -93,23 +94,15 @@ static struct plain_column hold_column(struct share *share, const uint64_t *valu
 	return (struct plain_column){room, least, bytes};
 }
 
-// A column of zeros is stored as nothing, and need not be spelled out. Time is stored as steps.
-static unsigned stored_columns(const struct sample_chunk *chunk)
-{
-	unsigned stored = 1U << COLUMN_TIME;
-	for (size_t column = 0; column < SAMPLE_COLUMNS; column++)
-		stored |= (unsigned)(chunk->columns[column].size > 0) << column;
-	return stored;
-}
-
 static void hold_share(void *context)
 {
 	struct share *share = context;
-	const struct sample_table *table = &share->profile->samples;
+	const struct sample_table *table = share->table;
 	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
 	for (size_t index = share->first_chunk; index < table->chunks.count; index += SHARES) {
-		unsigned stored = stored_columns(&table->chunks.items[index]);
-		if ((share->failure = profile_decode_samples(share->profile, index, stored, rows)))
+		const struct sample_chunk *packed = &table->chunks.items[index];
+		unsigned stored = stored_columns(packed);
+		if ((share->failure = profile_decode_samples(share->profile, packed, stored, rows)))
 			return;
 		struct plain_chunk *chunk = &share->chunks[index];
 		chunk->count = rows->count;
@@ -121,13 +114,13 @@ static void hold_share(void *context)
 	}
 }
 
-struct error *profile_hold_samples(struct profile *profile)
+static struct error *hold_table(const struct profile *profile, struct sample_table *table)
 {
 	scoped(workers) struct workers workers = WORKERS_INIT;
 	struct held_samples *held = xcalloc(1, sizeof(*held));
-	held->chunks = xcalloc(profile->samples.chunks.count, sizeof(*held->chunks));
-	for (size_t i = 0; i < MIN(SHARES, profile->samples.chunks.count); i++) {
-		held->shares[i] = (struct share){profile, held->chunks, i};
+	held->chunks = xcalloc(table->chunks.count, sizeof(*held->chunks));
+	for (size_t i = 0; i < MIN(SHARES, table->chunks.count); i++) {
+		held->shares[i] = (struct share){profile, table, held->chunks, i};
 		workers_add(&workers, hold_share, &held->shares[i]);
 	}
 	workers_run(&workers);
@@ -138,7 +131,16 @@ struct error *profile_hold_samples(struct profile *profile)
 			return err;
 		}
 	}
-	profile->samples.held = held;
+	table->held = held;
+	return NULL;
+}
+
+struct error *profile_hold_samples(struct profile *profile)
+{
+	vec_for_each(stream, &profile->streams) {
+		if (stream->samples.chunks.count && !stream->samples.held)
+			TRY(hold_table(profile, &stream->samples));
+	}
 	return NULL;
 }
 
@@ -147,17 +149,17 @@ void chunk_reader_deinit(struct chunk_reader *reader)
 	free(reader->decoded);
 }
 
-struct error *read_chunk(struct chunk_reader *reader, const struct profile *profile, size_t chunk,
-			 unsigned wanted)
+struct error *read_chunk(struct chunk_reader *reader, const struct profile *profile,
+			 const struct sample_table *table, size_t chunk, unsigned wanted)
 {
-	if (profile->samples.held) {
-		reader->chunk = profile->samples.held->chunks[chunk];
+	if (table->held) {
+		reader->chunk = table->held->chunks[chunk];
 		return NULL;
 	}
 	if (!reader->decoded)
 		reader->decoded = xmalloc(sizeof(*reader->decoded));
-	wanted &= stored_columns(&profile->samples.chunks.items[chunk]);
-	TRY(profile_decode_samples(profile, chunk, wanted, reader->decoded));
+	wanted &= stored_columns(&table->chunks.items[chunk]);
+	TRY(profile_decode_samples(profile, &table->chunks.items[chunk], wanted, reader->decoded));
 	reader->chunk.count = reader->decoded->count;
 	for (size_t column = 0; column < SAMPLE_COLUMNS; column++)
 		reader->chunk.columns[column] =

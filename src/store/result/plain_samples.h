@@ -15,7 +15,7 @@ struct plain_chunk {
 	struct plain_column columns[SAMPLE_COLUMNS];
 };
 
-// No query may run meanwhile. The profile then owns them.
+// Of all its streams, whose tables then own them. No query may run meanwhile.
 struct error *profile_hold_samples(struct profile *profile);
 // Also takes NULL.
 void held_samples_free(struct held_samples *held);
@@ -28,8 +28,8 @@ struct chunk_reader {
 
 void chunk_reader_deinit(struct chunk_reader *reader);
 // Makes it the reader's chunk. Only the columns whose bit (1 << column) is in `wanted` may be read.
-struct error *read_chunk(struct chunk_reader *reader, const struct profile *profile, size_t chunk,
-			 unsigned wanted);
+struct error *read_chunk(struct chunk_reader *reader, const struct profile *profile,
+			 const struct sample_table *table, size_t chunk, unsigned wanted);
 
 // So few that several columns of them stay in the nearest cache.
 enum { BATCH_ROWS = 512 };

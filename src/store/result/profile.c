@@ -1,7 +1,9 @@
 #include "store/result/profile.h"
 
+#include "base/macros.h"
 #include "base/text.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 static const char *const placeholder_names[RESERVED_STACKS] = {
@@ -26,6 +28,18 @@ static uint32_t add_placeholder_frame(struct profile *profile, const char *name)
 	return (uint32_t)vec_push(&profile->frames, frame);
 }
 
+void profile_add_defaults(struct profile *profile)
+{
+	const char *none = intern_string(&profile->strings, "");
+	if (!profile->span_names.count)
+		vec_push(&profile->span_names, (struct span_name){.name = none, .domain = none});
+	if (!profile->label_values.count)
+		vec_push(&profile->label_values, (struct label_value){0, none, none});
+	if (!profile->streams.count)
+		profile_add_stream(profile, &(struct stream){"cpu", "", "CPU Time", "CPU Time",
+							     .timing = TIMING_ENDS});
+}
+
 void profile_init(struct profile *profile)
 {
 	*profile = (struct profile){0};
@@ -33,8 +47,7 @@ void profile_init(struct profile *profile)
 	vec_push(&profile->source_files, (struct source_file){none});
 	vec_push(&profile->modules, (struct module){intern_string(&profile->strings, "[Unknown]"),
 						    none, none, none, MODULE_NONE});
-	vec_push(&profile->span_names, (struct span_name){.name = none, .domain = none});
-	vec_push(&profile->sync_objects, (struct sync_object){.name = none});
+	profile_add_defaults(profile);
 	vec_push(&profile->stacks, (struct stack){NO_INDEX, NO_INDEX});
 	for (size_t stack = STACK_ROOT + 1; stack < RESERVED_STACKS; stack++) {
 		const char *name = placeholder_names[stack];
@@ -60,14 +73,14 @@ void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->intervals);
 	vec_deinit(&profile->span_names);
 	vec_deinit(&profile->spans);
-	vec_deinit(&profile->sync_objects);
 	vec_deinit(&profile->call_counts);
 	vec_deinit(&profile->concurrency);
-	sample_table_deinit(&profile->samples);
+	vec_for_each(stream, &profile->streams)
+		sample_table_deinit(&stream->samples);
+	vec_deinit(&profile->streams);
+	vec_deinit(&profile->labels);
+	vec_deinit(&profile->label_values);
 	vec_deinit(&profile->events);
-	vec_for_each(chunk, &profile->event_chunks)
-		sample_chunk_deinit(chunk);
-	vec_deinit(&profile->event_chunks);
 	vec_deinit(&profile->code_ranges);
 	vec_for_each(chunk, &profile->code_chunks)
 		buffer_deinit(&chunk->packed);
@@ -113,6 +126,52 @@ void profile_set_info(struct profile *profile, const char *key, const char *valu
 		*known = fresh;
 	else
 		vec_push(&profile->info, fresh);
+}
+
+const struct stream *profile_stream(const struct profile *profile, const char *name)
+{
+	vec_for_each(stream, &profile->streams) {
+		if (strcmp(stream->name, name) == 0)
+			return stream;
+	}
+	return NULL;
+}
+
+const struct label *profile_label(const struct profile *profile, const char *key)
+{
+	vec_for_each(label, &profile->labels) {
+		if (strcmp(label->key, key) == 0)
+			return label;
+	}
+	return NULL;
+}
+
+const char *profile_text(struct profile *profile, const char *text)
+{
+	return intern_string(&profile->strings, text ?: "");
+}
+
+uint32_t profile_add_stream(struct profile *profile, const struct stream *declared)
+{
+	assert(profile->streams.count < MOST_STREAMS);
+	assert(declared->timing == TIMING_INSTANT || declared->unit == UNIT_NANOSECONDS);
+	struct stream own = *declared;
+	const char **texts[] = {&own.name,  &own.beside, &own.sum,
+				&own.brief, &own.count,	 &own.label};
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		*texts[i] = profile_text(profile, *texts[i]);
+	own.samples = (struct sample_table){0};
+	return (uint32_t)vec_push(&profile->streams, own);
+}
+
+uint32_t profile_add_label(struct profile *profile, const struct label *declared)
+{
+	assert(profile->labels.count < MOST_LABELS);
+	struct label own = *declared;
+	const char **texts[] = {&own.key, &own.header, &own.type_header, &own.none, &own.ranked_by};
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		*texts[i] = profile_text(profile, *texts[i]);
+	return (uint32_t)vec_push(&profile->labels, own);
 }
 
 uint64_t source_content_hash(const void *content, size_t size)

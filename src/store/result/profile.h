@@ -10,9 +10,8 @@
 #include "base/intern.h"
 #include "base/reader.h"
 #include "base/sample_kind.h"
-#include "base/sync_type.h"
 #include "store/result/code.h"
-#include "store/result/samples.h"
+#include "store/result/stream.h"
 
 #define NO_INDEX UINT32_MAX
 
@@ -152,14 +151,6 @@ struct span {
 	uint64_t gain_ns; // what a region would save if all its threads worked all the time
 };
 
-// What threads wait for. The one at index 0 stands for none.
-struct sync_object {
-	uint32_t type;	  // enum sync_type
-	const char *name; // its symbol, ITT name or path
-	uint32_t frame;	  // where it was created, or 0
-	uint64_t address; // in its process
-};
-
 // The calls of the function that starts at the frame, in one process.
 struct call_count {
 	uint32_t process, frame;
@@ -174,14 +165,14 @@ struct concurrency {
 	uint64_t length_ns;
 };
 
-// A hardware or software event; see events.h. Its count and weights are scaled for its coverage.
+// A hardware or software event. Its count and weights are scaled for its coverage.
 struct event {
 	const char *name;
 	uint64_t period; // 0 if it was only counted, or if the period varied
 	uint32_t precision, flags;
 	uint64_t count, sample_count;
-	uint64_t enabled_ns, running_ns;   // as in the trace
-	uint32_t first_chunk, chunk_count; // of the event chunks
+	uint64_t enabled_ns, running_ns; // as in the trace
+	uint32_t stream;		 // of its samples; 0 if it was only counted
 };
 
 struct profile {
@@ -200,20 +191,21 @@ struct profile {
 	VEC(struct interval) intervals;
 	VEC(struct span_name) span_names;
 	VEC(struct span) spans;
-	VEC(struct sync_object) sync_objects;
 	VEC(struct call_count) call_counts;
 	VEC(struct concurrency) concurrency;
-	struct sample_table samples;
+	VEC(struct stream) streams;
+	VEC(struct label) labels;
+	VEC(struct label_value) label_values;
 	VEC(struct event) events;
-	VEC(struct sample_chunk) event_chunks;
-	const struct event *measure; // whose samples stand in `samples`; NULL for CPU time
 	VEC(struct code_range) code_ranges;
 	VEC(struct code_chunk) code_chunks;
 };
 
 // Starts a profile with what every one has: the unknown source file, the placeholders' module, no
-// span name and no object (all at index 0), and the reserved stacks.
+// span name, no label value and the stream of CPU time (all at index 0), and the reserved stacks.
 void profile_init(struct profile *profile);
+// Adds no span name, no label value and the stream of CPU time, each if its vector is empty.
+void profile_add_defaults(struct profile *profile);
 // Also takes a profile that is all zeros.
 void profile_deinit(struct profile *profile);
 
@@ -224,6 +216,23 @@ uint64_t info_number(const struct profile *profile, const char *key);
 // How many CPUs the target could use: at least 1.
 uint32_t usable_cpus(const struct profile *profile);
 void profile_set_info(struct profile *profile, const char *key, const char *value);
+
+// The profile's own copy; "" for NULL.
+const char *profile_text(struct profile *profile, const char *text);
+
+// The first of that name or key, exactly; or NULL.
+const struct stream *profile_stream(const struct profile *profile, const char *name);
+const struct label *profile_label(const struct profile *profile, const char *key);
+// These add a copy, in which a text that is NULL becomes "", and give its index.
+uint32_t profile_add_stream(struct profile *profile, const struct stream *declared);
+uint32_t profile_add_label(struct profile *profile, const struct label *declared);
+
+// While a result is made, the samples of all streams lie here; see COLUMN_STREAM. Adding a stream
+// moves the table.
+static inline struct sample_table *mixed_samples(const struct profile *profile)
+{
+	return &profile->streams.items[STREAM_OF_CPU_TIME].samples;
+}
 
 // As in struct process.
 static inline uint32_t rank_of_thread(const struct profile *profile, uint32_t thread)

@@ -10,7 +10,8 @@ struct error *store_save(const struct result_folder *folder, const struct profil
 			 uint64_t trace_bytes);
 
 // Every index in the profile comes out checked; after an error it is empty. The error's errnum is
-// ENOENT if there is no database, and ENOTSUP if a newer Kelvin wrote it.
+// ENOENT if there is no database, and ENOTSUP if its format is newer. What this Kelvin does not
+// know of it is skipped, and listed under INFO_UNKNOWN_PARTS.
 struct error *store_load(const struct result_folder *folder, struct profile *profile,
 			 uint64_t *trace_bytes);
 // What a database that lacks a table still says of the code: its modules, functions, frames and so

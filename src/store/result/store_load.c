@@ -4,116 +4,17 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "store/result/column.h"
-#include "store/result/packed_table.h"
+#include "store/result/format_1.h"
+#include "store/result/sample_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-struct loader {
-	sqlite3 *database;
-	struct store_contents *contents;
-	// A hostile file can list one page many times, so no more may come out than it has bytes.
-	int64_t spare_bytes;
-	const char *missing_table; // which reads as empty: the checksum tells if it was
-};
-
-static bool load_field(struct loader *loader, sqlite3_stmt *select, int place,
-		       const struct field *field, void *value)
+static bool check_field(const struct store_contents *contents, const struct stored_table *table,
+			const struct stored_field *field)
 {
-	if (field->type == FIELD_TEXT || field->type == FIELD_BLOB) {
-		const void *bytes = sqlite3_column_blob(select, place);
-		size_t size = (size_t)sqlite3_column_bytes(select, place);
-		struct intern_pool *strings = &loader->contents->profile.strings;
-		loader->spare_bytes -= (int64_t)size;
-		if (field->type == FIELD_BLOB) {
-			buffer_append(value, bytes, size);
-			return true;
-		}
-		uint32_t number = intern_bytes(strings, bytes, size);
-		*(const char **)value = strings->entries.items[number].bytes;
-		return strlen(*(const char **)value) == size;
-	}
-	loader->spare_bytes--;
-	bool none =
-		field->type == FIELD_PARENT && sqlite3_column_type(select, place) == SQLITE_NULL;
-	uint64_t number = none ? NO_INDEX : (uint64_t)sqlite3_column_int64(select, place);
-	if (field->type == FIELD_U64 || field->type == FIELD_CHECKSUM) {
-		*(uint64_t *)value = number;
-		return true;
-	}
-	*(uint32_t *)value = (uint32_t)number;
-	return number <= UINT32_MAX;
-}
-
-static uint8_t *add_rows(struct rows *rows, const struct table *table, size_t count)
-{
-	rows->items = vec_grow(rows->items, &rows->capacity, rows->count + count, table->row_bytes);
-	uint8_t *first = rows->items + rows->count * table->row_bytes;
-	rows->count += count;
-	return memset(first, 0, count * table->row_bytes);
-}
-
-static bool load_row(struct loader *loader, sqlite3_stmt *select, const struct table *table,
-		     struct rows *rows)
-{
-	uint8_t *row = add_rows(rows, table, 1);
-	int place = 0;
-	for (const struct field *field = table->fields; field->name; field++) {
-		if (!load_field(loader, select, ++place, field, row + field->offset))
-			return false;
-	}
-	return true;
-}
-
-static bool load_chunk(struct loader *loader, sqlite3_stmt *select, const struct table *table,
-		       struct rows *rows)
-{
-	int place = 1;
-	uint64_t count = (uint64_t)sqlite3_column_int64(select, place);
-	if (count > PACKED_CHUNK_ROWS || rows->count + count > MOST_PACKED_ROWS)
-		return false;
-	uint8_t *first = add_rows(rows, table, count);
-	for (const struct field *field = table->fields; field->name; field++) {
-		scoped(buffer) struct buffer packed = {0};
-		load_field(loader, select, ++place, &(struct field){.type = FIELD_BLOB}, &packed);
-		if (!unpack_field(table, field, &packed, &loader->contents->profile.strings, first,
-				  count))
-			return false;
-	}
-	return true;
-}
-
-static bool load_table(struct loader *loader, const struct table *table)
-{
-	scoped(buffer) struct buffer query = {0};
-	buffer_printf(&query, "SELECT rowid%s", table->is_packed ? ", rows" : "");
-	for (const struct field *field = table->fields; field->name; field++)
-		buffer_printf(&query, ", %s", field->name);
-	buffer_printf(&query, " FROM %s NOT INDEXED", table->name);
-	scoped_statement sqlite3_stmt *select = NULL;
-	if (sqlite3_prepare_v2(loader->database, buffer_text(&query), -1, &select, NULL)) {
-		if (!strstr(sqlite3_errmsg(loader->database), "no such table"))
-			return false;
-		loader->missing_table = table->name;
-		return true;
-	}
-
-	struct rows rows = {0};
-	bool valid = true;
-	int status = SQLITE_DONE;
-	for (int64_t id = 0; valid && (status = sqlite3_step(select)) == SQLITE_ROW; id++)
-		valid = sqlite3_column_int64(select, 0) == id &&
-			(table->is_packed ? load_chunk : load_row)(loader, select, table, &rows) &&
-			loader->spare_bytes >= 0;
-	memcpy((char *)loader->contents + table->offset, &rows, sizeof(rows));
-	return valid && status == SQLITE_DONE;
-}
-
-static bool check_field(const struct store_contents *contents, const struct table *table,
-			const struct field *field)
-{
-	struct rows rows = store_rows(contents, table->offset);
+	struct stored_rows rows = store_rows(contents, table->offset);
 	if (field->type != FIELD_PARENT && !field->limit)
 		return true;
 	size_t limit = field->type == FIELD_INDEX ? store_rows(contents, field->limit).count
@@ -151,9 +52,9 @@ static bool unpack_stacks(struct store_contents *contents)
 	return profile->stacks.count >= RESERVED_STACKS;
 }
 
-static bool check_table(const struct store_contents *contents, const struct table *table)
+static bool check_table(const struct store_contents *contents, const struct stored_table *table)
 {
-	for (const struct field *field = table->fields; field->name; field++) {
+	for (const struct stored_field *field = table->fields; field->name; field++) {
 		if (!check_field(contents, table, field))
 			return false;
 	}
@@ -169,11 +70,22 @@ static bool check_scopes(const struct profile *profile)
 	return true;
 }
 
+static bool check_streams(const struct profile *profile)
+{
+	vec_for_each(stream, &profile->streams) {
+		bool is_time = stream->timing != TIMING_INSTANT && stream->timing < TIMINGS;
+		if (is_time && stream->unit != UNIT_NANOSECONDS && stream->unit < UNITS)
+			return false;
+	}
+	const struct stream *cpu = &profile->streams.items[STREAM_OF_CPU_TIME];
+	return stream_is_lead(cpu) && cpu->unit == UNIT_NANOSECONDS && cpu->timing == TIMING_ENDS;
+}
+
 // Returns the part that is wrong, or NULL.
 static const char *find_inconsistency(struct store_contents *contents)
 {
 	const struct profile *profile = &contents->profile;
-	for (const struct table *table = store_tables; table->name; table++) {
+	for (const struct stored_table *table = store_tables; table->name; table++) {
 		if (!check_table(contents, table))
 			return table->name;
 	}
@@ -190,23 +102,83 @@ static const char *find_inconsistency(struct store_contents *contents)
 			return "intervals";
 		reached_ns[interval->type] = interval->end_ns;
 	}
-	uint64_t next_chunk = 0;
-	vec_for_each(event, &profile->events) {
-		if (event->first_chunk != next_chunk)
-			return "events";
-		next_chunk += event->chunk_count;
-	}
-	if (next_chunk != profile->event_chunks.count || profile->events.count > MOST_EVENTS)
+	if (profile->events.count > MOST_EVENTS)
 		return "events";
-	if (!profile->span_names.count)
-		return "span_names";
-	if (!profile->sync_objects.count)
-		return "sync_objects";
+	if (!check_streams(profile))
+		return "streams";
+	for (size_t i = 0; i < profile->label_values.count; i++) {
+		if (profile->label_values.items[i].label >= (i ? profile->labels.count : 1))
+			return "label_values";
+	}
 	if (!unpack_stacks(contents))
 		return "stacks";
-	if (contents->headers.count != 1 ||
-	    contents->headers.items[0].checksum != store_checksum(contents))
-		return "checksum";
+	return contents->headers.count == 1 ? NULL : "result";
+}
+
+// Whether queries can work with it, beside the streams that the profile has so far. `measures`
+// counts those of each one's companions.
+static bool admit_stream(const struct profile *profile, const struct stream *stream,
+			 uint8_t measures[static MOST_STREAMS])
+{
+	if (stream->unit >= UNITS || stream->timing >= TIMINGS ||
+	    profile->streams.count == MOST_STREAMS)
+		return false;
+	if (stream_is_lead(stream))
+		return true;
+	const struct stream *lead = profile_stream(profile, stream->beside);
+	if (!lead || !stream_is_lead(lead))
+		return false;
+	uint8_t *taken = &measures[lead - profile->streams.items], own = *stream->count ? 2 : 1;
+	bool fits = *taken + own <= MOST_COMPANION_MEASURES;
+	*taken += fits ? own : 0;
+	return fits;
+}
+
+static void skip_unknown_streams(struct table_loader *loader)
+{
+	struct profile *profile = &loader->contents->profile;
+	size_t count = profile->streams.count;
+	scoped_free uint32_t *kept_as = xcalloc(count, sizeof(*kept_as));
+	uint8_t measures[MOST_STREAMS] = {0};
+	profile->streams.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct stream stream = profile->streams.items[i];
+		if (!profile_label(profile, stream.label))
+			stream.label = profile_text(profile, "");
+		if (admit_stream(profile, &stream, measures)) {
+			kept_as[i] = (uint32_t)vec_push(&profile->streams, stream);
+		} else {
+			note_skipped(loader, "stream", stream.name);
+			sample_table_deinit(&stream.samples);
+		}
+	}
+	vec_for_each(event, &profile->events)
+		event->stream = kept_as[event->stream];
+}
+
+static uint64_t known_value(void *context, uint64_t value)
+{
+	const struct profile *profile = context;
+	return profile->label_values.items[value].label < MOST_LABELS ? value : 0;
+}
+
+// Their values keep their places, but no sample has one any more.
+static struct error *skip_surplus_labels(struct table_loader *loader)
+{
+	struct profile *profile = &loader->contents->profile;
+	if (profile->labels.count <= MOST_LABELS)
+		return NULL;
+	while (profile->labels.count > MOST_LABELS)
+		note_skipped(loader, "label", profile->labels.items[--profile->labels.count].key);
+	vec_for_each(stream, &profile->streams) {
+		for (unsigned i = 0; i < LABELS_OF_SAMPLE; i++)
+			TRY(samples_map_column(profile, &stream->samples, COLUMN_LABEL + i,
+					       known_value, profile));
+	}
+	vec_for_each(value, &profile->label_values) {
+		if (value->label >= MOST_LABELS)
+			*value = profile->label_values.items[0];
+	}
 	return NULL;
 }
 
@@ -231,19 +203,20 @@ static bool open_image(sqlite3 **database, const struct buffer *image)
 	       !sqlite3_set_authorizer(*database, allow_reading_alone, NULL);
 }
 
-static struct error *check_format(const struct result_folder *folder, const struct buffer *image)
+static struct error *check_format(const struct result_folder *folder, const struct buffer *image,
+				  uint32_t *format)
 {
 	enum { FORMAT_OFFSET = 60 }; // of SQLite's user_version
 	struct reader in = reader_of(image->data, image->size);
 	reader_take(&in, FORMAT_OFFSET);
-	uint32_t format = __builtin_bswap32(reader_le32(&in));
+	*format = __builtin_bswap32(reader_le32(&in));
 	reader_le32(&in);
-	if (__builtin_bswap32(reader_le32(&in)) != STORE_APPLICATION_ID || !format)
+	if (__builtin_bswap32(reader_le32(&in)) != STORE_APPLICATION_ID || !*format)
 		return error_damaged_result("header");
-	if (format <= STORE_FORMAT)
+	if (*format <= STORE_FORMAT)
 		return NULL;
 	struct error *err = error_new("the result %s has format %u, and this Kelvin reads up to %d",
-				      folder->path, format, STORE_FORMAT);
+				      folder->path, *format, STORE_FORMAT);
 	err->errnum = ENOTSUP;
 	return error_with_hint(err, "open it with a newer Kelvin, or remove its " RESULT_DATABASE
 				    " to have that rebuilt from the trace");
@@ -259,44 +232,89 @@ static struct error *read_image(const struct result_folder *folder, struct buffe
 				 (int)(MOST_DATABASE_BYTES >> 30));
 	if (!errnum)
 		errnum = read_to_end(fd, (size_t)status.st_size, image);
-	return errnum ? error_result_file(folder, RESULT_DATABASE, errnum)
-		      : check_format(folder, image);
+	return errnum ? error_result_file(folder, RESULT_DATABASE, errnum) : NULL;
 }
 
-// Gives the name of a table that is missing, or NULL. Nothing is checked yet.
-static struct error *load_contents(const struct result_folder *folder,
-				   struct store_contents *contents, const char **missing_table)
+// A column without a checksum must be absent: the Kelvin that wrote the database did not know it.
+static bool is_as_written(const struct store_contents *contents, const struct stored_table *table,
+			  const struct stored_field *field, bool is_present)
+{
+	vec_for_each(listed, &contents->checksums) {
+		if (strcmp(listed->table_name, table->name) == 0 &&
+		    strcmp(listed->column_name, field->name) == 0)
+			return listed->checksum == column_checksum(contents, table, field);
+	}
+	return !is_present;
+}
+
+static struct error *load_tables(struct table_loader *loader)
+{
+	for (const struct stored_table *table = store_tables; table->name; table++) {
+		uint32_t present;
+		if (!load_table(loader, table, &present))
+			return error_damaged_result(table->name);
+		bool is_intact = table != store_tables || present;
+		for (size_t i = 0; table != store_tables && table->fields[i].name; i++)
+			is_intact &= is_as_written(loader->contents, table, &table->fields[i],
+						   present >> i & 1);
+		loader->is_changed |= !is_intact;
+		if (!is_intact && !present)
+			loader->lost_table = table->name;
+	}
+	profile_add_defaults(&loader->contents->profile);
+	return note_unknown_tables(loader, store_tables) ? NULL : error_damaged_result("header");
+}
+
+// Nothing is checked yet.
+static struct error *load_contents(const struct result_folder *folder, struct table_loader *loader)
 {
 	scoped(buffer) struct buffer image = {0};
+	uint32_t format;
 	TRY(read_image(folder, &image));
+	TRY(check_format(folder, &image, &format));
 	scoped_database sqlite3 *database = NULL;
 	if (!open_image(&database, &image))
 		return error_damaged_result("header");
-	struct loader loader = {database, contents, (int64_t)image.size};
-	for (const struct table *table = store_tables; table->name; table++) {
-		if (!load_table(&loader, table))
-			return error_damaged_result(table->name);
-	}
-	*missing_table = loader.missing_table;
-	return NULL;
+	loader->database = database;
+	loader->spare_bytes = (int64_t)image.size;
+	return format == STORE_FORMAT ? load_tables(loader) : load_format_1(loader);
+}
+
+static void table_loader_deinit(struct table_loader *loader)
+{
+	vec_for_each(chunk, &loader->contents->sample_chunks)
+		sample_chunk_deinit(&chunk->samples);
+	profile_deinit(&loader->contents->profile);
+	store_contents_deinit(loader->contents);
+	buffer_deinit(&loader->skipped);
 }
 
 struct error *store_load(const struct result_folder *folder, struct profile *profile,
 			 uint64_t *trace_bytes)
 {
 	*profile = (struct profile){0};
-	scoped(store_contents) struct store_contents contents = {0};
-	const char *missing_table = NULL, *wrong;
-	struct error *err = load_contents(folder, &contents, &missing_table);
-	if (!err && (wrong = find_inconsistency(&contents)))
-		err = error_damaged_result(missing_table ?: wrong);
-	if (err || !contents.headers.items) {
-		profile_deinit(&contents.profile);
-		return err;
-	}
-	*profile = contents.profile;
-	profile->elapsed_ns = contents.headers.items[0].elapsed_ns;
+	struct store_contents contents = {0};
+	scoped(table_loader) struct table_loader loader = {.contents = &contents};
+	TRY(load_contents(folder, &loader));
+	const char *wrong = find_inconsistency(&contents);
+	if (loader.is_changed)
+		wrong = loader.lost_table ?: wrong ?: "checksum";
+	if (wrong)
+		return error_damaged_result(wrong);
+
+	struct profile *loaded = &contents.profile;
+	vec_for_each(chunk, &contents.sample_chunks)
+		vec_push(&loaded->streams.items[chunk->stream].samples.chunks, chunk->samples);
+	contents.sample_chunks.count = 0;
+	TRY(profile_deal_samples(loaded));
+	TRY(skip_surplus_labels(&loader));
+	skip_unknown_streams(&loader);
+	if (loader.skipped_count)
+		profile_set_info(loaded, INFO_UNKNOWN_PARTS, buffer_text(&loader.skipped));
+	loaded->elapsed_ns = contents.headers.items[0].elapsed_ns;
 	*trace_bytes = contents.headers.items[0].trace_bytes;
+	*profile = *loaded;
+	*loaded = (struct profile){0};
 	return NULL;
 }
 
@@ -307,7 +325,7 @@ static bool check_code(struct store_contents *contents)
 	struct profile *profile = &contents->profile;
 	if (!profile->code_chunks.count)
 		profile->code_ranges.count = 0;
-	for (const struct table *table = store_tables; table->name; table++) {
+	for (const struct stored_table *table = store_tables; table->name; table++) {
 		for (size_t i = 0; i < COUNT_OF(names); i++) {
 			if (strcmp(table->name, names[i]) == 0 && !check_table(contents, table))
 				return false;
@@ -319,11 +337,12 @@ static bool check_code(struct store_contents *contents)
 // After any other damage, nothing would tell a changed name from a true one.
 void store_load_code(const struct result_folder *folder, struct profile *profile)
 {
-	scoped(store_contents) struct store_contents contents = {0};
-	const char *missing_table = NULL;
-	error_free(load_contents(folder, &contents, &missing_table));
-	bool is_usable = missing_table && check_code(&contents);
-	*profile = is_usable ? contents.profile : (struct profile){0};
-	if (!is_usable)
-		profile_deinit(&contents.profile);
+	*profile = (struct profile){0};
+	struct store_contents contents = {0};
+	scoped(table_loader) struct table_loader loader = {.contents = &contents};
+	scoped_error struct error *err = load_contents(folder, &loader);
+	if (err || !loader.lost_table || !check_code(&contents))
+		return;
+	*profile = contents.profile;
+	contents.profile = (struct profile){0};
 }

@@ -28,12 +28,12 @@ static void pack_stacks(struct store_contents *contents)
 	}
 }
 
-static int bind_field(sqlite3_stmt *insert, int place, const struct field *field, const void *value)
+static int bind_field(sqlite3_stmt *insert, int place, const struct stored_field *field,
+		      const void *value)
 {
 	const struct buffer *blob = value;
 	switch (field->type) {
 	case FIELD_U64:
-	case FIELD_CHECKSUM:
 		return sqlite3_bind_int64(insert, place, *(const int64_t *)value);
 	case FIELD_TEXT:
 		return sqlite3_bind_text(insert, place, *(const char *const *)value, -1,
@@ -47,7 +47,7 @@ static int bind_field(sqlite3_stmt *insert, int place, const struct field *field
 	}
 }
 
-static bool create_table(sqlite3 *database, const struct table *table, sqlite3_stmt **insert)
+static bool create_table(sqlite3 *database, const struct stored_table *table, sqlite3_stmt **insert)
 {
 	scoped(buffer) struct buffer create = {0};
 	scoped(buffer) struct buffer fill = {0};
@@ -57,7 +57,7 @@ static bool create_table(sqlite3 *database, const struct table *table, sqlite3_s
 		buffer_printf(&create, ", rows INTEGER");
 		buffer_printf(&fill, ", ?");
 	}
-	for (const struct field *field = table->fields; field->name; field++) {
+	for (const struct stored_field *field = table->fields; field->name; field++) {
 		const char *type = field->type == FIELD_TEXT ? "TEXT" : "INTEGER";
 		buffer_printf(&create, ", %s %s", field->name,
 			      table->is_packed || field->type == FIELD_BLOB ? "BLOB" : type);
@@ -69,20 +69,20 @@ static bool create_table(sqlite3 *database, const struct table *table, sqlite3_s
 	       !sqlite3_prepare_v2(database, buffer_text(&fill), -1, insert, NULL);
 }
 
-static int bind_row(sqlite3_stmt *insert, const struct table *table, const uint8_t *row)
+static int bind_row(sqlite3_stmt *insert, const struct stored_table *table, const uint8_t *row)
 {
 	int place = 1, failure = 0;
-	for (const struct field *field = table->fields; field->name; field++)
+	for (const struct stored_field *field = table->fields; field->name; field++)
 		failure |= bind_field(insert, ++place, field, row + field->offset);
 	return failure;
 }
 
-static int bind_chunk(sqlite3_stmt *insert, const struct table *table, const uint8_t *rows,
+static int bind_chunk(sqlite3_stmt *insert, const struct stored_table *table, const uint8_t *rows,
 		      size_t count)
 {
 	scoped(buffer) struct buffer packed = {0};
 	int place = 2, failure = sqlite3_bind_int64(insert, place, (int64_t)count);
-	for (const struct field *field = table->fields; field->name; field++) {
+	for (const struct stored_field *field = table->fields; field->name; field++) {
 		pack_field(table, field, rows, count, &packed);
 		failure |= sqlite3_bind_blob64(insert, ++place, packed.data, packed.size,
 					       SQLITE_TRANSIENT);
@@ -90,7 +90,7 @@ static int bind_chunk(sqlite3_stmt *insert, const struct table *table, const uin
 	return failure;
 }
 
-static bool save_table(sqlite3 *database, const struct table *table, struct rows rows)
+static bool save_table(sqlite3 *database, const struct stored_table *table, struct stored_rows rows)
 {
 	scoped_statement sqlite3_stmt *insert = NULL;
 	bool saved = create_table(database, table, &insert);
@@ -106,6 +106,20 @@ static bool save_table(sqlite3 *database, const struct table *table, struct rows
 	return saved;
 }
 
+// Shows the values of "sync-object" as `sync_objects`, for users: Kelvin reads no view.
+static bool create_view(sqlite3 *database, const struct label *label, size_t index)
+{
+	char *create = sqlite3_mprintf(
+		"CREATE VIEW IF NOT EXISTS \"%ws\" AS SELECT id, type, name, frame, address, "
+		"type_name FROM label_values WHERE label = %d OR id = 0",
+		label->key, (int)index);
+	for (char *dash = create; dash && (dash = strchr(dash, '-'));)
+		*dash = '_';
+	bool created = create && !sqlite3_exec(database, create, NULL, NULL, NULL);
+	sqlite3_free(create);
+	return created;
+}
+
 static bool save_contents(sqlite3 *database, const struct store_contents *contents)
 {
 	scoped_free char *start =
@@ -113,8 +127,10 @@ static bool save_contents(sqlite3 *database, const struct store_contents *conten
 			  "PRAGMA application_id = %d; PRAGMA user_version = %d",
 			  PAGE_BYTES, STORE_APPLICATION_ID, STORE_FORMAT);
 	bool saved = !sqlite3_exec(database, start, NULL, NULL, NULL);
-	for (const struct table *table = store_tables; saved && table->name; table++)
+	for (const struct stored_table *table = store_tables; saved && table->name; table++)
 		saved = save_table(database, table, store_rows(contents, table->offset));
+	for (size_t i = 0; saved && i < contents->profile.labels.count; i++)
+		saved = create_view(database, &contents->profile.labels.items[i], i);
 	return saved && !sqlite3_exec(database, "COMMIT", NULL, NULL, NULL);
 }
 
@@ -123,7 +139,7 @@ static struct error *check_counts(const struct store_contents *contents)
 {
 	if (contents->profile.stacks.count > MOST_STACKS)
 		return error_new("a database holds at most %d stacks", MOST_STACKS);
-	for (const struct table *table = store_tables; table->name; table++) {
+	for (const struct stored_table *table = store_tables; table->name; table++) {
 		if (table->is_packed &&
 		    store_rows(contents, table->offset).count > MOST_PACKED_ROWS)
 			return error_new("a database holds at most %d %s", MOST_PACKED_ROWS,
@@ -139,7 +155,17 @@ struct error *store_save(const struct result_folder *folder, const struct profil
 	TRY(check_counts(&contents));
 	pack_stacks(&contents);
 	vec_push(&contents.headers, (struct store_header){profile->elapsed_ns, trace_bytes});
-	contents.headers.items[0].checksum = store_checksum(&contents);
+	for (uint32_t stream = 0; stream < profile->streams.count; stream++) {
+		vec_for_each(chunk, &profile->streams.items[stream].samples.chunks)
+			vec_push(&contents.sample_chunks, (struct stream_chunk){*chunk, stream});
+	}
+	for (const struct stored_table *table = store_tables + 1; table->name; table++) {
+		for (const struct stored_field *field = table->fields; field->name; field++)
+			vec_push(
+				&contents.checksums,
+				(struct column_checksum){table->name, field->name,
+							 column_checksum(&contents, table, field)});
+	}
 
 	scoped_database sqlite3 *database = NULL;
 	sqlite3_int64 size = 0;

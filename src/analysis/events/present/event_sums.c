@@ -1,8 +1,6 @@
 #include "analysis/events/present/event_sums.h"
 
 #include "base/cleanup.h"
-#include "store/result/events.h"
-
 void event_sums_deinit(struct event_sums *sums)
 {
 	view_deinit(&sums->view);
@@ -27,7 +25,8 @@ static uint64_t count_unsampled_rows(const struct answer *answer)
 {
 	uint64_t rows = 0;
 	for (size_t stack = STACK_SHORT_NOT_SAMPLED; stack <= STACK_LOST_NOT_SAMPLED; stack++)
-		rows += answer->frame_ns.items[answer->view.profile->stacks.items[stack].frame] > 0;
+		rows += answer->weight_of_frame
+				.items[answer->view.profile->stacks.items[stack].frame] > 0;
 	return rows;
 }
 
@@ -42,19 +41,21 @@ static struct error *add_answer(struct event_sums *sums, const struct query *que
 				const struct event *event, struct intern_pool *numbers)
 {
 	const struct profile *profile = sums->view.profile;
-	const struct profile measured = event ? profile_of_event(profile, event) : *profile;
 	size_t index = event ? (size_t)(event - profile->events.items) : 0;
+	scoped(catalog) struct catalog of_event = {0};
+	if (event)
+		catalog_init(&of_event, profile, &profile->streams.items[event->stream]);
 	scoped(answer) struct answer answer = {0};
-	TRY(query_run(&measured, query, &answer));
+	TRY(query_run(event ? &of_event : sums->view.catalog, query, &answer));
 	if (event)
 		sums->totals.items[index] = (struct event_sum){
-			cpu_ns(&answer.total),
-			answer.total.of[QUANTITY_RECORDS] - count_unsampled_rows(&answer)};
+			lead_weight(&answer.total),
+			answer.total.of[QUANTITY_SAMPLES] - count_unsampled_rows(&answer)};
 	else
 		sums->total_time = answer.total;
 	for (uint32_t node = 0; node < answer.nodes.count && query->grouping.count; node++) {
 		const struct amounts *own = &answer.nodes.items[node].costs.self;
-		if (!cpu_ns(own))
+		if (!lead_weight(own))
 			continue;
 		struct event_group *group =
 			group_at(sums, query, answer_point(&answer, node), numbers);
@@ -63,28 +64,29 @@ static struct error *add_answer(struct event_sums *sums, const struct query *que
 			continue;
 		}
 		struct event_sum *sum = &sums->sums.items[group->first_sum + index];
-		sum->count += cpu_ns(own);
+		sum->count += lead_weight(own);
 		sum->samples +=
-			is_unsampled(profile, group->point.site) ? 0 : own->of[QUANTITY_RECORDS];
+			is_unsampled(profile, group->point.site) ? 0 : own->of[QUANTITY_SAMPLES];
 	}
 	return NULL;
 }
 
-struct error *sum_events(const struct profile *profile, const struct query *query,
+struct error *sum_events(const struct catalog *catalog, const struct query *query,
 			 struct event_sums *sums)
 {
+	const struct profile *profile = catalog->profile;
 	*sums = (struct event_sums){0};
-	view_init(&sums->view, profile, query->modes);
+	view_init(&sums->view, catalog, query->modes);
 	vec_resize(&sums->totals, profile->events.count);
 	struct query flat = {query->grouping, query->filters, query->modes,
 			     .is_bounded = query->is_bounded};
 	scoped(intern_pool) struct intern_pool numbers = {0};
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const struct event *event = &profile->events.items[i];
-		if (event->chunk_count)
+		if (event->stream)
 			TRY(add_answer(sums, &flat, event, &numbers));
 		if (!filters_are_set(&query->filters))
 			sums->totals.items[i].count = event->count;
 	}
-	return profile->measure ? NULL : add_answer(sums, &flat, NULL, &numbers);
+	return leads_with_cpu_time(catalog) ? add_answer(sums, &flat, NULL, &numbers) : NULL;
 }

@@ -24,7 +24,7 @@ struct event_sums {
 };
 
 // The sums need deinit even after an error. A query without a grouping gives only the totals.
-struct error *sum_events(const struct profile *profile, const struct query *query,
+struct error *sum_events(const struct catalog *catalog, const struct query *query,
 			 struct event_sums *sums);
 void event_sums_deinit(struct event_sums *sums);
 

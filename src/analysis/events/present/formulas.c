@@ -98,44 +98,44 @@ const struct formula formulas[] = {
 
 // The thresholds of the slots are those of Intel's TMA. The others are rules of thumb.
 const struct event_metric event_metrics[] = {
-	{"Clockticks", NULL, UNIT_COUNT, "$cycles"},
-	{"Instructions Retired", NULL, UNIT_COUNT, "$instructions"},
-	{"CPI Rate", "CPI", UNIT_RATIO, "$cycles / $instructions", "$instructions", 1,
+	{"Clockticks", NULL, GIVES_COUNT, "$cycles"},
+	{"Instructions Retired", NULL, GIVES_COUNT, "$instructions"},
+	{"CPI Rate", "CPI", GIVES_RATIO, "$cycles / $instructions", "$instructions", 1,
 	 "Instructions wait more than they work: look for cache misses, mispredicted branches and "
 	 "long chains of dependent operations.", EXPLORE},
-	{"Retiring", "Retiring", UNIT_SLOTS, "100 * $retiring", "$slots", 70,
+	{"Retiring", "Retiring", GIVES_SLOTS, "100 * $retiring", "$slots", 70,
 	 "The pipeline is nearly full, so only fewer instructions will help: vectorize the hot "
 	 "loops, or do less work.", "-collect hotspots"},
-	{"Front-End Bound", "Front End", UNIT_SLOTS, "100 * $front_end", "$slots", 15,
+	{"Front-End Bound", "Front End", GIVES_SLOTS, "100 * $front_end", "$slots", 15,
 	 "The core waits for instructions: make the hot code smaller and keep it together, with "
 	 "profile-guided and link-time optimization.", EXPLORE},
-	{"Bad Speculation", "Bad Spec", UNIT_SLOTS, "100 * $speculation", "$slots", 15,
+	{"Bad Speculation", "Bad Spec", GIVES_SLOTS, "100 * $speculation", "$slots", 15,
 	 "Work is thrown away after wrong guesses: make the hot branches predictable, or replace "
 	 "them by arithmetic.", EXPLORE},
-	{"Back-End Bound", "Back End", UNIT_SLOTS, "100 * $back_end", "$slots", 20,
+	{"Back-End Bound", "Back End", GIVES_SLOTS, "100 * $back_end", "$slots", 20,
 	 "Instructions wait for data or for an execution unit: if miss rates are high, improve "
 	 "locality; otherwise shorten chains of dependent operations and avoid division.", EXPLORE},
-	{"SMT Contention", "SMT", UNIT_SLOTS, "100 * $sibling", "$slots", 20,
+	{"SMT Contention", "SMT", GIVES_SLOTS, "100 * $sibling", "$slots", 20,
 	 "The core's other thread takes many of the slots: try one thread for each core.", EXPLORE},
-	{"Branch Mispredict Rate", "Mispredicts", UNIT_PERCENT, "100 * $mispredicts / $branches", "$branches", 5,
+	{"Branch Mispredict Rate", "Mispredicts", GIVES_PERCENT, "100 * $mispredicts / $branches", "$branches", 5,
 	 "Many branches are guessed wrongly: sort the data that they depend on, or replace them by "
 	 "arithmetic.", EXPLORE},
-	{"L1D MPKI", "L1D MPKI", UNIT_RATIO, "1000 * $l1_misses / $instructions", "$instructions", 40,
+	{"L1D MPKI", "L1D MPKI", GIVES_RATIO, "1000 * $l1_misses / $instructions", "$instructions", 40,
 	 "Data often misses the first cache: work on smaller blocks, and walk memory in order.", EXPLORE},
-	{"LLC MPKI", "LLC MPKI", UNIT_RATIO, "1000 * $llc_misses / $instructions", "$instructions", 2,
+	{"LLC MPKI", "LLC MPKI", GIVES_RATIO, "1000 * $llc_misses / $instructions", "$instructions", 2,
 	 "Data often comes from memory: shrink the working set, and prefer arrays to linked "
 	 "structures.", EXPLORE},
-	{"DTLB MPKI", "DTLB MPKI", UNIT_RATIO, "1000 * $data_walks / $instructions", "$instructions", 1,
+	{"DTLB MPKI", "DTLB MPKI", GIVES_RATIO, "1000 * $data_walks / $instructions", "$instructions", 1,
 	 "Data is spread over too many pages: keep it closer together, or use huge pages.", EXPLORE},
-	{"ITLB MPKI", "ITLB MPKI", UNIT_RATIO, "1000 * $code_walks / $instructions", "$instructions", 0.5,
+	{"ITLB MPKI", "ITLB MPKI", GIVES_RATIO, "1000 * $code_walks / $instructions", "$instructions", 0.5,
 	 "Code is spread over too many pages: order functions by a profile, or put them in huge "
 	 "pages.", EXPLORE},
 	// Which cache the kernel's events mean depends on the CPU, so no one threshold fits.
-	{"Cache Miss Rate", "Cache Misses", UNIT_PERCENT, "100 * cache_misses / cache_references"},
-	{"Page Fault Rate", NULL, UNIT_PER_SECOND, "$faults / $" CPU_SECONDS, "$" CPU_SECONDS, 50000,
+	{"Cache Miss Rate", "Cache Misses", GIVES_PERCENT, "100 * cache_misses / cache_references"},
+	{"Page Fault Rate", NULL, GIVES_PER_SECOND, "$faults / $" CPU_SECONDS, "$" CPU_SECONDS, 50000,
 	 "Much time goes into mapping fresh pages: reuse memory rather than free it, or use huge "
 	 "pages.", SAMPLE("page-faults")},
-	{"Context Switch Rate", NULL, UNIT_PER_SECOND, "$switches / $" CPU_SECONDS, "$" CPU_SECONDS, 10000,
+	{"Context Switch Rate", NULL, GIVES_PER_SECOND, "$switches / $" CPU_SECONDS, "$" CPU_SECONDS, 10000,
 	 "Threads run only briefly between waits: hand over work in larger batches.", "-collect threading"},
 };
 // clang-format on

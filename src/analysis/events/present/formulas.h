@@ -17,18 +17,18 @@ extern const size_t formula_count;
 // The one name that needs no formula.
 #define CPU_SECONDS "cpu_seconds"
 
-enum event_metric_unit {
-	UNIT_COUNT,
-	UNIT_RATIO,
-	UNIT_PERCENT,
-	UNIT_SLOTS, // a percentage of the pipeline's slots
-	UNIT_PER_SECOND,
+enum formula_unit {
+	GIVES_COUNT,
+	GIVES_RATIO,
+	GIVES_PERCENT,
+	GIVES_SLOTS, // a percentage of the pipeline's slots
+	GIVES_PER_SECOND,
 };
 
 struct event_metric {
 	const char *name;
 	const char *brief; // its header in text; NULL if only the summary has it
-	enum event_metric_unit unit;
+	enum formula_unit unit;
 	const char *text;
 	const char *base; // what it is a rate of, so that the product tells where it matters most
 	double threshold; // above which it is high; 0 for none

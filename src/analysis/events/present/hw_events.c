@@ -1,6 +1,6 @@
 // The counts of all sampled events, with a row for each function or whatever else is grouped by.
-#include "analysis/events/present/event_sums.h"
 #include "analysis/events/present/metric_columns.h"
+#include "analysis/events/present/present.h"
 #include "base/cleanup.h"
 #include "present/report/columns.h"
 #include "present/report/report.h"
@@ -92,7 +92,7 @@ static struct error *prepare(struct report *report)
 			   ATTRIBUTE_BIT(ATTRIBUTE_NOT_COUNTED));
 	if (!table_is_text(table))
 		add_metric_columns(table, &gauges, first_metric_cell(profile));
-	if (!profile->measure)
+	if (leads_with_cpu_time(report->catalog))
 		table_add_column(
 			table, (struct column){"CPU Time", FROM_CELL, 0, ADDS_UP, "CPU Time:Self"});
 	return table_choose_columns(table);
@@ -120,7 +120,7 @@ static struct error *write_events(struct report *report)
 	size_t width = first_metric_cell(profile) + metric_cell_count(&gauges);
 	size_t first = (size_t)(profile_first_event(profile) - profile->events.items);
 	scoped(event_sums) struct event_sums sums = {0};
-	TRY(sum_events(profile, &report->query, &sums));
+	TRY(sum_events(report->catalog, &report->query, &sums));
 	scoped_free uint64_t *sampled_counts = xcalloc(events, sizeof(*sampled_counts));
 	for (size_t i = 0; i < sums.sums.count; i++)
 		sampled_counts[i % events] += sums.sums.items[i].count;
@@ -131,16 +131,16 @@ static struct error *write_events(struct report *report)
 		const struct event_sum *own = sums_of_group(&sums, group);
 		const struct event_group *known = &sums.groups.items[group];
 		struct row row = {&sums.view, known->point, .id = group,
-				  .cells = {ns_value((double)cpu_ns(&known->time))},
+				  .cells = {ns_value((double)lead_weight(&known->time))},
 				  .extra_cells = &cells[group * width]};
 		// Rows are ranked by these two.
-		row.costs.self.of[QUANTITY_CPU_NS] = own[first].count;
+		row.costs.self.of[QUANTITY_WEIGHT] = own[first].count;
 		for (size_t i = 0; i < events; i++)
-			row.costs.total.of[QUANTITY_CPU_NS] += own[i].samples + (own[i].count > 0);
+			row.costs.total.of[QUANTITY_WEIGHT] += own[i].samples + (own[i].count > 0);
 		fill_event_cells(&sums, own, sampled_counts, &cells[group * width]);
 		fill_metric_cells(&gauges, own, &sums.view,
 				  &cells[group * width + first_metric_cell(profile)]);
-		if (cpu_ns(&row.costs.total))
+		if (lead_weight(&row.costs.total))
 			vec_push(&rows.list, row);
 	}
 	report_write_rows(report, &rows);

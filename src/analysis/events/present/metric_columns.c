@@ -41,7 +41,7 @@ void fill_metric_cells(const struct gauges *gauges, const struct event_sum *sums
 		const struct gauge *gauge = &gauges->list.items[i];
 		if (!gauge->metric->brief)
 			continue;
-		struct reading reading = gauge_read(gauges, gauge, sums, 0);
+		struct gauge_reading reading = gauge_read(gauges, gauge, sums, 0);
 		struct value *own = &cells[LIST_CELLS + i];
 		*own = reading.value;
 		if (!reading.is_high && !reading.is_rough)

@@ -1,5 +1,6 @@
 #include "analysis/events/present/next_analysis.h"
 
+#include "analysis/cpu/utilization.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "present/report/advice.h"
@@ -50,7 +51,7 @@ static const char *describe_idleness(struct report *report)
 	scoped_vec struct concurrency_sums sums = {0};
 	sum_concurrency(report, &sums);
 	double busy = sums.total_ns ? sums.thread_ns / (double)sums.total_ns
-				    : (double)cpu_ns(&answer->total) / (double)active_ns;
+				    : (double)lead_weight(&answer->total) / (double)active_ns;
 	if (100 * busy / (double)cpus >= LEAST_BUSY_PERCENT)
 		return "";
 	return view_printf(&answer->view,
@@ -67,11 +68,6 @@ static bool is_first_with_options(const struct high_metrics *high, size_t index)
 			return false;
 	}
 	return strcmp(options, THREADING) != 0 && strcmp(options, HOTSPOTS) != 0;
-}
-
-bool profile_is_snapshot(const struct profile *profile)
-{
-	return strcmp(profile_info(profile, INFO_ANALYSIS) ?: "", "performance-snapshot") == 0;
 }
 
 void add_next_analysis(struct report *report, const struct high_metrics *high)

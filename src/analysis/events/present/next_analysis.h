@@ -8,6 +8,5 @@ struct high_metrics {
 	VEC(const struct event_metric *) list;
 };
 
-bool profile_is_snapshot(const struct profile *profile);
 // Adds nothing to the summary of another analysis.
 void add_next_analysis(struct report *report, const struct high_metrics *high);

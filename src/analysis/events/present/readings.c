@@ -85,24 +85,24 @@ static double value_error(const struct gauges *gauges, const struct expression *
 
 static bool is_rough(const struct event_metric *metric, double value, double error, double seconds)
 {
-	if (metric->unit == UNIT_SLOTS)
+	if (metric->unit == GIVES_SLOTS)
 		return error > MOST_SLOT_ERROR;
-	if (metric->unit == UNIT_PER_SECOND && seconds * 1000 < LEAST_RATE_MS)
+	if (metric->unit == GIVES_PER_SECOND && seconds * 1000 < LEAST_RATE_MS)
 		return true;
 	return error > MAX(value, metric->threshold) * MOST_RELATIVE_ERROR / 100;
 }
 
-static struct value value_in(enum event_metric_unit unit, double value)
+static struct value value_as(enum formula_unit unit, double value)
 {
-	if (unit == UNIT_COUNT)
+	if (unit == GIVES_COUNT)
 		return count_value(value < 0x1p64 ? (uint64_t)value : UINT64_MAX);
-	if (unit == UNIT_PERCENT || unit == UNIT_SLOTS)
+	if (unit == GIVES_PERCENT || unit == GIVES_SLOTS)
 		return (struct value){VALUE_IS_PERCENT, .real = CLAMP(value, 0, 100)};
 	return ratio_value(value);
 }
 
-struct reading gauge_read(const struct gauges *gauges, const struct gauge *gauge,
-			  const struct event_sum *sums, uint64_t cpu_time_ns)
+struct gauge_reading gauge_read(const struct gauges *gauges, const struct gauge *gauge,
+				const struct event_sum *sums, uint64_t cpu_time_ns)
 {
 	const struct event_metric *metric = gauge->metric;
 	size_t events = gauges->profile->events.count;
@@ -112,11 +112,11 @@ struct reading gauge_read(const struct gauges *gauges, const struct gauge *gauge
 	double seconds = (double)cpu_time_ns / NS_PER_SECOND;
 	double value = expression_value(&gauge->value, counts, seconds);
 	if (!isfinite(value))
-		return (struct reading){0};
+		return (struct gauge_reading){0};
 	bool rough = is_rough(metric, value,
 			      value_error(gauges, &gauge->value, sums, counts, seconds), seconds);
-	return (struct reading){
-		.value = value_in(metric->unit, value),
+	return (struct gauge_reading){
+		.value = value_as(metric->unit, value),
 		.is_rough = rough,
 		.is_high = !rough && metric->threshold && value > metric->threshold,
 		.weight = value * expression_value(&gauge->base, counts, seconds),

@@ -21,7 +21,7 @@ struct gauges {
 void gauges_init(struct gauges *gauges, const struct profile *profile, bool is_of_samples);
 void gauges_deinit(struct gauges *gauges);
 
-struct reading {
+struct gauge_reading {
 	struct value value; // unknown if what it is a rate of did not happen
 	bool is_rough;	    // for want of samples
 	bool is_high;	    // never both
@@ -29,5 +29,5 @@ struct reading {
 };
 
 // From a sum for each event of the profile.
-struct reading gauge_read(const struct gauges *gauges, const struct gauge *gauge,
-			  const struct event_sum *sums, uint64_t cpu_time_ns);
+struct gauge_reading gauge_read(const struct gauges *gauges, const struct gauge *gauge,
+				const struct event_sum *sums, uint64_t cpu_time_ns);

@@ -1,8 +1,10 @@
-// The summary's table of events.
-#include "analysis/events/present/event_sums.h"
+// The summary's table of events, and all else that reports know of this analysis.
+#include "analysis/events/present/present.h"
 #include "base/cleanup.h"
-#include "present/report/summary.h"
+#include "present/report/advice.h"
 #include "store/result/events.h"
+
+#include <inttypes.h>
 
 enum { CELL_TYPE, CELL_COUNT, CELL_SAMPLES, CELL_PERIOD, CELL_COVERAGE, CELL_SCOPE, CELLS };
 
@@ -46,7 +48,7 @@ static struct error *add_event_table(struct report *report, const struct event_s
 {
 	const struct profile *profile = report->inputs->profile;
 	bool is_text = table_is_text(&report->table);
-	scoped(table) struct table table = {report->table.style};
+	scoped(table) struct table table = table_beside(&report->table);
 	const char *const *shown = table.style->width ? brief_headers : headers;
 	for (unsigned cell = 0; cell < CELLS; cell++)
 		table_add_column(&table, (struct column){shown[cell], FROM_CELL, cell, IN_BOTH});
@@ -68,14 +70,38 @@ static struct error *add_event_table(struct report *report, const struct event_s
 	return NULL;
 }
 
-struct error *add_events(struct report *report)
+static struct error *add_events(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
 	scoped(event_sums) struct event_sums sums = {0};
 	struct query query = {report->query.grouping, report->query.filters, report->query.modes,
 			      .is_bounded = report->query.is_bounded};
 	if (profile->events.count)
-		TRY(sum_events(profile, &query, &sums));
+		TRY(sum_events(report->catalog, &query, &sums));
 	add_event_metrics(report, &sums);
 	return profile->events.count ? add_event_table(report, &sums) : NULL;
 }
+
+static void warn_of_few_events(const struct report_options *options,
+			       const struct report_input *input, const struct answer *answer)
+{
+	const struct profile *profile = input->profile;
+	vec_for_each(event, &profile->events) {
+		if (event->stream &&
+		    &profile->streams.items[event->stream] == answer->view.catalog->lead &&
+		    event->sample_count < FEWEST_USEFUL_SAMPLES && !options->hide_advice)
+			warn(options, "%s has only %" PRIu64 " samples of %s; %s", input->path,
+			     event->sample_count, event->name,
+			     was_imported(profile) ? RECORD_MORE
+						   : "collect for longer, or with a smaller ':sa=' "
+						     "after the event");
+	}
+}
+
+const struct analysis_presentation events_presentation = {
+	.reports = (const struct report_type *const[]){&hw_events_report, NULL},
+	.summary = {[SUMMARY_FINDINGS] = add_events},
+	.limits_name = "Event Limits",
+	.limits_key = INFO_EVENT_LIMITS,
+	.advise = warn_of_few_events,
+};

@@ -1,9 +1,9 @@
 // The summary's metrics from events, with advice on those that are high.
 #include "analysis/events/present/next_analysis.h"
+#include "analysis/events/present/present.h"
 #include "analysis/events/present/readings.h"
 #include "base/cleanup.h"
 #include "present/format/fit.h"
-#include "present/report/summary.h"
 
 // The row in which a metric is high and weighs most; or NULL.
 static const char *find_culprit(const struct report *report, const struct gauges *of_rows,
@@ -16,12 +16,13 @@ static const char *find_culprit(const struct report *report, const struct gauges
 	double most = 0;
 	for (size_t i = 0; gauge && i < sums->groups.count; i++) {
 		const struct event_group *group = &sums->groups.items[i];
-		struct reading reading =
-			gauge_read(of_rows, gauge, sums_of_group(sums, i), cpu_ns(&group->time));
+		struct gauge_reading reading = gauge_read(of_rows, gauge, sums_of_group(sums, i),
+							  lead_weight(&group->time));
 		if (site_is_placeholder(of_rows->profile, group->point.site))
 			continue;
 		// Brief work can do most of a program's faults, though its own rate is rough.
-		if ((reading.is_high || metric->unit == UNIT_PER_SECOND) && reading.weight > most) {
+		if ((reading.is_high || metric->unit == GIVES_PER_SECOND) &&
+		    reading.weight > most) {
 			culprit = group;
 			most = reading.weight;
 		}
@@ -31,14 +32,14 @@ static const char *find_culprit(const struct report *report, const struct gauges
 }
 
 static void add_reading(struct report *report, const struct event_metric *metric,
-			struct reading reading)
+			struct gauge_reading reading)
 {
 	scoped(buffer) struct buffer text = {0};
-	if (metric->unit == UNIT_PER_SECOND)
+	if (metric->unit == GIVES_PER_SECOND)
 		buffer_printf(&text, "%.0f a CPU second", reading.value.real);
 	else
 		append_for_people(&text, reading.value);
-	buffer_printf(&text, "%s%s", metric->unit == UNIT_SLOTS ? " of pipeline slots" : "",
+	buffer_printf(&text, "%s%s", metric->unit == GIVES_SLOTS ? " of pipeline slots" : "",
 		      reading.is_rough	? " (too few samples)"
 		      : reading.is_high ? " (high)"
 					: "");
@@ -66,14 +67,14 @@ void add_event_metrics(struct report *report, struct event_sums *sums)
 	scoped_vec struct high_metrics high = {0};
 	bool has_heading = false, has_slots = false, has_columns = false;
 	vec_for_each(gauge, &gauges.list) {
-		struct reading reading =
-			gauge_read(&gauges, gauge, sums->totals.items, cpu_ns(&sums->total_time));
+		struct gauge_reading reading = gauge_read(&gauges, gauge, sums->totals.items,
+							  lead_weight(&sums->total_time));
 		if (reading.value.type == VALUE_IS_UNKNOWN)
 			continue;
 		if (!has_heading)
 			add_heading(report, "Metrics");
 		has_heading = true;
-		has_slots |= gauge->metric->unit == UNIT_SLOTS;
+		has_slots |= gauge->metric->unit == GIVES_SLOTS;
 		add_reading(report, gauge->metric, reading);
 		if (reading.is_high && !report->options->hide_advice) {
 			add_advice(report, &of_rows, gauge->metric, sums);

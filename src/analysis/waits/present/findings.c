@@ -2,10 +2,10 @@
 // serial time, an uneven region.
 #include "analysis/waits/present/findings.h"
 
+#include "analysis/cpu/utilization.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "present/report/spans.h"
 #include "query/names.h"
 
 #include <inttypes.h>
@@ -55,7 +55,8 @@ static const char *cause_of_starvation(struct finder *finder, const struct concu
 static void find_starvation(struct finder *finder, const struct concurrency_sums *sums,
 			    const struct amounts *total)
 {
-	uint64_t ready_ns = total->of[QUANTITY_PREEMPTED_NS], ran_ns = cpu_ns(total);
+	uint64_t ready_ns = named_amount(finder->view->catalog, preempted_stream.sum, total),
+		 ran_ns = lead_weight(total);
 	if (is_notable(finder, ready_ns, LEAST_STARVED_PERCENT) &&
 	    percent_of(ready_ns, ready_ns + ran_ns) >= LEAST_UNSERVED_PERCENT)
 		add_finding(
@@ -99,10 +100,12 @@ static void find_imbalance(struct finder *finder, const struct amounts *total)
 	struct view *view = finder->view;
 	bool is_polled = profile_info(view->profile, INFO_HEAVIEST_SAMPLE_NS);
 	uint64_t doubt_ns =
-		is_polled ? total->of[QUANTITY_PREEMPTED_NS] * MOST_MISPLACED_PERCENT / 100 : 0;
+		is_polled ? named_amount(finder->view->catalog, preempted_stream.sum, total) *
+				    MOST_MISPLACED_PERCENT / 100
+			  : 0;
 	struct query query = {.filters = finder->report->query.filters};
 	grouping_add(&query.grouping, &dimensions[DIMENSION_REGION]);
-	scoped(answer) struct answer no_samples = {.view.profile = view->profile};
+	scoped(answer) struct answer no_samples = {{view->catalog, view->profile}};
 	scoped_vec struct span_sums sums = {0};
 	sum_spans(&query, &no_samples, SPAN_REGION, (struct frame_thresholds){0}, &sums);
 	const struct span_sum *worst = sums.list.items;
@@ -121,7 +124,7 @@ static void find_imbalance(struct finder *finder, const struct amounts *total)
 
 static uint64_t active_ns_within(const struct profile *profile, const struct filters *filters)
 {
-	uint64_t end_ns = MIN(filters->end_ns ?: UINT64_MAX, profile->elapsed_ns);
+	uint64_t end_ns = MIN(filters_end_ns(filters), profile->elapsed_ns);
 	uint64_t begin_ns = MIN(filters->begin_ns, end_ns), active_ns = end_ns - begin_ns;
 	vec_for_each(pause, &profile->intervals) {
 		if (pause->type == INTERVAL_PAUSE)
@@ -140,14 +143,14 @@ static int compare_losses(const void *left, const void *right)
 struct error *add_findings(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
-	if (!profile_info(profile, INFO_RECORDS_WAITS) || report->options->hide_advice)
+	if (!shows_waits(report->catalog) || report->options->hide_advice)
 		return NULL;
 	scoped(finder) struct finder finder = {report, &report->answers[0].view,
 					       active_ns_within(profile, &report->query.filters)};
-	struct query query = {
-		.filters = report->query.filters, .modes = report->query.modes, .with_waits = true};
+	struct query query = query_beside(&report->query);
+	query.with_companions = true;
 	scoped(answer) struct answer all = {0};
-	TRY(query_run(profile, &query, &all));
+	TRY(query_run(report->catalog, &query, &all));
 	scoped_vec struct concurrency_sums sums = {0};
 	sum_concurrency(report, &sums);
 	find_starvation(&finder, &sums, &all.total);

@@ -1,7 +1,8 @@
 // What the files that look for findings share.
 #pragma once
 
-#include "base/clock.h"
+#include "analysis/waits/streams.h"
+#include "present/report/advice.h"
 #include "present/report/summary.h"
 
 // Less than this share of the elapsed time is not worth a sentence.
@@ -19,9 +20,11 @@ struct finder {
 	VEC(struct finding) findings;
 };
 
-static inline double seconds(uint64_t ns)
+// Not if the result has none, or if the report adds up something else than CPU time.
+static inline bool shows_waits(const struct catalog *catalog)
 {
-	return (double)ns / NS_PER_SECOND;
+	const struct metric *metric = catalog_metric(catalog, wait_stream.sum);
+	return leads_with_cpu_time(catalog) && metric && !metric->cure;
 }
 
 static inline bool is_notable(const struct finder *finder, uint64_t ns, unsigned least_percent)
@@ -29,5 +32,7 @@ static inline bool is_notable(const struct finder *finder, uint64_t ns, unsigned
 	return ns && percent_of(ns, finder->active_ns) >= least_percent;
 }
 
+// The summary's section.
+struct error *add_findings(struct report *report);
 // The lock, and the other wait, that held the program up most.
 struct error *find_waits(struct finder *finder);

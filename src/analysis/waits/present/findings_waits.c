@@ -3,6 +3,7 @@
 #include "analysis/waits/present/holdups.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/sync_type.h"
 #include "query/names.h"
 
 #include <fnmatch.h>
@@ -107,7 +108,7 @@ static bool is_locking(const struct profile *profile, uint32_t stack)
 
 static bool is_locked(struct inquiry *q, const struct holdup *holdup)
 {
-	enum sync_type type = q->profile->sync_objects.items[holdup->object].type;
+	enum sync_type type = q->profile->label_values.items[holdup->object].type;
 	if (type != SYNC_FUTEX && type != SYNC_CONDITION)
 		return sync_is_lock(type);
 	if (map_get(&q->locking_by_stack, holdup->stack) == MAP_NONE)
@@ -120,11 +121,11 @@ static bool is_locked(struct inquiry *q, const struct holdup *holdup)
 static void find_locks(struct inquiry *q)
 {
 	const struct profile *profile = q->profile;
-	scoped_free bool *is_lock = xcalloc(profile->sync_objects.count, sizeof(bool));
+	scoped_free bool *is_lock = xcalloc(profile->label_values.count, sizeof(bool));
 	vec_for_each(holdup, &q->holdups.list) {
 		vec_push(&q->holdup_is_locked, is_locked(q, holdup));
 		is_lock[holdup->object] |= vec_last(&q->holdup_is_locked) &&
-					   *profile->sync_objects.items[holdup->object].name;
+					   *profile->label_values.items[holdup->object].name;
 	}
 	for (size_t i = 0; i < q->holdups.list.count; i++)
 		q->holdup_is_locked.items[i] |= is_lock[q->holdups.list.items[i].object];
@@ -139,13 +140,14 @@ static void gather_suspects(struct inquiry *q)
 {
 	scoped(map) struct map by_name = {0};
 	vec_for_each(holdup, &q->holdups.list) {
-		const char *name = object_name(q->finder->view, holdup->object);
+		const char *name =
+			label_value_name(q->finder->view, &sync_object_label, holdup->object);
 		uint32_t index = map_intern(&by_name, (uintptr_t)name, (uint32_t)q->suspects.count);
 		if (index == q->suspects.count)
 			vec_push(
 				&q->suspects,
 				(struct suspect){
-					name, q->profile->sync_objects.items[holdup->object].type});
+					name, q->profile->label_values.items[holdup->object].type});
 		struct suspect *suspect = &q->suspects.items[index];
 		for (size_t kind = 0; kind < HOLDUP_KINDS; kind++)
 			suspect->ns[kind] += holdup->ns[kind];

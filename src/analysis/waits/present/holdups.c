@@ -1,10 +1,13 @@
 #include "analysis/waits/present/holdups.h"
 
+#include "analysis/cpu/effort.h"
+#include "analysis/waits/streams.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "query/origins.h"
-#include "query/sites.h"
-#include "query/tally.h"
+#include "base/sync_type.h"
+#include "query/names.h"
+#include "query/selection.h"
+#include "store/result/sample_reader.h"
 
 // A wait that ends when no thread has run for this long was ended by a timer or from outside.
 #define LEAST_TELLING_QUIET_NS NS_PER_MS
@@ -17,16 +20,16 @@ enum {
 	STEPS_FOR_EACH_ROW = 256,
 };
 
-struct wait {
+struct open_wait {
 	uint64_t begin_ns, end_ns; // no end while the thread is not blocked
 	uint32_t holdup;	   // NO_INDEX if it is filtered out
 	enum sync_type type;
 };
 
-struct life {
+struct thread_life {
 	uint64_t cpu_ns, last_ns;
 	uint64_t idle_ns; // in the waits for work that are over
-	struct wait wait;
+	struct open_wait wait;
 	bool has_begun;
 };
 
@@ -53,10 +56,10 @@ struct sweep {
 	const struct filters *filters;
 	struct holdups *holdups;
 	struct map holdup_by_place, pause_by_beginning;
-	struct origins origins;
-	struct sites sites;
-	uint8_t *efforts;
-	struct life *lives;
+	struct selection selection;
+	const struct stream *waits, *preemptions, *blame;
+	const uint8_t *efforts; // by stack
+	struct thread_life *lives;
 	uint64_t most_cpu_ns, spare_steps;
 	VEC(struct ending) endings; // a heap, the earliest first
 	int64_t ready, preempted;   // the preempted and the running are the ready
@@ -68,9 +71,7 @@ static void sweep_deinit(struct sweep *s)
 {
 	map_deinit(&s->holdup_by_place);
 	map_deinit(&s->pause_by_beginning);
-	origins_deinit(&s->origins);
-	sites_deinit(&s->sites);
-	free(s->efforts);
+	selection_deinit(&s->selection);
 	free(s->lives);
 	vec_deinit(&s->endings);
 	vec_deinit(&s->standstills);
@@ -111,13 +112,13 @@ static void add(struct sweep *s, uint32_t holdup, enum holdup_kind kind, uint64_
 
 static uint64_t filtered_time(const struct sweep *s, uint64_t time_ns)
 {
-	return CLAMP(time_ns, s->filters->begin_ns, s->filters->end_ns ?: UINT64_MAX);
+	return CLAMP(time_ns, s->filters->begin_ns, filters_end_ns(s->filters));
 }
 
 // Within the time filter.
-static uint64_t idle_by(const struct sweep *s, const struct life *life, uint64_t time_ns)
+static uint64_t idle_by(const struct sweep *s, const struct thread_life *life, uint64_t time_ns)
 {
-	const struct wait *wait = &life->wait;
+	const struct open_wait *wait = &life->wait;
 	bool is_idle = wait->end_ns && wait->type >= SYNC_CONDITION && wait->type <= SYNC_FUTEX;
 	return life->idle_ns +
 	       (is_idle ? filtered_time(s, time_ns) - filtered_time(s, wait->begin_ns) : 0);
@@ -138,9 +139,9 @@ static void pass_time(struct sweep *s, uint64_t time_ns)
 
 // How many of the latest standstills the wait that is ending may be the cause of. One that another
 // thread ends is the cause of none: that thread's own wait was.
-static size_t reach_of(const struct sweep *s, const struct life *life)
+static size_t reach_of(const struct sweep *s, const struct thread_life *life)
 {
-	const struct wait *wait = &life->wait;
+	const struct open_wait *wait = &life->wait;
 	enum sync_type type = wait->type;
 	if (type == SYNC_JOIN || type == SYNC_CHILD || type == SYNC_COLLECTOR ||
 	    (type && type <= SYNC_FUTEX &&
@@ -155,7 +156,7 @@ static size_t reach_of(const struct sweep *s, const struct life *life)
 }
 
 // Of several waits that may have caused a standstill, that of the busiest thread is blamed.
-static void end_wait(struct sweep *s, struct life *life)
+static void end_wait(struct sweep *s, struct thread_life *life)
 {
 	size_t reach = MIN(reach_of(s, life), s->standstills.count);
 	for (size_t age = 1; age <= reach && s->spare_steps; age++, s->spare_steps--) {
@@ -176,7 +177,7 @@ static void meet_endings_before(struct sweep *s, uint64_t time_ns)
 {
 	while (s->endings.count && s->endings.items[0].time_ns < time_ns) {
 		struct ending ending = take_earliest(s);
-		struct life *life = &s->lives[ending.thread];
+		struct thread_life *life = &s->lives[ending.thread];
 		pass_time(s, ending.time_ns);
 		if (ending.type == END_OF_LIFE)
 			s->ready--;
@@ -190,66 +191,69 @@ static void meet_endings_before(struct sweep *s, uint64_t time_ns)
 	}
 }
 
+static uint32_t object_of(const struct sweep *s, const struct sample *row)
+{
+	return value_of_label(s->profile, &sync_object_label, row->labels);
+}
+
+static const struct stream *stream_of(const struct sweep *s, const struct sample *row)
+{
+	return &s->profile->streams.items[row->stream];
+}
+
 static uint32_t holdup_of(struct sweep *s, const struct sample *row)
 {
-	struct origin origin = {
-		row->thread, row->cpu,
-		row->kind,   mark_at(s->profile, &s->origins.next_interval, row->time_ns),
-		row->task,   row->frame,
-		row->region, row->object};
-	uint32_t stack = sampled_stack(row->stack);
-	if (s->filters->list.count && (!s->sites.list.items[sites_leaf(&s->sites, stack)].is_kept ||
-				       origins_find(&s->origins, origin) == NO_INDEX))
+	if (!selection_keeps(&s->selection, row))
 		return NO_INDEX;
-	uint32_t holdup = map_intern(&s->holdup_by_place, map_pair(stack, row->object),
+	struct holdup fresh = {sampled_stack(row->stack), object_of(s, row)};
+	uint32_t holdup = map_intern(&s->holdup_by_place, map_pair(fresh.stack, fresh.object),
 				     (uint32_t)s->holdups->list.count);
 	if (holdup == s->holdups->list.count)
-		vec_push(&s->holdups->list, (struct holdup){stack, row->object});
+		vec_push(&s->holdups->list, fresh);
 	return holdup;
 }
 
 static uint64_t filtered_weight(const struct sweep *s, const struct sample *row)
 {
-	uint64_t weight_ns = row->weight_ns, kind = row->kind;
-	return clip_row(s->filters, row->time_ns, row->concurrency, &weight_ns, &kind) ? weight_ns
-										       : 0;
+	struct sample cut = *row;
+	return filters_clip(s->filters, stream_of(s, row), &cut) ? cut.weight : 0;
 }
 
-static void take_wait(struct sweep *s, struct life *life, const struct sample *row)
+static void take_wait(struct sweep *s, struct thread_life *life, const struct sample *row)
 {
 	uint32_t holdup = holdup_of(s, row);
-	uint64_t weight_ns = filtered_weight(s, row), end_ns = row->time_ns + row->weight_ns;
-	add(s, holdup, HOLDUP_BLOCKED, weight_ns);
+	uint64_t weight = filtered_weight(s, row), end_ns = row->time_ns + row->weight;
+	add(s, holdup, HOLDUP_BLOCKED, weight);
 	if (life->cpu_ns >= s->most_cpu_ns / 100 * WORKER_PERCENT)
-		add(s, holdup, HOLDUP_OF_WORKERS, weight_ns);
-	if (life->wait.end_ns && row->kind != SAMPLE_WAIT_CONTINUED)
+		add(s, holdup, HOLDUP_OF_WORKERS, weight);
+	if (life->wait.end_ns && row->kind != SAMPLE_CONTINUED)
 		end_wait(s, life);
 	if (!life->wait.end_ns) {
 		life->wait.begin_ns = row->time_ns;
 		s->ready--;
 	}
-	life->wait = (struct wait){life->wait.begin_ns, MAX(end_ns, 1), holdup,
-				   s->profile->sync_objects.items[row->object].type};
+	life->wait = (struct open_wait){life->wait.begin_ns, MAX(end_ns, 1), holdup,
+					s->profile->label_values.items[object_of(s, row)].type};
 	expect(s, (struct ending){life->wait.end_ns, END_OF_WAIT, row->thread});
 }
 
-static void take_blame(struct sweep *s, const struct life *life, const struct sample *row)
+static void take_blame(struct sweep *s, const struct thread_life *life, const struct sample *row)
 {
 	uint32_t holdup = holdup_of(s, row);
 	add(s, holdup, HOLDUP_CAUSED, filtered_weight(s, row));
 	if (row->concurrency)
-		expect(s, (struct ending){row->time_ns + row->weight_ns / row->concurrency,
+		expect(s, (struct ending){row->time_ns + row->weight / row->concurrency,
 					  END_OF_BLAME, row->thread, holdup, row->concurrency,
 					  idle_by(s, life, row->time_ns)});
 }
 
 static void take_row(struct sweep *s, const struct sample *row)
 {
-	struct life *life = &s->lives[row->thread];
+	struct thread_life *life = &s->lives[row->thread];
 	meet_endings_before(s, row->time_ns);
 	pass_time(s, row->time_ns);
 	s->spare_steps += STEPS_FOR_EACH_ROW;
-	if (row->kind == SAMPLE_BLAME) {
+	if (stream_of(s, row) == s->blame) {
 		take_blame(s, life, row);
 		return;
 	}
@@ -258,67 +262,63 @@ static void take_row(struct sweep *s, const struct sample *row)
 		s->ready++;
 		expect(s, (struct ending){life->last_ns, END_OF_LIFE, row->thread});
 	}
-	if (row->kind == SAMPLE_PREEMPTED) {
+	if (stream_of(s, row) == s->preemptions) {
 		s->preempted++;
-		expect(s, (struct ending){row->time_ns + row->weight_ns, END_OF_PREEMPTION});
-	} else if (!sample_is_cpu_time(row->kind)) {
+		expect(s, (struct ending){row->time_ns + row->weight, END_OF_PREEMPTION});
+	} else if (stream_of(s, row) == s->waits) {
 		take_wait(s, life, row);
-	} else if (row->object && s->efforts[row->stack] == EFFORT_SPIN) {
+	} else if (s->efforts[row->stack] == EFFORT_SPIN && object_of(s, row)) {
 		add(s, holdup_of(s, row), HOLDUP_SPUN, filtered_weight(s, row));
 	}
 }
 
-static void measure_lives(struct sweep *s, const struct sample_rows *rows)
+static void measure_life(struct sweep *s, const struct sample *row)
 {
-	for (size_t row = 0; row < rows->count; row++) {
-		struct life *life = &s->lives[rows->columns[COLUMN_THREAD][row]];
-		uint64_t kind = rows->columns[COLUMN_KIND][row];
-		uint64_t weight_ns = rows->columns[COLUMN_WEIGHT][row];
-		uint64_t time_ns = rows->columns[COLUMN_TIME][row];
-		if (sample_is_cpu_time(kind))
-			life->cpu_ns += weight_ns;
-		else
-			time_ns += weight_ns;
-		if (kind != SAMPLE_BLAME)
-			life->last_ns = MAX(life->last_ns, time_ns);
-		s->most_cpu_ns = MAX(s->most_cpu_ns, life->cpu_ns);
-	}
+	struct thread_life *life = &s->lives[row->thread];
+	bool is_running = row->stream == STREAM_OF_CPU_TIME;
+	life->cpu_ns += is_running ? row->weight : 0;
+	if (stream_of(s, row) != s->blame)
+		life->last_ns = MAX(life->last_ns, row->time_ns + (is_running ? 0 : row->weight));
+	s->most_cpu_ns = MAX(s->most_cpu_ns, life->cpu_ns);
 }
 
-static struct error *sweep_rows(struct sweep *s)
+static struct error *visit_rows(struct sweep *s,
+				void (*visit)(struct sweep *, const struct sample *))
 {
-	const struct profile *profile = s->profile;
-	unsigned of_lives =
-		1U << COLUMN_TIME | 1U << COLUMN_WEIGHT | 1U << COLUMN_THREAD | 1U << COLUMN_KIND;
-	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
-	for (size_t chunk = 0; chunk < profile->samples.chunks.count; chunk++) {
-		TRY(profile_decode_samples(profile, chunk, of_lives, rows));
-		measure_lives(s, rows);
+	const struct stream *all = s->profile->streams.items;
+	const struct stream *streams[] = {&all[STREAM_OF_CPU_TIME], s->waits, s->preemptions,
+					  s->blame};
+	scoped(sample_reader) struct sample_reader reader = {s->profile};
+	for (size_t i = 0; i < COUNT_OF(streams); i++) {
+		if (streams[i])
+			sample_reader_add(&reader, &streams[i]->samples,
+					  (uint32_t)(streams[i] - all));
 	}
-	for (size_t chunk = 0; chunk < profile->samples.chunks.count; chunk++) {
-		TRY(profile_decode_samples(profile, chunk, ~0U, rows));
-		for (size_t row = 0; row < rows->count; row++) {
-			struct sample sample = sample_at(rows, row);
-			take_row(s, &sample);
-		}
-	}
-	meet_endings_before(s, UINT64_MAX);
-	return NULL;
+	for (struct sample row; sample_reader_next(&reader, &row);)
+		visit(s, &row);
+	return take_pointer(&reader.failure);
 }
 
 struct error *find_holdups(const struct query *query, struct view *view, struct holdups *holdups)
 {
 	const struct profile *profile = view->profile;
 	scoped(sweep) struct sweep s = {
-		profile, &query->filters, holdups, .efforts = efforts_of_stacks(profile),
-		.lives = xcalloc(profile->threads.count, sizeof(struct life))};
-	origins_init(&s.origins, query, view);
-	TRY(query->filters.list.count ? sites_init(&s.sites, query, view) : NULL);
+		profile,
+		&query->filters,
+		holdups,
+		.waits = profile_stream(profile, wait_stream.name),
+		.preemptions = profile_stream(profile, preempted_stream.name),
+		.blame = profile_stream(profile, blame_stream.name),
+		.efforts = view->catalog->part_of_stack,
+		.lives = xcalloc(profile->threads.count, sizeof(struct thread_life))};
+	TRY(selection_init(&s.selection, query, view));
 	vec_for_each(interval, &profile->intervals) {
 		if (interval->type == INTERVAL_PAUSE)
 			map_put(&s.pause_by_beginning, interval->begin_ns, 0);
 	}
-	TRY(sweep_rows(&s));
+	TRY(visit_rows(&s, measure_life));
+	TRY(visit_rows(&s, take_row));
+	meet_endings_before(&s, UINT64_MAX);
 	vec_for_each(still, &s.standstills)
 		add(&s, still->holdup, HOLDUP_STANDSTILL,
 		    filtered_time(&s, still->end_ns) - filtered_time(&s, still->begin_ns));

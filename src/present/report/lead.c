@@ -1,0 +1,105 @@
+#include "present/report/lead.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+const char *lead_name(const struct profile *profile, const struct stream *lead)
+{
+	return lead == &profile->streams.items[STREAM_OF_CPU_TIME] ? "cpu-time" : lead->name;
+}
+
+const struct stream *purpose_of(const struct profile *profile)
+{
+	vec_for_each(stream, &profile->streams) {
+		if (stream_is_lead(stream) && stream->flags & STREAM_IS_PURPOSE)
+			return stream;
+	}
+	return &profile->streams.items[STREAM_OF_CPU_TIME];
+}
+
+bool is_choosable(const struct profile *profile, const struct stream *stream)
+{
+	return stream_is_lead(stream) &&
+	       (stream != &profile->streams.items[STREAM_OF_CPU_TIME] ||
+		!profile_info(profile, INFO_NO_CPU_TIME) || stream == purpose_of(profile));
+}
+
+static struct error *find_lead(const struct report_input *input, const char *typed,
+			       const struct stream **lead)
+{
+	const struct profile *profile = input->profile;
+	scoped(buffer) struct buffer known = {0};
+	vec_for_each(stream, &profile->streams) {
+		if (!is_choosable(profile, stream))
+			continue;
+		*lead = stream;
+		if (names_equal(typed, lead_name(profile, stream)))
+			return NULL;
+		buffer_printf(&known, "%s%.100s", known.size ? ", " : "",
+			      lead_name(profile, stream));
+	}
+	return error_with_hint(error_usage("%s has no samples of '%s'", input->path, typed),
+			       "choose from: %s", buffer_text(&known));
+}
+
+// How surely a typed column means this measure: by all of its name, the longer the surer, since one
+// may be the start of another; or by its first two words, as "Hardware Event" means any event.
+static size_t fit_of_column(const char *typed, const char *measure, bool has_samples)
+{
+	scoped_free char *start = xstrdup(measure);
+	char *space = strchr(start, ' ');
+	*strchrnul(space ? space + 1 : start, ' ') = '\0';
+	if (!*start || !column_name_contains(typed, start))
+		return 0;
+	return column_name_contains(typed, measure) ? 2 + strlen(measure) : (size_t)1 + has_samples;
+}
+
+// NULL if it is no column of any stream.
+static const struct stream *lead_of_column(const struct profile *profile, const char *typed)
+{
+	const struct stream *cpu_time = &profile->streams.items[STREAM_OF_CPU_TIME], *best = NULL;
+	size_t best_fit = 0;
+	vec_for_each(stream, &profile->streams) {
+		const struct stream *lead = profile_stream(profile, stream->beside) ?: stream;
+		bool has_samples = stream->samples.chunks.count;
+		size_t fit = MAX(fit_of_column(typed, stream->sum, has_samples),
+				 fit_of_column(typed, stream->count, has_samples));
+		if (fit > best_fit && lead != cpu_time) {
+			best = lead;
+			best_fit = fit;
+		}
+	}
+	return best ?: strcasestr(typed, "time") ? cpu_time : NULL;
+}
+
+struct error *choose_lead(const struct report_options *options, const struct report_input *input,
+			  const struct stream **lead)
+{
+	static const struct report_type of_exports = {0};
+	const struct profile *profile = input->profile;
+	const struct table_style *style = &options->style;
+	const struct report_type *type = options->type ?: &of_exports;
+	const struct stream *cpu_time = &profile->streams.items[STREAM_OF_CPU_TIME], *asked = NULL;
+	const struct stream *usual =
+		is_choosable(profile, cpu_time) ? cpu_time : purpose_of(profile);
+	if (type->has_fixed_layout && style->format == &text_format &&
+	    (options->event || usual != cpu_time))
+		tell(options->listener, MESSAGE_WARNING,
+		     "the layout of gprof-cc is fixed, so its CPU Time columns hold counts of an "
+		     "event");
+	*lead = usual;
+	if (options->event && type->has_every_event &&
+	    (usual != cpu_time || !names_equal(options->event, lead_name(profile, cpu_time))))
+		return error_with_hint(error_usage("the hw-events report has every event"),
+				       "use -column or -sort-desc with the event's name");
+	if (type->has_every_event)
+		return NULL;
+	if (options->event)
+		return find_lead(input, options->event, lead);
+	for (size_t i = 0; !asked && i < typed_column_count(style); i++)
+		asked = lead_of_column(profile, typed_column(style, i));
+	if (!asked && (!type->is_of_time || options->function))
+		asked = purpose_of(profile);
+	*lead = asked && asked != cpu_time ? asked : usual;
+	return NULL;
+}
