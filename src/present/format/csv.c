@@ -1,6 +1,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 // Quotes make tabs and line ends safe; other control characters are spelled out.
 static void append_text(struct buffer *field, const char *text)

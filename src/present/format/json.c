@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 #include <jansson.h>
 #include <math.h>

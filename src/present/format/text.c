@@ -2,7 +2,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "present/format/fit.h"
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 enum {
 	GAP = 2,

@@ -1,7 +1,7 @@
 // The sets of columns that reports share.
 #pragma once
 
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 // One for each dimension.
 void add_key_columns(struct table *table, const struct grouping *grouping);

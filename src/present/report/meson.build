@@ -18,6 +18,5 @@ host_sources += files(
   'spans.c',
   'summary.c',
   'summary_items.c',
-  'table.c',
   'top_down.c',
 )

@@ -2,7 +2,7 @@
 // that stand for the same code.
 #pragma once
 
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 enum { MOVE_SIDES = 2 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/listener.h"
-#include "present/report/table.h"
+#include "present/format/table.h"
 #include "query/span_sums.h"
 
 enum { MOST_COMPARED = 2 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/events/present/readings.h"
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 // They take this many of a row's extra cells, from `first_cell`.
 size_t metric_cell_count(const struct gauges *gauges);

@@ -1,4 +1,4 @@
-#include "present/report/table.h"
+#include "present/format/table.h"
 
 #include "base/cleanup.h"
 #include "base/lack.h"
