@@ -1,7 +1,7 @@
 // The reading of a trace, shared by recording.c and intake_activity.c alone.
 #pragma once
 
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 #include "finalize/recording.h"
 #include "finalize/thread_names.h"
 

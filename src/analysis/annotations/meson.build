@@ -1,4 +1,7 @@
 host_sources += files(
+  'finalize.c',
+)
+host_sources += files(
   'present.c',
 )
 collector_sources += files(

@@ -1,3 +1,6 @@
+host_sources += files(
+  'finalize.c',
+)
 collector_sources += files(
   'collect/planning.c',
   'collect/runs.c',

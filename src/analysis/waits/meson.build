@@ -1,4 +1,13 @@
 host_sources += files(
+  'finalize/blame.c',
+  'finalize/concurrency.c',
+  'finalize/episodes.c',
+  'finalize/holders.c',
+  'finalize/off_cpu.c',
+  'finalize/regions.c',
+  'finalize/wakes.c',
+)
+host_sources += files(
   'present/findings.c',
   'present/findings_waits.c',
   'present/holdups.c',

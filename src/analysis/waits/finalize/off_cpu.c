@@ -2,7 +2,7 @@
 // in says for what.
 #include "base/macros.h"
 #include "base/sort.h"
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 
 // The collector writes a long wait in pieces, unless it is suspended. A forged trace could make
 // rows without end out of a few episodes, so together they may last only so many of the longest

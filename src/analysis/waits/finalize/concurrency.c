@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 
 struct shift {
 	uint64_t time_ns;

@@ -1,4 +1,4 @@
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"

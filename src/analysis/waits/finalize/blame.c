@@ -2,7 +2,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 
 enum moment_type { MOMENT_WAIT_BEGINS, MOMENT_RELEASE, MOMENT_WAIT_ENDS };
 

@@ -2,7 +2,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 
 // How far an end looks among the begins of its key for one of its own thread.
 enum { MOST_PASSED_OVER = 1024 };

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "finalize/activity.h"
+#include "analysis/waits/finalize/episodes.h"
 
 // The kernel counts a turn just before it reports the switch.
 #define SWITCH_LAG_NS (100 * NS_PER_US)
