@@ -1,4 +1,5 @@
 collector_sources += files('collections.c')
+host_sources += files('finalizations.c')
 
 foreach name : analyses
   subdir(name)

@@ -14,7 +14,7 @@ enum {
 	MOST_SOURCE_BYTES = 256 << 20,
 };
 
-void builder_deinit(struct builder *builder)
+void code_builder_deinit(struct code_builder *builder)
 {
 	map_deinit(&builder->file_by_path);
 	map_deinit(&builder->function_by_key);
@@ -34,7 +34,7 @@ static bool is_system_library(const char *path)
 	return false;
 }
 
-uint32_t builder_add_module(struct builder *builder, const struct origin *origin)
+uint32_t builder_add_module(struct code_builder *builder, const struct code_origin *origin)
 {
 	static const enum module_type types[] = {
 		[TRACE_MODULE_FILE] = MODULE_FILE,
@@ -61,13 +61,13 @@ uint32_t builder_add_module(struct builder *builder, const struct origin *origin
 }
 
 // Paths are interned by those who give them, so most lookups need only their address.
-uint32_t builder_source_file(struct builder *builder, const char *path)
+uint32_t builder_source_file(struct code_builder *builder, const char *path)
 {
 	struct profile *profile = builder->profile;
 	uint32_t file = *path ? map_get(&builder->file_by_path, (uintptr_t)path) : 0;
 	if (file != MAP_NONE)
 		return file;
-	const char *own = intern_string(&profile->strings, path);
+	const char *own = profile_text(profile, path);
 	file = map_intern(&builder->file_by_path, (uintptr_t)own,
 			  (uint32_t)profile->source_files.count);
 	map_put(&builder->file_by_path, (uintptr_t)path, file);
@@ -79,7 +79,7 @@ uint32_t builder_source_file(struct builder *builder, const char *path)
 	return file;
 }
 
-uint32_t builder_function(struct builder *builder, uint32_t module, enum function_type type,
+uint32_t builder_function(struct code_builder *builder, uint32_t module, enum function_type type,
 			  const struct source_function *function, uint64_t start)
 {
 	struct profile *profile = builder->profile;
@@ -93,19 +93,19 @@ uint32_t builder_function(struct builder *builder, uint32_t module, enum functio
 				    (uint32_t)profile->functions.count);
 	if (index == profile->functions.count)
 		vec_push(&profile->functions,
-			 (struct function){intern_string(&profile->strings, function->name),
-					   intern_string(&profile->strings, function->full_name),
-					   module, type, file, function->line, start});
+			 (struct function){profile_text(profile, function->name),
+					   profile_text(profile, function->full_name), module, type,
+					   file, function->line, start});
 	return index;
 }
 
-uint32_t builder_add_scope(struct builder *builder, struct scope scope)
+uint32_t builder_add_scope(struct code_builder *builder, struct scope scope)
 {
-	scope.vectorization = intern_string(&builder->profile->strings, scope.vectorization ?: "");
+	scope.vectorization = profile_text(builder->profile, scope.vectorization ?: "");
 	return (uint32_t)vec_push(&builder->profile->scopes, scope);
 }
 
-uint32_t builder_add_module_scope(struct builder *builder, uint32_t module)
+uint32_t builder_add_module_scope(struct code_builder *builder, uint32_t module)
 {
 	const char *name = builder->profile->modules.items[module].name;
 	scoped_free char *bracketed = *name == '[' ? xstrdup(name) : xasprintf("[%s]", name);
@@ -117,7 +117,7 @@ uint32_t builder_add_module_scope(struct builder *builder, uint32_t module)
 }
 
 // Chunks hold their plain bytes until builder_finish.
-void builder_keep_code(struct builder *builder, uint32_t function, uint64_t start,
+void builder_keep_code(struct code_builder *builder, uint32_t function, uint64_t start,
 		       const struct code_listing *listing)
 {
 	struct profile *profile = builder->profile;
@@ -144,7 +144,7 @@ static void pack_code(void *context)
 
 static void note_source_files(void *context)
 {
-	struct builder *builder = context;
+	struct code_builder *builder = context;
 	scoped(buffer) struct buffer content = {0};
 	for (size_t i = 1; i < builder->profile->source_files.count; i++) {
 		struct source_file *file = &builder->profile->source_files.items[i];
@@ -164,7 +164,7 @@ static void note_source_files(void *context)
 	}
 }
 
-void builder_finish(struct builder *builder)
+void builder_finish(struct code_builder *builder)
 {
 	scoped(workers) struct workers workers = WORKERS_INIT;
 	workers_add(&workers, note_source_files, builder);

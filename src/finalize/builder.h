@@ -6,7 +6,7 @@
 #include "finalize/recording.h"
 
 // Zero, with `profile` set, is ready.
-struct builder {
+struct code_builder {
 	struct profile *profile;
 	struct map file_by_path, function_by_key;
 	struct intern_pool keys;
@@ -14,19 +14,19 @@ struct builder {
 	uint64_t module_built_ns;
 };
 
-void builder_deinit(struct builder *builder);
+void code_builder_deinit(struct code_builder *builder);
 
 // Adds the module of an origin, in the state MODULE_MISSING. Source files that follow belong to it.
-uint32_t builder_add_module(struct builder *builder, const struct origin *origin);
-uint32_t builder_source_file(struct builder *builder, const char *path);
+uint32_t builder_add_module(struct code_builder *builder, const struct code_origin *origin);
+uint32_t builder_source_file(struct code_builder *builder, const char *path);
 // Functions without an identity are told apart by `start`.
-uint32_t builder_function(struct builder *builder, uint32_t module, enum function_type type,
+uint32_t builder_function(struct code_builder *builder, uint32_t module, enum function_type type,
 			  const struct source_function *function, uint64_t start);
-uint32_t builder_add_scope(struct builder *builder, struct scope scope);
+uint32_t builder_add_scope(struct code_builder *builder, struct scope scope);
 // The scope of "[libfoo.so]", which stands for code of the module that has no function.
-uint32_t builder_add_module_scope(struct builder *builder, uint32_t module);
-void builder_keep_code(struct builder *builder, uint32_t function, uint64_t start,
+uint32_t builder_add_module_scope(struct code_builder *builder, uint32_t module);
+void builder_keep_code(struct code_builder *builder, uint32_t function, uint64_t start,
 		       const struct code_listing *listing);
 
 // Compresses the code, and notes what the source files are like, unless that is known already.
-void builder_finish(struct builder *builder);
+void builder_finish(struct code_builder *builder);

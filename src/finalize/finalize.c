@@ -2,9 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "finalize/event_samples.h"
+#include "finalize/analysis.h"
 #include "finalize/frames.h"
-#include "finalize/holders.h"
 #include "finalize/job.h"
 #include "finalize/statics.h"
 #include "store/result/losses.h"
@@ -42,7 +41,7 @@ static bool earlier_knew_more(const struct module *earlier, const struct file_st
 	       (earlier->state > file->state || (earlier->state == file->state && lacking));
 }
 
-static void add_file(struct builder *builder, const struct file_study *file,
+static void add_file(struct code_builder *builder, const struct file_study *file,
 		     const struct profile *earlier, const struct listener *listener)
 {
 	struct profile *profile = builder->profile;
@@ -71,17 +70,16 @@ static void add_file(struct builder *builder, const struct file_study *file,
 		     "%s; "
 		     "put that file back and run 'kelvin -finalize'",
 		     name, status->missing_path);
-	profile->modules.items[module].rejected_path =
-		intern_string(&profile->strings, status->rejected_path);
+	profile->modules.items[module].rejected_path = profile_text(profile, status->rejected_path);
 	frames_from_study(builder, module, file);
 }
 
 // The earlier look at a source file was the nearer to the build.
-static void keep_source_identities(struct builder *builder, const struct profile *earlier)
+static void keep_source_identities(struct code_builder *builder, const struct profile *earlier)
 {
 	struct profile *profile = builder->profile;
 	vec_for_each(known, &earlier->source_files) {
-		const char *path = intern_string(&profile->strings, known->path);
+		const char *path = profile_text(profile, known->path);
 		uint32_t file = map_get(&builder->file_by_path, (uintptr_t)path);
 		if (file != MAP_NONE)
 			profile->source_files.items[file] = (struct source_file){
@@ -102,7 +100,7 @@ static struct error *resolve(const struct recording *recording,
 	scoped(studies) struct studies studies = {&search, options->warm_up, options->fast};
 	studies_run(&studies, recording);
 
-	scoped(builder) struct builder builder = {profile};
+	scoped(code_builder) struct code_builder builder = {profile};
 	vec_for_each(file, &studies.files) {
 		statics_apply_names(file, earlier, profile);
 		if (file->origin->sites.count)
@@ -132,10 +130,10 @@ static struct error *make_profile(const struct result_folder *folder,
 	if (err)
 		return error_with_prefix(err, "%s", folder->path);
 	TRY(resolve(recording, options, earlier, made));
-	made->streams.items[STREAM_OF_CPU_TIME].period = info_number(made, INFO_INTERVAL_NS);
 	TRY(profile_deal_samples(made));
-	TRY(settle_events(made));
-	return blame_callers_of_wrappers(made);
+	for_each_finalization(analysis)
+		TRY(analysis->finish ? analysis->finish(made) : NULL);
+	return NULL;
 }
 
 static struct error *store(const struct result_folder *folder,
@@ -182,14 +180,14 @@ static bool measure_traces(const struct result_folder *folder, uint64_t *bytes)
 }
 
 // The database as it was found.
-struct stored {
+struct found_database {
 	struct profile profile; // with a fault, at most what store_load_code gives
 	uint64_t trace_bytes;
 	struct error *fault;
 	struct stat file; // zero if there is none
 };
 
-static void stored_deinit(struct stored *stored)
+static void found_database_deinit(struct found_database *stored)
 {
 	profile_deinit(&stored->profile);
 	error_free(stored->fault);
@@ -210,7 +208,8 @@ static struct error *error_lesser_trace(const struct result_folder *folder)
 
 // In place of a finalization that would lose something.
 static struct error *keep_stored(const struct finalize_options *options, struct error *why,
-				 bool afresh, struct stored *stored, struct profile *profile)
+				 bool afresh, struct found_database *stored,
+				 struct profile *profile)
 {
 	if (afresh)
 		return why->hint ? why
@@ -226,7 +225,7 @@ static struct error *keep_stored(const struct finalize_options *options, struct 
 
 // For a finalization that nobody asked for.
 static bool may_replace(const struct result_folder *folder, const struct finalize_options *options,
-			const struct stored *stored, const struct profile *made)
+			const struct found_database *stored, const struct profile *made)
 {
 	// Another Kelvin has stored one meanwhile: the collector, which holds files that are gone.
 	struct stat now = {0};
@@ -247,7 +246,7 @@ static bool may_replace(const struct result_folder *folder, const struct finaliz
 
 static struct error *finalize_trace(const struct result_folder *folder,
 				    const struct finalize_options *options, bool afresh,
-				    struct stored *stored, struct profile *profile)
+				    struct found_database *stored, struct profile *profile)
 {
 	scoped(profile) struct profile made = {0};
 	scoped(recording) struct recording recording = {0};
@@ -267,7 +266,7 @@ static struct error *open_result(const struct result_folder *folder,
 				 struct profile *profile)
 {
 	*profile = (struct profile){0};
-	scoped(stored) struct stored stored = {0};
+	scoped(found_database) struct found_database stored = {0};
 	fstatat(folder->fd, RESULT_DATABASE, &stored.file, AT_SYMLINK_NOFOLLOW);
 	const struct error *fault = stored.fault =
 		store_load(folder, &stored.profile, &stored.trace_bytes);

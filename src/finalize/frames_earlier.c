@@ -3,39 +3,39 @@
 #include "base/cleanup.h"
 
 // Maps the indexes of one module of the earlier profile to those of the new one.
-struct copy {
-	struct builder *builder;
+struct module_copy {
+	struct code_builder *builder;
 	const struct profile *earlier;
 	struct map functions, scopes;
 };
 
-static void copy_deinit(struct copy *copy)
+static void module_copy_deinit(struct module_copy *copy)
 {
 	map_deinit(&copy->functions);
 	map_deinit(&copy->scopes);
 }
 
-static uint32_t copy_file(struct copy *copy, uint32_t file)
+static uint32_t copy_file(struct module_copy *copy, uint32_t file)
 {
 	return builder_source_file(copy->builder, copy->earlier->source_files.items[file].path);
 }
 
-static void copy_functions(struct copy *copy, uint32_t from_module, uint32_t module)
+static void copy_functions(struct module_copy *copy, uint32_t from_module, uint32_t module)
 {
 	struct profile *profile = copy->builder->profile;
 	for (size_t i = 0; i < copy->earlier->functions.count; i++) {
 		struct function function = copy->earlier->functions.items[i];
 		if (function.module != from_module)
 			continue;
-		function.name = intern_string(&profile->strings, function.name);
-		function.full_name = intern_string(&profile->strings, function.full_name);
+		function.name = profile_text(profile, function.name);
+		function.full_name = profile_text(profile, function.full_name);
 		function.module = module;
 		function.source_file = copy_file(copy, function.source_file);
 		map_put(&copy->functions, i, (uint32_t)vec_push(&profile->functions, function));
 	}
 }
 
-static void copy_scopes(struct copy *copy)
+static void copy_scopes(struct module_copy *copy)
 {
 	for (size_t i = 0; i < copy->earlier->scopes.count; i++) {
 		struct scope scope = copy->earlier->scopes.items[i];
@@ -49,7 +49,7 @@ static void copy_scopes(struct copy *copy)
 	}
 }
 
-static void copy_code(struct copy *copy)
+static void copy_code(struct module_copy *copy)
 {
 	scoped(code_listing) struct code_listing listing = {0};
 	vec_for_each(range, &copy->earlier->code_ranges) {
@@ -66,12 +66,13 @@ static void copy_code(struct copy *copy)
 	}
 }
 
-void frames_from_earlier(struct builder *builder, uint32_t module, const struct origin *origin,
-			 const struct profile *earlier, uint32_t earlier_module)
+void frames_from_earlier(struct code_builder *builder, uint32_t module,
+			 const struct code_origin *origin, const struct profile *earlier,
+			 uint32_t earlier_module)
 {
 	struct profile *profile = builder->profile;
 	profile->modules.items[module].state = earlier->modules.items[earlier_module].state;
-	scoped(copy) struct copy copy = {builder, earlier};
+	scoped(module_copy) struct module_copy copy = {builder, earlier};
 	copy_functions(&copy, earlier_module, module);
 	copy_scopes(&copy);
 	copy_code(&copy);

@@ -5,7 +5,7 @@
 
 // Builds the scopes of one routine.
 struct nest {
-	struct builder *builder;
+	struct code_builder *builder;
 	uint32_t module;
 	const struct routine_study *study;
 	uint32_t top;
@@ -43,8 +43,8 @@ static void add_top_scope(struct nest *nest)
 	// It may be known already from an inlined or specialized copy, and by a name from DWARF.
 	struct function *function = &profile->functions.items[index];
 	if (!function->start || !routine->is_copy) {
-		function->name = intern_string(&profile->strings, own->name);
-		function->full_name = intern_string(&profile->strings, own->full_name);
+		function->name = profile_text(profile, own->name);
+		function->full_name = profile_text(profile, own->full_name);
 		function->start = routine->entry;
 	}
 	vec_resize(&nest->functions, routine->calls.count);
@@ -126,8 +126,8 @@ static uint32_t scope_at(struct nest *nest, uint64_t address, uint32_t loop)
 }
 
 // The lines of the inlined calls that lead to this one, the outermost first.
-static void add_call_lines(struct builder *builder, const struct routine *routine, uint32_t call,
-			   uint64_t address, struct code_listing *listing)
+static void add_call_lines(struct code_builder *builder, const struct routine *routine,
+			   uint32_t call, uint64_t address, struct code_listing *listing)
 {
 	const struct routine_call *calls = routine->calls.items;
 	size_t first = listing->lines.count;
@@ -149,7 +149,7 @@ static uint64_t next_change(const struct routine *routine, uint64_t address)
 		   span < routine->spans.count ? routine->spans.items[span].address : UINT64_MAX);
 }
 
-static void add_listing_lines(struct builder *builder, const struct routine *routine,
+static void add_listing_lines(struct code_builder *builder, const struct routine *routine,
 			      struct address_range range, struct code_listing *listing)
 {
 	uint32_t last_call = NO_INDEX;
@@ -184,13 +184,14 @@ static void keep_code(struct nest *nest)
 	}
 }
 
-static void add_routine(struct builder *builder, uint32_t module, const struct routine_study *study)
+static void add_routine(struct code_builder *builder, uint32_t module,
+			const struct routine_study *study)
 {
 	scoped(nest) struct nest nest = {builder, module, study};
 	add_top_scope(&nest);
 	bool sampled = false;
 	for (size_t i = 0; i < study->sites.count; i++) {
-		const struct site *site = study->sites.items[i];
+		const struct code_site *site = study->sites.items[i];
 		const struct code_place *place = &study->places.items[i];
 		uint64_t address = 0;
 		binary_address_of(study->file->binary, site->offset, &address);
@@ -214,7 +215,7 @@ static void add_routine(struct builder *builder, uint32_t module, const struct r
 		keep_code(&nest);
 }
 
-void frames_from_study(struct builder *builder, uint32_t module, const struct file_study *file)
+void frames_from_study(struct code_builder *builder, uint32_t module, const struct file_study *file)
 {
 	builder->profile->modules.items[module].state = file->state;
 	vec_for_each(study, &file->studied)

@@ -10,9 +10,9 @@
 enum { FREE_NAMED_SITES = 1 << 25, NAMED_SITES_OF_SYMBOL = 1024 };
 
 // A symbol of the trace that covers sites.
-struct naming {
+struct covering_symbol {
 	const struct trace_symbol *symbol;
-	const struct site *sites;
+	const struct code_site *sites;
 	size_t site_count;
 	uint32_t module, order;
 };
@@ -23,8 +23,8 @@ struct restack {
 };
 
 struct namer {
-	struct builder *builder;
-	VEC(struct naming) namings; // in time order
+	struct code_builder *builder;
+	VEC(struct covering_symbol) namings; // in time order
 	size_t spare_sites;
 	struct map scope_by_function;
 	// For replaying the samples:
@@ -50,9 +50,9 @@ static void namer_deinit(struct namer *namer)
 
 // JIT code of one name is one function, however often and in however many processes it is compiled.
 // So is the kernel's in a job, whose hosts each have it at another address.
-static uint32_t scope_of(struct namer *namer, const struct naming *naming)
+static uint32_t scope_of(struct namer *namer, const struct covering_symbol *naming)
 {
-	struct builder *builder = namer->builder;
+	struct code_builder *builder = namer->builder;
 	const struct trace_symbol *symbol = naming->symbol;
 	struct source_function named = UNKNOWN_SOURCE_FUNCTION;
 	demangle(symbol->name, strlen(symbol->name), &builder->keys, &named);
@@ -69,7 +69,7 @@ static uint32_t scope_of(struct namer *namer, const struct naming *naming)
 	return scope;
 }
 
-static void add_namings(struct namer *namer, const struct origin *origin, uint32_t module)
+static void add_namings(struct namer *namer, const struct code_origin *origin, uint32_t module)
 {
 	vec_for_each(symbol, &origin->symbols) {
 		if (!*symbol->name || !symbol->size ||
@@ -90,15 +90,15 @@ static void add_namings(struct namer *namer, const struct origin *origin, uint32
 		}
 		namer->spare_sites -= end - first;
 		vec_push(&namer->namings,
-			 (struct naming){symbol, &origin->sites.items[first], end - first, module,
-					 (uint32_t)namer->namings.count});
+			 (struct covering_symbol){symbol, &origin->sites.items[first], end - first,
+						  module, (uint32_t)namer->namings.count});
 		namer->builder->profile->modules.items[module].state = MODULE_NO_LINES;
 	}
 }
 
 static int compare_namings(const void *left, const void *right)
 {
-	const struct naming *a = left, *b = right;
+	const struct covering_symbol *a = left, *b = right;
 	return COMPARE(a->symbol->since_ns, b->symbol->since_ns) ?: COMPARE(a->order, b->order);
 }
 
@@ -119,7 +119,7 @@ static bool give_first_names(struct namer *namer)
 	return reused;
 }
 
-static void rename_sites(struct namer *namer, const struct naming *naming)
+static void rename_sites(struct namer *namer, const struct covering_symbol *naming)
 {
 	uint32_t scope = scope_of(namer, naming);
 	bool changed = false;
@@ -188,7 +188,8 @@ static struct error *replay_samples(struct namer *namer)
 	return take_pointer(&reader.failure);
 }
 
-static void name_the_rest(struct builder *builder, const struct origin *origin, uint32_t module)
+static void name_the_rest(struct code_builder *builder, const struct code_origin *origin,
+			  uint32_t module)
 {
 	struct profile *profile = builder->profile;
 	uint32_t scope =
@@ -204,7 +205,7 @@ static void name_the_rest(struct builder *builder, const struct origin *origin, 
 }
 
 // The hosts of a job share one.
-static uint32_t kernel_module(struct builder *builder, const struct origin *origin)
+static uint32_t kernel_module(struct code_builder *builder, const struct code_origin *origin)
 {
 	const struct profile *profile = builder->profile;
 	for (uint32_t i = 0; i < profile->modules.count && profile->ranks.count; i++) {
@@ -215,7 +216,7 @@ static uint32_t kernel_module(struct builder *builder, const struct origin *orig
 	return builder_add_module(builder, origin);
 }
 
-struct error *frames_from_trace(struct builder *builder, const struct recording *recording)
+struct error *frames_from_trace(struct code_builder *builder, const struct recording *recording)
 {
 	scoped(namer) struct namer namer = {builder, .spare_sites = FREE_NAMED_SITES, .era = 1};
 	scoped_vec VEC(uint32_t) modules = {0}; // by origin

@@ -1,33 +1,36 @@
-#include "finalize/recording.h"
+#include "finalize/intake.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "finalize/intake.h"
+#include "finalize/analysis.h"
 
 enum { MOST_INFO_KEYS = 1024, MOST_ORIGINS = 1 << 15 };
 
 static void intake_deinit(struct intake *intake)
 {
-	map_deinit(&intake->process_by_id);
-	map_deinit(&intake->thread_by_id);
-	map_deinit(&intake->origin_by_id);
-	map_deinit(&intake->frame_by_id);
-	map_deinit(&intake->stack_by_id);
-	map_deinit(&intake->origin_by_identity);
-	map_deinit(&intake->stack_by_parts);
+	void **state = intake->states.items;
+	for_each_finalization(analysis) {
+		if (analysis->deinit)
+			analysis->deinit(*state);
+		free(*state++);
+	}
+	vec_deinit(&intake->states);
+	timeline_deinit(&intake->timeline);
+	stamper_deinit(&intake->stamper);
+	vec_deinit(&intake->lives);
+	struct map *maps[] = {
+		&intake->stream_by_event,    &intake->process_by_id, &intake->thread_by_id,
+		&intake->origin_by_id,	     &intake->frame_by_id,   &intake->stack_by_id,
+		&intake->text_by_id,	     &intake->value_by_id,   &intake->stream_by_declaration,
+		&intake->origin_by_identity, &intake->stack_by_parts};
+	for (size_t i = 0; i < COUNT_OF(maps); i++)
+		map_deinit(maps[i]);
 	vec_deinit(&intake->frames);
 	vec_deinit(&intake->stacks);
 	vec_deinit(&intake->symbols);
 	vec_deinit(&intake->renamings);
 	vec_deinit(&intake->path);
 	vec_deinit(&intake->sampled);
-	map_deinit(&intake->event_by_id);
-	timeline_deinit(&intake->timeline);
-	activity_deinit(&intake->activity);
-	map_deinit(&intake->object_by_id);
-	map_deinit(&intake->region_by_id);
-	map_deinit(&intake->region_by_frame);
-	map_deinit(&intake->call_count_by_place);
 }
 
 void recording_deinit(struct recording *recording)
@@ -48,6 +51,11 @@ static uint32_t index_or(const struct map *by_id, uint32_t id, uint32_t otherwis
 	return index == MAP_NONE ? otherwise : index;
 }
 
+uint64_t intake_time(struct intake *intake, uint64_t time_ns)
+{
+	return timeline_time(&intake->timeline, time_ns);
+}
+
 // A process or thread whose record was lost, or has yet to come, is called [Unknown].
 uint32_t intake_process(struct intake *intake, uint32_t id)
 {
@@ -58,7 +66,7 @@ uint32_t intake_process(struct intake *intake, uint32_t id)
 	return index;
 }
 
-uint32_t intake_thread(struct intake *intake, uint32_t id, uint32_t process_id)
+static uint32_t thread_in(struct intake *intake, uint32_t id, uint32_t process_id)
 {
 	struct profile *profile = intake->profile;
 	uint32_t index = map_intern(&intake->thread_by_id, id, (uint32_t)profile->threads.count);
@@ -68,17 +76,38 @@ uint32_t intake_thread(struct intake *intake, uint32_t id, uint32_t process_id)
 	return index;
 }
 
+uint32_t intake_thread(struct intake *intake, uint32_t id)
+{
+	return thread_in(intake, id, 0);
+}
+
+void intake_see_thread(struct intake *intake, uint32_t thread, uint64_t time_ns)
+{
+	if (thread >= intake->lives.count)
+		vec_resize(&intake->lives, thread + 1);
+	struct thread_life *life = &intake->lives.items[thread];
+	*life = (struct thread_life){life->is_seen ? MIN(life->first_ns, time_ns) : time_ns,
+				     MAX(life->last_ns, time_ns), true};
+}
+
+const char *intake_text(struct intake *intake, uint32_t id)
+{
+	uint32_t number = map_get(&intake->text_by_id, id);
+	return number == MAP_NONE ? profile_text(intake->profile, "")
+				  : intake->profile->strings.entries.items[number].bytes;
+}
+
 static void take_process(struct intake *intake, const struct trace_process *process)
 {
 	uint32_t index = intake_process(intake, process->id);
-	intake->profile->processes.items[index] = (struct process){
-		intern_string(&intake->profile->strings, process->name), process->pid};
+	intake->profile->processes.items[index] =
+		(struct process){profile_text(intake->profile, process->name), process->pid};
 }
 
 static void take_thread(struct intake *intake, const struct trace_thread *thread)
 {
-	uint32_t index = intake_thread(intake, thread->id, thread->process);
-	const char *name = intern_string(&intake->profile->strings, thread->name);
+	uint32_t index = thread_in(intake, thread->id, thread->process);
+	const char *name = profile_text(intake->profile, thread->name);
 	if (thread->since_ns)
 		vec_push(&intake->renamings, (struct renaming){thread->since_ns, index, name});
 	else
@@ -136,9 +165,9 @@ static void take_module(struct intake *intake, struct trace_module module)
 		index = map_intern(&intake->origin_by_identity, identity,
 				   (uint32_t)recording->origins.count);
 	if (index == recording->origins.count)
-		vec_push(&recording->origins, (struct origin){.fd = -1});
+		vec_push(&recording->origins, (struct code_origin){.fd = -1});
 	map_put(&intake->origin_by_id, module.id, index);
-	struct origin *origin = &recording->origins.items[index];
+	struct code_origin *origin = &recording->origins.items[index];
 	origin->module = module;
 	if (origin->fd < 0 && module.id < intake->module_fd_count)
 		origin->fd = intake->module_fds[module.id];
@@ -179,18 +208,24 @@ static void take_stack(struct intake *intake, const struct trace_stack *stack)
 	map_put(&intake->stack_by_id, stack->id, index);
 }
 
-uint32_t intake_frame_at(struct intake *intake, uint32_t origin_index, uint64_t offset)
+static uint32_t frame_in(struct intake *intake, uint32_t origin_index, uint64_t offset)
 {
 	struct profile *profile = intake->profile;
-	struct origin *origin = &intake->recording->origins.items[origin_index];
+	struct code_origin *origin = &intake->recording->origins.items[origin_index];
 	uint32_t frame =
 		map_intern(&origin->frame_by_offset, offset, (uint32_t)profile->frames.count);
 	if (frame == profile->frames.count) {
 		vec_push(&profile->frames, (struct frame){.offset = offset});
 		vec_push(&intake->sampled, false);
-		vec_push(&origin->sites, (struct site){offset, frame});
+		vec_push(&origin->sites, (struct code_site){offset, frame});
 	}
 	return frame;
+}
+
+uint32_t intake_frame_at(struct intake *intake, uint32_t module_id, uint64_t offset)
+{
+	uint32_t origin = map_get(&intake->origin_by_id, module_id);
+	return origin == MAP_NONE ? NO_INDEX : frame_in(intake, origin, offset);
 }
 
 static uint32_t use_frame(struct intake *intake, uint32_t index)
@@ -199,7 +234,7 @@ static uint32_t use_frame(struct intake *intake, uint32_t index)
 		return intake->profile->stacks.items[STACK_UNKNOWN].frame;
 	struct pending_frame *pending = &intake->frames.items[index];
 	if (pending->frame == NO_INDEX)
-		pending->frame = intake_frame_at(intake, pending->origin, pending->offset);
+		pending->frame = frame_in(intake, pending->origin, pending->offset);
 	return pending->frame;
 }
 
@@ -235,10 +270,10 @@ static void take_sample(struct intake *intake, const struct trace_sample *taken)
 	uint32_t index = pending_stack_of(intake, taken->stack);
 	bool damaged = index == NO_INDEX || intake->stacks.items[index].damaged;
 	struct sample sample = {
-		.time_ns = timeline_time(&intake->timeline, taken->time_ns),
+		.time_ns = intake_time(intake, taken->time_ns),
 		.weight = taken->weight_ns,
 		.stack = intake_stack(intake, taken->stack) ?: STACK_UNKNOWN,
-		.thread = intake_thread(intake, taken->thread, 0),
+		.thread = intake_thread(intake, taken->thread),
 		.cpu = taken->cpu,
 		.kind = taken->kind >= SAMPLE_CONTINUED ||
 					(damaged && sample_is_counted(taken->kind))
@@ -246,14 +281,11 @@ static void take_sample(struct intake *intake, const struct trace_sample *taken)
 				: taken->kind,
 		.concurrency = taken->concurrency,
 	};
-	if (taken->event) {
-		uint32_t event = map_get(&intake->event_by_id, taken->event);
-		if (event == MAP_NONE)
-			return;
-		sample.stream = intake->profile->events.items[event].stream;
-		intake->profile->events.items[event].sample_count += sample_is_counted(sample.kind);
-	}
-	activity_see_thread(&intake->activity, sample.thread, sample.time_ns);
+	if (taken->event &&
+	    (sample.stream = map_get(&intake->stream_by_event, taken->event)) == MAP_NONE)
+		return;
+	intake->counted_samples[sample.stream] += sample_is_counted(sample.kind);
+	intake_see_thread(intake, sample.thread, sample.time_ns);
 	if (index == NO_INDEX || !intake->stacks.items[index].is_sampled)
 		intake->sampled.items[intake->profile->stacks.items[sample.stack].frame] = true;
 	if (index != NO_INDEX)
@@ -308,23 +340,44 @@ static struct error *take_record(void *context, const struct trace_record *recor
 		break;
 	case TRACE_FRAME:
 		take_frame(intake, &record->frame);
-		break;
+		return NULL;
 	case TRACE_STACK:
 		take_stack(intake, &record->stack);
-		break;
+		return NULL;
 	case TRACE_SAMPLE:
 		hold_sample(intake, &record->sample);
+		return NULL;
+	case TRACE_NAME:
+		map_put(&intake->text_by_id, record->name.id,
+			intern_bytes(&intake->profile->strings, record->name.text,
+				     strlen(record->name.text)));
 		break;
 	default:
-		intake_activity(intake, record);
+		break;
+	}
+	for (size_t i = 0; analysis_finalizations[i]; i++) {
+		if (analysis_finalizations[i]->take)
+			analysis_finalizations[i]->take(intake->states.items[i], intake, record);
 	}
 	return NULL;
 }
 
 static int compare_sites(const void *left, const void *right)
 {
-	const struct site *a = left, *b = right;
+	const struct code_site *a = left, *b = right;
 	return COMPARE(a->offset, b->offset);
+}
+
+void recording_sort_sites(struct recording *recording, const struct profile *profile)
+{
+	scoped_free bool *is_region = xcalloc(profile->frames.count, sizeof(bool));
+	vec_for_each(name, &profile->span_names)
+		is_region[name->frame] |= name->type == SPAN_REGION;
+	vec_for_each(origin, &recording->origins) {
+		vec_sort(&origin->sites, compare_sites);
+		vec_for_each(site, &origin->sites)
+			site->is_region = is_region[site->frame];
+	}
 }
 
 static void finish_origins(struct intake *intake)
@@ -332,18 +385,29 @@ static void finish_origins(struct intake *intake)
 	struct recording *recording = intake->recording;
 	vec_for_each(symbol, &intake->symbols) {
 		uint32_t origin = map_get(&intake->origin_by_id, symbol->module);
-		symbol->since_ns = timeline_time(&intake->timeline, symbol->since_ns);
+		symbol->since_ns = intake_time(intake, symbol->since_ns);
 		if (origin != MAP_NONE)
 			vec_push(&recording->origins.items[origin].symbols, *symbol);
 	}
 	vec_for_each(origin, &recording->origins) {
-		vec_sort(&origin->sites, compare_sites);
-		vec_for_each(site, &origin->sites) {
+		vec_for_each(site, &origin->sites)
 			site->sampled = intake->sampled.items[site->frame];
-			site->is_region =
-				map_get(&intake->region_by_frame, site->frame) != MAP_NONE;
-		}
 	}
+	recording_sort_sites(recording, intake->profile);
+}
+
+static struct error *add_spans_and_samples(struct intake *intake)
+{
+	for (size_t i = 0; analysis_finalizations[i]; i++) {
+		if (analysis_finalizations[i]->add_spans)
+			analysis_finalizations[i]->add_spans(intake->states.items[i], intake);
+	}
+	stamper_prepare(&intake->stamper);
+	for (size_t i = 0; analysis_finalizations[i]; i++) {
+		if (analysis_finalizations[i]->add_samples)
+			analysis_finalizations[i]->add_samples(intake->states.items[i], intake);
+	}
+	return stamper_finish(&intake->stamper);
 }
 
 struct error *recording_read(int fd, const int *module_fds, size_t module_fd_count,
@@ -351,23 +415,35 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 {
 	// Asked first: a collector that ends during the reading may write more than is read.
 	*recording = (struct recording){.live = trace_is_live(fd)};
-	vec_push(&recording->origins, (struct origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
+	vec_push(&recording->origins, (struct code_origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
 	scoped(intake) struct intake intake = {
-		recording, profile, module_fds, module_fd_count, {profile}};
-	intake.activity = (struct activity){profile, &intake.timeline};
-	intake.stacks_in_order = RESERVED_STACKS;
+		profile,
+		{profile},
+		{profile, &intake.timeline},
+		.recording = recording,
+		.module_fds = module_fds,
+		.module_fd_count = module_fd_count,
+		.stacks_in_order = RESERVED_STACKS,
+	};
+	scoped_vec VEC(const struct trace_layout *) layouts = {0};
+	for_each_finalization(analysis) {
+		vec_push(&intake.states, xcalloc(1, analysis->state_bytes));
+		for (size_t i = 0; analysis->layouts && analysis->layouts[i]; i++)
+			vec_push(&layouts, analysis->layouts[i]);
+	}
+	vec_push(&layouts, NULL);
 	vec_resize(&intake.sampled, profile->frames.count);
 	for (uint32_t stack = 0; stack < RESERVED_STACKS; stack++)
 		vec_push(&intake.stacks, (struct pending_stack){.stack = stack});
 
 	struct trace_health health;
-	TRY(trace_read(fd, NULL, take_record, &intake, &health));
+	TRY(trace_read(fd, layouts.items, take_record, &intake, &health));
 	take_held_sample(&intake);
 	samples_finish(mixed_samples(profile));
 	timeline_finish(&intake.timeline, &health, recording->live);
-	TRY(activity_join(&intake.activity));
+	TRY(add_spans_and_samples(&intake));
 	vec_for_each(renaming, &intake.renamings)
-		renaming->since_ns = timeline_time(&intake.timeline, renaming->since_ns);
+		renaming->since_ns = intake_time(&intake, renaming->since_ns);
 	TRY(split_threads_by_name(profile, &intake.renamings));
 	finish_origins(&intake);
 	recording->trace_bytes = health.read_bytes;

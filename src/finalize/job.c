@@ -23,7 +23,7 @@ static void job_merge_deinit(struct job_merge *merge)
 	vec_deinit(&merge->marks);
 }
 
-static void part_deinit(struct part *part)
+static void job_part_deinit(struct job_part *part)
 {
 	recording_deinit(&part->recording);
 	profile_deinit(&part->profile);
@@ -49,7 +49,8 @@ static uint64_t start_of(const struct result_folder *job, uint32_t rank)
 	return unix_ns <= INT64_MAX ? unix_ns : 0;
 }
 
-static struct error *read_part(const struct result_folder *job, uint32_t rank, struct part *part)
+static struct error *read_part(const struct result_folder *job, uint32_t rank,
+			       struct job_part *part)
 {
 	scoped_fd int fd = job_open_trace(job, rank);
 	if (fd < 0)
@@ -63,7 +64,7 @@ static struct error *read_part(const struct result_folder *job, uint32_t rank, s
 static struct error *merge_part(struct job_merge *merge, const struct result_folder *job,
 				uint32_t number, uint64_t delay_ns)
 {
-	scoped(part) struct part part = {.delay_ns = delay_ns};
+	scoped(job_part) struct job_part part = {.delay_ns = delay_ns};
 	profile_init(&part.profile);
 	scoped_error struct error *unread = read_part(job, number, &part);
 	struct intern_pool *strings = &merge->profile->strings;
@@ -88,7 +89,7 @@ struct error *recording_read_job(const struct result_folder *job, struct profile
 {
 	// Asked first, so that whatever is written during the reading makes the profile stale.
 	*recording = (struct recording){.trace_bytes = job_file_bytes(job, RESULT_TRACE)};
-	vec_push(&recording->origins, (struct origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
+	vec_push(&recording->origins, (struct code_origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
 	scoped_vec struct rank_numbers ranks = {0};
 	job_list_parts(job, &ranks);
 	if (!ranks.count)

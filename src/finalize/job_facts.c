@@ -2,8 +2,8 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
+#include "finalize/analysis.h"
 #include "finalize/job_merge.h"
-#include "finalize/timeline.h"
 
 #include <inttypes.h>
 
@@ -12,20 +12,27 @@
 
 enum { MOST_INFO_KEYS = 1024, MOST_NAMED_HOSTS = 4 };
 
+static bool is_listed(const char *const *keys, const char *key)
+{
+	while (keys && *keys && strcmp(*keys, key) != 0)
+		keys++;
+	return keys && *keys;
+}
+
 // Of all other keys but the heaviest sample's, the first rank that has one speaks for the job.
 static bool is_summed(const char *key)
 {
-	static const char *const keys[] = {
-		INFO_LOST_SAMPLES,	 INFO_LOST_RECORDS,	   INFO_THROTTLES,
-		INFO_DAMAGED_BYTES,	 INFO_DROPPED_ANNOTATIONS, INFO_UNMATCHED_ENDS,
-		INFO_UNFINISHED_SPANS,	 INFO_UNBALANCED_PAUSES,   INFO_ESTIMATED_QUEUE_NS,
-		INFO_UNMEASURED_WAKINGS, INFO_UNKNOWN_RECORDS,
-	};
-	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		if (strcmp(key, keys[i]) == 0)
-			return true;
-	}
-	return false;
+	static const char *const keys[] = {INFO_LOST_SAMPLES,
+					   INFO_LOST_RECORDS,
+					   INFO_THROTTLES,
+					   INFO_DAMAGED_BYTES,
+					   INFO_UNBALANCED_PAUSES,
+					   INFO_UNKNOWN_RECORDS,
+					   NULL};
+	bool summed = is_listed(keys, key);
+	for_each_finalization(analysis)
+		summed |= is_listed(analysis->summed_keys, key);
+	return summed;
 }
 
 static void merge_info(struct profile *profile, const struct profile *part)
@@ -45,7 +52,7 @@ static void merge_info(struct profile *profile, const struct profile *part)
 }
 
 // A command reaches all ranks at once, so the one that got the most marks has the job's.
-static void merge_marks(struct job_merge *merge, const struct part *part)
+static void merge_marks(struct job_merge *merge, const struct job_part *part)
 {
 	size_t count = 0;
 	vec_for_each(interval, &part->profile.intervals)
@@ -57,35 +64,35 @@ static void merge_marks(struct job_merge *merge, const struct part *part)
 		if (own->type != INTERVAL_MARK)
 			continue;
 		vec_push(&merge->marks,
-			 (struct interval){
-				 INTERVAL_MARK, intern_string(&merge->profile->strings, own->label),
-				 part->delay_ns + own->begin_ns, part->delay_ns + own->end_ns});
+			 (struct interval){INTERVAL_MARK, profile_text(merge->profile, own->label),
+					   part->delay_ns + own->begin_ns,
+					   part->delay_ns + own->end_ns});
 	}
 	if (vec_last(&merge->marks).end_ns == part->delay_ns + part->profile.elapsed_ns)
 		vec_last(&merge->marks).end_ns = UINT64_MAX;
 }
 
-void merge_facts(struct job_merge *merge, const struct part *part)
+void merge_facts(struct job_merge *merge, const struct job_part *part)
 {
 	uint64_t end_ns = part->delay_ns + part->profile.elapsed_ns;
 	merge->profile->elapsed_ns = MAX(merge->profile->elapsed_ns, end_ns);
 	merge_info(merge->profile, &part->profile);
 	merge_marks(merge, part);
-	vec_push(&merge->shifts, (struct shift){part->delay_ns, .running = 1});
-	vec_push(&merge->shifts, (struct shift){end_ns, .running = -1});
+	vec_push(&merge->shifts, (struct rank_shift){part->delay_ns, .running = 1});
+	vec_push(&merge->shifts, (struct rank_shift){end_ns, .running = -1});
 	vec_for_each(own, &part->profile.intervals) {
 		if (own->type != INTERVAL_PAUSE)
 			continue;
 		vec_push(&merge->shifts,
-			 (struct shift){part->delay_ns + own->begin_ns, .paused = 1});
+			 (struct rank_shift){part->delay_ns + own->begin_ns, .paused = 1});
 		vec_push(&merge->shifts,
-			 (struct shift){part->delay_ns + own->end_ns, .paused = -1});
+			 (struct rank_shift){part->delay_ns + own->end_ns, .paused = -1});
 	}
 }
 
 static int compare_shifts(const void *left, const void *right)
 {
-	const struct shift *a = left, *b = right;
+	const struct rank_shift *a = left, *b = right;
 	return COMPARE(a->time_ns, b->time_ns);
 }
 
@@ -99,8 +106,8 @@ static int compare_intervals(const void *left, const void *right)
 static void make_intervals(struct job_merge *merge)
 {
 	struct profile *profile = merge->profile;
-	const char *no_label = intern_string(&profile->strings, "");
-	struct shift now = {0};
+	const char *no_label = profile_text(profile, "");
+	struct rank_shift now = {0};
 	vec_sort(&merge->shifts, compare_shifts);
 	vec_for_each(next, &merge->shifts) {
 		bool is_paused = now.paused && now.paused == now.running;
@@ -112,8 +119,8 @@ static void make_intervals(struct job_merge *merge)
 			vec_push(&profile->intervals,
 				 (struct interval){INTERVAL_PAUSE, no_label, now.time_ns,
 						   next->time_ns});
-		now = (struct shift){next->time_ns, now.running + next->running,
-				     now.paused + next->paused};
+		now = (struct rank_shift){next->time_ns, now.running + next->running,
+					  now.paused + next->paused};
 	}
 	vec_for_each(mark, &merge->marks) {
 		mark->end_ns = MIN(mark->end_ns, profile->elapsed_ns);

@@ -5,14 +5,14 @@
 #include "finalize/recording.h"
 #include "finalize/sample_runs.h"
 
-struct part {
+struct job_part {
 	struct profile profile;
 	struct recording recording;
 	uint64_t delay_ns; // from the start of the job to its own
 };
 
 // A change in how many ranks are running, and how many of those are paused.
-struct shift {
+struct rank_shift {
 	uint64_t time_ns;
 	int running, paused;
 };
@@ -24,16 +24,16 @@ struct job_merge {
 	struct intern_pool keys;
 	VEC(uint32_t) site_of_frame; // within its origin
 	struct sample_runs runs;
-	VEC(struct shift) shifts;
+	VEC(struct rank_shift) shifts;
 	VEC(uint64_t) ends_ns;	    // of each rank; UINT64_MAX if its part cannot be read
 	VEC(struct interval) marks; // an end of UINT64_MAX is that of the job
 };
 
 // Takes in the stacks, threads, spans, objects, counts and samples of the profile's last rank.
-struct error *merge_tables(struct job_merge *merge, const struct part *part);
+struct error *merge_tables(struct job_merge *merge, const struct job_part *part);
 // Puts the sites, spans and samples of all parts in order.
 struct error *finish_tables(struct job_merge *merge);
 
 // Takes in the part's facts, pauses and marks.
-void merge_facts(struct job_merge *merge, const struct part *part);
+void merge_facts(struct job_merge *merge, const struct job_part *part);
 void finish_facts(struct job_merge *merge);

@@ -2,16 +2,9 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "finalize/analysis.h"
 #include "finalize/job_merge.h"
-#include "store/result/events.h"
 #include "store/result/sample_reader.h"
-
-// For each index of the part, that of the job.
-struct renumbering {
-	uint32_t *frames, *stacks, *span_names;
-	uint32_t streams[MOST_STREAMS], labels[MOST_LABELS]; // NO_INDEX for a stream too many
-	uint32_t processes, threads, spans, values;	     // these are only added to it
-};
 
 static void renumbering_deinit(struct renumbering *to)
 {
@@ -20,14 +13,9 @@ static void renumbering_deinit(struct renumbering *to)
 	free(to->span_names);
 }
 
-static const char *kept(struct job_merge *merge, const char *text)
-{
-	return intern_string(&merge->profile->strings, text);
-}
-
 static uint32_t value_of(const struct renumbering *to, uint32_t value)
 {
-	return value ? to->values + value : 0;
+	return value ? to->label_values + value : 0;
 }
 
 // Each host puts its kernel elsewhere, and each rank its JIT code.
@@ -46,11 +34,12 @@ static uint32_t find_origin(struct job_merge *merge, struct trace_module module)
 		map_intern(&merge->origin_by_identity, intern_bytes(&merge->keys, key, sizeof(key)),
 			   (uint32_t)recording->origins.count);
 	if (index == recording->origins.count)
-		vec_push(&recording->origins, (struct origin){module, -1});
+		vec_push(&recording->origins, (struct code_origin){module, -1});
 	return index;
 }
 
-static uint32_t merge_site(struct job_merge *merge, struct origin *origin, const struct site *own)
+static uint32_t merge_site(struct job_merge *merge, struct code_origin *origin,
+			   const struct code_site *own)
 {
 	struct profile *profile = merge->profile;
 	uint32_t frame =
@@ -59,24 +48,23 @@ static uint32_t merge_site(struct job_merge *merge, struct origin *origin, const
 		vec_push(&profile->frames, (struct frame){.offset = own->offset});
 		vec_resize(&merge->site_of_frame, profile->frames.count);
 		merge->site_of_frame.items[frame] =
-			(uint32_t)vec_push(&origin->sites, (struct site){own->offset, frame});
+			(uint32_t)vec_push(&origin->sites, (struct code_site){own->offset, frame});
 	}
-	struct site *site = &origin->sites.items[merge->site_of_frame.items[frame]];
+	struct code_site *site = &origin->sites.items[merge->site_of_frame.items[frame]];
 	site->sampled |= own->sampled;
-	site->is_region |= own->is_region;
 	return frame;
 }
 
-static void merge_origin(struct job_merge *merge, const struct part *part, const struct origin *own,
-			 struct renumbering *to)
+static void merge_origin(struct job_merge *merge, const struct job_part *part,
+			 const struct code_origin *own, struct renumbering *to)
 {
 	uint32_t index = find_origin(merge, own->module);
-	struct origin *origin = &merge->recording->origins.items[index];
+	struct code_origin *origin = &merge->recording->origins.items[index];
 	vec_for_each(site, &own->sites)
 		to->frames[site->frame] = merge_site(merge, origin, site);
 	vec_for_each(object, &own->statics)
 		vec_push(&origin->statics,
-			 (struct static_object){object->address, value_of(to, object->object)});
+			 (struct static_value){object->address, value_of(to, object->value)});
 	vec_for_each(symbol, &own->symbols) {
 		uint32_t known = (uint32_t)merge->known_symbols.count;
 		if (own->module.type == TRACE_MODULE_KERNEL &&
@@ -90,7 +78,8 @@ static void merge_origin(struct job_merge *merge, const struct part *part, const
 	}
 }
 
-static void merge_stacks(struct job_merge *merge, const struct part *part, struct renumbering *to)
+static void merge_stacks(struct job_merge *merge, const struct job_part *part,
+			 struct renumbering *to)
 {
 	const struct profile *own = &part->profile;
 	// The frames that lie in no origin are the placeholders, which all profiles number alike.
@@ -117,26 +106,23 @@ static void merge_threads(struct job_merge *merge, const struct profile *own,
 	struct profile *profile = merge->profile;
 	vec_for_each(process, &own->processes)
 		vec_push(&profile->processes,
-			 (struct process){kept(merge, process->name), process->pid,
+			 (struct process){profile_text(profile, process->name), process->pid,
 					  (uint32_t)profile->ranks.count});
 	vec_for_each(thread, &own->threads)
-		vec_push(&profile->threads,
-			 (struct thread){kept(merge, thread->name), to->processes + thread->process,
-					 thread->tid, thread->continues});
-	vec_for_each(calls, &own->call_counts)
-		vec_push(&profile->call_counts,
-			 (struct call_count){to->processes + calls->process,
-					     to->frames[calls->frame], calls->count,
-					     kept(merge, calls->why_not)});
+		vec_push(&profile->threads, (struct thread){profile_text(profile, thread->name),
+							    to->processes + thread->process,
+							    thread->tid, thread->continues});
 }
 
-static void merge_spans(struct job_merge *merge, const struct part *part, struct renumbering *to)
+static void merge_spans(struct job_merge *merge, const struct job_part *part,
+			struct renumbering *to)
 {
 	struct profile *profile = merge->profile;
 	for (size_t i = 1; i < part->profile.span_names.count; i++) {
 		const struct span_name *own = &part->profile.span_names.items[i];
-		struct span_name name = {own->type, kept(merge, own->name),
-					 kept(merge, own->domain), to->frames[own->frame]};
+		struct span_name name = {own->type, profile_text(profile, own->name),
+					 profile_text(profile, own->domain),
+					 to->frames[own->frame]};
 		const uint64_t key[] = {name.type, (uintptr_t)name.name, (uintptr_t)name.domain,
 					name.frame};
 		to->span_names[i] = map_intern(&merge->span_name_by_parts,
@@ -156,14 +142,15 @@ static void merge_spans(struct job_merge *merge, const struct part *part, struct
 
 static void merge_labels(struct profile *profile, const struct profile *own, struct renumbering *to)
 {
-	for (size_t i = 0; i < own->labels.count; i++) {
-		const struct label *known = profile_label(profile, own->labels.items[i].key);
-		to->labels[i] = known ? (uint32_t)(known - profile->labels.items)
-				      : profile_add_label(profile, &own->labels.items[i]);
+	vec_for_each(label, &own->labels) {
+		if (!profile_label(profile, label->key))
+			profile_add_label(profile, label);
 	}
 	for (size_t i = 1; i < own->label_values.count; i++) {
 		struct label_value value = own->label_values.items[i];
-		value.label = to->labels[value.label];
+		value.label =
+			(uint32_t)(profile_label(profile, own->labels.items[value.label].key) -
+				   profile->labels.items);
 		value.name = profile_text(profile, value.name);
 		value.type_name = profile_text(profile, value.type_name);
 		value.frame = to->frames[value.frame];
@@ -181,28 +168,7 @@ static uint32_t merge_stream(struct profile *profile, const struct stream *own)
 	return profile->streams.count < MOST_STREAMS ? profile_add_stream(profile, own) : NO_INDEX;
 }
 
-static void merge_events(struct job_merge *merge, const struct profile *own, struct renumbering *to)
-{
-	struct profile *profile = merge->profile;
-	for (size_t i = 0; i < own->events.count; i++) {
-		struct event event = own->events.items[i];
-		struct event *sum = (struct event *)profile_event(profile, event.name);
-		event.name = kept(merge, event.name);
-		event.stream = to->streams[event.stream];
-		if (!sum) {
-			if (profile->events.count < MOST_EVENTS && event.stream != NO_INDEX)
-				vec_push(&profile->events, event);
-			continue;
-		}
-		sum->flags &= event.flags | ~(uint32_t)EVENT_HAS_COUNT;
-		sum->count += event.count;
-		sum->sample_count += event.sample_count;
-		sum->enabled_ns += event.enabled_ns;
-		sum->running_ns += event.running_ns;
-	}
-}
-
-static struct error *merge_samples(struct job_merge *merge, const struct part *part,
+static struct error *merge_samples(struct job_merge *merge, const struct job_part *part,
 				   const struct renumbering *to)
 {
 	vec_push(&merge->runs, (struct sample_table){0});
@@ -225,7 +191,7 @@ static struct error *merge_samples(struct job_merge *merge, const struct part *p
 	return take_pointer(&reader.failure);
 }
 
-struct error *merge_tables(struct job_merge *merge, const struct part *part)
+struct error *merge_tables(struct job_merge *merge, const struct job_part *part)
 {
 	const struct profile *profile = merge->profile, *own = &part->profile;
 	scoped(renumbering) struct renumbering to = {
@@ -235,7 +201,7 @@ struct error *merge_tables(struct job_merge *merge, const struct part *part)
 		.processes = (uint32_t)profile->processes.count,
 		.threads = (uint32_t)profile->threads.count,
 		.spans = (uint32_t)profile->spans.count,
-		.values = (uint32_t)profile->label_values.count - 1,
+		.label_values = (uint32_t)profile->label_values.count - 1,
 	};
 	merge_stacks(merge, part, &to);
 	merge_threads(merge, own, &to);
@@ -243,14 +209,11 @@ struct error *merge_tables(struct job_merge *merge, const struct part *part)
 	merge_labels(merge->profile, own, &to);
 	for (size_t i = 0; i < own->streams.count; i++)
 		to.streams[i] = merge_stream(merge->profile, &own->streams.items[i]);
-	merge_events(merge, own, &to);
+	for_each_finalization(analysis) {
+		if (analysis->merge)
+			analysis->merge(merge->profile, own, &to);
+	}
 	return merge_samples(merge, part, &to);
-}
-
-static int compare_sites(const void *left, const void *right)
-{
-	const struct site *a = left, *b = right;
-	return COMPARE(a->offset, b->offset);
 }
 
 static int compare_span_indexes(const void *left, const void *right, void *context)
@@ -279,8 +242,7 @@ static uint32_t *sort_spans(struct profile *profile)
 
 struct error *finish_tables(struct job_merge *merge)
 {
-	vec_for_each(origin, &merge->recording->origins)
-		vec_sort(&origin->sites, compare_sites);
+	recording_sort_sites(merge->recording, merge->profile);
 	scoped_free uint32_t *frame_numbers = sort_spans(merge->profile);
 	return sample_runs_merge(&merge->runs, frame_numbers, merge->profile);
 }

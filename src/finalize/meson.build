@@ -5,6 +5,7 @@ host_sources += files(
   'frames_study.c',
   'frames_trace.c',
   'intake.c',
+  'intake_streams.c',
   'job.c',
   'job_facts.c',
   'job_tables.c',

@@ -7,31 +7,31 @@
 #include "store/trace/reader.h"
 
 // A distinct place in code that some sample's stack holds.
-struct site {
+struct code_site {
 	uint64_t offset;
 	uint32_t frame; // in the profile, still to be filled in
 	bool sampled;	// was running, and not only calling
 	bool is_region; // stands for an OpenMP region
 };
 
-// A sync object in a module's data, which a symbol may name.
-struct static_object {
+// A label value in a module's data, which a symbol may name.
+struct static_value {
 	uint64_t address;
-	uint32_t object;
+	uint32_t value;
 };
 
 // The code of one or more modules of the trace: a file may have been mapped under several.
-struct origin {
+struct code_origin {
 	struct trace_module module;	  // strings and bytes are the recording's
 	int fd;				  // the collector's, or -1
-	VEC(struct site) sites;		  // sorted by offset
+	VEC(struct code_site) sites;	  // sorted by offset
 	VEC(struct trace_symbol) symbols; // in the trace's order, with times as the profile's
-	VEC(struct static_object) statics;
+	VEC(struct static_value) statics;
 	struct map frame_by_offset;
 };
 
 struct recording {
-	VEC(struct origin) origins; // the first is for addresses in no known module
+	VEC(struct code_origin) origins; // the first is for addresses in no known module
 	struct intern_pool strings;
 	uint64_t trace_bytes;
 	bool live;
@@ -42,6 +42,9 @@ void recording_deinit(struct recording *recording);
 // Gives the module the recording's own copies of its texts. Returns a number that is equal for
 // modules that are the same code.
 uint32_t recording_keep_module(struct recording *recording, struct trace_module *module);
+
+// Once all are there. It also marks those of regions.
+void recording_sort_sites(struct recording *recording, const struct profile *profile);
 
 // `profile` must be fresh from profile_init. `module_fds` are as in struct finalize_options.
 struct error *recording_read(int fd, const int *module_fds, size_t module_fd_count,

@@ -1,4 +1,4 @@
-#include "analysis/waits/finalize/episodes.h"
+#include "finalize/stamps.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -6,62 +6,44 @@
 #include "base/sort.h"
 #include "store/result/sample_reader.h"
 
+#include <assert.h>
+
 // The collector books the time that it could not sample about this often.
 #define BOOKING_PERIOD_NS ((uint64_t)(100 * NS_PER_MS))
 #define BOOKED_PIECE_NS ((uint64_t)NS_PER_MS)
 enum { MOST_BOOKED_PIECES = 128 };
 
-void activity_deinit(struct activity *a)
+// The collector writes a long wait in pieces, unless it is suspended. A forged trace could make
+// samples without end out of a few records, so together they may last only so many of the longest.
+enum { FREE_LONG_PIECES = 1 << 20, LONG_PIECES_OF_SAMPLE = 4 };
+// Each waiting thread also takes a piece for each frame and mark that passes.
+enum { FREE_DIVIDED_PIECES = 1 << 23, DIVIDED_PIECES_OF_SAMPLE = 64 };
+
+void stamper_deinit(struct stamper *s)
 {
-	vec_deinit(&a->texts);
-	map_deinit(&a->text_by_id);
-	vec_deinit(&a->annotations);
-	vec_deinit(&a->episodes);
-	vec_deinit(&a->members);
-	vec_deinit(&a->woken);
-	vec_deinit(&a->readings);
-	vec_deinit(&a->works);
-	vec_deinit(&a->lives);
-	vec_deinit(&a->team_of_span);
-	map_deinit(&a->object_by_address);
-	layer_deinit(&a->tasks);
-	layer_deinit(&a->frames);
-	layer_deinit(&a->regions);
-	layer_deinit(&a->calls);
-	layer_deinit(&a->runs);
-	layer_deinit(&a->preemptions);
-	layer_deinit(&a->marks);
-	layer_deinit(&a->woken_counts);
-	vec_deinit(&a->off_cpu);
+	vec_deinit(&s->members);
+	vec_deinit(&s->amendments);
+	layer_deinit(&s->tasks);
+	layer_deinit(&s->frames);
+	layer_deinit(&s->regions);
+	layer_deinit(&s->marks);
+	vec_deinit(&s->team_of_span);
+	vec_deinit(&s->added);
+	vec_deinit(&s->early);
 }
 
-void activity_see_thread(struct activity *a, uint32_t thread, uint64_t time_ns)
+static bool is_wholly_paused(const struct stamper *s, const struct span *span)
 {
-	if (thread >= a->lives.count)
-		vec_resize(&a->lives, thread + 1);
-	struct life *life = &a->lives.items[thread];
-	*life = (struct life){life->is_seen ? MIN(life->first_ns, time_ns) : time_ns,
-			      MAX(life->last_ns, time_ns), true};
-}
-
-const char *activity_text(const struct activity *a, uint32_t id)
-{
-	uint32_t index = map_get(&a->text_by_id, id);
-	return index == MAP_NONE ? a->profile->span_names.items[0].name : a->texts.items[index];
-}
-
-static bool is_wholly_paused(const struct activity *a, const struct span *span)
-{
-	if (a->profile->span_names.items[span->name].type == SPAN_COUNTER)
+	if (s->profile->span_names.items[span->name].type == SPAN_COUNTER)
 		return false; // its value outlasts the pause
-	return !timeline_active_ns(a->timeline, span->begin_ns,
+	return !timeline_active_ns(s->timeline, span->begin_ns,
 				   span->begin_ns + MAX(span->length_ns, 1));
 }
 
 // A program that runs on may announce more while the collector reads its last records.
-static bool is_after_the_end(const struct activity *a, const struct span *span)
+static bool is_after_the_end(const struct stamper *s, const struct span *span)
 {
-	return a->timeline->ended && span->begin_ns > a->profile->elapsed_ns;
+	return s->timeline->ended && span->begin_ns > s->profile->elapsed_ns;
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -70,12 +52,12 @@ static int compare_spans(const void *left, const void *right)
 	return COMPARE(a->begin_ns, b->begin_ns);
 }
 
-static void settle_spans(struct activity *a)
+static void settle_spans(struct stamper *s)
 {
-	struct profile *profile = a->profile;
+	struct profile *profile = s->profile;
 	size_t kept = 0;
 	vec_for_each(span, &profile->spans) {
-		if (!is_wholly_paused(a, span) && !is_after_the_end(a, span))
+		if (!is_wholly_paused(s, span) && !is_after_the_end(s, span))
 			profile->spans.items[kept++] = *span;
 	}
 	profile->spans.count = kept;
@@ -87,21 +69,18 @@ static uint64_t run_key(uint32_t region, uint64_t begin_ns)
 	return hash_u64(begin_ns) + region;
 }
 
-static void join_run(struct activity *a, uint32_t thread, uint32_t run)
+static void join_run(struct stamper *s, uint32_t thread, uint32_t run)
 {
-	const struct span *span = &a->profile->spans.items[run];
-	struct stretch stretch = {span->begin_ns, span->begin_ns + span->length_ns, thread,
-				  span->name};
-	layer_add(&a->regions, stretch);
-	stretch.value = run + 1;
-	layer_add(&a->runs, stretch);
-	vec_resize(&a->team_of_span, MAX(a->team_of_span.count, (size_t)run + 1));
-	a->team_of_span.items[run]++;
+	const struct span *span = &s->profile->spans.items[run];
+	layer_add(&s->regions, (struct stretch){span->begin_ns, span->begin_ns + span->length_ns,
+						thread, run + 1});
+	vec_resize(&s->team_of_span, MAX(s->team_of_span.count, (size_t)run + 1));
+	s->team_of_span.items[run]++;
 }
 
-static void layer_spans(struct activity *a)
+static void layer_spans(struct stamper *s)
 {
-	struct profile *profile = a->profile;
+	struct profile *profile = s->profile;
 	scoped_free uint64_t *frames_of_name = xcalloc(profile->span_names.count, sizeof(uint64_t));
 	scoped(map) struct map run_by_start = {0};
 	for (uint32_t index = 0; index < profile->spans.count; index++) {
@@ -110,72 +89,133 @@ static void layer_spans(struct activity *a)
 		struct stretch stretch = {span->begin_ns, span->begin_ns + span->length_ns,
 					  span->thread, span->name};
 		if (type == SPAN_TASK) {
-			layer_add(&a->tasks, stretch);
+			layer_add(&s->tasks, stretch);
 		} else if (type == SPAN_REGION) {
-			join_run(a, span->thread, index);
+			join_run(s, span->thread, index);
 			map_put(&run_by_start, run_key(span->name, span->begin_ns), index);
 		} else if (type == SPAN_FRAME) {
 			span->value = ++frames_of_name[span->name];
-			stretch.owner = activity_process(a, span->thread);
+			stretch.owner = profile->threads.items[span->thread].process;
 			stretch.value = index + 1;
-			layer_add(&a->frames, stretch);
+			layer_add(&s->frames, stretch);
 		}
 	}
-	vec_for_each(member, &a->members) {
-		uint32_t run = map_get(&run_by_start, run_key(member->object, member->begin_ns));
+	vec_for_each(member, &s->members) {
+		uint32_t run = map_get(&run_by_start, run_key(member->span_name, member->begin_ns));
 		if (run != MAP_NONE)
-			join_run(a, member->thread, run);
+			join_run(s, member->thread, run);
 	}
-	layer_flatten(&a->tasks);
-	layer_flatten(&a->frames);
-	layer_flatten(&a->regions);
-	layer_flatten(&a->runs);
+	layer_flatten(&s->tasks);
+	layer_flatten(&s->frames);
+	layer_flatten(&s->regions);
 }
 
-void activity_stamp(const struct activity *a, struct sample *row, uint64_t *until_ns)
+void stamper_prepare(struct stamper *s)
 {
-	row->task = layer_at(&a->tasks, row->thread, row->time_ns, until_ns);
-	row->frame = layer_at(&a->frames, activity_process(a, row->thread), row->time_ns, until_ns);
-	row->region = layer_at(&a->regions, row->thread, row->time_ns, until_ns);
+	settle_spans(s);
+	layer_spans(s);
+	vec_for_each(interval, &s->profile->intervals) {
+		if (interval->type == INTERVAL_MARK)
+			layer_add(&s->marks,
+				  (struct stretch){interval->begin_ns, interval->end_ns, 0, 1});
+	}
+	layer_flatten(&s->marks);
+	s->is_ready = true;
+	vec_for_each(sample, &s->early)
+		stamper_add(s, *sample);
+	vec_deinit(&s->early);
 }
 
-static uint64_t active_part(const struct timeline *timeline, uint64_t amount_ns, uint64_t begin_ns,
-			    uint64_t end_ns)
+void stamp_sample(const struct stamper *s, struct sample *sample, uint64_t time_ns,
+		  uint64_t *until_ns)
 {
-	uint64_t active_ns = timeline_active_ns(timeline, begin_ns, end_ns);
-	return active_ns >= end_ns - begin_ns || begin_ns >= end_ns
-		       ? amount_ns
-		       : (uint64_t)((double)amount_ns * (double)active_ns /
-				    (double)(end_ns - begin_ns));
+	assert(s->is_ready);
+	uint32_t process = s->profile->threads.items[sample->thread].process;
+	uint32_t run = layer_at(&s->regions, sample->thread, time_ns, until_ns);
+	sample->task = layer_at(&s->tasks, sample->thread, time_ns, until_ns);
+	sample->frame = layer_at(&s->frames, process, time_ns, until_ns);
+	sample->region = run ? s->profile->spans.items[run - 1].name : 0;
 }
 
-// What the rows of one thread have shown so far; 0 for never.
+uint64_t plausible_end(struct stamper *s, uint64_t begin_ns, uint64_t end_ns)
+{
+	end_ns = MAX(MIN(end_ns, s->profile->elapsed_ns), begin_ns);
+	uint64_t pieces = (end_ns - begin_ns) / LONGEST_SAMPLE_NS;
+	if (s->long_pieces + pieces <=
+	    FREE_LONG_PIECES + LONG_PIECES_OF_SAMPLE * ++s->lasting_count) {
+		s->long_pieces += pieces;
+		return end_ns;
+	}
+	note_partial(s->profile, "waits that are too long to be true were cut short");
+	return begin_ns + LONGEST_SAMPLE_NS;
+}
+
+void stamper_add_pieces(struct stamper *s, struct sample piece, uint64_t begin_ns, uint64_t end_ns)
+{
+	const struct stream *stream = &s->profile->streams.items[piece.stream];
+	assert(stream_lasts(stream));
+	bool is_shared = stream->timing == TIMING_SHARED;
+	uint64_t most_divided = FREE_DIVIDED_PIECES + DIVIDED_PIECES_OF_SAMPLE * s->lasting_count;
+	for (uint64_t until_ns = begin_ns; (piece.time_ns = until_ns) < end_ns;) {
+		until_ns = end_ns;
+		if (timeline_is_paused(s->timeline, piece.time_ns, &until_ns))
+			continue;
+		until_ns = MIN(end_ns, piece.time_ns + LONGEST_SAMPLE_NS);
+		uint64_t change_ns = until_ns;
+		layer_at(&s->marks, 0, piece.time_ns, &change_ns);
+		if (!is_shared)
+			stamp_sample(s, &piece, piece.time_ns, &change_ns);
+		if (s->piece_count < most_divided)
+			until_ns = change_ns;
+		else if (s->piece_count == most_divided)
+			note_partial(s->profile, "waits span too many tasks, frames and marks, so "
+						 "later ones count where they began");
+		assert(until_ns > piece.time_ns);
+		// A program may pause very often, so a piece passes over pauses and only weighs
+		// less.
+		piece.weight = timeline_active_ns(s->timeline, piece.time_ns, until_ns) *
+			       (is_shared ? piece.concurrency : 1);
+		vec_push(&s->added, piece);
+		s->piece_count++;
+		if (*stream->count)
+			piece.kind = SAMPLE_CONTINUED;
+	}
+}
+
+void stamper_add(struct stamper *s, struct sample sample)
+{
+	const struct stream *stream = &s->profile->streams.items[sample.stream];
+	uint64_t threads = stream->timing == TIMING_SHARED ? sample.concurrency : 1;
+	if (!stream_lasts(stream) || !threads) {
+		vec_push(&s->added, sample);
+	} else if (!s->is_ready) {
+		vec_push(&s->early, sample);
+	} else {
+		uint64_t end_ns =
+			sample.time_ns + MIN(sample.weight / threads, (uint64_t)INT64_MAX);
+		stamp_sample(s, &sample, sample.time_ns, &(uint64_t){0});
+		stamper_add_pieces(s, sample, sample.time_ns,
+				   plausible_end(s, sample.time_ns, end_ns));
+	}
+}
+
+// What the samples of one thread have shown so far; 0 for never.
 struct thread_times {
 	uint64_t sampled_ns, unbooked_since_ns;
 };
 
-static void stamp_at(const struct activity *a, struct sample *row, uint64_t time_ns)
-{
-	uint64_t own_ns = row->time_ns;
-	row->time_ns = time_ns;
-	activity_stamp(a, row, &(uint64_t){0});
-	row->time_ns = own_ns;
-}
-
-static void add_sampled(struct activity *a, struct sample sample, struct thread_times *times)
+static void add_sampled(struct stamper *s, struct sample sample, struct thread_times *times)
 {
 	// A remainder has the stack of the thread's last sample, and so its pause and task too.
 	if (sample.kind != SAMPLE_REMAINDER || !times->sampled_ns)
 		times->sampled_ns = sample.time_ns;
 	times->unbooked_since_ns = times->unbooked_since_ns ?: sample.time_ns;
-	uint64_t until_ns = 0, time_ns = times->sampled_ns;
-	if (timeline_is_paused(a->timeline, time_ns, &until_ns))
+	if (timeline_is_paused(s->timeline, times->sampled_ns, &(uint64_t){0}))
 		return;
-	stamp_at(a, &sample, time_ns);
-	uint32_t call = layer_at(&a->calls, sample.thread, time_ns, &until_ns);
-	sample.concurrency += layer_at(&a->woken_counts, 0, time_ns, &until_ns);
-	sample.labels[0] = call ? a->episodes.items[call - 1].object : 0;
-	samples_append(mixed_samples(a->profile), sample);
+	stamp_sample(s, &sample, times->sampled_ns, &(uint64_t){0});
+	vec_for_each(amendment, &s->amendments)
+		amendment->amend(amendment->context, &sample, times->sampled_ns);
+	samples_append(mixed_samples(s->profile), sample);
 }
 
 // Any active moment within `reach_ns`, since even steps could keep time with periodic tasks.
@@ -187,7 +227,7 @@ static uint64_t moment_near(const struct timeline *timeline, uint64_t time_ns, u
 
 // Time that was not sampled has no moment of its own, and tasks and pauses may change far more
 // often than it is booked. So its pieces are spread evenly over the stretch in which it arose.
-static void add_booked(struct activity *a, struct sample booked, struct thread_times *times)
+static void add_booked(struct stamper *s, struct sample booked, struct thread_times *times)
 {
 	uint64_t end_ns = booked.time_ns, amount_ns = booked.weight;
 	uint64_t since_ns = times->unbooked_since_ns ?: end_ns;
@@ -203,62 +243,59 @@ static void add_booked(struct activity *a, struct sample booked, struct thread_t
 		piece.weight = amount_ns / left;
 		amount_ns -= piece.weight;
 		// Nothing arises in the collector's own pauses, unless it samples through them.
-		if (timeline_is_paused(a->timeline, a->timeline->program_pauses ? time_ns : end_ns,
+		if (timeline_is_paused(s->timeline, s->timeline->program_pauses ? time_ns : end_ns,
 				       &(uint64_t){0}))
 			continue;
-		stamp_at(a, &piece, moment_near(a->timeline, time_ns, half_step_ns));
+		stamp_sample(s, &piece, moment_near(s->timeline, time_ns, half_step_ns),
+			     &(uint64_t){0});
 		if (piece.task == run.task && piece.frame == run.frame &&
 		    piece.region == run.region)
 			piece.weight += run.weight;
 		else if (run.weight)
-			samples_append(mixed_samples(a->profile), run);
+			samples_append(mixed_samples(s->profile), run);
 		run = piece;
 	}
 	if (run.weight)
-		samples_append(mixed_samples(a->profile), run);
+		samples_append(mixed_samples(s->profile), run);
 }
 
-static struct error *replay_samples(struct activity *a)
+static int compare_samples(const void *left, const void *right)
 {
-	struct profile *profile = a->profile;
+	const struct sample *a = left, *b = right;
+	return COMPARE(a->time_ns, b->time_ns);
+}
+
+// Pieces were stamped as they were cut.
+static void append_added(struct stamper *s, size_t *next, uint64_t before_ns)
+{
+	for (; *next < s->added.count && s->added.items[*next].time_ns < before_ns; ++*next) {
+		struct sample sample = s->added.items[*next];
+		if (!stream_lasts(&s->profile->streams.items[sample.stream]))
+			stamp_sample(s, &sample, sample.time_ns, &(uint64_t){0});
+		if (!timeline_is_paused(s->timeline, sample.time_ns, &(uint64_t){0}))
+			samples_append(mixed_samples(s->profile), sample);
+	}
+}
+
+struct error *stamper_finish(struct stamper *s)
+{
+	struct profile *profile = s->profile;
+	if (!profile->spans.count && !s->timeline->pauses.count && !s->added.count &&
+	    !s->amendments.count)
+		return NULL;
+	vec_sort_stable(&s->added, compare_samples);
 	scoped(sample_reader) struct sample_reader reader = {profile};
 	sample_reader_take(&reader, mixed_samples(profile));
 	scoped_free struct thread_times *of_thread =
 		xcalloc(profile->threads.count, sizeof(*of_thread));
 	size_t next = 0;
 	for (struct sample sample; sample_reader_next(&reader, &sample);) {
-		while (next < a->off_cpu.count && a->off_cpu.items[next].time_ns < sample.time_ns)
-			samples_append(mixed_samples(profile), a->off_cpu.items[next++]);
+		append_added(s, &next, sample.time_ns);
 		(sample.kind == SAMPLE_NOT_SAMPLED ? add_booked : add_sampled)(
-			a, sample, &of_thread[sample.thread]);
+			s, sample, &of_thread[sample.thread]);
 	}
-	while (next < a->off_cpu.count)
-		samples_append(mixed_samples(profile), a->off_cpu.items[next++]);
+	append_added(s, &next, UINT64_MAX);
 	samples_finish(mixed_samples(profile));
+	vec_deinit(&s->added);
 	return take_pointer(&reader.failure);
-}
-
-struct error *activity_join(struct activity *a)
-{
-	// The collector's own pauses are in no window; those that it samples through are.
-	vec_for_each(part, &a->profile->concurrency)
-		part->length_ns =
-			active_part(a->timeline, part->length_ns, part->begin_ns, part->end_ns);
-	pair_annotations(a);
-	if (profile_info(a->profile, INFO_RECORDS_WAITS)) {
-		a->wait_stream = profile_add_stream(a->profile, &wait_stream);
-		a->preempted_stream = profile_add_stream(a->profile, &preempted_stream);
-		a->blame_stream = profile_add_stream(a->profile, &blame_stream);
-	}
-	if (a->wait_stream || a->profile->label_values.count > 1)
-		profile_add_label(a->profile, &sync_object_label);
-	if (!a->profile->spans.count && !a->episodes.count && !a->timeline->pauses.count)
-		return NULL;
-	settle_spans(a);
-	layer_spans(a);
-	end_waits_at_waking(a);
-	count_woken_threads(a);
-	add_off_cpu_rows(a);
-	correct_imbalance(a);
-	return replay_samples(a);
 }

@@ -9,11 +9,10 @@ enum { LARGEST_LOCK_BYTES = 64 };
 
 void statics_find_names(struct file_study *file)
 {
-	vec_for_each(object, &file->origin->statics) {
+	vec_for_each(value, &file->origin->statics) {
 		struct static_name found = {0};
 		uint64_t size = 0;
-		found.symbol =
-			binary_data_name(file->binary, object->address, &found.offset, &size);
+		found.symbol = binary_data_name(file->binary, value->address, &found.offset, &size);
 		found.offset = size > LARGEST_LOCK_BYTES ? found.offset : 0;
 		vec_push(&file->static_names, found);
 	}
@@ -24,9 +23,9 @@ void statics_apply_names(const struct file_study *file, const struct profile *ea
 {
 	for (size_t i = 0; i < file->static_names.count; i++) {
 		struct static_name found = file->static_names.items[i];
-		uint32_t index = file->origin->statics.items[i].object;
-		struct label_value *object = &profile->label_values.items[index];
-		if (*object->name)
+		uint32_t index = file->origin->statics.items[i].value;
+		struct label_value *value = &profile->label_values.items[index];
+		if (*value->name)
 			continue;
 		const struct label_value *known = index < earlier->label_values.count
 							  ? &earlier->label_values.items[index]
@@ -36,9 +35,9 @@ void statics_apply_names(const struct file_study *file, const struct profile *ea
 				found.offset
 					? xasprintf("%s+0x%" PRIx64, found.symbol, found.offset)
 					: xstrdup(found.symbol);
-			object->name = intern_string(&profile->strings, name);
-		} else if (known && known->address == object->address) {
-			object->name = intern_string(&profile->strings, known->name);
+			value->name = profile_text(profile, name);
+		} else if (known && known->address == value->address) {
+			value->name = profile_text(profile, known->name);
 		}
 	}
 }

@@ -55,7 +55,7 @@ static enum module_state state_of(const struct file_study *file)
 static void find_routines(struct file_study *file)
 {
 	scoped_vec VEC(struct binary_query) queries = {0};
-	scoped_vec VEC(const struct site *) asked = {0};
+	scoped_vec VEC(const struct code_site *) asked = {0};
 	vec_for_each(site, &file->origin->sites) {
 		struct binary_query query = {0};
 		if (binary_address_of(file->binary, site->offset, &query.address)) {

@@ -13,7 +13,7 @@
 struct routine_study {
 	const struct routine *routine;
 	const struct file_study *file;
-	VEC(const struct site *) sites;
+	VEC(const struct code_site *) sites;
 	VEC(struct code_place) places; // one for each site
 	struct code_loops loops;
 };
@@ -24,13 +24,13 @@ struct static_name {
 };
 
 struct file_study {
-	const struct origin *origin;
+	const struct code_origin *origin;
 	struct studies *all;
 	struct binary *binary;
 	enum module_state state;
 	struct routines routines;
 	VEC(struct routine_study) studied;    // one for each routine
-	VEC(const struct site *) strays;      // in no segment, as all are if there is no file
+	VEC(const struct code_site *) strays; // in no segment, as all are if there is no file
 	VEC(struct static_name) static_names; // one for each of the origin's statics
 };
 

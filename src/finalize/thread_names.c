@@ -168,8 +168,8 @@ static void add_rows(struct thread_namer *n)
 		struct thread_alias *alias = used.items[i];
 		names = i && used.items[i - 1]->thread == alias->thread ? names + 1 : 1;
 		struct thread row = profile->threads.items[alias->thread];
-		row.name = names < MOST_NAMES ? alias->name
-					      : intern_string(&profile->strings, "[Other names]");
+		row.name =
+			names < MOST_NAMES ? alias->name : profile_text(profile, "[Other names]");
 		row.continues = true;
 		if (names <= MOST_NAMES)
 			vec_push(&profile->threads, row);

@@ -46,7 +46,7 @@ void timeline_add(struct timeline *timeline, const struct trace_state *state)
 {
 	struct profile *profile = timeline->profile;
 	uint64_t time_ns = timeline_time(timeline, state->time_ns);
-	const char *text = intern_string(&profile->strings, state->text);
+	const char *text = profile_text(profile, state->text);
 	profile->elapsed_ns = MAX(profile->elapsed_ns, time_ns);
 	if (state->change == TRACE_ENDED) {
 		timeline->ended = true;
@@ -89,7 +89,7 @@ static size_t open_interval(struct profile *profile, enum interval_type type, co
 static void make_intervals(struct timeline *timeline)
 {
 	struct profile *profile = timeline->profile;
-	const char *no_label = intern_string(&profile->strings, "");
+	const char *no_label = profile_text(profile, "");
 	size_t pause = 0, mark = 0;
 	uint64_t unbalanced = 0;
 	vec_sort_stable(&timeline->changes, compare_changes);

@@ -1,11 +1,16 @@
 // Pairs the begins and ends of tasks and frames.
-#include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "analysis/waits/finalize/episodes.h"
+#include "finalize/analysis.h"
 
 // How far an end looks among the begins of its key for one of its own thread.
 enum { MOST_PASSED_OVER = 1024 };
+
+// As in the trace, but with the profile's time and thread.
+struct annotation {
+	uint64_t time_ns, key;
+	uint32_t type, thread, name, domain;
+};
 
 struct open_span {
 	uint32_t span;
@@ -15,15 +20,18 @@ struct open_span {
 };
 
 struct pairing {
-	struct activity *activity;
+	struct intake *intake;
+	VEC(struct annotation) annotations;
 	struct map name_by_parts;
 	VEC(struct open_span) opened;
 	struct map top_by_chain;
 	uint64_t unmatched_ends;
 };
 
-static void pairing_deinit(struct pairing *p)
+static void pairing_deinit(void *state)
 {
+	struct pairing *p = state;
+	vec_deinit(&p->annotations);
 	map_deinit(&p->name_by_parts);
 	vec_deinit(&p->opened);
 	map_deinit(&p->top_by_chain);
@@ -31,15 +39,15 @@ static void pairing_deinit(struct pairing *p)
 
 static uint32_t add_span(struct pairing *p, const struct annotation *begin, enum span_type type)
 {
-	struct profile *profile = p->activity->profile;
+	struct profile *profile = p->intake->profile;
 	uint32_t name_id = type == SPAN_FRAME ? 0 : begin->name;
 	uint32_t name =
 		map_intern(&p->name_by_parts, hash_u64(map_pair(name_id, begin->domain)) + type,
 			   (uint32_t)profile->span_names.count);
 	if (name == profile->span_names.count)
 		vec_push(&profile->span_names,
-			 (struct span_name){type, activity_text(p->activity, name_id),
-					    activity_text(p->activity, begin->domain)});
+			 (struct span_name){type, intake_text(p->intake, name_id),
+					    intake_text(p->intake, begin->domain)});
 	return (uint32_t)vec_push(&profile->spans,
 				  (struct span){begin->time_ns, 0, name, begin->thread,
 						type == SPAN_COUNTER ? begin->key : 0});
@@ -51,7 +59,7 @@ static uint64_t chain_of(const struct pairing *p, const struct annotation *a)
 	if (a->type <= ANNOTATION_TASK_END)
 		return a->thread;
 	bool is_frame = a->type >= ANNOTATION_FRAME_BEGIN;
-	uint64_t place = map_pair(activity_process(p->activity, a->thread), a->domain);
+	uint64_t place = map_pair(p->intake->profile->threads.items[a->thread].process, a->domain);
 	return hash_u64(hash_u64(a->key + 1) + place) + is_frame;
 }
 
@@ -66,7 +74,7 @@ static void open_span(struct pairing *p, const struct annotation *begin, enum sp
 
 static struct span *span_of(const struct pairing *p, const struct open_span *opened)
 {
-	return &p->activity->profile->spans.items[opened->span];
+	return &p->intake->profile->spans.items[opened->span];
 }
 
 // Takes it out of its chain, in which it is below `above`, or else on top.
@@ -123,15 +131,6 @@ static void take_keyed_end(struct pairing *p, const struct annotation *end)
 	closed->is_open = closed->needs_end = false;
 }
 
-static void name_object(struct activity *activity, const struct annotation *a)
-{
-	uint32_t object = map_get(&activity->object_by_address,
-				  object_place(activity_process(activity, a->thread), a->key));
-	if (object != MAP_NONE)
-		activity->profile->label_values.items[object].name =
-			activity_text(activity, a->name);
-}
-
 static void take_annotation(struct pairing *p, const struct annotation *a)
 {
 	switch (a->type) {
@@ -155,9 +154,6 @@ static void take_annotation(struct pairing *p, const struct annotation *a)
 	case ANNOTATION_COUNTER:
 		add_span(p, a, a->type == ANNOTATION_MARKER ? SPAN_MARKER : SPAN_COUNTER);
 		break;
-	case ANNOTATION_SYNC_NAME:
-		name_object(p->activity, a);
-		break;
 	default:
 		break;
 	}
@@ -169,23 +165,51 @@ static int compare_annotations(const void *left, const void *right)
 	return COMPARE(a->time_ns, b->time_ns);
 }
 
-void pair_annotations(struct activity *activity)
+static void take_record(void *state, struct intake *intake, const struct trace_record *record)
 {
-	scoped(pairing) struct pairing p = {activity};
-	vec_sort_stable(&activity->annotations, compare_annotations);
-	vec_for_each(annotation, &activity->annotations)
-		take_annotation(&p, annotation);
-	vec_deinit(&activity->annotations);
+	struct pairing *p = state;
+	const struct trace_annotation *taken = &record->annotation;
+	if (record->kind != TRACE_ANNOTATION)
+		return;
+	uint64_t time_ns = intake_time(intake, taken->time_ns);
+	if (taken->type == ANNOTATION_PAUSE || taken->type == ANNOTATION_RESUME) {
+		timeline_add_request(&intake->timeline, time_ns, taken->type == ANNOTATION_PAUSE);
+		return;
+	}
+	uint32_t thread = intake_thread(intake, taken->thread);
+	intake_see_thread(intake, thread, time_ns);
+	vec_push(&p->annotations, (struct annotation){time_ns, taken->key, taken->type, thread,
+						      taken->name, taken->domain});
+}
+
+static void pair_annotations(void *state, struct intake *intake)
+{
+	struct pairing *p = state;
+	p->intake = intake;
+	vec_sort_stable(&p->annotations, compare_annotations);
+	vec_for_each(annotation, &p->annotations)
+		take_annotation(p, annotation);
+	vec_deinit(&p->annotations);
 
 	// One that never ended lasted at least until its thread was last seen.
 	uint64_t unfinished = 0;
-	vec_for_each(opened, &p.opened) {
-		struct span *span = span_of(&p, opened);
+	vec_for_each(opened, &p->opened) {
+		struct span *span = span_of(p, opened);
 		unfinished += opened->needs_end;
 		if (opened->needs_end && opened->is_open)
 			span->length_ns =
-				activity->lives.items[span->thread].last_ns + 1 - span->begin_ns;
+				intake->lives.items[span->thread].last_ns + 1 - span->begin_ns;
 	}
-	note_count(activity->profile, INFO_UNMATCHED_ENDS, p.unmatched_ends);
-	note_count(activity->profile, INFO_UNFINISHED_SPANS, unfinished);
+	note_count(intake->profile, INFO_UNMATCHED_ENDS, p->unmatched_ends);
+	note_count(intake->profile, INFO_UNFINISHED_SPANS, unfinished);
+	vec_deinit(&p->opened);
 }
+
+const struct analysis_finalization annotations_finalization = {
+	.state_bytes = sizeof(struct pairing),
+	.take = take_record,
+	.add_spans = pair_annotations,
+	.deinit = pairing_deinit,
+	.summed_keys = (const char *const[]){INFO_DROPPED_ANNOTATIONS, INFO_UNMATCHED_ENDS,
+					     INFO_UNFINISHED_SPANS, NULL},
+};

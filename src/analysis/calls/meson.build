@@ -1,4 +1,7 @@
 host_sources += files(
+  'finalize.c',
+)
+host_sources += files(
   'collect/code_map.c',
   'collect/gaps.c',
   'collect/module_names.c',

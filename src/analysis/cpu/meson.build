@@ -1,6 +1,7 @@
 host_sources += files(
   'balance.c',
   'effort.c',
+  'finalize.c',
   'parts.c',
   'present.c',
   'utilization.c',

@@ -45,5 +45,5 @@ bool may_have_lost(const struct profile *made)
 		if (module->type == MODULE_FILE && module->state < usual)
 			return true;
 	}
-	return profile_info(made, INFO_PARTIAL);
+	return profile_info(made, INFO_PARTIAL) || profile_info(made, INFO_UNKNOWN_RECORDS);
 }

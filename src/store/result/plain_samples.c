@@ -9,7 +9,7 @@
 enum { SHARES = 8, SLAB_BYTES = 16 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 
 // One worker's part of the chunks, and the memory that they are in.
-struct share {
+struct held_share {
 	const struct profile *profile;
 	const struct sample_table *table;
 	struct plain_chunk *chunks;
@@ -21,14 +21,14 @@ struct share {
 
 struct held_samples {
 	struct plain_chunk *chunks;
-	struct share shares[SHARES];
+	struct held_share shares[SHARES];
 };
 
 void held_samples_free(struct held_samples *held)
 {
 	if (!held)
 		return;
-	for (struct share *share = held->shares; share < held->shares + SHARES; share++) {
+	for (struct held_share *share = held->shares; share < held->shares + SHARES; share++) {
 		vec_for_each(slab, &share->slabs)
 			free(*slab);
 		vec_deinit(&share->slabs);
@@ -38,7 +38,7 @@ void held_samples_free(struct held_samples *held)
 	free(held);
 }
 
-static void *take_room(struct share *share, size_t bytes)
+static void *take_room(struct held_share *share, size_t bytes)
 {
 	bytes += -bytes % sizeof(uint64_t);
 	if (!share->slabs.count || share->used_bytes + bytes > SLAB_BYTES) {
@@ -79,7 +79,8 @@ static ALWAYS_INLINE void put_all(unsigned bytes, const uint64_t *values, size_t
 		memcpy((uint8_t *)room + row * bytes, &(uint64_t){values[row] - base}, bytes);
 }
 
-static struct plain_column hold_column(struct share *share, const uint64_t *values, size_t count)
+static struct plain_column hold_column(struct held_share *share, const uint64_t *values,
+				       size_t count)
 {
 	uint64_t least = UINT64_MAX, most = 0;
 	for (size_t row = 0; row < count; row++) {
@@ -96,7 +97,7 @@ static struct plain_column hold_column(struct share *share, const uint64_t *valu
 
 static void hold_share(void *context)
 {
-	struct share *share = context;
+	struct held_share *share = context;
 	const struct sample_table *table = share->table;
 	scoped_free struct sample_rows *rows = xmalloc(sizeof(*rows));
 	for (size_t index = share->first_chunk; index < table->chunks.count; index += SHARES) {
@@ -120,7 +121,7 @@ static struct error *hold_table(const struct profile *profile, struct sample_tab
 	struct held_samples *held = xcalloc(1, sizeof(*held));
 	held->chunks = xcalloc(table->chunks.count, sizeof(*held->chunks));
 	for (size_t i = 0; i < MIN(SHARES, table->chunks.count); i++) {
-		held->shares[i] = (struct share){profile, table, held->chunks, i};
+		held->shares[i] = (struct held_share){profile, table, held->chunks, i};
 		workers_add(&workers, hold_share, &held->shares[i]);
 	}
 	workers_run(&workers);

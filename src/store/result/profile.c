@@ -155,6 +155,8 @@ uint32_t profile_add_stream(struct profile *profile, const struct stream *declar
 {
 	assert(profile->streams.count < MOST_STREAMS);
 	assert(declared->timing == TIMING_INSTANT || declared->unit == UNIT_NANOSECONDS);
+	assert(!declared->beside || !*declared->beside ||
+	       profile_stream(profile, declared->beside));
 	struct stream own = *declared;
 	const char **texts[] = {&own.name,  &own.beside, &own.sum,
 				&own.brief, &own.count,	 &own.label};

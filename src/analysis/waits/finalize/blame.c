@@ -1,8 +1,8 @@
 // Says for whom threads waited: their time in a lock is blamed on the release that follows it.
+#include "analysis/waits/finalize/episodes.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "analysis/waits/finalize/episodes.h"
 
 enum moment_type { MOMENT_WAIT_BEGINS, MOMENT_RELEASE, MOMENT_WAIT_ENDS };
 
@@ -31,10 +31,10 @@ struct contention {
 	const struct episode *last_release; // NULL if there was none since waits began
 };
 
-static void add_call(const struct activity *a, const struct stretch *call, struct moments *moments)
+static void add_call(const struct episodes *e, const struct stretch *call, struct moments *moments)
 {
-	const struct episode *episode = &a->episodes.items[call->value - 1];
-	enum sync_type type = a->profile->label_values.items[episode->object].type;
+	const struct episode *episode = &e->all.items[call->value - 1];
+	enum sync_type type = e->profile->label_values.items[episode->object].type;
 	if (!sync_is_lock(type) && type != SYNC_FUTEX)
 		return;
 	int8_t waits = 0;
@@ -42,7 +42,7 @@ static void add_call(const struct activity *a, const struct stretch *call, struc
 	     time_ns = until_ns) {
 		until_ns = call->end_ns;
 		int8_t waited = waits;
-		waits = (int8_t)!layer_at(&a->preemptions, call->owner, time_ns, &until_ns);
+		waits = (int8_t)!layer_at(&e->preemptions, call->owner, time_ns, &until_ns);
 		vec_push(&moments->list, (struct moment){time_ns, episode, MOMENT_WAIT_BEGINS,
 							 (int8_t)(time_ns == call->begin_ns),
 							 (int8_t)(waits - waited)});
@@ -58,27 +58,27 @@ static int compare_moments(const void *left, const void *right)
 }
 
 // The rows lie where the waiting was, but in the task, frame and region of the release.
-static void blame_last_release(struct activity *a, struct contention *lock)
+static void blame_last_release(struct episodes *e, struct contention *lock)
 {
 	const struct episode *release = lock->last_release;
 	if (release && lock->unblamed.count) {
-		struct sample row = {.time_ns = release->begin_ns,
-				     .stack = release->stack ?: STACK_UNKNOWN,
+		struct sample row = {.stack = release->stack ?: STACK_UNKNOWN,
 				     .thread = release->thread,
 				     .cpu = NO_INDEX,
 				     .labels = {release->object},
-				     .stream = a->blame_stream};
-		activity_stamp(a, &row, &(uint64_t){0});
+				     .stream = intake_stream(e->intake, &blame_stream)};
+		stamp_sample(&e->intake->stamper, &row, release->begin_ns, &(uint64_t){0});
 		vec_for_each(waiting, &lock->unblamed) {
 			row.concurrency = waiting->waiters;
-			add_off_cpu_pieces(a, row, waiting->begin_ns, waiting->end_ns);
+			stamper_add_pieces(&e->intake->stamper, row, waiting->begin_ns,
+					   waiting->end_ns);
 		}
 	}
 	lock->unblamed.count = 0;
 }
 
 // What is left when a waiter returns was its waking up, which is blamed on the release before.
-static void take_moment(struct activity *a, struct contention *lock, const struct moment *moment)
+static void take_moment(struct episodes *e, struct contention *lock, const struct moment *moment)
 {
 	if (lock->waiters && lock->since_ns < moment->time_ns)
 		vec_push(&lock->unblamed,
@@ -87,28 +87,28 @@ static void take_moment(struct activity *a, struct contention *lock, const struc
 	if (moment->type == MOMENT_RELEASE)
 		lock->last_release = moment->episode;
 	if (moment->type != MOMENT_WAIT_BEGINS)
-		blame_last_release(a, lock);
+		blame_last_release(e, lock);
 	lock->waiters += (uint32_t)moment->waiters;
 	lock->callers += (uint32_t)moment->callers;
 	if (!lock->callers)
 		lock->last_release = NULL;
 }
 
-void add_blame_rows(struct activity *a)
+void add_blame_samples(struct episodes *e)
 {
 	scoped_vec struct moments moments = {0};
-	vec_for_each(episode, &a->episodes) {
+	vec_for_each(episode, &e->all) {
 		if (episode->type == EPISODE_RELEASE)
 			vec_push(&moments.list,
 				 (struct moment){episode->begin_ns, episode, MOMENT_RELEASE});
 	}
-	vec_for_each(call, &a->calls.stretches)
-		add_call(a, call, &moments);
+	vec_for_each(call, &e->calls.stretches)
+		add_call(e, call, &moments);
 	vec_sort_stable(&moments.list, compare_moments);
-	size_t count = a->profile->label_values.count;
+	size_t count = e->profile->label_values.count;
 	scoped_free struct contention *locks = xcalloc(count, sizeof(*locks));
 	vec_for_each(moment, &moments.list)
-		take_moment(a, &locks[moment->episode->object], moment);
+		take_moment(e, &locks[moment->episode->object], moment);
 	for (size_t i = 0; i < count; i++)
 		vec_deinit(&locks[i].unblamed);
 }

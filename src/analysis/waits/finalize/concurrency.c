@@ -1,17 +1,17 @@
 // Counts a woken thread as ready to run from when it was woken. The collector could count it only
 // from when it ran.
+#include "analysis/waits/finalize/episodes.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "analysis/waits/finalize/episodes.h"
 
-struct shift {
+struct ready_shift {
 	uint64_t time_ns;
 	int32_t ready, woken; // the woken are among the ready
 };
 
-struct shifts {
-	VEC(struct shift) list;
+struct ready_shifts {
+	VEC(struct ready_shift) list;
 };
 
 // Goes through the collector's windows in their order.
@@ -54,7 +54,7 @@ static bool enter_next_window(struct recount *r)
 }
 
 // Time is only moved between the parts of a window, so their sum stays as it was measured.
-static void move_time(struct recount *r, const struct timeline *timeline, struct shift from,
+static void move_time(struct recount *r, const struct timeline *timeline, struct ready_shift from,
 		      uint64_t end_ns)
 {
 	do {
@@ -72,54 +72,54 @@ static void move_time(struct recount *r, const struct timeline *timeline, struct
 
 static int compare_shifts(const void *left, const void *right)
 {
-	return COMPARE(((const struct shift *)left)->time_ns,
-		       ((const struct shift *)right)->time_ns);
+	return COMPARE(((const struct ready_shift *)left)->time_ns,
+		       ((const struct ready_shift *)right)->time_ns);
 }
 
-static void add_stretch(struct shifts *shifts, struct shift begin, uint64_t end_ns)
+static void add_stretch(struct ready_shifts *shifts, struct ready_shift begin, uint64_t end_ns)
 {
 	vec_push(&shifts->list, begin);
-	vec_push(&shifts->list, (struct shift){end_ns, -begin.ready, -begin.woken});
+	vec_push(&shifts->list, (struct ready_shift){end_ns, -begin.ready, -begin.woken});
 }
 
-static void gather_shifts(const struct activity *a, struct shifts *shifts)
+static void gather_shifts(const struct episodes *e, struct ready_shifts *shifts)
 {
-	vec_for_each(life, &a->lives) {
+	vec_for_each(life, &e->intake->lives) {
 		if (life->is_seen)
-			add_stretch(shifts, (struct shift){life->first_ns, 1}, life->last_ns);
+			add_stretch(shifts, (struct ready_shift){life->first_ns, 1}, life->last_ns);
 	}
-	vec_for_each(wait, &a->episodes) {
+	vec_for_each(wait, &e->all) {
 		if (wait->type == EPISODE_BLOCKED)
-			add_stretch(shifts, (struct shift){wait->begin_ns, -1}, wait->end_ns);
+			add_stretch(shifts, (struct ready_shift){wait->begin_ns, -1}, wait->end_ns);
 	}
-	vec_for_each(woken, &a->woken)
-		add_stretch(shifts, (struct shift){woken->begin_ns, 0, 1}, woken->end_ns);
+	vec_for_each(woken, &e->woken)
+		add_stretch(shifts, (struct ready_shift){woken->begin_ns, 0, 1}, woken->end_ns);
 	vec_sort_stable(&shifts->list, compare_shifts);
 }
 
-void count_woken_threads(struct activity *a)
+void count_woken_threads(struct episodes *e)
 {
-	if (!a->woken.count)
+	if (!e->woken.count)
 		return;
-	scoped_vec struct shifts shifts = {0};
-	gather_shifts(a, &shifts);
-	scoped(recount) struct recount r = {a->profile};
-	struct shift now = {0};
+	scoped_vec struct ready_shifts shifts = {0};
+	gather_shifts(e, &shifts);
+	scoped(recount) struct recount r = {e->profile};
+	struct ready_shift now = {0};
 	vec_for_each(next, &shifts.list) {
 		if (now.woken > 0 && now.ready >= now.woken) {
-			move_time(&r, a->timeline, now, next->time_ns);
-			layer_add(&a->woken_counts, (struct stretch){now.time_ns, next->time_ns, 0,
+			move_time(&r, &e->intake->timeline, now, next->time_ns);
+			layer_add(&e->woken_counts, (struct stretch){now.time_ns, next->time_ns, 0,
 								     (uint32_t)now.woken});
 		}
-		now = (struct shift){next->time_ns, now.ready + next->ready,
-				     now.woken + next->woken};
+		now = (struct ready_shift){next->time_ns, now.ready + next->ready,
+					   now.woken + next->woken};
 	}
 	while (enter_next_window(&r))
 		continue;
-	layer_flatten(&a->woken_counts);
-	a->profile->concurrency.count = 0;
+	layer_flatten(&e->woken_counts);
+	e->profile->concurrency.count = 0;
 	vec_for_each(part, &r.parts) {
 		if (part->length_ns)
-			vec_push(&a->profile->concurrency, *part);
+			vec_push(&e->profile->concurrency, *part);
 	}
 }

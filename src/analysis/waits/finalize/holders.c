@@ -1,6 +1,5 @@
-#include "finalize/holders.h"
-
-#include "analysis/waits/streams.h"
+// Moves the blame for a lock from the function that wraps its release to the one that held it.
+#include "analysis/waits/finalize/episodes.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 
@@ -108,8 +107,6 @@ static uint64_t holder_of(void *context, uint64_t release)
 
 struct error *blame_callers_of_wrappers(struct profile *profile)
 {
-	if (!profile_info(profile, INFO_RECORDS_WAITS))
-		return NULL;
 	scoped(unwrapping) struct unwrapping u = {profile};
 	struct stream *blame = (struct stream *)profile_stream(profile, blame_stream.name);
 	return blame ? samples_map_column(profile, &blame->samples, COLUMN_STACK, holder_of, &u)

@@ -1,9 +1,9 @@
 // Takes out of a region's imbalance what comes of its threads waiting for a CPU. The library counts
 // from each phase's longest work down to the mean, by the clock.
+#include "analysis/waits/finalize/episodes.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "analysis/waits/finalize/episodes.h"
 
 static int compare_works(const void *left, const void *right)
 {
@@ -28,7 +28,7 @@ static uint64_t preempted_by(const struct layer *layer, const uint64_t *earlier_
 }
 
 // What the time without a CPU added to the imbalance of a phase; less than 0 if it hid some.
-static double distortion_of(const struct activity *a, const uint64_t *earlier_ns,
+static double distortion_of(const struct episodes *e, const uint64_t *earlier_ns,
 			    const struct region_work *first, const struct region_work *end)
 {
 	uint64_t longest_ns = 0, longest_net_ns = 0;
@@ -36,11 +36,12 @@ static double distortion_of(const struct activity *a, const uint64_t *earlier_ns
 	for (const struct region_work *work = first; work < end; work++) {
 		uint64_t length_ns = work->end_ns - work->begin_ns;
 		uint64_t preempted_ns =
-			preempted_by(&a->preemptions, earlier_ns, work->thread, work->end_ns) -
-			preempted_by(&a->preemptions, earlier_ns, work->thread, work->begin_ns);
+			preempted_by(&e->preemptions, earlier_ns, work->thread, work->end_ns) -
+			preempted_by(&e->preemptions, earlier_ns, work->thread, work->begin_ns);
 		longest_ns = MAX(longest_ns, length_ns);
 		longest_net_ns = MAX(longest_net_ns, length_ns - preempted_ns);
-		mean_preempted_ns += (double)preempted_ns / a->team_of_span.items[first->run - 1];
+		mean_preempted_ns += (double)preempted_ns /
+				     e->intake->stamper.team_of_span.items[first->run - 1];
 	}
 	return (double)(longest_ns - longest_net_ns) - mean_preempted_ns;
 }
@@ -53,31 +54,32 @@ static void take_off(struct span *run, double distortion_ns)
 	run->gain_ns = MAX(run->gain_ns, run->value);
 }
 
-void correct_imbalance(struct activity *a)
+void correct_imbalance(struct episodes *e)
 {
-	if (!a->works.count)
+	if (!e->works.count)
 		return;
-	const struct stretch *preemptions = a->preemptions.stretches.items;
-	size_t count = a->preemptions.stretches.count;
+	const struct stretch *preemptions = e->preemptions.stretches.items;
+	size_t count = e->preemptions.stretches.count;
 	scoped_free uint64_t *earlier_ns = xcalloc(count + 1, sizeof(*earlier_ns));
 	for (size_t i = 0; i < count; i++)
 		earlier_ns[i + 1] = earlier_ns[i] + preemptions[i].end_ns - preemptions[i].begin_ns;
-	vec_for_each(work, &a->works)
-		work->run = layer_at(&a->runs, work->thread, work->begin_ns, &(uint64_t){0});
-	vec_sort_stable(&a->works, compare_works);
+	vec_for_each(work, &e->works)
+		work->run = layer_at(&e->intake->stamper.regions, work->thread, work->begin_ns,
+				     &(uint64_t){0});
+	vec_sort_stable(&e->works, compare_works);
 
 	double distortion_ns = 0;
-	const struct region_work *last = &vec_last(&a->works);
-	for (const struct region_work *first = a->works.items, *end = first; first <= last;
+	const struct region_work *last = &vec_last(&e->works);
+	for (const struct region_work *first = e->works.items, *end = first; first <= last;
 	     first = end) {
 		while (end <= last && !compare_works(first, end))
 			end++;
 		if (!first->run)
 			continue;
-		distortion_ns += distortion_of(a, earlier_ns, first, end);
+		distortion_ns += distortion_of(e, earlier_ns, first, end);
 		if (end <= last && end->run == first->run)
 			continue;
-		take_off(&a->profile->spans.items[first->run - 1], distortion_ns);
+		take_off(&e->profile->spans.items[first->run - 1], distortion_ns);
 		distortion_ns = 0;
 	}
 }

@@ -1,10 +1,10 @@
 // Ends each wait when its thread was woken. A switch record says only when the thread ran again;
 // readings of the kernel's account say how long it was kept from running, in so many turns.
+#include "analysis/waits/finalize/episodes.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/sort.h"
-#include "analysis/waits/finalize/episodes.h"
 
 // The kernel counts a turn just before it reports the switch.
 #define SWITCH_LAG_NS (100 * NS_PER_US)
@@ -32,7 +32,7 @@ struct mean {
 };
 
 struct waking {
-	struct activity *activity;
+	struct episodes *episodes;
 	VEC(uint32_t) pieces; // episodes, by thread and then by time
 	VEC(struct turn) turns;
 	struct mean *of_thread, of_all; // from being woken until running
@@ -48,23 +48,23 @@ static void waking_deinit(struct waking *w)
 
 static struct episode *piece_at(const struct waking *w, size_t piece)
 {
-	return &w->activity->episodes.items[w->pieces.items[piece]];
+	return &w->episodes->all.items[w->pieces.items[piece]];
 }
 
 // The collector writes those of one thread in their order.
 static void gather_pieces(struct waking *w)
 {
-	const struct activity *a = w->activity;
-	size_t threads = a->profile->threads.count;
+	const struct episodes *e = w->episodes;
+	size_t threads = e->profile->threads.count;
 	scoped_free size_t *next = xcalloc(threads + 1, sizeof(*next));
-	vec_for_each(episode, &a->episodes)
+	vec_for_each(episode, &e->all)
 		next[episode->thread + 1] += episode->type <= EPISODE_PREEMPTED;
 	for (size_t thread = 0; thread < threads; thread++)
 		next[thread + 1] += next[thread];
 	vec_resize(&w->pieces, next[threads]);
-	for (uint32_t i = 0; i < a->episodes.count; i++) {
-		if (a->episodes.items[i].type <= EPISODE_PREEMPTED)
-			w->pieces.items[next[a->episodes.items[i].thread]++] = i;
+	for (uint32_t i = 0; i < e->all.count; i++) {
+		if (e->all.items[i].type <= EPISODE_PREEMPTED)
+			w->pieces.items[next[e->all.items[i].thread]++] = i;
 	}
 }
 
@@ -137,7 +137,7 @@ static bool may_have_part_of(const struct waking *w, const struct queue_reading 
 static void take_readings(struct waking *w)
 {
 	size_t first = 0, sure = 0;
-	vec_for_each(reading, &w->activity->readings) {
+	vec_for_each(reading, &w->episodes->readings) {
 		while (first < w->turns.count && w->turns.items[first].thread < reading->thread)
 			first++;
 		sure = MAX(sure, first);
@@ -149,7 +149,7 @@ static void take_readings(struct waking *w)
 			end++;
 		size_t seen = end - first;
 		bool serves = seen && reading->turns <= seen + seen / TURNS_FOR_EACH_UNSEEN;
-		if (serves && reading < &vec_last(&w->activity->readings) &&
+		if (serves && reading < &vec_last(&w->episodes->readings) &&
 		    reading[1].thread == reading->thread && may_have_part_of(w, reading, end)) {
 			reading[1].queued_ns += reading->queued_ns;
 			reading[1].turns += reading->turns;
@@ -186,9 +186,9 @@ static void end_wait_at_waking(struct waking *w, const struct turn *turn)
 		if (piece->begin_ns < woken_ns)
 			break;
 	}
-	vec_push(&w->activity->episodes,
+	vec_push(&w->episodes->all,
 		 (struct episode){woken_ns, turn->end_ns, turn->thread, .type = EPISODE_PREEMPTED});
-	vec_push(&w->activity->woken, vec_last(&w->activity->episodes));
+	vec_push(&w->episodes->woken, vec_last(&w->episodes->all));
 }
 
 static int compare_readings(const void *left, const void *right)
@@ -197,21 +197,21 @@ static int compare_readings(const void *left, const void *right)
 		       ((const struct queue_reading *)right)->thread);
 }
 
-void end_waits_at_waking(struct activity *a)
+void end_waits_at_waking(struct episodes *e)
 {
-	if (!a->readings.count)
+	if (!e->readings.count)
 		return;
 	scoped(waking) struct waking w = {
-		a, .of_thread = xcalloc(a->profile->threads.count, sizeof(struct mean))};
+		e, .of_thread = xcalloc(e->profile->threads.count, sizeof(struct mean))};
 	gather_pieces(&w);
 	gather_turns(&w);
-	vec_sort_stable(&a->readings, compare_readings);
+	vec_sort_stable(&e->readings, compare_readings);
 	take_readings(&w);
 	vec_for_each(turn, &w.turns) {
 		if (turn->was_blocked && !turn->is_measured)
 			estimate(&w, turn);
 		end_wait_at_waking(&w, turn);
 	}
-	note_count(a->profile, INFO_ESTIMATED_QUEUE_NS, w.estimated_ns);
-	note_count(a->profile, INFO_UNMEASURED_WAKINGS, w.unmeasured);
+	note_count(e->profile, INFO_ESTIMATED_QUEUE_NS, w.estimated_ns);
+	note_count(e->profile, INFO_UNMEASURED_WAKINGS, w.unmeasured);
 }
