@@ -42,16 +42,16 @@ uint32_t builder_add_module(struct code_builder *builder, const struct code_orig
 		[TRACE_MODULE_KERNEL] = MODULE_KERNEL,
 		[TRACE_MODULE_DYNAMIC] = MODULE_DYNAMIC,
 	};
-	struct intern_pool *strings = &builder->profile->strings;
+	struct profile *profile = builder->profile;
 	enum module_type type = types[origin->module.type];
 	const char *path = type == MODULE_DYNAMIC ? "" : origin->module.path;
 	scoped_free char *build_id = build_id_text(origin->module.build_id);
 	struct module module = {
-		.name = intern_string(strings, type == MODULE_DYNAMIC ? "[Dynamic code]"
-								      : path_basename(path)),
-		.path = intern_string(strings, path),
-		.build_id = intern_string(strings, build_id),
-		.rejected_path = intern_string(strings, ""),
+		.name = profile_text(profile, type == MODULE_DYNAMIC ? "[Dynamic code]"
+								     : path_basename(path)),
+		.path = profile_text(profile, path),
+		.build_id = profile_text(profile, build_id),
+		.rejected_path = profile_text(profile, ""),
 		.type = type,
 		.is_system =
 			type == MODULE_KERNEL || type == MODULE_VDSO || is_system_library(path),
@@ -101,7 +101,7 @@ uint32_t builder_function(struct code_builder *builder, uint32_t module, enum fu
 
 uint32_t builder_add_scope(struct code_builder *builder, struct scope scope)
 {
-	scope.vectorization = profile_text(builder->profile, scope.vectorization ?: "");
+	scope.vectorization = profile_text(builder->profile, scope.vectorization);
 	return (uint32_t)vec_push(&builder->profile->scopes, scope);
 }
 

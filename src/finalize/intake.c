@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/sort.h"
 #include "finalize/analysis.h"
 
 enum { MOST_INFO_KEYS = 1024, MOST_ORIGINS = 1 << 15 };
@@ -362,11 +363,7 @@ static struct error *take_record(void *context, const struct trace_record *recor
 	return NULL;
 }
 
-static int compare_sites(const void *left, const void *right)
-{
-	const struct code_site *a = left, *b = right;
-	return COMPARE(a->offset, b->offset);
-}
+ORDER_BY(compare_sites, struct code_site, offset)
 
 void recording_sort_sites(struct recording *recording, const struct profile *profile)
 {

@@ -17,7 +17,9 @@ static void job_merge_deinit(struct job_merge *merge)
 	map_deinit(&merge->known_symbols);
 	intern_pool_deinit(&merge->keys);
 	vec_deinit(&merge->site_of_frame);
-	sample_runs_deinit(&merge->runs);
+	vec_for_each(run, &merge->runs)
+		sample_table_deinit(run);
+	vec_deinit(&merge->runs);
 	vec_deinit(&merge->shifts);
 	vec_deinit(&merge->ends_ns);
 	vec_deinit(&merge->marks);
@@ -67,13 +69,12 @@ static struct error *merge_part(struct job_merge *merge, const struct result_fol
 	scoped(job_part) struct job_part part = {.delay_ns = delay_ns};
 	profile_init(&part.profile);
 	scoped_error struct error *unread = read_part(job, number, &part);
-	struct intern_pool *strings = &merge->profile->strings;
 	const char *partial = unread ? unread->message : profile_info(&part.profile, INFO_PARTIAL);
 	struct rank rank = {
 		number,
-		intern_string(strings, profile_info(&part.profile, INFO_HOST) ?: ""),
-		intern_string(strings, profile_info(&part.profile, INFO_TARGET_STATUS) ?: ""),
-		intern_string(strings, partial ?: ""),
+		profile_text(merge->profile, profile_info(&part.profile, INFO_HOST)),
+		profile_text(merge->profile, profile_info(&part.profile, INFO_TARGET_STATUS)),
+		profile_text(merge->profile, partial),
 	};
 	vec_push(&merge->profile->ranks, rank);
 	vec_push(&merge->ends_ns, unread ? UINT64_MAX : delay_ns + part.profile.elapsed_ns);

@@ -90,17 +90,9 @@ void merge_facts(struct job_merge *merge, const struct job_part *part)
 	}
 }
 
-static int compare_shifts(const void *left, const void *right)
-{
-	const struct rank_shift *a = left, *b = right;
-	return COMPARE(a->time_ns, b->time_ns);
-}
+ORDER_BY(compare_shifts, struct rank_shift, time_ns)
 
-static int compare_intervals(const void *left, const void *right)
-{
-	const struct interval *a = left, *b = right;
-	return COMPARE(a->begin_ns, b->begin_ns);
-}
+ORDER_BY(compare_intervals, struct interval, begin_ns)
 
 // The job is paused while all its running ranks are.
 static void make_intervals(struct job_merge *merge)

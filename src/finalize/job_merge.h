@@ -3,7 +3,6 @@
 #pragma once
 
 #include "finalize/recording.h"
-#include "finalize/sample_runs.h"
 
 struct job_part {
 	struct profile profile;
@@ -22,14 +21,14 @@ struct job_merge {
 	struct recording *recording;
 	struct map origin_by_identity, stack_by_parts, span_name_by_parts, known_symbols;
 	struct intern_pool keys;
-	VEC(uint32_t) site_of_frame; // within its origin
-	struct sample_runs runs;
+	VEC(uint32_t) site_of_frame;   // within its origin
+	VEC(struct sample_table) runs; // the samples of each rank, renumbered
 	VEC(struct rank_shift) shifts;
 	VEC(uint64_t) ends_ns;	    // of each rank; UINT64_MAX if its part cannot be read
 	VEC(struct interval) marks; // an end of UINT64_MAX is that of the job
 };
 
-// Takes in the stacks, threads, spans, objects, counts and samples of the profile's last rank.
+// Takes in the stacks, threads, spans, labels, streams and samples of the profile's last rank.
 struct error *merge_tables(struct job_merge *merge, const struct job_part *part);
 // Puts the sites, spans and samples of all parts in order.
 struct error *finish_tables(struct job_merge *merge);

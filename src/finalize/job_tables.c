@@ -6,6 +6,9 @@
 #include "finalize/job_merge.h"
 #include "store/result/sample_reader.h"
 
+// Each holds a decoded chunk. Two passes then merge a thousand runs.
+enum { MOST_OPEN_RUNS = 32 };
+
 static void renumbering_deinit(struct renumbering *to)
 {
 	free(to->frames);
@@ -240,9 +243,36 @@ static uint32_t *sort_spans(struct profile *profile)
 	return numbers;
 }
 
+// Uses up the runs. A sample's frame `n` becomes `frame_numbers[n]`, unless that is NULL.
+static struct error *merge_runs(const struct profile *profile, struct sample_table *runs,
+				size_t count, const uint32_t *frame_numbers,
+				struct sample_table *merged)
+{
+	scoped(sample_reader) struct sample_reader reader = {profile};
+	for (size_t i = 0; i < count; i++)
+		sample_reader_take(&reader, &runs[i]);
+	for (struct sample sample; sample_reader_next(&reader, &sample);) {
+		sample.frame = frame_numbers ? frame_numbers[sample.frame] : sample.frame;
+		samples_append(merged, sample);
+	}
+	samples_finish(merged);
+	return take_pointer(&reader.failure);
+}
+
 struct error *finish_tables(struct job_merge *merge)
 {
 	recording_sort_sites(merge->recording, merge->profile);
 	scoped_free uint32_t *frame_numbers = sort_spans(merge->profile);
-	return sample_runs_merge(&merge->runs, frame_numbers, merge->profile);
+	struct sample_table *runs = merge->runs.items;
+	while (merge->runs.count > MOST_OPEN_RUNS) {
+		size_t count = merge->runs.count, kept = 0;
+		// Each merged run takes the place of one that is used up.
+		for (size_t first = 0; first < count; first += MOST_OPEN_RUNS)
+			TRY(merge_runs(merge->profile, &runs[first],
+				       MIN(count - first, (size_t)MOST_OPEN_RUNS), NULL,
+				       &runs[kept++]));
+		merge->runs.count = kept;
+	}
+	return merge_runs(merge->profile, runs, merge->runs.count, frame_numbers,
+			  mixed_samples(merge->profile));
 }

@@ -15,7 +15,6 @@ host_sources += files(
   'loops_scan.c',
   'loops_source.c',
   'loops_statement.c',
-  'sample_runs.c',
   'stamps.c',
   'statics.c',
   'study.c',

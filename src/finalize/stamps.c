@@ -46,11 +46,7 @@ static bool is_after_the_end(const struct stamper *s, const struct span *span)
 	return s->timeline->ended && span->begin_ns > s->profile->elapsed_ns;
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-	const struct span *a = left, *b = right;
-	return COMPARE(a->begin_ns, b->begin_ns);
-}
+ORDER_BY(compare_spans, struct span, begin_ns)
 
 static void settle_spans(struct stamper *s)
 {
@@ -259,11 +255,7 @@ static void add_booked(struct stamper *s, struct sample booked, struct thread_ti
 		samples_append(mixed_samples(s->profile), run);
 }
 
-static int compare_samples(const void *left, const void *right)
-{
-	const struct sample *a = left, *b = right;
-	return COMPARE(a->time_ns, b->time_ns);
-}
+ORDER_BY(compare_samples, struct sample, time_ns)
 
 // Pieces were stamped as they were cut.
 static void append_added(struct stamper *s, size_t *next, uint64_t before_ns)

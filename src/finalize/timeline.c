@@ -64,11 +64,7 @@ void timeline_add_request(struct timeline *timeline, uint64_t time_ns, bool paus
 				       .by_program = true});
 }
 
-static int compare_changes(const void *left, const void *right)
-{
-	const struct state_change *a = left, *b = right;
-	return COMPARE(a->time_ns, b->time_ns);
-}
+ORDER_BY(compare_changes, struct state_change, time_ns)
 
 // `open` is 1 + the index of an interval, or 0.
 static void close_interval(struct profile *profile, size_t *open, uint64_t time_ns)

@@ -15,6 +15,7 @@ unit_tests = [
   'query',
   'sample_queue',
   'schedule',
+  'stamps',
   'stitcher',
   'streams',
   'trace',

@@ -1,5 +1,4 @@
 // Pairs the begins and ends of tasks and frames.
-#include "base/macros.h"
 #include "base/sort.h"
 #include "finalize/analysis.h"
 
@@ -159,11 +158,7 @@ static void take_annotation(struct pairing *p, const struct annotation *a)
 	}
 }
 
-static int compare_annotations(const void *left, const void *right)
-{
-	const struct annotation *a = left, *b = right;
-	return COMPARE(a->time_ns, b->time_ns);
-}
+ORDER_BY(compare_annotations, struct annotation, time_ns)
 
 static void take_record(void *state, struct intake *intake, const struct trace_record *record)
 {

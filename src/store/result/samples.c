@@ -39,6 +39,7 @@ void samples_finish(struct sample_table *table)
 void samples_append(struct sample_table *table, struct sample sample)
 {
 	struct sample_chunk *open = &table->open;
+	assert(sample.kind < SAMPLE_KINDS);
 	uint64_t time_ns = MAX(sample.time_ns, open->last_ns);
 	if (!open->rows)
 		open->first_ns = open->last_ns = time_ns;

@@ -5,6 +5,8 @@
 #include "store/result/column.h"
 #include "store/result/packed_table.h"
 
+#include <assert.h>
+
 // Each table takes at least a page.
 enum { PAGE_BYTES = 1024 };
 
@@ -156,8 +158,10 @@ struct error *store_save(const struct result_folder *folder, const struct profil
 	pack_stacks(&contents);
 	vec_push(&contents.headers, (struct store_header){profile->elapsed_ns, trace_bytes});
 	for (uint32_t stream = 0; stream < profile->streams.count; stream++) {
-		vec_for_each(chunk, &profile->streams.items[stream].samples.chunks)
+		vec_for_each(chunk, &profile->streams.items[stream].samples.chunks) {
+			assert(!chunk->columns[COLUMN_STREAM].size);
 			vec_push(&contents.sample_chunks, (struct stream_chunk){*chunk, stream});
+		}
 	}
 	for (const struct stored_table *table = store_tables + 1; table->name; table++) {
 		for (const struct stored_field *field = table->fields; field->name; field++)

@@ -70,11 +70,7 @@ static void move_time(struct recount *r, const struct timeline *timeline, struct
 	} while (r->window.end_ns < end_ns && enter_next_window(r));
 }
 
-static int compare_shifts(const void *left, const void *right)
-{
-	return COMPARE(((const struct ready_shift *)left)->time_ns,
-		       ((const struct ready_shift *)right)->time_ns);
-}
+ORDER_BY(compare_shifts, struct ready_shift, time_ns)
 
 static void add_stretch(struct ready_shifts *shifts, struct ready_shift begin, uint64_t end_ns)
 {

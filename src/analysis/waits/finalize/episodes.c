@@ -127,11 +127,7 @@ static void take_record(void *state, struct intake *intake, const struct trace_r
 	}
 }
 
-static int compare_namings(const void *left, const void *right)
-{
-	const struct object_naming *a = left, *b = right;
-	return COMPARE(a->time_ns, b->time_ns);
-}
+ORDER_BY(compare_namings, struct object_naming, time_ns)
 
 // An object is usually named long before anybody waits for it, and so before its record.
 static void name_objects(struct episodes *e)

@@ -191,11 +191,7 @@ static void end_wait_at_waking(struct waking *w, const struct turn *turn)
 	vec_push(&w->episodes->woken, vec_last(&w->episodes->all));
 }
 
-static int compare_readings(const void *left, const void *right)
-{
-	return COMPARE(((const struct queue_reading *)left)->thread,
-		       ((const struct queue_reading *)right)->thread);
-}
+ORDER_BY(compare_readings, struct queue_reading, thread)
 
 void end_waits_at_waking(struct episodes *e)
 {
