@@ -44,8 +44,9 @@ static void add_thread(uint64_t *seed, struct profile *profile, struct model *mo
 	for (uint32_t begin = below(seed, 20); begin < MOMENTS - 20; begin += below(seed, 9)) {
 		struct span task = {begin, 1 + below(seed, 19), 1 + below(seed, TASKS), thread};
 		vec_push(&profile->spans, task);
+		bool is_kept = memchr(&model->is_paused[begin], false, task.length_ns);
 		while (begin < task.begin_ns + task.length_ns)
-			model->tasks[thread][begin++] = task.name;
+			model->tasks[thread][begin++] = is_kept ? task.name : 0;
 	}
 }
 
@@ -101,10 +102,10 @@ static void samples_in_any_order_get_their_tasks_and_lose_their_pauses(void **st
 			profile_add_stream(&profile, &declared[stream]);
 		for (size_t task = 0; task < TASKS; task++)
 			vec_push(&profile.span_names, (struct span_name){SPAN_TASK, "", ""});
-		for (size_t thread = 0; thread < THREADS; thread++)
-			add_thread(&seed, &profile, &model);
 		scoped(timeline) struct timeline timeline = {&profile};
 		add_pauses(&seed, &timeline, &model);
+		for (size_t thread = 0; thread < THREADS; thread++)
+			add_thread(&seed, &profile, &model);
 		timeline_finish(&timeline, &(struct trace_health){0}, false);
 
 		scoped(stamper) struct stamper stamper = {&profile, &timeline};
