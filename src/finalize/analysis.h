@@ -41,5 +41,6 @@ struct analysis_finalization {
 extern const struct analysis_finalization *const analysis_finalizations[];
 
 #define for_each_finalization(each)                                                                \
-	for (const struct analysis_finalization *const *each##_at = analysis_finalizations, *each; \
-	     (each = *each##_at); each##_at++)
+	for (const struct analysis_finalization *const *each##_at = analysis_finalizations,        \
+						       *(each);                                    \
+	     ((each) = *each##_at); each##_at++)

@@ -51,5 +51,5 @@ void stamp_sample(const struct stamper *stamper, struct sample *sample, uint64_t
 uint64_t plausible_end(struct stamper *stamper, uint64_t begin_ns, uint64_t end_ns);
 // Adds a sample for each piece, up to a plausible end, that lies in one task, frame, region and
 // mark, and outside the pauses. One of TIMING_SHARED keeps the stamps that it has.
-void stamper_add_pieces(struct stamper *stamper, struct sample sample, uint64_t begin_ns,
+void stamper_add_pieces(struct stamper *stamper, struct sample piece, uint64_t begin_ns,
 			uint64_t end_ns);

@@ -78,7 +78,8 @@ static bool check_streams(const struct profile *profile)
 			return false;
 	}
 	const struct stream *cpu = &profile->streams.items[STREAM_OF_CPU_TIME];
-	return stream_is_lead(cpu) && cpu->unit == UNIT_NANOSECONDS && cpu->timing == TIMING_ENDS;
+	return cpu && stream_is_lead(cpu) && cpu->unit == UNIT_NANOSECONDS &&
+	       cpu->timing == TIMING_ENDS;
 }
 
 // Returns the part that is wrong, or NULL.
