@@ -26,9 +26,7 @@
 #define INFO_COUNTS_CALLS "counts_calls"     // present if call counts were asked for
 #define INFO_CALL_COUNT_LIMITS "call_count_limits" // a sentence: what the counts leave out
 #define INFO_USABLE_CPUS "usable_cpus"		   // by the target's affinity and cgroup quota
-#define INFO_RECORDS_WAITS "records_waits"	   // present if waits were recorded
-#define INFO_WAIT_LIMITS "wait_limits" // sentences: what was not visible of them, and the cure
-#define INFO_SLOW_FPS "slow_fps"       // the frame thresholds that the collection was given
+#define INFO_SLOW_FPS "slow_fps" // the frame thresholds that the collection was given
 #define INFO_FAST_FPS "fast_fps"
 #define INFO_NO_CPU_TIME "no_cpu_time"	 // present if it was not measured, as in most imports
 #define INFO_CPU_MODEL "cpu_model"	 // the name of the model whose metric formulas apply
@@ -48,8 +46,6 @@
 #define INFO_UNFINISHED_SPANS "unfinished_spans" // tasks and frames without an end
 #define INFO_PARTIAL "partial"			 // why the result is partial; absent if it is whole
 #define INFO_NAMES_ONLY "names_only" // present if lines, inlined functions and loops were skipped
-#define INFO_ESTIMATED_QUEUE_NS "estimated_queue_ns" // of the time between waking and running
-#define INFO_UNMEASURED_WAKINGS "unmeasured_wakings" // waits that no reading of that time covers
 #define INFO_DAMAGED_BYTES "damaged_bytes"
 #define INFO_UNKNOWN_RECORDS "unknown_records" // of the trace, skipped in whole or in part
 #define INFO_JOB_RANKS "job_ranks"	       // how many the job had, with or without a part

@@ -1,7 +1,5 @@
 host_sources += files(
   'finalize.c',
-)
-host_sources += files(
   'present.c',
 )
 collector_sources += files(

@@ -1,7 +1,4 @@
 host_sources += files(
-  'finalize.c',
-)
-host_sources += files(
   'collect/code_map.c',
   'collect/gaps.c',
   'collect/module_names.c',
@@ -13,6 +10,7 @@ host_sources += files(
   'collect/tally.c',
   'collect/trampolines.c',
   'collect/windows.c',
+  'finalize.c',
   'present.c',
 )
 agent_substitutes += files('collect/unavailable.c')

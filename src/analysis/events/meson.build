@@ -1,6 +1,3 @@
-host_sources += files(
-  'finalize.c',
-)
 collector_sources += files(
   'collect/planning.c',
   'collect/runs.c',
@@ -17,6 +14,7 @@ collector_sources += files(
   'pmu/unknown.c',
 )
 host_sources += files(
+  'finalize.c',
   'pmu/catalog_libpfm.c',
   'present/event_spelling.c',
   'present/event_sums.c',

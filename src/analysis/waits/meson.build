@@ -6,8 +6,6 @@ host_sources += files(
   'finalize/off_cpu.c',
   'finalize/regions.c',
   'finalize/wakes.c',
-)
-host_sources += files(
   'present/findings.c',
   'present/findings_waits.c',
   'present/holdups.c',

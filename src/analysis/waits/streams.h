@@ -1,6 +1,7 @@
 // What a result with waits declares.
 #pragma once
 
+#include "analysis/waits/info_keys.h"
 #include "base/sync_type.h"
 #include "store/result/stream.h"
 

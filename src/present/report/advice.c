@@ -54,6 +54,10 @@ static void warn_of_losses(const struct report_options *options, const struct re
 		     "in %s, %" PRIu64 " records come from a newer Kelvin, and were skipped in "
 		     "whole or in part; run '-finalize' with a newer Kelvin to see them",
 		     input->path, unknown);
+	const char *parts = profile_info(input->profile, INFO_UNKNOWN_PARTS);
+	if (parts)
+		warn(options, "skipped in %s: %s; a newer Kelvin may be able to show them",
+		     input->path, parts);
 	uint64_t dropped = info_number(input->profile, INFO_DROPPED_ANNOTATIONS);
 	if (dropped)
 		warn(options,

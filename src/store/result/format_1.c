@@ -159,7 +159,7 @@ static bool mark_waits(struct sample_chunk *chunk)
 static struct error *migrate_waits(struct store_contents *now)
 {
 	struct profile *profile = &now->profile;
-	bool has_waits = profile_info(profile, INFO_RECORDS_WAITS);
+	bool has_waits = profile_info(profile, "records_waits");
 	vec_for_each(chunk, &now->sample_chunks)
 		has_waits |= mark_waits(&chunk->samples);
 	for (size_t i = 0; has_waits && i < COUNT_OF(wait_streams); i++)

@@ -1,9 +1,9 @@
 #include "analysis/waits/collect/wait_limits.h"
 
 #include "analysis/waits/collect/sync_objects.h"
+#include "analysis/waits/info_keys.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "base/info_keys.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,8 @@
 #include "analysis/waits/collect/run_queue.h"
+
 #include "analysis/waits/collect/wait_peek.h"
 #include "analysis/waits/collect/wait_switch.h"
-#include "base/info_keys.h"
+#include "analysis/waits/info_keys.h"
 
 // A wait that goes on is written in pieces of at least this length.
 #define LEAST_PIECE_NS (300 * NS_PER_MS)
