@@ -13,10 +13,12 @@
 
 void fuzz_jit(struct bytes input)
 {
-	struct trace_writer *trace = discarding_trace();
 	scratch_write(NAME, (struct bytes){0});
-	scoped(jit_process) struct jit_process process = {
-		.own_pid = 1, .users = {geteuid()}, .root_fd = -1, .tmp_fd = dup(scratch.fd)};
+	scoped(jit_process) struct jit_process process = {.own_pid = 1,
+							  .users = {geteuid()},
+							  .root_fd = -1,
+							  .tmp_fd = dup(scratch.fd),
+							  .trace = discarding_trace()};
 	scoped(jit_map) struct jit_map map;
 	scoped(jit_dump) struct jit_dump dump;
 	jit_map_init(&map, &process);
@@ -26,9 +28,9 @@ void fuzz_jit(struct bytes input)
 				input.size};
 	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
 		scratch_write(NAME, (struct bytes){input.data, sizes[i]});
-		jit_map_read(&map, trace, monotonic_ns(), UINT64_MAX);
-		jit_dump_read(&dump, trace, monotonic_ns(), UINT64_MAX);
+		jit_map_read(&map, monotonic_ns(), UINT64_MAX);
+		jit_dump_read(&dump, monotonic_ns(), UINT64_MAX);
 	}
-	jit_map_finish(&map, trace);
+	jit_map_finish(&map);
 	REQUIRE(!fuzz_expects_success || process.symbol_count);
 }

@@ -33,7 +33,7 @@ static int set_up(void **state)
 	unlink(test->map_path);
 	test->trace_fd = memfd_create("trace", 0);
 	assert_null(trace_writer_open(dup(test->trace_fd), &test->trace));
-	test->source = jit_source_new(getpid(), 7);
+	test->source = jit_source_new(getpid(), test->trace, 7);
 	return 0;
 }
 
@@ -62,7 +62,7 @@ static void put(const char *path, int flags, const void *bytes, size_t size)
 
 static void poll_source(struct fixture *test)
 {
-	jit_source_poll(test->source, test->trace, monotonic_ns());
+	jit_source_poll(test->source, monotonic_ns());
 }
 
 static void write_map(struct fixture *test, int flags, const char *text)
@@ -93,7 +93,7 @@ static const char *symbols_so_far(struct fixture *test)
 
 static const char *all_symbols(struct fixture *test)
 {
-	jit_source_finish(test->source, test->trace, monotonic_ns());
+	jit_source_finish(test->source, monotonic_ns());
 	return symbols_so_far(test);
 }
 

@@ -322,6 +322,31 @@ static void test_a_clock_that_lags_by_a_tick_takes_nothing_back(void **state)
 	assert_int_equal(written_ns(0, 0), 50 * MS);
 }
 
+static void test_what_ran_after_the_last_record_is_not_yet_missed(void **state)
+{
+	(void)state;
+	boot(0);
+	PLAY({IN, 0}, {PASS_US, 50000});
+	// The collector is held up between its drain and its reading of the clock.
+	m.now_ns += 20 * MS;
+	m.clock_ns += 20 * MS;
+	ledger_settle(&m.ledger, &m.process, m.now_ns - 20 * MS, SETTLE_ROUTINE);
+	assert_int_equal(m.ledger.booked_ns, 50 * MS);
+	shut_down();
+	assert_int_equal(written_ns(0, 0), 70 * MS);
+}
+
+static void test_a_run_between_a_record_and_the_first_reading_of_the_clock_counts(void **state)
+{
+	(void)state;
+	boot(NS_PER_SECOND);
+	ledger_switch(&m.ledger, &m.threads[0].account, true, m.now_ns - 700 * NS_PER_US);
+	m.threads[0].is_running = true;
+	PLAY({PASS_US, 5000}, {PAUSE});
+	shut_down();
+	assert_int_equal(written_ns(0, 0), 5700 * NS_PER_US);
+}
+
 static void test_a_runs_total_adds_only_what_is_missing(void **state)
 {
 	(void)state;
@@ -406,6 +431,9 @@ int main(void)
 		cmocka_unit_test(test_time_before_an_attach_and_in_a_pause_is_left_out),
 		cmocka_unit_test(test_the_clock_of_a_later_process_with_the_pid_is_not_believed),
 		cmocka_unit_test(test_a_clock_that_lags_by_a_tick_takes_nothing_back),
+		cmocka_unit_test(test_what_ran_after_the_last_record_is_not_yet_missed),
+		cmocka_unit_test(
+			test_a_run_between_a_record_and_the_first_reading_of_the_clock_counts),
 		cmocka_unit_test(test_a_runs_total_adds_only_what_is_missing),
 		cmocka_unit_test(test_all_the_clocks_time_is_written_once),
 		cmocka_unit_test(

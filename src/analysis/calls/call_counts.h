@@ -87,7 +87,7 @@ struct plan_origin {
 };
 
 // A vector, for the macros of base/vec.h.
-struct origins {
+struct plan_origins {
 	struct plan_origin *items;
 	size_t count, capacity;
 };

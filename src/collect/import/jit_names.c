@@ -17,7 +17,8 @@ static void read_map(const struct recorded_processes *processes,
 	const struct provenance *provenance = processes->files->provenance;
 	struct jit_process process;
 	struct jit_map map;
-	jit_process_init(&process, (pid_t)recorded->pid, recorded->dynamic_code->id);
+	jit_process_init(&process, (pid_t)recorded->pid, processes->trace,
+			 recorded->dynamic_code->id);
 	bool still_runs = recorded->live_threads && kill(process.pid, 0) == 0 &&
 			  process.started_ns <= (int64_t)provenance->now_ns;
 	if (!still_runs)
@@ -26,8 +27,8 @@ static void read_map(const struct recorded_processes *processes,
 	struct stat status;
 	if (lstat(map.path, &status) == 0 &&
 	    (still_runs || provenance_is_past(provenance, status.st_mtim))) {
-		jit_map_read(&map, processes->trace, monotonic_ns(), MOST_MAP_BYTES);
-		jit_map_finish(&map, processes->trace);
+		jit_map_read(&map, monotonic_ns(), MOST_MAP_BYTES);
+		jit_map_finish(&map);
 	}
 	if (process.warning)
 		tell(listener, MESSAGE_WARNING, "%s", process.warning->message);

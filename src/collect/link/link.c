@@ -12,8 +12,9 @@
 // From one pool in one drain: a flood of records must not make the sampler's rings overflow.
 enum { ROUTINE_BYTES = 512 << 10 };
 
+// One library in one process, with the pool that it writes its records to.
 struct peer {
-	struct link_peer shown;
+	struct link_peer shown; // to its service
 	struct pool_reader pool;
 	uint64_t counted_drops;
 	bool was_damaged;
@@ -75,6 +76,7 @@ struct error *links_offer(struct links *links, const char *program, const struct
 			       environment);
 }
 
+// The way from a pool to its service.
 struct delivery {
 	const struct link_service *service;
 	void *state;
@@ -193,8 +195,8 @@ static void check_mapping(void *context, struct live_process *process,
 	const struct sampling_plan *plan = links->context.sampler->plan;
 	if (!plan->is_launch || plan->whole_system || module->type != TRACE_MODULE_FILE)
 		return;
-	scoped_fd int fd = is_program ? module_open_file(module) : -1;
 	if (is_program) {
+		scoped_fd int fd = module_open_file(module);
 		obstacles_check_program(&links->obstacles, module->path, fd);
 		return;
 	}
@@ -306,6 +308,7 @@ static struct linked_process *link_process(struct links *links, struct live_proc
 	return process->linked;
 }
 
+// Finding a thread may define it in the trace, so that is done only where its switches matter.
 static struct link_asker asker_of(struct links *links, const struct caller *caller,
 				  struct live_process *process)
 {
@@ -396,6 +399,7 @@ void links_flush(struct links *links)
 		CALL(links, service, flush);
 }
 
+// One that has only asked counts too: it may resume as soon as it has its answer.
 bool links_may_resume(const struct links *links)
 {
 	vec_for_each(caller, &links->server.callers) {

@@ -143,7 +143,8 @@ static const struct obstacle *obstacle_of(const char *path, int fd)
 		return &FOREIGN;
 	if (gains_privileges(fd))
 		return &PRIVILEGED;
-	bool is_loader = strncmp(path_basename(path), "ld-", strlen("ld-")) == 0;
+	// The loader names no interpreter either, but a program that it is asked to run is dynamic.
+	bool is_loader = path_has_name_start(path, "ld-");
 	return is_loader || has_interpreter(fd, &header) ? NULL : &STATIC;
 }
 

@@ -50,6 +50,8 @@ static void note_if_ready(struct pool_reader *reader, uint32_t index)
 	const struct pool_chunk *chunk = pool_chunk_at(&reader->view, index);
 	uint64_t sequence = chunk ? chunk->sequence : 0;
 	reader->is_damaged |= !chunk || sequence > reader->view.header->last_sequence;
+	// A chunk that was taken during this look waits for the next: its thread's earlier chunk
+	// may have grown since it was looked at.
 	if (!sequence || sequence > reader->horizon)
 		return;
 	if (index >= reader->progress.count)
@@ -81,8 +83,7 @@ void pool_reader_look(struct pool_reader *reader)
 		return;
 	uint64_t dropped = header->dropped;
 	// No program drops this many between two looks.
-	bool is_credible = dropped >= reader->dropped && dropped - reader->dropped < UINT64_C(1)
-											     << 40;
+	bool is_credible = dropped >= reader->dropped && (dropped - reader->dropped) >> 40 == 0;
 	if (header->magic == POOL_MAGIC && is_credible)
 		reader->dropped = dropped;
 	else
@@ -118,6 +119,7 @@ static size_t read_chunk(struct pool_reader *reader, const struct pool_visitor *
 	progress->is_damaged |= filled > POOL_CHUNK_ROOM || filled < progress->consumed;
 	size_t size = progress->is_damaged ? 0 : filled - progress->consumed;
 	if (size) {
+		// The target can still write there, so only a copy stays as it was checked.
 		visitor->scratch->size = 0;
 		buffer_append(visitor->scratch, chunk->records + progress->consumed, size);
 		progress->is_damaged =
@@ -126,6 +128,7 @@ static size_t read_chunk(struct pool_reader *reader, const struct pool_visitor *
 	}
 	progress->consumed = filled;
 	reader->is_damaged |= progress->is_damaged;
+	// Its bit is cleared last, since a thread may take the chunk at once.
 	if (state & POOL_CHUNK_CLOSED) {
 		struct pool_header *header = reader->view.header;
 		chunk->sequence = 0;

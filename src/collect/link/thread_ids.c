@@ -59,6 +59,8 @@ static void adopt_new_threads(struct live_process *process)
 	}
 }
 
+// MAP_NONE if it is not known. A number that could not be translated is kept apart from the
+// collector's own numbers by a 1 in the upper half of its key.
 static uint32_t find_known(struct thread_ids *ids, pid_t own, pid_t *tid)
 {
 	if (ids->has_own_namespace) {

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-enum { FUTEX_ARGUMENTS = 3 };
+enum { SAMPLED_ARGUMENTS = 3 };
 
 extern const struct unwind_arch *const cpu_arch;
 
@@ -27,4 +27,4 @@ bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop);
 // Whether a thread that was sampled in the kernel entered it by a system call, and if so that
 // call's first arguments.
 bool cpu_find_system_call(const struct code_space *space, const struct unwind_regs *regs,
-			  uint64_t arguments[FUTEX_ARGUMENTS]);
+			  uint64_t arguments[SAMPLED_ARGUMENTS]);

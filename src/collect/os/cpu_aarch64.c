@@ -52,12 +52,12 @@ bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop)
 }
 
 bool cpu_find_system_call(const struct code_space *space, const struct unwind_regs *regs,
-			  uint64_t arguments[FUTEX_ARGUMENTS])
+			  uint64_t arguments[SAMPLED_ARGUMENTS])
 {
 	struct unwind_table *table = NULL;
 	uint64_t address = 0;
 	uint32_t instruction = 0;
-	memcpy(arguments, regs->values, FUTEX_ARGUMENTS * sizeof(*arguments));
+	memcpy(arguments, regs->values, SAMPLED_ARGUMENTS * sizeof(*arguments));
 	return space->locate(space->context, regs->values[PERF_REG_ARM64_PC] - sizeof(instruction),
 			     &table, &address) &&
 	       table &&

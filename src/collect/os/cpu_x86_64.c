@@ -49,7 +49,7 @@ bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop)
 
 // A system call keeps its arguments, and its pc in rcx.
 bool cpu_find_system_call(const struct code_space *space, const struct unwind_regs *regs,
-			  uint64_t arguments[FUTEX_ARGUMENTS])
+			  uint64_t arguments[SAMPLED_ARGUMENTS])
 {
 	(void)space;
 	arguments[0] = regs->values[RDI];

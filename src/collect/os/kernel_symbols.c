@@ -12,7 +12,7 @@
 // The list gives no sizes. A function is taken to reach the next symbol, within reason.
 enum { MOST_FUNCTION_BYTES = 1 << 17 };
 
-struct entry {
+struct kernel_function {
 	uint64_t start;
 	uint32_t name, module; // offsets into `names`; a name of 0 only ends the previous function
 };
@@ -22,7 +22,7 @@ struct kernel_symbols {
 	pthread_t thread;
 	bool must_join;
 	atomic_bool ready, cancelled;
-	VEC(struct entry) entries;
+	VEC(struct kernel_function) entries;
 	struct buffer names;
 };
 
@@ -36,7 +36,7 @@ static uint32_t keep_name(struct kernel_symbols *symbols, const char *name)
 // A line is: ADDRESS TYPE NAME, and for a module's symbol a tab and [MODULE].
 static void add_line(struct kernel_symbols *symbols, char *line)
 {
-	struct entry entry = {strtoull(line, &line, 16)};
+	struct kernel_function entry = {strtoull(line, &line, 16)};
 	if (!entry.start || strlen(line) < strlen(" t x"))
 		return;
 	bool is_code = strchr("tTwW", line[1]);
@@ -56,7 +56,7 @@ static void add_line(struct kernel_symbols *symbols, char *line)
 // Of aliases, the one listed first sorts last, and so is the one found.
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct kernel_function *a = left, *b = right;
 	return a->start != b->start ? COMPARE(a->start, b->start)
 				    : COMPARE(b->name - 1, a->name - 1);
 }
@@ -137,7 +137,7 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 	size_t next = vec_count_at_most(&symbols->entries, start, address);
 	if (!next)
 		return false;
-	const struct entry *entry = &symbols->entries.items[next - 1];
+	const struct kernel_function *entry = &symbols->entries.items[next - 1];
 	uint64_t size = next < count ? entry[1].start - entry->start : UINT64_MAX;
 	const char *names = (const char *)symbols->names.data;
 	*symbol = (struct kernel_symbol){entry->start, MIN(size, (uint64_t)MOST_FUNCTION_BYTES),

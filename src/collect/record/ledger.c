@@ -259,6 +259,7 @@ bool ledger_settle(struct ledger *ledger, struct process_account *process, int64
 		count_run(ledger, *thread, now_ns);
 		running_threads += (*thread)->state != THREAD_WAITING;
 	}
+	// Reading the clock of each idle process would cost more than sampling the busy ones.
 	bool was_idle = process->used_ns == process->used_at_last_settling_ns;
 	if (ledger->is_paused || (was_idle && settling == SETTLE_ROUTINE && !ledger->is_losing))
 		return true;

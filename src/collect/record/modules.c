@@ -89,11 +89,6 @@ static struct code_module *open_vdso(struct modules *modules)
 	return module;
 }
 
-static int64_t ns_of(struct timespec time)
-{
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 // Takes the file at `path` if it has the mapping's inode. Stacked file systems report other inodes
 // than they map, so one that has not changed since `unchanged_since_ns` (wall time) will also do.
 static bool try_file(struct code_module *module, const char *path, uint64_t inode,
@@ -102,9 +97,10 @@ static bool try_file(struct code_module *module, const char *path, uint64_t inod
 	scoped_fd int fd = open_regular(path);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) ||
-	    (status.st_ino != inode && ns_of(status.st_ctim) >= unchanged_since_ns))
+	    (status.st_ino != inode &&
+	     status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec >= unchanged_since_ns))
 		return false;
-	module->modified_ns = (uint64_t)ns_of(status.st_mtim);
+	module->modified_ns = file_modified_ns(&status);
 	module->live_path = xstrdup(path);
 	elf_image_init_file(&module->image, take_fd(&fd));
 	return true;
@@ -126,6 +122,7 @@ static void open_file(struct code_module *module, pid_t tid, const struct mappin
 	scoped_free char *program = xasprintf("/proc/%d/exe", tid);
 	scoped_free char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
 					     mapping->start, mapping->end);
+	// Each way in fails somewhere: in a container, once the file is deleted, or without root.
 	const char *const by_inode[] = {rooted, module->path, program, mapped, NULL};
 	const char *const *path = by_inode;
 	while (*path && !try_file(module, *path, mapping->inode, 0))
@@ -141,7 +138,7 @@ static void open_file(struct code_module *module, pid_t tid, const struct mappin
 static bool is_unchanged(const struct code_module *module, const struct stat *status)
 {
 	return (uint64_t)status->st_size == module->image.size &&
-	       (uint64_t)ns_of(status->st_mtim) == module->modified_ns;
+	       file_modified_ns(status) == module->modified_ns;
 }
 
 static bool is_at(const struct code_module *module, const char *path)
@@ -150,6 +147,7 @@ static bool is_at(const struct code_module *module, const char *path)
 	return path && stat(path, &status) == 0 && is_unchanged(module, &status);
 }
 
+// Whether the file was rewritten in place since it was opened, which keeps its inode.
 static bool is_outdated(const struct code_module *module, pid_t tid, uint64_t inode)
 {
 	struct stat status;
@@ -187,8 +185,7 @@ static int copy_pinned(const struct code_module *module)
 {
 	scoped_fd int fd = memfd_create("module", MFD_CLOEXEC);
 	// A file without a build-id is known by its time.
-	struct timespec time = {(time_t)(module->modified_ns / NS_PER_SECOND),
-				(long)(module->modified_ns % NS_PER_SECOND)};
+	struct timespec time = timespec_of((int64_t)module->modified_ns);
 	if (fd < 0 || write_all(fd, module->image.pinned, module->image.size) ||
 	    futimens(fd, (struct timespec[]){time, time}) || lseek(fd, 0, SEEK_SET))
 		return -1;

@@ -61,6 +61,7 @@ int64_t sample_queue_reduce(struct sample_queue *queue, pid_t account, int64_t a
 			    int64_t since_ns)
 {
 	int64_t unsampled_ns = 0, sampled_ns = 0, taken_ns = 0;
+	// Reach back until the entries hold twice the amount, so that none loses over half.
 	size_t first = queue->waiting.count;
 	for (; first; first--) {
 		const struct queued_sample *entry = &queue->waiting.items[first - 1];

@@ -44,7 +44,7 @@ struct cut_point {
 	struct walk_frame anchors[MOST_ANCHORS];
 	size_t anchor_count;
 	bool anchors_are_exact;
-	VEC(struct callers_run) answers;
+	VEC(struct callers_run) answers; // in time order
 };
 
 static void point_free(struct cut_point *point)
@@ -66,6 +66,7 @@ void stitcher_deinit(struct stitcher *stitcher)
 	walk_deinit(&stitcher->walk);
 }
 
+// The same thread, at the same return address and the same depth of its stack.
 static struct cut_point *point_at(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
 {
 	uint32_t frame = walk->site.frame;

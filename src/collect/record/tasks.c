@@ -267,8 +267,8 @@ static void watch_jit(struct live_process *process)
 	if (process->jit)
 		return;
 	process->dynamic_code = modules_named(modules, TRACE_MODULE_DYNAMIC, "[Dynamic code]");
-	process->jit =
-		jit_source_new(process->account.pid, module_id(modules, process->dynamic_code));
+	process->jit = jit_source_new(process->account.pid, modules->trace,
+				      module_id(modules, process->dynamic_code));
 }
 
 void tasks_map(struct live_thread *thread, const struct mapping_event *event, int64_t time_ns)
@@ -350,12 +350,12 @@ struct code_space tasks_code_of(struct live_process *process)
 void tasks_name_code(struct live_process *process, struct trace_symbol symbol, struct bytes name)
 {
 	watch_jit(process);
-	jit_source_add_symbol(process->jit, process->tasks->trace, symbol, name);
+	jit_source_add_symbol(process->jit, symbol, name);
 }
 
 static void read_jit(struct tasks *tasks, struct jit_source *jit, bool is_last)
 {
-	(is_last ? jit_source_finish : jit_source_poll)(jit, tasks->trace, monotonic_ns());
+	(is_last ? jit_source_finish : jit_source_poll)(jit, monotonic_ns());
 	scoped_error struct error *warning = jit_source_take_warning(jit);
 	if (warning && tasks->jit_warnings++ < MOST_JIT_WARNINGS)
 		tell(tasks->listener, MESSAGE_WARNING, "%s%s%s", warning->message,

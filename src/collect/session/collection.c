@@ -177,6 +177,7 @@ void collection_store(struct collection *c)
 	store_all_with(c, TRACE_ALIVE, NULL);
 }
 
+// The total of a run includes its pauses, so it is of use only if the sampler was never off.
 static int64_t end_run(struct collection *c, int64_t total_cpu_ns)
 {
 	int64_t now_ns = pause_sampling(c);

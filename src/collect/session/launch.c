@@ -146,6 +146,7 @@ struct error *launch_release(struct launch *launch)
 {
 	struct failure failure;
 	send(launch->gate_fd, "", 1, MSG_NOSIGNAL);
+	// An exec that succeeds closes the other end.
 	ssize_t got = TEMP_FAILURE_RETRY(read(launch->gate_fd, &failure, sizeof(failure)));
 	if (got == sizeof(failure))
 		return explain_failure(launch, failure);

@@ -20,10 +20,10 @@ struct jit_source {
 	bool has_warned;
 };
 
-struct jit_source *jit_source_new(pid_t pid, uint32_t module)
+struct jit_source *jit_source_new(pid_t pid, struct trace_writer *trace, uint32_t module)
 {
 	struct jit_source *source = xcalloc(1, sizeof(*source));
-	jit_process_init(&source->process, pid, module);
+	jit_process_init(&source->process, pid, trace, module);
 	jit_map_init(&source->map, &source->process);
 	return source;
 }
@@ -63,29 +63,27 @@ void jit_source_add_dump(struct jit_source *source, const char *path)
 	jit_dump_init(&vec_last(&source->dumps), &source->process, path, fd);
 }
 
-void jit_source_add_symbol(struct jit_source *source, struct trace_writer *trace,
-			   struct trace_symbol symbol, struct bytes name)
+void jit_source_add_symbol(struct jit_source *source, struct trace_symbol symbol, struct bytes name)
 {
-	jit_process_write(&source->process, trace, symbol, name);
+	jit_process_write(&source->process, symbol, name);
 }
 
-static void read_files(struct jit_source *source, struct trace_writer *trace, int64_t now_ns,
-		       uint64_t most_bytes)
+static void read_files(struct jit_source *source, int64_t now_ns, uint64_t most_bytes)
 {
-	jit_map_read(&source->map, trace, now_ns, most_bytes);
+	jit_map_read(&source->map, now_ns, most_bytes);
 	vec_for_each(dump, &source->dumps)
-		jit_dump_read(dump, trace, now_ns, most_bytes);
+		jit_dump_read(dump, now_ns, most_bytes);
 }
 
-void jit_source_poll(struct jit_source *source, struct trace_writer *trace, int64_t now_ns)
+void jit_source_poll(struct jit_source *source, int64_t now_ns)
 {
-	read_files(source, trace, now_ns, POLL_BYTES);
+	read_files(source, now_ns, POLL_BYTES);
 }
 
-void jit_source_finish(struct jit_source *source, struct trace_writer *trace, int64_t now_ns)
+void jit_source_finish(struct jit_source *source, int64_t now_ns)
 {
-	read_files(source, trace, now_ns, FINISH_BYTES);
-	jit_map_finish(&source->map, trace);
+	read_files(source, now_ns, FINISH_BYTES);
+	jit_map_finish(&source->map);
 }
 
 struct error *jit_source_take_warning(struct jit_source *source)

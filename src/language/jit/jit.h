@@ -10,22 +10,22 @@ struct jit_source;
 
 // `pid` is as the collector sees it; `module` is the trace id of the process's dynamic code. Call
 // it early: the process's own /tmp can be reached only while it lives.
-struct jit_source *jit_source_new(pid_t pid, uint32_t module);
+struct jit_source *jit_source_new(pid_t pid, struct trace_writer *trace, uint32_t module);
 void jit_source_free(struct jit_source *source);
 
-// Call for each file that the process maps; it takes those that are jitdumps, and says so.
+// A process announces a jitdump by mapping it.
 bool jit_is_dump_path(const char *path);
 void jit_source_add_dump(struct jit_source *source, const char *path);
 
 // For a name that came another way.
-void jit_source_add_symbol(struct jit_source *source, struct trace_writer *trace,
-			   struct trace_symbol symbol, struct bytes name);
+void jit_source_add_symbol(struct jit_source *source, struct trace_symbol symbol,
+			   struct bytes name);
 
 // Writes a symbol record for each entry that is new, up to a few milliseconds' worth. Call it
 // about every 100 ms: entries without a time are dated between one call and the next.
-void jit_source_poll(struct jit_source *source, struct trace_writer *trace, int64_t now_ns);
+void jit_source_poll(struct jit_source *source, int64_t now_ns);
 // Writes all that is left, when the process has exited or the collection ends.
-void jit_source_finish(struct jit_source *source, struct trace_writer *trace, int64_t now_ns);
+void jit_source_finish(struct jit_source *source, int64_t now_ns);
 
 // The first reason why names were left out or dated roughly, for the user; or NULL. The caller
 // owns it.

@@ -17,11 +17,6 @@ enum {
 	CODE_MOVE = 1,
 };
 
-struct reading {
-	struct jit_dump *dump;
-	struct trace_writer *trace;
-};
-
 void jit_dump_init(struct jit_dump *dump, struct jit_process *process, const char *path, int fd)
 {
 	*dump = (struct jit_dump){
@@ -85,10 +80,9 @@ static uint64_t time_of(struct jit_dump *dump, uint64_t stamp)
 				   : stamp;
 }
 
-static void take_load(const struct reading *reading, struct reader in, uint64_t record_offset,
+static void take_load(struct jit_dump *dump, struct reader in, uint64_t record_offset,
 		      struct trace_symbol symbol)
 {
-	struct jit_dump *dump = reading->dump;
 	symbol.start = reader_le64(&in);
 	symbol.size = reader_le64(&in);
 	uint64_t index = reader_le64(&in);
@@ -97,12 +91,11 @@ static void take_load(const struct reading *reading, struct reader in, uint64_t 
 	if (dump->load_offsets.count < JIT_MOST_SYMBOLS)
 		map_put(&dump->load_of_index, index,
 			(uint32_t)vec_push(&dump->load_offsets, record_offset));
-	jit_process_write(dump->process, reading->trace, symbol, (struct bytes){in.next, in.left});
+	jit_process_write(dump->process, symbol, (struct bytes){in.next, in.left});
 }
 
-static void take_move(const struct reading *reading, struct reader in, struct trace_symbol symbol)
+static void take_move(struct jit_dump *dump, struct reader in, struct trace_symbol symbol)
 {
-	struct jit_dump *dump = reading->dump;
 	reader_le64(&in); // the old address
 	symbol.start = reader_le64(&in);
 	symbol.size = reader_le64(&in);
@@ -113,14 +106,12 @@ static void take_move(const struct reading *reading, struct reader in, struct tr
 	uint64_t offset = dump->load_offsets.items[load] + LOAD_NAME_OFFSET;
 	size_t size = MIN(sizeof(name), dump->file.end - offset);
 	if (read_at(dump->file.fd, name, size, offset))
-		jit_process_write(dump->process, reading->trace, symbol,
-				  (struct bytes){name, size});
+		jit_process_write(dump->process, symbol, (struct bytes){name, size});
 }
 
 // Returns its size, or 0 if it cannot be taken yet.
-static uint32_t take_record(const struct reading *reading, struct reader in)
+static uint32_t take_record(struct jit_dump *dump, struct reader in)
 {
-	struct jit_dump *dump = reading->dump;
 	uint32_t type = reader_le32(&in), size = reader_le32(&in);
 	uint64_t stamp = reader_le64(&in), offset = dump->file.offset;
 	if (in.overrun)
@@ -139,31 +130,29 @@ static uint32_t take_record(const struct reading *reading, struct reader in)
 	struct trace_symbol symbol = {.since_ns = time_of(dump, stamp)};
 	reader_take(&body, 2 * sizeof(uint32_t) + sizeof(uint64_t)); // pid, tid and mapped address
 	if (type == CODE_LOAD)
-		take_load(reading, body, offset, symbol);
+		take_load(dump, body, offset, symbol);
 	else
-		take_move(reading, body, symbol);
+		take_move(dump, body, symbol);
 	return size;
 }
 
 static void take_records(void *context, struct bytes window)
 {
-	const struct reading *reading = context;
+	struct jit_dump *dump = context;
 	struct reader in = reader_of(window.data, window.size);
-	if (reading->dump->is_abandoned)
+	if (dump->is_abandoned)
 		return;
-	if (!reading->dump->file.offset) {
-		take_file_header(reading->dump, in);
+	if (!dump->file.offset) {
+		take_file_header(dump, in);
 		return;
 	}
-	for (uint32_t size; (size = take_record(reading, in));)
+	for (uint32_t size; (size = take_record(dump, in));)
 		reader_take(&in, size);
 }
 
-void jit_dump_read(struct jit_dump *dump, struct trace_writer *trace, int64_t now_ns,
-		   uint64_t most_bytes)
+void jit_dump_read(struct jit_dump *dump, int64_t now_ns, uint64_t most_bytes)
 {
 	struct stat status;
 	if (!dump->is_abandoned && fstat(dump->file.fd, &status) == 0)
-		jit_file_read(&dump->file, &status, now_ns, most_bytes, take_records,
-			      &(struct reading){dump, trace});
+		jit_file_read(&dump->file, &status, now_ns, most_bytes, take_records, dump);
 }

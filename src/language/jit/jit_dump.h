@@ -21,5 +21,4 @@ struct jit_dump {
 void jit_dump_init(struct jit_dump *dump, struct jit_process *process, const char *path, int fd);
 void jit_dump_deinit(struct jit_dump *dump);
 
-void jit_dump_read(struct jit_dump *dump, struct trace_writer *trace, int64_t now_ns,
-		   uint64_t most_bytes);
+void jit_dump_read(struct jit_dump *dump, int64_t now_ns, uint64_t most_bytes);

@@ -14,11 +14,6 @@ enum { FINGERPRINT_BYTES = 512 };
 // The clock that stamps files lags by up to a tick of the kernel's.
 #define FILE_CLOCK_LAG_NS (10 * NS_PER_MS)
 
-struct reading {
-	struct jit_map *map;
-	struct trace_writer *trace;
-};
-
 void jit_map_init(struct jit_map *map, struct jit_process *process)
 {
 	*map = (struct jit_map){process,
@@ -45,7 +40,7 @@ static bool read_hexadecimal(char **text, uint64_t *number)
 }
 
 // The line ends just before file.offset.
-static void take_line(struct jit_map *map, struct trace_writer *trace, struct bytes line)
+static void take_line(struct jit_map *map, struct bytes line)
 {
 	while (line.size && isspace(line.data[line.size - 1]))
 		line.size--;
@@ -67,13 +62,12 @@ static void take_line(struct jit_map *map, struct trace_writer *trace, struct by
 		return;
 	map_put(&map->last_entry, symbol.start, hash);
 	symbol.since_ns = (uint64_t)jit_file_written_ns(&map->file, map->file.offset);
-	jit_process_write(map->process, trace, symbol, name);
+	jit_process_write(map->process, symbol, name);
 }
 
 static void take_lines(void *context, struct bytes window)
 {
-	struct reading *reading = context;
-	struct jit_map *map = reading->map;
+	struct jit_map *map = context;
 	struct reader in = reader_of(window.data, window.size);
 	while (in.left) {
 		const uint8_t *line_end = memchr(in.next, '\n', in.left);
@@ -83,7 +77,7 @@ static void take_lines(void *context, struct bytes window)
 		struct bytes line = {reader_take(&in, size), size};
 		map->file.offset += size;
 		if (!map->in_long_line)
-			take_line(map, reading->trace, line);
+			take_line(map, line);
 		map->in_long_line = !line_end;
 	}
 }
@@ -124,8 +118,7 @@ static void start_over(struct jit_map *map, const struct stat *status)
 	map->is_rereading = true;
 }
 
-void jit_map_read(struct jit_map *map, struct trace_writer *trace, int64_t now_ns,
-		  uint64_t most_bytes)
+void jit_map_read(struct jit_map *map, int64_t now_ns, uint64_t most_bytes)
 {
 	// A file that has been removed is still read through its descriptor.
 	int fd = jit_process_open(map->process, map->path);
@@ -142,8 +135,7 @@ void jit_map_read(struct jit_map *map, struct trace_writer *trace, int64_t now_n
 	bool rewritten = was_rewritten(map, &status);
 	if (rewritten)
 		start_over(map, &status);
-	jit_file_read(&map->file, &status, now_ns, most_bytes, take_lines,
-		      &(struct reading){map, trace});
+	jit_file_read(&map->file, &status, now_ns, most_bytes, take_lines, map);
 	if (rewritten || map->file.offset != offset_before)
 		map->fingerprint = fingerprint_of(&map->file);
 	map->is_rereading &= map->file.offset < map->file.end || !map->file.end;
@@ -152,14 +144,13 @@ void jit_map_read(struct jit_map *map, struct trace_writer *trace, int64_t now_n
 
 static void take_last_line(void *context, struct bytes window)
 {
-	struct reading *reading = context;
-	reading->map->file.offset += window.size;
-	if (!reading->map->in_long_line && window.size < JIT_FILE_WINDOW)
-		take_line(reading->map, reading->trace, window);
+	struct jit_map *map = context;
+	map->file.offset += window.size;
+	if (!map->in_long_line && window.size < JIT_FILE_WINDOW)
+		take_line(map, window);
 }
 
-void jit_map_finish(struct jit_map *map, struct trace_writer *trace)
+void jit_map_finish(struct jit_map *map)
 {
-	jit_file_read(&map->file, &map->status, map->file.checked_ns, 1, take_last_line,
-		      &(struct reading){map, trace});
+	jit_file_read(&map->file, &map->status, map->file.checked_ns, 1, take_last_line, map);
 }

@@ -18,7 +18,6 @@ struct jit_map {
 void jit_map_init(struct jit_map *map, struct jit_process *process);
 void jit_map_deinit(struct jit_map *map);
 
-void jit_map_read(struct jit_map *map, struct trace_writer *trace, int64_t now_ns,
-		  uint64_t most_bytes);
+void jit_map_read(struct jit_map *map, int64_t now_ns, uint64_t most_bytes);
 // Takes a last line that lacks its line end.
-void jit_map_finish(struct jit_map *map, struct trace_writer *trace);
+void jit_map_finish(struct jit_map *map);

@@ -53,10 +53,12 @@ static int64_t read_start_ns(pid_t pid)
 	return monotonic_ns() - (clock_read_ns(CLOCK_BOOTTIME) - since_boot_ns);
 }
 
-void jit_process_init(struct jit_process *process, pid_t pid, uint32_t module)
+void jit_process_init(struct jit_process *process, pid_t pid, struct trace_writer *trace,
+		      uint32_t module)
 {
 	uid_t user = geteuid();
-	*process = (struct jit_process){pid, pid, {user, user, user, user}, .module = module};
+	*process = (struct jit_process){
+		pid, pid, {user, user, user, user}, .trace = trace, .module = module};
 	read_identity(process);
 	process->started_ns = read_start_ns(pid);
 	scoped_free char *root = xasprintf("/proc/%d/root", pid);
@@ -143,8 +145,7 @@ int jit_process_open(struct jit_process *process, const char *path)
 	return fd;
 }
 
-void jit_process_write(struct jit_process *process, struct trace_writer *trace,
-		       struct trace_symbol symbol, struct bytes name)
+void jit_process_write(struct jit_process *process, struct trace_symbol symbol, struct bytes name)
 {
 	if (!symbol.size || symbol.size > UINT64_MAX - symbol.start || !name.size)
 		return;
@@ -157,7 +158,7 @@ void jit_process_write(struct jit_process *process, struct trace_writer *trace,
 		xstrndup((const char *)name.data, MIN(name.size, JIT_MOST_NAME_BYTES));
 	symbol.module = process->module;
 	symbol.name = text;
-	trace_write(trace, &(struct trace_record){TRACE_SYMBOL, .symbol = symbol});
+	trace_write(process->trace, &(struct trace_record){TRACE_SYMBOL, .symbol = symbol});
 }
 
 int64_t jit_modified_ns(const struct stat *status)

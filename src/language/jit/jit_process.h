@@ -16,12 +16,14 @@ struct jit_process {
 	uid_t users[4];	    // real, effective, saved and file system
 	int64_t started_ns; // to within a clock tick
 	int root_fd, tmp_fd;
+	struct trace_writer *trace;
 	uint32_t module;
 	size_t symbol_count;
 	struct error *warning;
 };
 
-void jit_process_init(struct jit_process *process, pid_t pid, uint32_t module);
+void jit_process_init(struct jit_process *process, pid_t pid, struct trace_writer *trace,
+		      uint32_t module);
 void jit_process_deinit(struct jit_process *process);
 
 // Opens a regular file of the process's user or root's, following no link on the way. `path` is
@@ -31,8 +33,7 @@ int jit_process_open(struct jit_process *process, const char *path);
 void jit_process_warn(struct jit_process *process, struct error *warning);
 
 // `name` ends at its size or its first NUL. Writes nothing for an empty range or name.
-void jit_process_write(struct jit_process *process, struct trace_writer *trace,
-		       struct trace_symbol symbol, struct bytes name);
+void jit_process_write(struct jit_process *process, struct trace_symbol symbol, struct bytes name);
 
 // When the file was last written, on the clock of the samples.
 int64_t jit_modified_ns(const struct stat *status);

@@ -108,6 +108,7 @@ static bool is_collector(int socket)
 	       (peer.uid == collector.user || peer.uid == 0 || peer.uid == syscall(SYS_geteuid));
 }
 
+// The socket does not block, so a full backlog of callers shows as EAGAIN.
 static bool dial(int socket)
 {
 	int64_t end_ns = monotonic_ns() + PATIENCE_MS * NS_PER_MS;
@@ -123,6 +124,7 @@ static struct board *map_board(int fd)
 {
 	if (mapped_board)
 		return mapped_board;
+	// Threads may race here, and those that lose unmap their own.
 	struct board *none = NULL;
 	struct board *board = mmap(NULL, BOARD_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (board != MAP_FAILED && !atomic_compare_exchange_strong(&mapped_board, &none, board))
@@ -144,6 +146,8 @@ static bool greet(struct runtime_connection *connection, struct channel_request 
 	connection->pool_fd = fds[1];
 	if (got == sizeof(*reply)) {
 		connection->board = map_board(fds[0]);
+		// The collector read its clock between the question and the answer. If that time is
+		// not between them on this clock, the program is in a time namespace.
 		bool is_offset = reply->now_ns < request.asked_ns || reply->now_ns > answered_ns;
 		clock_offset_ns = is_offset ? reply->now_ns - answered_ns : 0;
 	}

@@ -20,7 +20,7 @@ enum { MOST_FILTERS = 64, MOST_STEPS = 2 * BPF_MAXINSNS };
 enum inheritance { UNKNOWN, HARMLESS, UNREADABLE };
 
 // Filters are each thread's own. Taking all for the process's errs on the safe side.
-static struct filter {
+static struct seccomp_program {
 	const struct sock_filter *steps; // with a count of 0, it forbids all
 	unsigned count;
 	atomic_bool is_active;
@@ -37,6 +37,8 @@ static long count_filters(void)
 	return count < 0 ? status_number("Seccomp") > 0 : count;
 }
 
+// Filters from before the exec cannot be read. Those that the collector has too are taken to be
+// harmless, and any more to forbid everything.
 static enum inheritance inheritance(void)
 {
 	if (inherited == UNKNOWN) {
@@ -103,7 +105,7 @@ static uint32_t load(struct sock_filter step, const struct seccomp_data *call,
 }
 
 // Runs classic BPF, which the kernel may not have checked yet.
-static uint32_t verdict_of(const struct filter *filter, const struct seccomp_data *call)
+static uint32_t verdict_of(const struct seccomp_program *filter, const struct seccomp_data *call)
 {
 	uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
 	for (size_t at = 0; at < filter->count; at++) {
@@ -130,7 +132,7 @@ static uint32_t verdict_of(const struct filter *filter, const struct seccomp_dat
 	return SECCOMP_RET_KILL;
 }
 
-static bool allows(const struct filter *filter, long number, const long words[static 6])
+static bool allows(const struct seccomp_program *filter, long number, const long words[static 6])
 {
 	struct seccomp_data call = {(int)number, OWN_ARCH, (uintptr_t)kernel_call};
 	memcpy(call.args, words, sizeof(call.args));
@@ -166,12 +168,13 @@ bool filters_allow_clock(void)
 unsigned filters_add(const struct sock_fprog *filter)
 {
 	inheritance();
-	struct filter added = {0};
+	struct seccomp_program added = {0};
 	unsigned first = filter ? atomic_fetch_add(&step_count, filter->len) : MOST_STEPS;
 	if (first < MOST_STEPS && filter->len <= MOST_STEPS - first)
-		added = (struct filter){
+		added = (struct seccomp_program){
 			memcpy(&steps[first], filter->filter, filter->len * sizeof(*steps)),
 			filter->len};
+	// This is the last moment for what the filter is about to forbid.
 	if (filter && stop_own_signals && !allows(&added, SYS_rt_sigreturn, (long[6]){0}))
 		stop_own_signals();
 	if (map_records_ahead && !allows(&added, SYS_mremap, (long[6]){[3] = MREMAP_MAYMOVE}))

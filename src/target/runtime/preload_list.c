@@ -9,22 +9,22 @@
 #define HEAD "LD_PRELOAD="
 #define HEAD_BYTES (sizeof(HEAD) - 1)
 
-struct entry {
+struct preload_entry {
 	const char *start, *end;
 	bool is_own;
 };
 
-static struct entry entry_at(const char *start)
+static struct preload_entry entry_at(const char *start)
 {
 	const char *end = start, *name = start;
 	for (; *end && *end != ':' && *end != ' '; end++)
 		name = *end == '/' ? end + 1 : name;
-	return (struct entry){start, end,
-			      strncmp(name, LIBRARY_PREFIX, strlen(LIBRARY_PREFIX)) == 0};
+	return (struct preload_entry){start, end,
+				      strncmp(name, LIBRARY_PREFIX, strlen(LIBRARY_PREFIX)) == 0};
 }
 
 #define for_each_entry(entry, variable)                                                            \
-	for (struct entry entry = entry_at((variable) + HEAD_BYTES); *(entry).start;               \
+	for (struct preload_entry entry = entry_at((variable) + HEAD_BYTES); *(entry).start;       \
 	     (entry) = entry_at((entry).end + (*(entry).end != '\0')))
 
 ptrdiff_t preloads_find(char *const *environment)
@@ -41,7 +41,7 @@ ptrdiff_t preloads_find(char *const *environment)
 	return -1;
 }
 
-static __attribute__((noinline)) bool is_readable(struct entry entry)
+static __attribute__((noinline)) bool is_readable(struct preload_entry entry)
 {
 	size_t length = (size_t)(entry.end - entry.start);
 	if (length >= PATH_MAX)

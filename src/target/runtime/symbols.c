@@ -73,6 +73,7 @@ static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
 	uint32_t bucket_count = header[0], first_hashed = header[1], filter_words = header[2];
 	const uint32_t *buckets = header + 4 + 2 * (size_t)filter_words;
 	uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0;
+	// The chains follow the buckets, and the lowest bit marks the end of each.
 	while (index && !defines(tables, index, name))
 		index = buckets[bucket_count + index - first_hashed] & 1 ? 0 : index + 1;
 	return index;

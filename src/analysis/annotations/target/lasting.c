@@ -11,8 +11,8 @@
 enum { BUCKETS = 1 << 15, BLOCK_BYTES = 256 << 10, MOST_BYTES = 128 << 20 };
 
 // The key follows the object.
-struct entry {
-	struct entry *next;
+struct lasting_entry {
+	struct lasting_entry *next;
 	uint64_t hash;
 	struct lasting_key key;
 	uint64_t object[];
@@ -23,7 +23,7 @@ struct block {
 	atomic_size_t used;
 };
 
-static _Atomic(struct entry *) buckets[BUCKETS];
+static _Atomic(struct lasting_entry *) buckets[BUCKETS];
 static _Atomic(struct block *) current_block;
 static atomic_size_t total_bytes;
 
@@ -61,7 +61,7 @@ static uint64_t hash_of(struct lasting_key key)
 	return hash_u64(hash ^ word);
 }
 
-static void *search(struct entry *entry, uint64_t hash, struct lasting_key key)
+static void *search(struct lasting_entry *entry, uint64_t hash, struct lasting_key key)
 {
 	for (; entry; entry = entry->next) {
 		if (entry->hash == hash && entry->key.kind == key.kind &&
@@ -82,14 +82,15 @@ void *lasting_get(struct lasting_key key, size_t object_bytes, lasting_builder *
 		  const void *context)
 {
 	uint64_t hash = hash_of(key);
-	_Atomic(struct entry *) *bucket = &buckets[hash % BUCKETS];
-	struct entry *first = *bucket;
+	_Atomic(struct lasting_entry *) *bucket = &buckets[hash % BUCKETS];
+	struct lasting_entry *first = *bucket;
 	void *found = search(first, hash, key);
-	struct entry *entry = found ? NULL : allocate(sizeof(*entry) + object_bytes + key.size + 1);
+	struct lasting_entry *entry =
+		found ? NULL : allocate(sizeof(*entry) + object_bytes + key.size + 1);
 	if (!entry)
 		return found;
 	key.bytes = memcpy((char *)entry->object + object_bytes, key.bytes, key.size);
-	*entry = (struct entry){first, hash, key};
+	*entry = (struct lasting_entry){first, hash, key};
 	build(entry->object, key.bytes, context);
 	while (!atomic_compare_exchange_weak(bucket, &entry->next, entry)) {
 		found = search(entry->next, hash, key);

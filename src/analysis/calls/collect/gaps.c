@@ -37,7 +37,7 @@ void gaps_cover(struct gaps *gaps, const struct live_process *process, const cha
 	map_put(&gaps->covered, map_pair(process->id, number), 0);
 	int64_t doubted_ns = monotonic_ns() - DOUBT_NS;
 	for (size_t i = gaps->list.count; gaps->is_polled && i--;) {
-		struct gap *gap = &gaps->list.items[i];
+		struct counting_gap *gap = &gaps->list.items[i];
 		if (gap->noted_ns < doubted_ns)
 			break;
 		if (gap->pid == process->account.pid && gap->path == number)
@@ -88,8 +88,9 @@ void gaps_check_process(struct gaps *gaps, const struct live_process *process)
 			continue;
 		if (!is_complete &&
 		    map_get(&gaps->covered, map_pair(process->id, path)) == MAP_NONE)
-			vec_push(&gaps->list, (struct gap){process->id, process->account.pid, path,
-							   monotonic_ns()});
+			vec_push(&gaps->list,
+				 (struct counting_gap){process->id, process->account.pid, path,
+						       monotonic_ns()});
 		map_remove(&gaps->covered, map_pair(process->id, path));
 	}
 }
@@ -106,9 +107,10 @@ void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd)
 	char path[PATH_MAX] = "";
 	if (readlink(link, path, sizeof(path) - 1) > 0)
 		vec_push(&gaps->list,
-			 (struct gap){process, 0, number_of(gaps, path), monotonic_ns()});
+			 (struct counting_gap){process, 0, number_of(gaps, path), monotonic_ns()});
 	if (gaps->counts_libraries && may_share_libraries(program_fd))
-		vec_push(&gaps->list, (struct gap){process, 0, ANY_LIBRARY, monotonic_ns()});
+		vec_push(&gaps->list,
+			 (struct counting_gap){process, 0, ANY_LIBRARY, monotonic_ns()});
 }
 
 // Returns whether there was any.
@@ -119,15 +121,15 @@ static bool write_for_plan(struct gaps *gaps, struct trace_writer *trace,
 	uint32_t path = number_of(gaps, planned->path);
 	bool has_any = false;
 	for (; own->checked < certain; own->checked++) {
-		const struct gap *gap = &gaps->list.items[own->checked];
+		const struct counting_gap *gap = &gaps->list.items[own->checked];
 		bool applies = gap->path == path || (gap->path == ANY_LIBRARY && own->is_library);
 		if (!applies || !gap->process ||
 		    (own->is_spoiled && gaps->written_records > MOST_RECORDS))
 			continue;
-		struct tally tally;
-		tally_init(&tally, trace, &planned->plan, gap->process, planned->module);
-		tally_spoil(&tally, why_not);
-		tally_deinit(&tally);
+		struct call_tally tally;
+		call_tally_init(&tally, trace, &planned->plan, gap->process, planned->module);
+		call_tally_spoil(&tally, why_not);
+		call_tally_deinit(&tally);
 		gaps->written_records += planned->plan.offsets.count;
 		has_any = own->is_spoiled = true;
 	}

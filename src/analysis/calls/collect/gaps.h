@@ -6,7 +6,7 @@
 #include "analysis/calls/collect/stand_ins.h"
 #include "base/intern.h"
 
-struct gap {
+struct counting_gap {
 	uint32_t process;
 	pid_t pid;
 	uint32_t path; // or ANY_LIBRARY
@@ -26,7 +26,7 @@ struct gaps {
 	bool is_polled; // the sampler may miss a process, and may see an exec late
 	struct intern_pool paths;
 	struct map covered; // by process and path
-	VEC(struct gap) list;
+	VEC(struct counting_gap) list;
 	VEC(struct plan_gaps) by_plan;
 	size_t written_records;
 };

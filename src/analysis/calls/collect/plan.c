@@ -82,6 +82,6 @@ struct error *plan_init(struct plan *plan, int module_fd, const char *path, cons
 	};
 	TRY(store(plan, &parts));
 	plan->origins = parts.origins;
-	parts.origins = (struct origins){0};
+	parts.origins = (struct plan_origins){0};
 	return NULL;
 }

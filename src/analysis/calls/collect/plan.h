@@ -15,7 +15,7 @@ struct plan {
 	struct plan_header header;
 	VEC(uint64_t) offsets; // of the functions, by counter
 	VEC(struct refusal) refusals;
-	struct origins origins;
+	struct plan_origins origins;
 };
 
 // Studies the whole file, which takes a while. It takes over `module_fd`. The error says why

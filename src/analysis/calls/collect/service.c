@@ -30,6 +30,7 @@ static const char *const failure_texts[COUNT_FAILURES] = {
 	[COUNT_NO_LOAD_HOOK] = "the loader's hook for debuggers is taken, too short, or musl's",
 };
 
+// One connection of the library: to ask for plans and report on them, or to give notice.
 struct dialogue {
 	int socket;
 	pid_t pid;
@@ -54,7 +55,7 @@ struct counting {
 	struct planner planner;
 	struct gaps gaps;
 	VEC(struct dialogue) dialogues;
-	VEC(struct tally) tallies;
+	VEC(struct call_tally) tallies;
 	VEC(struct ended_process) ended; // lately, in order
 	VEC(bool) is_name_matched;
 	struct intern_pool limits;
@@ -191,16 +192,16 @@ static uint32_t sender_of(struct counting *c, struct dialogue *dialogue,
 	return dialogue->sender;
 }
 
-static struct tally *tally_of(struct counting *c, uint32_t process,
-			      const struct planned_module *planned)
+static struct call_tally *tally_of(struct counting *c, uint32_t process,
+				   const struct planned_module *planned)
 {
 	vec_for_each(tally, &c->tallies) {
 		if (tally->process == process && tally->plan == &planned->plan)
 			return tally;
 	}
 	vec_resize(&c->tallies, c->tallies.count + 1);
-	tally_init(&vec_last(&c->tallies), c->context->recorder->trace, &planned->plan, process,
-		   planned->module);
+	call_tally_init(&vec_last(&c->tallies), c->context->recorder->trace, &planned->plan,
+			process, planned->module);
 	return &vec_last(&c->tallies);
 }
 
@@ -214,17 +215,17 @@ static void hear_result(struct counting *c, struct dialogue *dialogue,
 	uint32_t process = planned ? sender_of(c, dialogue, result) : 0;
 	if (!process)
 		return;
-	struct tally *tally = tally_of(c, process, planned);
+	struct call_tally *tally = tally_of(c, process, planned);
 	const struct live_process *live =
 		tasks_process(&c->context->recorder->tasks, dialogue->pid);
 	tally->has_ended = !live || live->id != process;
 	if (result->type == COUNT_STARTED && *counters_fd >= 0) {
-		tally_add(tally, take_fd(counters_fd));
+		call_tally_add(tally, take_fd(counters_fd));
 		return;
 	}
 	if (result->type == COUNT_STARTED)
 		why = "Kelvin ran out of descriptors; raise 'ulimit -Hn'";
-	tally_spoil(tally, why);
+	call_tally_spoil(tally, why);
 	add_uncounted_module(c, planned->path, why);
 }
 
@@ -320,8 +321,8 @@ static void read_tallies(struct counting *c, bool reads_all)
 	size_t kept = 0;
 	vec_for_each(tally, &c->tallies) {
 		bool is_due = reads_all || (tally->has_ended && !tally->was_read_at_end);
-		if (is_due && !tally_read(tally)) {
-			tally_spoil(tally, "its counters were overwritten");
+		if (is_due && !call_tally_read(tally)) {
+			call_tally_spoil(tally, "its counters were overwritten");
 			add_limit(
 				c,
 				"some calls are not counted: the program overwrote their counters; "
@@ -329,7 +330,7 @@ static void read_tallies(struct counting *c, bool reads_all)
 		}
 		tally->was_read_at_end = tally->has_ended;
 		if (tally->has_ended && !tally->live.count)
-			tally_deinit(tally);
+			call_tally_deinit(tally);
 		else
 			c->tallies.items[kept++] = *tally;
 	}
@@ -397,7 +398,7 @@ static void close_counting(void *state)
 	vec_for_each(dialogue, &c->dialogues)
 		close(dialogue->socket);
 	vec_for_each(tally, &c->tallies)
-		tally_deinit(tally);
+		call_tally_deinit(tally);
 	gaps_deinit(&c->gaps);
 	planner_deinit(&c->planner);
 	vec_deinit(&c->dialogues);

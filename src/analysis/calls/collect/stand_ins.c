@@ -18,11 +18,11 @@ void stand_ins_free(void *state)
 	free(stand_ins);
 }
 
-void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct origins *origins)
+void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct plan_origins *origins)
 {
 	vec_resize(&stand_ins->by_plan, MAX(stand_ins->by_plan.count, (size_t)plan + 1));
 	stand_ins->by_plan.items[plan] = *origins;
-	*origins = (struct origins){0};
+	*origins = (struct plan_origins){0};
 }
 
 static struct code_module *open_stand_in(void *state, const char *path)
@@ -54,7 +54,7 @@ static bool find_original(void *state, const struct live_process *process, uint6
 	if (index == MAP_NONE)
 		return false;
 	const struct stand_in *laid = &stand_ins->laid.items[index];
-	const struct origins *origins = &stand_ins->by_plan.items[laid->plan];
+	const struct plan_origins *origins = &stand_ins->by_plan.items[laid->plan];
 	const struct plan_origin *origin =
 		plan_origin_at(origins->items, origins->count, *pc - mapping->bias);
 	*pc = laid->bias + origin->address;

@@ -12,7 +12,7 @@ struct stand_in {
 
 struct stand_ins {
 	struct modules *modules;
-	VEC(struct origins) by_plan;
+	VEC(struct plan_origins) by_plan;
 	VEC(struct stand_in) laid;
 	struct map laid_by_module;
 };
@@ -23,4 +23,4 @@ void stand_ins_free(void *stand_ins);
 extern const struct observer stand_ins_observer;
 
 // It takes over the origins.
-void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct origins *origins);
+void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct plan_origins *origins);

@@ -9,18 +9,18 @@
 // Years of calls on all CPUs.
 #define MOST_CALLS (UINT64_C(1) << 60)
 
-static void write_count(const struct tally *tally, uint64_t offset, uint64_t count,
+static void write_count(const struct call_tally *tally, uint64_t offset, uint64_t count,
 			const char *why_not)
 {
 	struct trace_call_count record = {tally->process, tally->module, offset, count, why_not};
 	trace_write(tally->trace, &(struct trace_record){TRACE_CALL_COUNT, .call_count = record});
 }
 
-void tally_init(struct tally *tally, struct trace_writer *trace, const struct plan *plan,
-		uint32_t process, uint32_t module)
+void call_tally_init(struct call_tally *tally, struct trace_writer *trace, const struct plan *plan,
+		     uint32_t process, uint32_t module)
 {
-	*tally = (struct tally){trace, plan, process, module,
-				.totals = xcalloc(plan->offsets.count + 1, sizeof(uint64_t))};
+	*tally = (struct call_tally){trace, plan, process, module,
+				     .totals = xcalloc(plan->offsets.count + 1, sizeof(uint64_t))};
 	vec_for_each(refusal, &plan->refusals)
 		write_count(tally, refusal->offset, 0, refusal->why);
 	// Any record shows that the module is counted, even if nothing in it is ever called.
@@ -34,7 +34,7 @@ static void counters_deinit(struct counters *counters)
 	free(counters->seen);
 }
 
-void tally_deinit(struct tally *tally)
+void call_tally_deinit(struct call_tally *tally)
 {
 	vec_for_each(counters, &tally->live)
 		counters_deinit(counters);
@@ -42,7 +42,7 @@ void tally_deinit(struct tally *tally)
 	free(tally->totals);
 }
 
-void tally_add(struct tally *tally, int fd)
+void call_tally_add(struct call_tally *tally, int fd)
 {
 	if (tally->is_spoiled)
 		close(fd);
@@ -75,7 +75,7 @@ static bool is_counter_file(int fd, const struct plan *plan)
 	       status.st_size == plan->header.counter_bytes;
 }
 
-static bool read_counters(struct tally *tally, struct counters *counters)
+static bool read_counters(struct call_tally *tally, struct counters *counters)
 {
 	const struct plan *plan = tally->plan;
 	off_t block_bytes = (off_t)plan->header.shard_count * COUNTER_PAGE_BYTES, start = 0;
@@ -99,7 +99,7 @@ static bool read_counters(struct tally *tally, struct counters *counters)
 	return true;
 }
 
-bool tally_read(struct tally *tally)
+bool call_tally_read(struct call_tally *tally)
 {
 	size_t kept = 0;
 	bool is_intact = true;
@@ -117,7 +117,7 @@ bool tally_read(struct tally *tally)
 	return is_intact;
 }
 
-void tally_spoil(struct tally *tally, const char *why)
+void call_tally_spoil(struct call_tally *tally, const char *why)
 {
 	vec_for_each(counters, &tally->live)
 		counters_deinit(counters);

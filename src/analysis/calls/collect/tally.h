@@ -10,7 +10,7 @@ struct counters {
 	uint64_t *seen;
 };
 
-struct tally {
+struct call_tally {
 	struct trace_writer *trace;
 	const struct plan *plan;
 	uint32_t process, module;
@@ -21,14 +21,14 @@ struct tally {
 };
 
 // Also writes which functions are not counted.
-void tally_init(struct tally *tally, struct trace_writer *trace, const struct plan *plan,
-		uint32_t process, uint32_t module);
-void tally_deinit(struct tally *tally);
+void call_tally_init(struct call_tally *tally, struct trace_writer *trace, const struct plan *plan,
+		     uint32_t process, uint32_t module);
+void call_tally_deinit(struct call_tally *tally);
 
 // It takes over fd, which came from a target.
-void tally_add(struct tally *tally, int fd);
+void call_tally_add(struct call_tally *tally, int fd);
 // Lets go of the counters that no process maps any more. False if any hold what counting cannot
 // have made, or are no longer a memory file of their size.
-bool tally_read(struct tally *tally);
+bool call_tally_read(struct call_tally *tally);
 // Writes that none of the functions are counted, for good: some calls were missed.
-void tally_spoil(struct tally *tally, const char *why);
+void call_tally_spoil(struct call_tally *tally, const char *why);

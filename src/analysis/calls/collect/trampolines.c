@@ -12,7 +12,7 @@ enum {
 };
 
 // A 32-bit distance in the code whose target is not known until all of it is written.
-struct link {
+struct open_distance {
 	uint32_t position;
 	struct instruction transfer;
 };
@@ -24,7 +24,7 @@ struct counter_use {
 struct writer {
 	struct trampolines *out;
 	const struct code_map *map;
-	VEC(struct link) links;
+	VEC(struct open_distance) links;
 	VEC(struct counter_use) counter_uses;
 	// Positions by address:
 	struct map copies;	 // of moved instructions that the patch cannot lead to
@@ -61,6 +61,7 @@ static void set_distance(struct writer *w, uint32_t position, uint32_t target)
 	memcpy(w->out->code.data + position, &distance, sizeof(distance));
 }
 
+// From here on, a stack walk takes the code for the instruction at this address of the module.
 static void stand_at(struct writer *w, uint64_t address, uint32_t pushed_bytes)
 {
 	vec_push(&w->out->origins, (struct plan_origin){here(w), (uint32_t)address, pushed_bytes});
@@ -120,7 +121,7 @@ static void emit_instruction(struct writer *w, const struct instruction *in)
 			EMIT(w, 0x0f, 0x80 | (info.opcode & 0xf));
 		else
 			EMIT(w, JMP_REL32);
-		vec_push(&w->links, (struct link){emit_distance(w), *in});
+		vec_push(&w->links, (struct open_distance){emit_distance(w), *in});
 		return;
 	}
 	uint32_t start = here(w);
@@ -204,6 +205,7 @@ void trampolines_write(struct trampolines *out, const struct code_map *map,
 {
 	struct writer w = {out, map};
 	stand_at(&w, map->span.start, 0);
+	// Room for the address of the counting routine.
 	EMIT(&w, 0, 0, 0, 0, 0, 0, 0, 0);
 	vec_for_each(window, &windows->all)
 		emit_window(&w, window);

@@ -9,7 +9,7 @@ struct trampolines {
 	struct buffer code;
 	VEC(struct plan_fixup) fixups;
 	VEC(struct plan_patch) patches;
-	struct origins origins;
+	struct plan_origins origins;
 };
 
 void trampolines_write(struct trampolines *out, const struct code_map *map,

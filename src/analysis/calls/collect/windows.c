@@ -29,6 +29,7 @@ static void add_window(struct chooser *c, struct window window)
 	vec_push(&c->windows->all, window);
 }
 
+// Takes back the windows that were added after the first `count`.
 static void keep_windows(struct chooser *c, size_t count)
 {
 	while (c->windows->all.count > count) {
@@ -47,6 +48,7 @@ static bool can_move(const struct code_map *map, const struct instruction *in)
 		return false;
 	switch (in->flow) {
 	case FLOW_BRANCH:
+		// Only Jcc has a long form; LOOP and JRCXZ could not reach back from a trampoline.
 		return info.meta.category == ZYDIS_CATEGORY_COND_BR &&
 		       (info.opcode >> 4 == 0x7 || info.opcode >> 4 == 0x8);
 	case FLOW_CALL_SLOT:
@@ -136,6 +138,8 @@ static bool redirect(struct chooser *c, const struct instruction *transfer, bool
 	return false;
 }
 
+// Once it is patched, nothing may land inside the window, and a loop back to its start must not
+// count as a call.
 static bool redirect_all_into(struct chooser *c, struct window window)
 {
 	bool counts = window.counter != NO_COUNTER;

@@ -60,7 +60,7 @@ static bool set_writable(const struct dl_phdr_info *module, bool writable)
 // A moved call pushes a return address that a shadow stack would not have.
 static bool has_shadow_stack(void)
 {
-	uint64_t pointer = 0;
+	uint64_t pointer = 0; // the instruction does nothing where there is none
 	__asm__ volatile("rdsspq %0" : "+r"(pointer));
 	return pointer;
 }
@@ -86,6 +86,9 @@ static bool fix_up(const struct patched *patched, uint8_t *code, const struct pl
 	return distance == (int32_t)distance;
 }
 
+// The code goes into a file whose name holds the plan and the module's bias: the collector sees the
+// name in the mapping, and so can walk stacks through it. It is never writable and executable at
+// once.
 static enum count_failure lay_code(const struct patched *patched, uint8_t *code, uint32_t plan_id)
 {
 	const struct plan_header *plan = patched->plan;
@@ -120,6 +123,7 @@ static enum count_failure rewrite(const struct patched *patched, const struct dl
 	return writable ? SUCCEEDED : COUNT_CODE_PROTECTED;
 }
 
+// The module's own code changes last, so that any failure leaves it as it was.
 static enum count_failure install(struct patched *patched, const struct dl_phdr_info *module,
 				  uint32_t plan_id, int counters_fd)
 {

@@ -27,7 +27,7 @@ enum {
 };
 
 // An .eh_frame_hdr without an index, and an .eh_frame that covers one byte.
-struct table {
+struct eh_tables {
 	uint8_t header[4];
 	const void *frames;
 	struct {
@@ -51,12 +51,12 @@ void unwinding_prepare(void)
 	find_in_loader = symbol_next("_dl_find_object");
 }
 
-static struct table *describe(uintptr_t pc, uintptr_t original, uint32_t pushed_bytes)
+static struct eh_tables *describe(uintptr_t pc, uintptr_t original, uint32_t pushed_bytes)
 {
-	static struct table tables[TABLES];
+	static struct eh_tables tables[TABLES];
 	static _Atomic unsigned used;
-	struct table *table = &tables[used++ % TABLES];
-	*table = (struct table){
+	struct eh_tables *table = &tables[used++ % TABLES];
+	*table = (struct eh_tables){
 		.header = {1, DW_EH_PE_ABSPTR, DW_EH_PE_OMIT, DW_EH_PE_OMIT},
 		.frames = &table->cie,
 		.cie = {sizeof(table->cie) - sizeof(uint32_t), 0, 1, 0, 1, 1, RIP},

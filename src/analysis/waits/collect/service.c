@@ -8,43 +8,28 @@
 
 enum { ARGUMENT_CODE_BYTES = 192 };
 
-struct wait_service {
-	struct link_context *context;
-	struct waits *waits;
-	int64_t now_ns; // when last needed
-	struct map frame_by_call;
-};
-
-static void *open_service(struct link_context *context, void *analysis, uint32_t *options)
+static void *open_service(struct link_context *context, void *waits, uint32_t *options)
 {
 	*options = context->sampler->switch_stack_bytes;
-	return xmemdup(&(struct wait_service){context, analysis}, sizeof(struct wait_service));
+	((struct waits *)waits)->link = context;
+	return waits;
 }
 
-static void close_service(void *state)
-{
-	struct wait_service *s = state;
-	waits_write_limits(s->waits);
-	map_deinit(&s->frame_by_call);
-	free(s);
-}
-
-static bool is_possible(struct wait_service *s, int64_t begin_ns, int64_t end_ns)
+static bool is_possible(struct waits *w, int64_t begin_ns, int64_t end_ns)
 {
 	// The clock of a time namespace is matched only to within a round trip.
-	if (end_ns > s->now_ns)
-		s->now_ns = monotonic_ns() + NS_PER_SECOND;
-	return begin_ns >= s->context->origin_ns - NS_PER_SECOND && begin_ns <= end_ns &&
-	       end_ns <= s->now_ns;
+	if (end_ns > w->now_ns)
+		w->now_ns = monotonic_ns() + NS_PER_SECOND;
+	return begin_ns >= w->link->origin_ns - NS_PER_SECOND && begin_ns <= end_ns &&
+	       end_ns <= w->now_ns;
 }
 
-static void write_episode(struct wait_service *s, struct trace_episode episode, int64_t begin_ns,
+static void write_episode(struct waits *w, struct trace_episode episode, int64_t begin_ns,
 			  int64_t end_ns)
 {
 	episode.time_ns = (uint64_t)begin_ns;
 	episode.length_ns = (uint64_t)(end_ns - begin_ns);
-	trace_write(s->waits->recorder->trace,
-		    &(struct trace_record){TRACE_EPISODE, .episode = episode});
+	trace_write(w->recorder->trace, &(struct trace_record){TRACE_EPISODE, .episode = episode});
 }
 
 static bool read_stack(struct reader *in, struct unwind_regs *regs, struct stack_memory *memory)
@@ -58,10 +43,10 @@ static bool read_stack(struct reader *in, struct unwind_regs *regs, struct stack
 	return true;
 }
 
-static uint32_t object_of(struct wait_service *s, struct live_process *process,
+static uint32_t object_of(struct waits *w, struct live_process *process,
 			  const struct wait_call *call, const char *path)
 {
-	struct sync_objects *objects = &s->waits->objects;
+	struct sync_objects *objects = &w->objects;
 	// A program without /proc has no paths, but a peek may have found this one.
 	if (call->type == SYNC_FILE)
 		return *path ? sync_object_of_file(objects, process, path) : 0;
@@ -71,26 +56,26 @@ static uint32_t object_of(struct wait_service *s, struct live_process *process,
 }
 
 // A record can be newer than the switches that have been read.
-static bool may_have_blocked(const struct wait_service *s, const struct link_record *record,
+static bool may_have_blocked(const struct waits *w, const struct link_record *record,
 			     const struct wait_call *call)
 {
-	struct live_thread *thread = tasks_thread(&s->waits->recorder->tasks, record->tid);
-	return !thread || call->end_ns > s->waits->recorder->schedule.reported_ns ||
+	struct live_thread *thread = tasks_thread(&w->recorder->tasks, record->tid);
+	return !thread || call->end_ns > w->recorder->schedule.reported_ns ||
 	       off_cpu_may_have_blocked(&waits_of(thread)->off_cpu, call->begin_ns, call->end_ns);
 }
 
-static bool take_call(struct wait_service *s, struct live_process *process,
+static bool take_call(struct waits *w, struct live_process *process,
 		      const struct link_record *record)
 {
 	struct reader in = reader_of(record->payload.data, record->payload.size);
 	const struct wait_call *call = (const void *)reader_take(&in, sizeof(*call));
 	if (!call || !call->type || call->type >= SYNC_REGION ||
-	    !is_possible(s, call->begin_ns, call->end_ns))
+	    !is_possible(w, call->begin_ns, call->end_ns))
 		return false;
 	struct reader padded = reader_slice(&in, MIN(call->path_bytes, WAIT_MOST_PATH_BYTES));
 	const char *path = reader_string(&padded);
 	bool is_release = record->type == WAIT_RELEASE;
-	bool has_blocked = !is_release && may_have_blocked(s, record, call);
+	bool has_blocked = !is_release && may_have_blocked(w, record, call);
 	// A slow read is no wait, but spinning for a lock is.
 	if (!is_release && !has_blocked && !sync_is_lock(call->type))
 		return true;
@@ -99,14 +84,14 @@ static bool take_call(struct wait_service *s, struct live_process *process,
 	struct wait_place place = {0};
 	bool has_stack = read_stack(&in, &regs, &memory);
 	if (has_stack && is_release)
-		place.stack = release_stack(s->waits, process, &regs, &memory);
+		place.stack = release_stack(w, process, &regs, &memory);
 	else if (has_stack && has_blocked)
-		wait_stack(s->waits->recorder, process, &regs, &memory, &place);
+		wait_stack(w->recorder, process, &regs, &memory, &place);
 	struct trace_episode episode = {.type = is_release ? EPISODE_RELEASE : EPISODE_CALL,
 					.thread = record->thread,
 					.stack = place.stack,
-					.object = object_of(s, process, call, path)};
-	write_episode(s, episode, call->begin_ns, call->end_ns);
+					.object = object_of(w, process, call, path)};
+	write_episode(w, episode, call->begin_ns, call->end_ns);
 	return true;
 }
 
@@ -131,7 +116,7 @@ static bool passes_body(struct live_process *process, const struct region_run *r
 
 // clang's bodies have no names of their own, so the call is the better place. But a function that
 // ends in a region jumps to the runtime, and the return address is then its caller's.
-static uint32_t frame_of_run(struct wait_service *s, struct live_process *process,
+static uint32_t frame_of_run(struct waits *w, struct live_process *process,
 			     const struct region_run *run)
 {
 	struct code_space code = tasks_code_of(process);
@@ -139,41 +124,41 @@ static uint32_t frame_of_run(struct wait_service *s, struct live_process *proces
 	if (!run->caller || !run->body)
 		return call;
 	uint32_t body = code.frame_at(code.context, run->body);
-	if (map_get(&s->frame_by_call, map_pair(call, body)) == MAP_NONE)
-		map_put(&s->frame_by_call, map_pair(call, body),
+	if (map_get(&w->frame_by_call, map_pair(call, body)) == MAP_NONE)
+		map_put(&w->frame_by_call, map_pair(call, body),
 			passes_body(process, run) ? call : body);
-	return map_get(&s->frame_by_call, map_pair(call, body));
+	return map_get(&w->frame_by_call, map_pair(call, body));
 }
 
-static bool take_run(struct wait_service *s, struct live_process *process,
+static bool take_run(struct waits *w, struct live_process *process,
 		     const struct link_record *record)
 {
 	const struct region_run *run = (const void *)record->payload.data;
-	if (record->payload.size != sizeof(*run) || !is_possible(s, run->begin_ns, run->end_ns))
+	if (record->payload.size != sizeof(*run) || !is_possible(w, run->begin_ns, run->end_ns))
 		return false;
-	uint32_t frame = frame_of_run(s, process, run);
+	uint32_t frame = frame_of_run(w, process, run);
 	int64_t idle_ns = CLAMP(run->idle_ns, 0, run->end_ns - run->begin_ns);
 	struct trace_episode episode = {
 		.type = record->type == WAIT_REGION ? EPISODE_REGION : EPISODE_MEMBER,
 		.flags = run->has_tasks ? EPISODE_HAS_TASKS : 0,
 		.thread = record->thread,
-		.object = sync_object_of_region(&s->waits->objects, process, frame),
+		.object = sync_object_of_region(&w->objects, process, frame),
 		.imbalance_ns = (uint64_t)CLAMP(run->imbalance_ns, 0, idle_ns),
 		.idle_ns = (uint64_t)idle_ns,
 	};
-	s->waits->limits.has_region_with_tasks |= run->has_tasks != 0;
-	write_episode(s, episode, run->begin_ns, run->end_ns);
+	w->limits.has_region_with_tasks |= run->has_tasks != 0;
+	write_episode(w, episode, run->begin_ns, run->end_ns);
 	return true;
 }
 
-static bool take_work(struct wait_service *s, const struct link_record *record)
+static bool take_work(struct waits *w, const struct link_record *record)
 {
 	const struct region_phase *work = (const void *)record->payload.data;
-	if (record->payload.size != sizeof(*work) || !is_possible(s, work->begin_ns, work->end_ns))
+	if (record->payload.size != sizeof(*work) || !is_possible(w, work->begin_ns, work->end_ns))
 		return false;
 	struct trace_episode episode = {
 		.type = EPISODE_WORK, .thread = record->thread, .phase = work->number};
-	write_episode(s, episode, work->begin_ns, work->end_ns);
+	write_episode(w, episode, work->begin_ns, work->end_ns);
 	return true;
 }
 
@@ -188,7 +173,7 @@ static bool take_record(void *state, struct link_peer *peer, const struct link_r
 
 static void note_drops(void *state, uint64_t total)
 {
-	((struct wait_service *)state)->waits->limits.dropped_calls = total;
+	((struct waits *)state)->limits.dropped_calls = total;
 }
 
 static bool uses_musl(const struct live_process *process)
@@ -205,7 +190,7 @@ static bool uses_musl(const struct live_process *process)
 static void check_mapping(void *state, const struct live_process *process, const char *path)
 {
 	if (path_has_name_start(path, "libgomp") && uses_musl(process))
-		obstacles_say(((struct wait_service *)state)->context->obstacles,
+		obstacles_say(((struct waits *)state)->link->obstacles,
 			      xasprintf("the result lacks the OpenMP regions of %s, since it uses "
 					"musl; build it with glibc",
 					process->name));
@@ -213,7 +198,7 @@ static void check_mapping(void *state, const struct live_process *process, const
 
 static const struct link_service service = {
 	.open = open_service,
-	.close = close_service,
+	.close = waits_write_limits,
 	.record = take_record,
 	.dropped = note_drops,
 	.mapped = check_mapping,

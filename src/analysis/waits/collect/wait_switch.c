@@ -46,7 +46,7 @@ void wait_switch_see(void *waits, struct live_thread *thread, const struct raw_s
 	*place = (struct wait_place){.pc = pc, .sp = raw->stack.start};
 	wait_stack(w->recorder, process, &raw->regs, &raw->stack, place);
 	struct code_space space = tasks_code_of(process);
-	uint64_t arguments[FUTEX_ARGUMENTS];
+	uint64_t arguments[SAMPLED_ARGUMENTS];
 	if (!cpu_find_system_call(&space, &raw->regs, arguments)) {
 		place->object = sync_object_of_type(&w->objects, process, SYNC_PAGE_FAULT);
 		return;

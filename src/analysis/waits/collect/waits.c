@@ -32,6 +32,7 @@ static void deinit(void *state)
 	vec_deinit(&w->unpeeked);
 	live_memory_deinit(&w->memory);
 	vec_deinit(&w->unread);
+	map_deinit(&w->frame_by_call);
 	free(w);
 }
 
@@ -73,8 +74,9 @@ static void note_answer(void *state, struct live_thread *thread, int64_t asked_n
 	off_cpu->answered_ns = monotonic_ns();
 }
 
-void waits_write_limits(struct waits *w)
+void waits_write_limits(void *state)
 {
+	struct waits *w = state;
 	w->limits.lacks_room_for_objects = w->objects.known.count >= MOST_SYNC_OBJECTS;
 	wait_limits_write(&w->limits, w->recorder->trace);
 }

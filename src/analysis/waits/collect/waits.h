@@ -37,6 +37,10 @@ struct waits {
 
 	struct pids unread; // threads that were woken since their run queue was read, in order
 	int64_t read_ns;
+
+	struct link_context *link; // NULL without the library
+	int64_t now_ns;		   // a little ahead of the clock, as last read to check a record
+	struct map frame_by_call;  // of regions, by their caller and body
 };
 
 static inline struct thread_waits *waits_of(struct live_thread *thread)
@@ -50,6 +54,6 @@ static inline struct thread_waits *waits_of(struct live_thread *thread)
 }
 
 // Writes the limits, if they have changed.
-void waits_write_limits(struct waits *waits);
+void waits_write_limits(void *waits);
 
 extern const struct target_library waits_library;

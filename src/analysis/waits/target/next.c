@@ -24,7 +24,7 @@ extern struct next first_next[] __asm__("__start_kelvin_next")
 extern struct next past_next[] __asm__("__stop_kelvin_next") __attribute__((visibility("hidden")));
 
 // Each is written once, by the thread that claims its name.
-static struct answer {
+static struct found_function {
 	const char *_Atomic name;
 	const void *code;
 	void *_Atomic function;
@@ -116,7 +116,7 @@ void *next_for_code(const char *name, const void *code)
 {
 	uintptr_t hash = ((uintptr_t)name ^ (uintptr_t)code) * 0x9e3779b97f4a7c15 >> 40;
 	for (size_t i = 0; i < PROBES; i++) {
-		struct answer *answer = &answers[(hash + i) % KEPT_ANSWERS];
+		struct found_function *answer = &answers[(hash + i) % KEPT_ANSWERS];
 		void *function = answer->function;
 		if (function && answer->name == name && answer->code == code)
 			return function;

@@ -10,14 +10,14 @@ enum { DEEPEST_NESTING = 4 };
 // Work that had to wait for another thread's turn on its CPU lasts longer than this.
 #define LEAST_REPORTED_WORK_NS (250 * NS_PER_US)
 
-struct member {
+struct team_member {
 	struct run *run;
 	int64_t working_since_ns; // 0 at a barrier
 	uint64_t phase;
 };
 
 static RUNTIME_THREAD_LOCAL struct {
-	struct member members[DEEPEST_NESTING];
+	struct team_member members[DEEPEST_NESTING];
 	uint32_t depth;
 } self;
 
@@ -54,16 +54,16 @@ void run_end(const struct run *run)
 				     .has_tasks = run->has_tasks});
 }
 
-static struct member *innermost(void)
+static struct team_member *innermost(void)
 {
-	struct member *member =
+	struct team_member *member =
 		self.depth - 1 < DEEPEST_NESTING ? &self.members[self.depth - 1] : NULL;
 	return member && member->run ? member : NULL;
 }
 
 struct run *member_run(void)
 {
-	const struct member *member = innermost();
+	const struct team_member *member = innermost();
 	return member ? member->run : NULL;
 }
 
@@ -71,7 +71,7 @@ void member_join(struct run *run)
 {
 	if (self.depth++ >= DEEPEST_NESTING)
 		return;
-	self.members[self.depth - 1] = (struct member){run, runtime_now_ns()};
+	self.members[self.depth - 1] = (struct team_member){run, runtime_now_ns()};
 	if (!run)
 		return;
 	run->threads++;
@@ -98,7 +98,7 @@ static void add_work(struct run *run, struct region_phase work)
 
 void member_reach_barrier(void)
 {
-	struct member *member = innermost();
+	struct team_member *member = innermost();
 	if (!member || !member->working_since_ns)
 		return;
 	add_work(member->run, (struct region_phase){member->working_since_ns, runtime_now_ns(),
@@ -108,7 +108,7 @@ void member_reach_barrier(void)
 
 void member_pass_barrier(void)
 {
-	struct member *member = innermost();
+	struct team_member *member = innermost();
 	if (member)
 		member->working_since_ns = runtime_now_ns();
 }
