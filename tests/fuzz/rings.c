@@ -116,8 +116,8 @@ void fuzz_rings(struct bytes input)
 		  0);
 	struct board board = {0};
 	struct link_plan plan = {.records_tasks = true};
-	struct link_context context = {&plan, .sampler = &(struct sampler){0},
-				       .recorder = &recorder, .board = &board};
+	struct link_context context = {plan, .sampler = &(struct sampler){0}, .recorder = &recorder,
+				       .board = &board};
 	uint32_t options;
 	const struct analysis_collection *waits = analysis_collections[COLLECTED_waits];
 	void *analysis = waits->open(&recorder);

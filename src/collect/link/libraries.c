@@ -100,7 +100,7 @@ struct error *libraries_offer(struct link_context *context, bool may_preload,
 		}
 		for (size_t i = 0; path && i < COUNT_OF(library->variables); i++) {
 			const char *variable = library->variables[i];
-			if (variable && !library_yields(library, context->plan, variable))
+			if (variable && !library_yields(library, &context->plan, variable))
 				vec_push(environment, xasprintf("%s=%s", variable, path));
 		}
 	}

@@ -49,7 +49,7 @@ static struct error *open_channel(struct links *links)
 void links_init(struct links *links, const struct link_plan *plan,
 		const bool analyses[COLLECTED_ANALYSES], bool samples_by_signal)
 {
-	links->context.plan = plan;
+	links->context.plan = *plan;
 	for_each_analysis(service) {
 		const struct target_library *library = library_of(service);
 		links->context.offers[service] = analyses[service] && library &&

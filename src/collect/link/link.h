@@ -27,7 +27,7 @@ struct links {
 	bool is_behind; // records were left for the next drain
 };
 
-// Offers the libraries of the analyses that are on. The plan must not move.
+// Offers the libraries of the analyses that are on.
 void links_init(struct links *links, const struct link_plan *plan,
 		const bool analyses[COLLECTED_ANALYSES], bool samples_by_signal);
 // Before a program is forked: listens, and adds what its environment needs. `program` is the path

@@ -168,11 +168,11 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 	if (obstacles->count == MOST_SENTENCES || !is_new(obstacles, path))
 		return;
 	const struct link_context *context = obstacles->context;
-	bool is_launch = context->sampling->is_launch, is_expected = context->plan->expects_itt;
+	bool is_launch = context->sampling->is_launch, is_expected = context->plan.expects_itt;
 	for_each_analysis(analysis) {
 		const struct target_library *library = library_of(analysis);
 		const char *variable = context->offers[analysis] ? library->variables[0] : NULL;
-		if (is_launch && variable && library_yields(library, context->plan, variable))
+		if (is_launch && variable && library_yields(library, &context->plan, variable))
 			obstacles_say(obstacles,
 				      xasprintf("the result lacks %s, since %s names another "
 						"collector; unset it",
@@ -187,7 +187,7 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 
 void obstacles_note_attach(struct obstacles *obstacles)
 {
-	say_hindered(obstacles, (struct demand){true, obstacles->context->plan->expects_itt, -1},
+	say_hindered(obstacles, (struct demand){true, obstacles->context->plan.expects_itt, -1},
 		     "the target", &ATTACHED);
 }
 

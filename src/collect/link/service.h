@@ -19,7 +19,7 @@ struct obstacles;
 
 // It lasts until the service is closed.
 struct link_context {
-	const struct link_plan *plan;
+	struct link_plan plan;
 	bool offers[COLLECTED_ANALYSES]; // whether the program is given its library
 	struct obstacles *obstacles;
 	const struct sampling_plan *sampling;

@@ -53,7 +53,7 @@ static void *open_service(struct link_context *context, void *analysis, uint32_t
 	struct annotations *a = xcalloc(1, sizeof(*a));
 	a->context = context;
 	a->trace = context->recorder->trace;
-	*options = (context->plan->records_tasks ? ANNOUNCE_TASKS : 0) |
+	*options = (context->plan.records_tasks ? ANNOUNCE_TASKS : 0) |
 		   (context->offers[COLLECTED_waits] ? ANNOUNCE_SYNC_NAMES : 0);
 	return a;
 }

@@ -92,10 +92,10 @@ static void *open_counting(struct link_context *context, void *analysis, uint32_
 	c->stand_ins = analysis;
 	(void)!getrandom(&c->token, sizeof(c->token), 0);
 	planner_init(&c->planner);
-	c->gaps = (struct gaps){&c->planner, c->stand_ins, context->plan->counted_module_count,
+	c->gaps = (struct gaps){&c->planner, c->stand_ins, context->plan.counted_module_count,
 				context->sampler->is_polled};
-	vec_resize(&c->is_name_matched, context->plan->counted_module_count);
-	*options = context->plan->counted_module_count ? COUNT_LIBRARIES : 0;
+	vec_resize(&c->is_name_matched, context->plan.counted_module_count);
+	*options = context->plan.counted_module_count ? COUNT_LIBRARIES : 0;
 	trace_write_info(context->recorder->trace, INFO_COUNTS_CALLS, "1");
 	return c;
 }
@@ -118,7 +118,7 @@ static bool is_wanted(struct counting *c, const struct count_message *question, 
 {
 	bool wanted = question->is_program;
 	for (size_t i = 0; i < c->is_name_matched.count; i++) {
-		if (module_name_matches(c->context->plan->counted_modules[i], question->name, path))
+		if (module_name_matches(c->context->plan.counted_modules[i], question->name, path))
 			wanted = c->is_name_matched.items[i] = true;
 	}
 	return wanted;
@@ -393,7 +393,7 @@ static void close_counting(void *state)
 			add_limit(c,
 				  "call-count-modules names '%s', but no such library was loaded; "
 				  "'-report hotspots -group-by module' lists those that ran",
-				  c->context->plan->counted_modules[i]);
+				  c->context->plan.counted_modules[i]);
 	}
 	vec_for_each(dialogue, &c->dialogues)
 		close(dialogue->socket);
