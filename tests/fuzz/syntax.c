@@ -59,7 +59,7 @@ static void read_values(const struct arguments *arguments)
 	const char *events = argument_text(arguments, KNOB_EVENT_CONFIG);
 	const char *system = argument_text(arguments, OPTION_TARGET_SYSTEM);
 	if (events)
-		fuzz_accepts(pmu_plan_events_on(machine_with_counters(), events, &plan));
+		fuzz_accepts(pmu_plan_events(machine_with_counters(), events, &plan));
 	if (system)
 		fuzz_accepts(remote_address_parse(system, &address));
 	if (arguments->program)

@@ -140,7 +140,7 @@ static void mock_become(struct mock *mock, const char *cpuinfo)
 static const struct planned_event *plan(struct mock *mock, const char *config)
 {
 	event_plan_deinit(&mock->plan);
-	scoped_error struct error *err = pmu_plan_events_on(&mock->machine, config, &mock->plan);
+	scoped_error struct error *err = pmu_plan_events(&mock->machine, config, &mock->plan);
 	if (err)
 		fail_msg("%s", err->message);
 	return mock->plan.items;
@@ -380,7 +380,7 @@ static void test_the_miss_rates_of_a_hybrid_cpu_count_on_all_its_cores(void **st
 	scoped(mock) struct mock mock = {0};
 	for (size_t i = 0; i < COUNT_OF(misses); i++) {
 		mock_become(&mock, misses[i].cpuinfo);
-		pmu_plan_analysis_on(&mock.machine, "uarch-exploration", &mock.plan);
+		pmu_plan_analysis(&mock.machine, "uarch-exploration", &mock.plan);
 		struct planned_event found = {0};
 		vec_for_each(event, &mock.plan)
 			found = strcmp(event->name, misses[i].name) == 0 ? *event : found;
@@ -444,7 +444,7 @@ static void test_a_refusal_names_its_cause_and_a_cure(void **state)
 	for (size_t i = 0; i < COUNT_OF(refusals); i++) {
 		mock_become(&mock, refusals[i].cpuinfo);
 		scoped_error struct error *err =
-			pmu_plan_events_on(&mock.machine, refusals[i].config, &mock.plan);
+			pmu_plan_events(&mock.machine, refusals[i].config, &mock.plan);
 		if (!err)
 			fail_msg("%s is accepted", refusals[i].config);
 		else if (!strstr(err->message, refusals[i].cause) ||
@@ -534,7 +534,7 @@ static void test_an_exploration_has_the_events_that_its_formulas_need(void **sta
 		mock_init(&mock, cpus[i].cpuinfo);
 		const char *model = mock.machine.model ? mock.machine.model->name : NULL;
 		assert_string_equal(model ?: "", cpus[i].model ?: "");
-		pmu_plan_analysis_on(&mock.machine, "uarch-exploration", &mock.plan);
+		pmu_plan_analysis(&mock.machine, "uarch-exploration", &mock.plan);
 		vec_for_each(event, &mock.plan)
 			assert_int_equal(event->precision, 0);
 		size_t slots = 0, rates = 0;
@@ -560,7 +560,7 @@ static void test_an_analysis_takes_what_the_machine_has(void **state)
 	for (size_t i = 0; i < COUNT_OF(analyses); i++) {
 		scoped(mock) struct mock mock = {0};
 		mock_init(&mock, analyses[i].cpuinfo);
-		pmu_plan_analysis_on(&mock.machine, analyses[i].analysis, &mock.plan);
+		pmu_plan_analysis(&mock.machine, analyses[i].analysis, &mock.plan);
 		size_t counters = 0;
 		vec_for_each(event, &mock.plan) {
 			counters += event->uses_counter;

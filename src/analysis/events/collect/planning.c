@@ -2,6 +2,7 @@
 // machine that runs it. The sampler then opens them beside its timer.
 #include "analysis/events/collect/runs.h"
 #include "analysis/events/pmu/pmu.h"
+#include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "collect/session/session.h"
 
@@ -36,16 +37,17 @@ static struct error *choose_events(struct session_plan *session, struct event_no
 	const char *type = session->analysis, *config = session->events.config;
 	struct event_plan *plan = &session->sampling.events;
 	bool is_of_time = !session->events.is_of_events;
-	if (strcmp(type, "runsa") == 0 || (is_of_time && config)) {
-		pmu_plan_analysis("runsa", plan, &notes->cpu_model);
-		return pmu_plan_events(config ?: DEFAULT_EVENTS, plan);
-	}
-	if (is_of_time && !session->events.wants_counters)
+	if (is_of_time && !config && !session->events.wants_counters)
 		return NULL;
-	pmu_plan_analysis(is_of_time ? "hotspots" : type, plan, &notes->cpu_model);
+	scoped(pmu_machine) struct pmu_machine machine = {0};
+	pmu_machine_read("", &machine);
+	notes->cpu_model = machine.model ? machine.model->name : NULL;
+	if (strcmp(type, "runsa") == 0 || (is_of_time && config))
+		return pmu_plan_events(&machine, config ?: DEFAULT_EVENTS, plan);
+	pmu_plan_analysis(&machine, is_of_time ? "hotspots" : type, plan);
 	if (config)
-		TRY(pmu_plan_events(config, plan));
-	scoped_error struct error *no_counters = pmu_check_counters();
+		TRY(pmu_plan_events(&machine, config, plan));
+	scoped_error struct error *no_counters = pmu_machine_check(&machine);
 	if (!no_counters)
 		return NULL;
 	notes->limits =

@@ -3,7 +3,6 @@
 #include "analysis/events/pmu/common.h"
 #include "analysis/events/pmu/encode.h"
 #include "analysis/events/pmu/pmu.h"
-#include "base/cleanup.h"
 #include "base/macros.h"
 
 // For each miss rate, the first that the CPU has: Intel's events or their equivalents, and then the
@@ -60,8 +59,8 @@ static void add_software(const struct pmu_machine *machine, struct event_plan *p
 		add_event(machine, software_events[i], plan);
 }
 
-void pmu_plan_analysis_on(const struct pmu_machine *machine, const char *analysis,
-			  struct event_plan *plan)
+void pmu_plan_analysis(const struct pmu_machine *machine, const char *analysis,
+		       struct event_plan *plan)
 {
 	if (strcmp(analysis, "hotspots") == 0) {
 		add_cpi(machine, plan);
@@ -76,19 +75,4 @@ void pmu_plan_analysis_on(const struct pmu_machine *machine, const char *analysi
 		for (size_t i = first; i < plan->count; i++)
 			plan->items[i].period = 0;
 	}
-}
-
-void pmu_plan_analysis(const char *analysis, struct event_plan *plan, const char **model_name)
-{
-	scoped(pmu_machine) struct pmu_machine machine = {0};
-	pmu_machine_read("", &machine);
-	pmu_plan_analysis_on(&machine, analysis, plan);
-	*model_name = machine.model ? machine.model->name : NULL;
-}
-
-struct error *pmu_check_counters(void)
-{
-	scoped(pmu_machine) struct pmu_machine machine = {0};
-	pmu_machine_read("", &machine);
-	return pmu_machine_check(&machine);
 }

@@ -49,8 +49,8 @@ static struct error *plan_event(const struct pmu_machine *machine, const char *t
 	return NULL;
 }
 
-struct error *pmu_plan_events_on(const struct pmu_machine *machine, const char *config,
-				 struct event_plan *plan)
+struct error *pmu_plan_events(const struct pmu_machine *machine, const char *config,
+			      struct event_plan *plan)
 {
 	static const char separators[] = ", \t\r\n";
 	if (!config[strspn(config, separators)])
@@ -64,11 +64,4 @@ struct error *pmu_plan_events_on(const struct pmu_machine *machine, const char *
 		config += strlen(text);
 	}
 	return NULL;
-}
-
-struct error *pmu_plan_events(const char *config, struct event_plan *plan)
-{
-	scoped(pmu_machine) struct pmu_machine machine = {0};
-	pmu_machine_read("", &machine);
-	return pmu_plan_events_on(&machine, config, plan);
 }
