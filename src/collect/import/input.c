@@ -4,7 +4,6 @@
 #include "base/macros.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 // Small enough to stay in the CPU's cache between reading and use.
@@ -12,21 +11,17 @@ enum { READ_BYTES = 1 << 18 };
 
 void input_deinit(struct input *input)
 {
-	buffer_deinit(&input->window);
+	buffer_deinit(&input->window.buffer);
 }
 
 static size_t at_hand(const struct input *input)
 {
-	return input->window.size - input->taken;
+	return byte_queue_front(&input->window).size;
 }
 
 static bool read_more(struct input *input)
 {
-	struct buffer *window = &input->window;
-	if (input->taken)
-		memmove(window->data, window->data + input->taken, at_hand(input));
-	window->size = at_hand(input);
-	input->taken = 0;
+	struct buffer *window = byte_queue_back(&input->window);
 	ssize_t count =
 		TEMP_FAILURE_RETRY(read(input->fd, buffer_reserve(window, READ_BYTES), READ_BYTES));
 	if (count < 0)
@@ -42,14 +37,14 @@ const uint8_t *input_peek(struct input *input, size_t size)
 		if (!read_more(input))
 			return NULL;
 	}
-	return input->window.data + input->taken;
+	return byte_queue_front(&input->window).data;
 }
 
 bool input_skip(struct input *input, uint64_t size)
 {
 	while (size && input_peek(input, 1)) {
 		size_t step = MIN(size, at_hand(input));
-		input->taken += step;
+		byte_queue_take(&input->window, step);
 		input->offset += step;
 		size -= step;
 	}
@@ -58,7 +53,7 @@ bool input_skip(struct input *input, uint64_t size)
 
 bool input_seek(struct input *input, uint64_t offset)
 {
-	input->window.size = input->taken = 0;
+	byte_queue_take(&input->window, at_hand(input));
 	input->offset = offset;
 	return lseek(input->fd, (off_t)offset, SEEK_SET) >= 0;
 }

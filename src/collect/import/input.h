@@ -1,15 +1,14 @@
 // Reads a file or a pipe from front to back, through a window.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/byte_queue.h"
 #include "base/error.h"
 
 struct input {
 	int fd;		 // not owned
 	uint64_t offset; // of the next byte
-	struct buffer window;
-	size_t taken; // of the window
-	int errnum;   // of a read that failed
+	struct byte_queue window;
+	int errnum; // of a read that failed
 };
 
 void input_deinit(struct input *input);

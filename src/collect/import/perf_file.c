@@ -156,7 +156,7 @@ static struct error *open_other_parts(struct perf_file *file, int folder_fd)
 // The file form has its build-ids and names at the end, so one that comes through a pipe is copied.
 static struct error *make_seekable(struct perf_file *file, struct input *input, int scratch_fd)
 {
-	if (lseek(input->fd, 0, SEEK_CUR) == (off_t)input->window.size)
+	if (lseek(input->fd, 0, SEEK_CUR) == (off_t)input->window.buffer.size)
 		return NULL;
 	int fd = openat(scratch_fd, COPY_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	int errnum =
@@ -216,8 +216,8 @@ static struct error *read_magic(struct input *input, bool *is_pipe_form)
 				       "read it with 'perf report'");
 	if (!start || memcmp(start, MAGIC, MAGIC_BYTES) != 0)
 		return error_with_hint(
-			error_new(input->window.size ? "it is not a perf.data file"
-						     : "it is empty"),
+			error_new(input->window.buffer.size ? "it is not a perf.data file"
+							    : "it is empty"),
 			"give -import what 'perf record' wrote, unpacked if it is in an archive");
 	struct reader size = reader_of(start + MAGIC_BYTES, sizeof(uint64_t));
 	*is_pipe_form = reader_le64(&size) == PIPE_HEADER_BYTES;

@@ -6,7 +6,7 @@ enum { STEP_BYTES = 1 << 18, MOST_EXPANSION = 4096, FREE_EXPANSION_BYTES = 1 << 
 void unpacker_deinit(struct unpacker *unpacker)
 {
 	ZSTD_freeDStream(unpacker->stream);
-	buffer_deinit(&unpacker->plain);
+	buffer_deinit(&unpacker->plain.buffer);
 }
 
 void unpacker_feed(struct unpacker *unpacker, struct bytes piece)
@@ -18,21 +18,13 @@ void unpacker_feed(struct unpacker *unpacker, struct bytes piece)
 	unpacker->may_have_more = true;
 }
 
-static size_t at_hand(const struct unpacker *unpacker)
-{
-	return unpacker->plain.size - unpacker->taken;
-}
-
 static void unpack_more(struct unpacker *u)
 {
-	if (u->taken)
-		memmove(u->plain.data, u->plain.data + u->taken, at_hand(u));
-	u->plain.size = at_hand(u);
-	u->taken = 0;
-	ZSTD_outBuffer out = {buffer_reserve(&u->plain, STEP_BYTES), STEP_BYTES};
+	struct buffer *plain = byte_queue_back(&u->plain);
+	ZSTD_outBuffer out = {buffer_reserve(plain, STEP_BYTES), STEP_BYTES};
 	if (ZSTD_isError(ZSTD_decompressStream(u->stream, &out, &u->piece)))
 		u->fault = "its compressed data is damaged";
-	u->plain.size += out.pos;
+	plain->size += out.pos;
 	u->plain_bytes += out.pos;
 	u->may_have_more = u->piece.pos < u->piece.size || out.pos == out.size;
 	if (u->plain_bytes > FREE_EXPANSION_BYTES + u->packed_bytes * MOST_EXPANSION)
@@ -42,14 +34,15 @@ static void unpack_more(struct unpacker *u)
 bool unpacker_next(struct unpacker *u, struct perf_record *record)
 {
 	while (!u->fault) {
-		if (at_hand(u) >= sizeof(struct perf_event_header)) {
-			struct reader in = reader_of(u->plain.data + u->taken, at_hand(u));
+		struct bytes at_hand = byte_queue_front(&u->plain);
+		if (at_hand.size >= sizeof(struct perf_event_header)) {
+			struct reader in = reader_of(at_hand.data, at_hand.size);
 			size_t size = perf_record_size(in.next);
 			if (size < sizeof(struct perf_event_header)) {
 				u->fault = "a compressed record is damaged";
 			} else if (size <= in.left) {
 				*record = read_perf_record(&in);
-				u->taken += size;
+				byte_queue_take(&u->plain, size);
 				return true;
 			}
 		}
@@ -62,5 +55,5 @@ bool unpacker_next(struct unpacker *u, struct perf_record *record)
 
 bool unpacker_is_amid_record(const struct unpacker *unpacker)
 {
-	return at_hand(unpacker);
+	return byte_queue_front(&unpacker->plain).size;
 }

@@ -1,7 +1,7 @@
 // The records of `perf record -z`. They form one zstd stream, which perf cuts into pieces anywhere.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/byte_queue.h"
 #include "collect/import/format.h"
 
 #include <zstd.h>
@@ -11,8 +11,7 @@ struct unpacker {
 	ZSTD_DStream *stream;
 	ZSTD_inBuffer piece;
 	bool may_have_more;
-	struct buffer plain;
-	size_t taken;
+	struct byte_queue plain;
 	uint64_t packed_bytes, plain_bytes;
 	const char *fault; // why nothing more can be had, or NULL
 };

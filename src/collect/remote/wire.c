@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -14,31 +13,6 @@ struct frame_header {
 	uint32_t size;
 	uint64_t number;
 };
-
-struct bytes byte_queue_front(const struct byte_queue *queue)
-{
-	size_t size = queue->buffer.size - queue->taken;
-	return (struct bytes){size ? queue->buffer.data + queue->taken : NULL, size};
-}
-
-void byte_queue_take(struct byte_queue *queue, size_t size)
-{
-	assert(size <= queue->buffer.size - queue->taken);
-	queue->taken += size;
-}
-
-struct buffer *byte_queue_back(struct byte_queue *queue)
-{
-	struct bytes left = byte_queue_front(queue);
-	// Moving no more than has been taken keeps the cost linear.
-	if (queue->taken >= left.size) {
-		if (left.size)
-			memmove(queue->buffer.data, left.data, left.size);
-		queue->buffer.size = left.size;
-		queue->taken = 0;
-	}
-	return &queue->buffer;
-}
 
 void wire_open(struct wire *wire, int in, int out)
 {

@@ -2,9 +2,8 @@
 // Both ends come from one build, since Kelvin copies the agent for each collection.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/byte_queue.h"
 #include "base/clock.h"
-#include "base/reader.h"
 #include "collect/sampler/sampler.h"
 
 #define WIRE_HEARTBEAT_NS (500 * NS_PER_MS)
@@ -45,18 +44,6 @@ struct wire_frame {
 	uint64_t number;
 	struct bytes payload;
 };
-
-// Bytes that are appended at the end and taken from the front. Zero is empty.
-struct byte_queue {
-	struct buffer buffer;
-	size_t taken;
-};
-
-struct bytes byte_queue_front(const struct byte_queue *queue);
-// The bytes stay in place until byte_queue_back is called.
-void byte_queue_take(struct byte_queue *queue, size_t size);
-// The buffer to append to.
-struct buffer *byte_queue_back(struct byte_queue *queue);
 
 struct wire {
 	int in, out;
