@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/reader.h"
 
-enum { SCRIPT_MOST_WORDS = 16 };
+enum { SCRIPT_MOST_WORDS = 24 };
 
 struct script {
 	char *text, *rest;
