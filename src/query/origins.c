@@ -15,6 +15,15 @@ unsigned origin_columns(const struct query *query)
 	return columns;
 }
 
+// It stops counting past the limit.
+static uint64_t count_strings(const struct origins *origins, unsigned columns)
+{
+	uint64_t strings = 1;
+	for (; columns && strings <= MOST_DIGIT_STRINGS; columns &= columns - 1)
+		strings *= origins->radix[__builtin_ctz(columns)];
+	return strings;
+}
+
 void origins_init(struct origins *origins, const struct query *query, struct view *view)
 {
 	const struct profile *profile = view->profile;
@@ -33,10 +42,9 @@ void origins_init(struct origins *origins, const struct query *query, struct vie
 		origins->radix[COLUMN_LABEL + i] =
 			1 + (i < profile->labels.count ? profile->label_values.count : 1);
 	origins->columns = origin_columns(query);
-	uint64_t strings = 1;
-	for (unsigned left = origins->columns; left && strings <= MOST_DIGIT_STRINGS;
-	     left &= left - 1)
-		strings *= origins->radix[__builtin_ctz(left)];
+	if (count_strings(origins, origins->columns | query->kept_columns) <= MOST_DIGIT_STRINGS)
+		origins->columns |= query->kept_columns;
+	uint64_t strings = count_strings(origins, origins->columns);
 	if (strings <= MOST_DIGIT_STRINGS)
 		origins->by_digits = xcalloc(strings, sizeof(*origins->by_digits));
 }
@@ -130,15 +138,18 @@ void origins_number(struct origins *origins, struct batch *batch,
 		if (by_digits && !add_digits(numbers, values, (uint32_t)origins->radix[column]))
 			by_digits = NULL;
 	}
-	bool drops = false;
+	uint32_t least = NO_INDEX;
 	for (size_t row = 0; row < count; row++) {
-		uint32_t unshared = 0, *known = by_digits ? &by_digits[numbers[row]] : &unshared;
-		if (!*known)
-			*known = origins_find(origins, origin_of_row(origins->values, row)) + 2;
-		numbers[row] = *known - 2;
-		drops |= numbers[row] == NO_INDEX;
+		uint32_t known = by_digits ? by_digits[numbers[row]] : 0;
+		if (__builtin_expect(!known, false)) {
+			known = origins_find(origins, origin_of_row(origins->values, row)) + 2;
+			if (by_digits)
+				by_digits[numbers[row]] = known;
+		}
+		numbers[row] = known - 2;
+		least = MIN(least, known);
 	}
-	if (drops)
+	if (least == NO_INDEX + 2)
 		batch_narrow(batch, numbers);
 }
 

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "query/calls.h"
+#include "query/origins.h"
 #include "query/sites.h"
 #include "query/sums.h"
 
@@ -50,6 +51,7 @@ void answer_deinit(struct answer *answer)
 	vec_deinit(&answer->places);
 	vec_deinit(&answer->nodes);
 	vec_deinit(&answer->weight_of_frame);
+	vec_deinit(&answer->of_origin);
 }
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t place)
@@ -237,40 +239,54 @@ static struct error *build_tree(const struct query *query, struct answer *answer
 	return NULL;
 }
 
-static bool add_to_context(void *taker, const struct stack_sum *sum)
+static bool can_regroup(const struct query *query, const struct answer *from)
 {
-	struct answer *answer = taker;
-	uint32_t root = (uint32_t)answer->nodes.count;
-	if (!root || vec_last(&answer->nodes).context != sum->context) {
-		vec_push(&answer->nodes,
-			 (struct node){NO_INDEX, NO_INDEX, NO_INDEX, sum->context, NO_INDEX, 1});
-		vec_push(&answer->nodes,
-			 (struct node){root, NO_INDEX, NO_INDEX, sum->context, 0, 1});
-	}
-	amounts_add(&vec_last(&answer->nodes).costs.self, &sum->amounts);
-	return true;
+	unsigned wanted = origin_columns(&(struct query){query->grouping});
+	bool has_companions = query->with_companions && from->view.catalog->summed.count > 1;
+	return from->origin_columns && !(wanted & ~from->origin_columns) &&
+	       has_companions == from->has_companions;
 }
 
-// Where nothing asks for code, none is looked at: each root has one node under it, for all its
-// code.
-static struct error *build_contexts(const struct query *query, struct answer *answer)
+// Each context is a root with one node under it, for all its code.
+static void regroup(const struct query *query, const struct answer *from, struct answer *answer)
 {
+	struct query unfiltered = {query->grouping};
+	scoped(origins) struct origins origins;
+	origins_init(&origins, &unfiltered, &answer->view);
 	vec_push(&answer->places, OUTSIDE_ANY_LOOP);
-	return sum_samples(
-		query, answer,
-		&(struct summing){.place_count = 1, .take = add_to_context, .taker = answer});
+	vec_for_each(sum, &from->of_origin) {
+		uint32_t number = origins_find(&origins, sum->origin);
+		struct known_origin *known = &origins.list.items[number];
+		uint32_t root = 2 * known->context;
+		if (root == answer->nodes.count) {
+			vec_push(&answer->nodes, (struct node){NO_INDEX, NO_INDEX, NO_INDEX,
+							       known->context, NO_INDEX, 1});
+			vec_push(&answer->nodes,
+				 (struct node){root, NO_INDEX, NO_INDEX, known->context, 0, 1});
+		}
+		known->weight += major_weight(&sum->amounts);
+		amounts_add(&answer->nodes.items[root + 1].costs.self, &sum->amounts);
+	}
+	origins_choose_contexts(&origins, answer);
 }
 
 struct error *query_run(const struct catalog *catalog, const struct query *query,
 			struct answer *answer)
 {
-	*answer = (struct answer){0};
+	*answer = (struct answer){.has_companions =
+					  query->with_companions && catalog->summed.count > 1};
 	view_init(&answer->view, catalog, query->modes);
 	vec_resize(&answer->weight_of_frame, catalog->profile->frames.count);
-	bool needs_code = !query->lacks_frames || query->with_called ||
-			  filters_test_code(&query->filters) ||
+	bool shows_code = !query->lacks_frames || query->with_called ||
 			  grouping_part(&query->grouping, true).count;
-	TRY(needs_code ? build_tree(query, answer) : build_contexts(query, answer));
+	if (!shows_code && query->earlier && can_regroup(query, query->earlier)) {
+		regroup(query, query->earlier, answer);
+	} else if (shows_code || filters_test_code(&query->filters)) {
+		TRY(build_tree(query, answer));
+	} else {
+		TRY(sum_samples(query, answer, NULL));
+		regroup(query, answer, answer);
+	}
 	link_and_total(answer);
 	return NULL;
 }

@@ -19,18 +19,16 @@ struct query {
 	bool by_name; // code that is called the same is the same, whatever its module or address
 	bool with_companions; // of the lead
 	bool with_called;     // a function that was called gets a node under the root, even without
-			      // time
+			  // time
 	// Refuses an answer that its contexts make too large for a server that stays in memory.
 	bool is_bounded;
 	bool lacks_frames; // the answer need not have `weight_of_frame`, which saves time
+	// The answer also keeps its sums by these columns, if that is cheap.
+	unsigned kept_columns;
+	// One under the same filters and modes, or NULL. If it has kept the columns that this query
+	// groups by, no sample is read again.
+	const struct answer *earlier;
 };
-
-// One for a further figure of the same samples: it has only the filters and the modes.
-static inline struct query query_beside(const struct query *query)
-{
-	return (struct query){
-		.filters = query->filters, .modes = query->modes, .lacks_frames = true};
-}
 
 // For an answer of several contexts. Each node of a flat one becomes a row, which is larger.
 static inline size_t query_most_nodes(const struct query *query)
@@ -46,6 +44,11 @@ struct node {
 	struct costs costs;
 };
 
+struct origin_sum {
+	struct origin origin;
+	struct amounts amounts;
+};
+
 // Zero is empty. It needs the catalog for as long as it lasts.
 struct answer {
 	struct view view;
@@ -57,6 +60,10 @@ struct answer {
 	struct amounts total;
 	// The lead's weight that was kept, by the frame that was running, whatever the modes show.
 	VEC(uint64_t) weight_of_frame;
+	// What the filters kept, by these columns. It has the same streams as the nodes.
+	VEC(struct origin_sum) of_origin;
+	unsigned origin_columns;
+	bool has_companions;
 };
 
 // The answer needs deinit even after an error.

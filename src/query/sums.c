@@ -26,7 +26,7 @@ struct sum_plan {
 	const struct catalog *catalog;
 	const struct summing *summing;
 	VEC(struct chunk_to_sum) chunks;
-	bool drops_stacks;
+	bool drops_stacks, sums_origins;
 	// Each stack is its own bin, and these are empty, unless that would mean a tally for each
 	// context and stack where only places are asked for.
 	uint32_t *bin_of_stack;
@@ -38,8 +38,10 @@ struct sum_worker {
 	const struct chunk_to_sum *first, *end;
 	struct view view; // its own, since a view makes names as they are asked for
 	struct origins origins;
-	struct tallies tallies;
-	struct stack_weights *weights_of_stack; // NULL if they are not wanted, or are the tallies
+	struct tallies of_stack;		// by context and bin
+	struct tallies of_origin;		// by origin and the stack's part
+	struct stack_weights *weights_of_stack; // only where stacks share bins
+						// NULL if they are not wanted, or are the tallies
 	struct error *failure;
 };
 
@@ -54,7 +56,8 @@ static void sum_worker_deinit(struct sum_worker *worker)
 {
 	view_deinit(&worker->view);
 	origins_deinit(&worker->origins);
-	tallies_deinit(&worker->tallies);
+	tallies_deinit(&worker->of_stack);
+	tallies_deinit(&worker->of_origin);
 	free(worker->weights_of_stack);
 }
 
@@ -78,6 +81,7 @@ static void drop_stacks(const struct summing *summing, struct batch *batch)
 struct kept_samples {
 	uint64_t weights[BATCH_ROWS], stacks[BATCH_ROWS], kinds[BATCH_ROWS], levels[BATCH_ROWS];
 	uint32_t origins[BATCH_ROWS];
+	uint8_t categories[BATCH_ROWS];
 };
 
 // One that lies outside the time filter is left with no weight, and does not count.
@@ -103,39 +107,67 @@ static void add_weights(struct stack_weights *sum, const struct summed_stream *s
 	sum->major += stream_is_major(summed->stream) ? weight : 0;
 }
 
-static void tally_batch(struct sum_worker *worker, uint32_t summed, const struct kept_samples *kept,
-			size_t count)
+static void categorize(const struct catalog *catalog, uint32_t summed, struct kept_samples *kept,
+		       size_t count)
 {
-	static const uint8_t one_part[] = {0};
-	const struct catalog *catalog = worker->plan->catalog;
-	const bool has_parts = !summed && catalog->part_of_level.count;
-	const uint8_t *part_of_level = has_parts ? catalog->part_of_level.items : one_part;
-	const uint64_t highest_level = has_parts ? catalog->part_of_level.count - 1 : 0;
-	const uint32_t first_category = summed ? LEVEL_PARTS + summed - 1 : 0;
-	const uint32_t *bins = worker->plan->bin_of_stack;
-	struct known_origin *origins = worker->origins.list.items;
+	const uint8_t *parts = catalog->part_of_level.items;
+	const size_t levels = summed ? 0 : catalog->part_of_level.count;
+	if (!levels)
+		memset(kept->categories, summed ? LEVEL_PARTS + (int)summed - 1 : 0, count);
+	for (size_t row = 0; levels && row < count; row++)
+		kept->categories[row] = parts[MIN(kept->levels[row], levels - 1)];
+}
+
+static void tally_batch(struct tallies *tallies, const uint32_t *contexts, const uint32_t *bins,
+			const struct kept_samples *kept, size_t count)
+{
 	// Tallies lie far apart, so all are fetched before any is added to.
-	struct addition {
-		struct tally *to, more;
-	} additions[BATCH_ROWS], *end = additions;
+	struct tally *targets[BATCH_ROWS], ignored = {0};
 	for (size_t row = 0; row < count; row++) {
-		struct known_origin *origin = &origins[kept->origins[row]];
-		struct keyed_tally more = {
-			origin->context,
-			bins ? bins[kept->stacks[row]] : (uint32_t)kept->stacks[row],
-			first_category + part_of_level[MIN(kept->levels[row], highest_level)],
-			{kept->weights[row], kept->kinds[row] != SAMPLE_CONTINUED}};
-		origin->weight += more.tally.weight;
-		struct tally *of_bin = dense_tallies(&worker->tallies, more.context, more.category);
-		if (of_bin) {
-			__builtin_prefetch(&of_bin[more.bin]);
-			*end++ = (struct addition){&of_bin[more.bin], more.tally};
-		} else if (more.tally.weight || more.tally.samples) {
-			tallies_add(&worker->tallies, more);
-		}
+		struct tally *of_bin = dense_tallies(tallies, contexts[row], kept->categories[row]);
+		targets[row] = of_bin ? &of_bin[bins[row]] : &ignored;
+		__builtin_prefetch(targets[row]);
+		if (__builtin_expect(!of_bin, false) &&
+		    (kept->weights[row] || kept->kinds[row] != SAMPLE_CONTINUED))
+			tallies_add(tallies,
+				    (struct keyed_tally){contexts[row],
+							 bins[row],
+							 kept->categories[row],
+							 {kept->weights[row],
+							  kept->kinds[row] != SAMPLE_CONTINUED}});
 	}
-	for (const struct addition *next = additions; next < end; next++)
-		tally_add(next->to, next->more);
+	for (size_t row = 0; row < count; row++)
+		tally_add(targets[row],
+			  (struct tally){kept->weights[row], kept->kinds[row] != SAMPLE_CONTINUED});
+}
+
+static void tally_by_origin(struct sum_worker *worker, const struct kept_samples *kept,
+			    size_t count)
+{
+	const uint8_t *part_of_stack = worker->plan->catalog->part_of_stack;
+	uint32_t parts[BATCH_ROWS];
+	for (size_t row = 0; row < count; row++)
+		parts[row] = part_of_stack ? part_of_stack[kept->stacks[row]] : 0;
+	tally_batch(&worker->of_origin, kept->origins, parts, kept, count);
+}
+
+static void tally_by_stack(struct sum_worker *worker, const struct summed_stream *summed,
+			   const struct kept_samples *kept, size_t count)
+{
+	const uint32_t *bin_of_stack = worker->plan->bin_of_stack;
+	uint32_t contexts[BATCH_ROWS] = {0}, bins[BATCH_ROWS];
+	for (size_t row = 0; worker->origins.grouping.count && row < count; row++) {
+		struct known_origin *origin = &worker->origins.list.items[kept->origins[row]];
+		origin->weight += kept->weights[row];
+		contexts[row] = origin->context;
+	}
+	for (size_t row = 0; row < count; row++)
+		bins[row] = bin_of_stack ? bin_of_stack[kept->stacks[row]]
+					 : (uint32_t)kept->stacks[row];
+	for (size_t row = 0; bin_of_stack && row < count; row++)
+		add_weights(&worker->weights_of_stack[kept->stacks[row]], summed,
+			    kept->weights[row]);
+	tally_batch(&worker->of_stack, contexts, bins, kept, count);
 }
 
 // Filters come first, so that the other columns are read only where a sample is kept.
@@ -154,9 +186,11 @@ static void sum_batch(struct sum_worker *worker, const struct chunk_to_sum *chun
 	batch_read(batch, COLUMN_CONCURRENCY, kept.levels);
 	if (chunk->is_cut)
 		clip_batch(&plan->query->filters, summed->stream, batch, &kept);
-	for (size_t row = 0; worker->weights_of_stack && row < batch->count; row++)
-		add_weights(&worker->weights_of_stack[kept.stacks[row]], summed, kept.weights[row]);
-	tally_batch(worker, chunk->summed, &kept, batch->count);
+	categorize(plan->catalog, chunk->summed, &kept, batch->count);
+	if (plan->summing)
+		tally_by_stack(worker, summed, &kept, batch->count);
+	if (plan->sums_origins)
+		tally_by_origin(worker, &kept, batch->count);
 }
 
 static void sum_chunks(void *context)
@@ -177,7 +211,7 @@ static void sum_chunks(void *context)
 		for (struct batch batch = {&reader.chunk}; !worker->failure && batch_next(&batch);)
 			sum_batch(worker, chunk, &batch);
 		if (!worker->failure &&
-		    worker->tallies.sparse.count / 2 > query_most_nodes(worker->plan->query))
+		    worker->of_stack.sparse.count / 2 > query_most_nodes(worker->plan->query))
 			worker->failure = error_too_many_rows();
 		if (worker->failure)
 			return;
@@ -212,7 +246,7 @@ static void bin_stacks(struct sum_plan *plan)
 		xcalloc(summing->place_count * STACK_PARTS, sizeof(uint32_t));
 	plan->bin_of_stack = xcalloc(stacks, sizeof(uint32_t));
 	for (uint32_t stack = 0; stack < stacks; stack++) {
-		size_t place = summing->place_of_stack ? summing->place_of_stack[stack] : 0;
+		size_t place = summing->place_of_stack[stack];
 		if (place == NO_INDEX)
 			continue;
 		uint32_t *after = &bin_after[place * STACK_PARTS + (parts ? parts[stack] : 0)];
@@ -233,17 +267,18 @@ static void sum_worker_init(struct sum_worker *worker, const struct sum_plan *pl
 		samples += chunk->rows;
 	size_t most_dense = 1 + MIN(samples, (size_t)MOST_DENSE_TALLIES) / MAX(bins, 1);
 	*worker = (struct sum_worker){plan, plan->chunks.items + first, plan->chunks.items + end,
-				      .tallies = {bins, most_dense}};
+				      .of_stack = {bins, most_dense},
+				      .of_origin = {STACK_PARTS, SIZE_MAX}};
 	view_init(&worker->view, plan->catalog, (struct view_modes){0});
 	origins_init(&worker->origins, plan->query, &worker->view);
-	if (plan->bin_of_stack && plan->summing->weights_of_stack)
+	if (plan->bin_of_stack)
 		worker->weights_of_stack =
 			xcalloc(profile->stacks.count, sizeof(struct stack_weights));
 }
 
 struct tally_merger {
 	struct tallies *into;
-	uint32_t *contexts; // its own, by those of the other worker
+	uint32_t *contexts; // its own numbers, by those of the other worker
 };
 
 static bool merge_tally(void *visitor, struct keyed_tally tally)
@@ -258,40 +293,71 @@ static void merge_worker(struct sum_worker *into, struct sum_worker *from)
 {
 	scoped_free uint32_t *contexts =
 		xcalloc(from->origins.contexts.entries.count, sizeof(*contexts));
+	scoped_free uint32_t *numbers = xcalloc(from->origins.list.count, sizeof(*numbers));
 	vec_for_each(known, &from->origins.list) {
 		if (known->context == NO_INDEX)
 			continue;
 		uint32_t number = origins_find(&into->origins, known->origin);
 		assert(number != NO_INDEX);
+		numbers[known - from->origins.list.items] = number;
 		into->origins.list.items[number].weight += known->weight;
 		contexts[known->context] = into->origins.list.items[number].context;
 	}
-	tallies_visit(&from->tallies, merge_tally,
-		      &(struct tally_merger){&into->tallies, contexts});
+	tallies_visit(&from->of_stack, merge_tally,
+		      &(struct tally_merger){&into->of_stack, contexts});
+	tallies_visit(&from->of_origin, merge_tally,
+		      &(struct tally_merger){&into->of_origin, numbers});
 }
 
-static bool hand_over(void *visitor, struct keyed_tally from)
+// Returns the stream that the tally is of.
+static const struct summed_stream *add_tally(const struct catalog *catalog, struct keyed_tally from,
+					     uint32_t stack_part, struct amounts *amounts)
 {
-	const struct sum_plan *plan = visitor;
-	const struct catalog *catalog = plan->catalog;
 	bool is_lead = from.category < LEVEL_PARTS;
 	const struct summed_stream *summed =
 		&catalog->summed.items[is_lead ? 0 : 1 + from.category - LEVEL_PARTS];
+	uint64_t *of = amounts->of, weight = from.tally.weight;
+	of[summed->sum] += weight;
+	if (summed->count < QUANTITIES)
+		of[summed->count] += from.tally.samples;
+	if (!is_lead && stream_is_major(summed->stream))
+		of[QUANTITY_MAJOR] += weight;
+	if (is_lead && from.category)
+		of[QUANTITY_LEVEL_PARTS + from.category - 1] += weight;
+	if (is_lead && stack_part)
+		of[QUANTITY_STACK_PARTS + stack_part - 1] += weight;
+	return summed;
+}
+
+static bool hand_over_stack(void *visitor, struct keyed_tally from)
+{
+	const struct sum_plan *plan = visitor;
+	const uint8_t *parts = plan->catalog->part_of_stack;
 	struct stack_sum sum = {from.context,
 				plan->bin_of_stack ? plan->stack_of_bin.items[from.bin] : from.bin};
-	uint64_t *of = sum.amounts.of, weight = from.tally.weight;
-	of[summed->sum] = weight;
-	if (summed->count < QUANTITIES)
-		of[summed->count] = from.tally.samples;
-	if (!is_lead && stream_is_major(summed->stream))
-		of[QUANTITY_MAJOR] = weight;
-	if (is_lead && from.category)
-		of[QUANTITY_LEVEL_PARTS + from.category - 1] = weight;
-	if (is_lead && catalog->part_of_stack && catalog->part_of_stack[sum.stack])
-		of[QUANTITY_STACK_PARTS + catalog->part_of_stack[sum.stack] - 1] = weight;
-	if (!plan->bin_of_stack && plan->summing->weights_of_stack)
-		add_weights(&plan->summing->weights_of_stack[sum.stack], summed, weight);
+	const struct summed_stream *summed =
+		add_tally(plan->catalog, from, parts ? parts[sum.stack] : 0, &sum.amounts);
+	if (!plan->bin_of_stack)
+		add_weights(&plan->summing->weights_of_stack[sum.stack], summed, from.tally.weight);
 	return plan->summing->take(plan->summing->taker, &sum);
+}
+
+struct origin_taker {
+	const struct origins *origins;
+	struct answer *answer;
+	uint32_t last;
+};
+
+static bool hand_over_origin(void *visitor, struct keyed_tally from)
+{
+	struct origin_taker *taker = visitor;
+	struct answer *answer = taker->answer;
+	if (from.context != taker->last)
+		vec_push(&answer->of_origin,
+			 (struct origin_sum){taker->origins->list.items[from.context].origin});
+	taker->last = from.context;
+	add_tally(answer->view.catalog, from, from.bin, &vec_last(&answer->of_origin).amounts);
+	return true;
 }
 
 // Leaves all sums with the first worker.
@@ -305,12 +371,12 @@ static struct error *run_workers(const struct sum_plan *plan, struct sum_worker 
 	}
 	workers_run(&threads);
 	struct error *err = NULL;
-	struct stack_weights *weights = plan->summing->weights_of_stack;
 	for (struct sum_worker *worker = all; worker < all + count; worker++) {
 		err = err ?: take_pointer(&worker->failure);
 		error_free(worker->failure);
 		for (size_t i = 0;
 		     worker->weights_of_stack && i < worker->view.profile->stacks.count; i++) {
+			struct stack_weights *weights = plan->summing->weights_of_stack;
 			weights[i].lead += worker->weights_of_stack[i].lead;
 			weights[i].major += worker->weights_of_stack[i].major;
 		}
@@ -326,20 +392,23 @@ struct error *sum_samples(const struct query *query, struct answer *answer,
 			  const struct summing *summing)
 {
 	scoped(sum_plan) struct sum_plan plan = {query, answer->view.catalog, summing,
-						 .drops_stacks =
-							 filters_test_code(&query->filters)};
+						 .drops_stacks = filters_test_code(&query->filters),
+						 .sums_origins = !summing || query->kept_columns};
 	vec_reserve(&plan.chunks, 1);
 	choose_chunks(&plan);
-	if (!summing->place_of_stack ||
-	    (summing->leaves_only && grouping_part(&query->grouping, false).count))
+	if (summing && summing->leaves_only && grouping_part(&query->grouping, false).count)
 		bin_stacks(&plan);
 	size_t count = CLAMP(plan.chunks.count / FEWEST_CHUNKS_OF_WORKER, 1, MOST_WORKERS);
 	scoped_free struct sum_worker *workers = xcalloc(count, sizeof(*workers));
 	struct error *err = run_workers(&plan, workers, count);
-	if (!err) {
+	answer->origin_columns = plan.sums_origins ? workers->origins.columns : 0;
+	tallies_visit(&workers->of_origin, hand_over_origin,
+		      &(struct origin_taker){&workers->origins, answer, NO_INDEX});
+	if (!err && summing) {
 		origins_choose_contexts(&workers->origins, answer);
-		err = tallies_visit(&workers->tallies, hand_over, &plan) ? NULL
-									 : error_too_many_rows();
+		err = tallies_visit(&workers->of_stack, hand_over_stack, &plan)
+			      ? NULL
+			      : error_too_many_rows();
 	}
 	sum_worker_deinit(workers);
 	return err;

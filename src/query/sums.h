@@ -14,12 +14,11 @@ struct stack_weights {
 };
 
 struct summing {
-	// Where each stack's own weight is shown; NO_INDEX if a filter on code drops it. NULL shows
-	// all in one place.
+	// Where each stack's own weight is shown; NO_INDEX if a filter on code drops it.
 	const uint32_t *place_of_stack;
 	size_t place_count;
 	bool leaves_only;
-	struct stack_weights *weights_of_stack; // receives the sums over all contexts; or NULL
+	struct stack_weights *weights_of_stack; // receives the sums over all contexts
 
 	// Takes each sum of one or more samples, one context after the other, and says whether
 	// there is room for more. A stack may have several. For leaves only, one stack may stand
@@ -28,6 +27,7 @@ struct summing {
 	void *taker;
 };
 
-// Applies the filters, and fills in the answer's contexts.
+// Applies the filters. It fills in the answer's contexts, and its sums by origin if the query keeps
+// columns. With NULL, for a query without filters on code, it fills in only those sums.
 struct error *sum_samples(const struct query *query, struct answer *answer,
 			  const struct summing *summing);

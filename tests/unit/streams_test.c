@@ -223,6 +223,15 @@ static size_t take_answer(const struct profile *profile, size_t lead, const stru
 	ask(&query, &catalog, wish->by_function, "function", "function=f", wish->kept_function);
 	scoped(answer) struct answer answer = {0};
 	scoped(groups) struct groups places = {0};
+	scoped(answer) struct answer earlier = {0};
+	if (below(2)) {
+		struct query first = {.filters = query.filters,
+				      .with_companions = below(4),
+				      .kept_columns =
+					      1U << COLUMN_THREAD | below(2) * LABEL_COLUMNS};
+		assert_null(query_run(&catalog, &first, &earlier));
+		query.earlier = &earlier;
+	}
 	assert_null(query_run(&catalog, &query, &answer));
 	groups_of_places(&answer, &places);
 	vec_for_each(place, &places.list) {

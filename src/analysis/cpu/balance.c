@@ -16,7 +16,7 @@ struct rank_times {
 static struct error *sum_ranks(const struct report *report, struct rank_times *of_rank)
 {
 	const struct profile *profile = report->inputs->profile;
-	struct query query = query_beside(&report->query);
+	struct query query = query_beside(report);
 	grouping_add(&query.grouping, &dimensions[DIMENSION_RANK]);
 	grouping_add(&query.grouping, &dimensions[DIMENSION_KIND]);
 	scoped(answer) struct answer answer = {0};

@@ -100,6 +100,15 @@ struct error *report_flush(FILE *out);
 
 // For the reports' own use.
 
+// For a further figure of the samples of the first answer: it has only the filters and the modes.
+static inline struct query query_beside(const struct report *report)
+{
+	return (struct query){.filters = report->query.filters,
+			      .modes = report->query.modes,
+			      .lacks_frames = true,
+			      .earlier = report->answers};
+}
+
 // Groups by function too, if the query has no dimension of code.
 void report_needs_code(struct report *report);
 // What a node is called in a stack, which in text says how deep a recursion goes.

@@ -149,7 +149,7 @@ struct error *add_top_spans(struct report *report, const struct span_layout *lay
 {
 	if (!has_spans(report->inputs->profile, layout->type))
 		return NULL;
-	struct query query = query_beside(&report->query);
+	struct query query = query_beside(report);
 	scoped(table) struct table table = table_beside(&report->table);
 	lay_out(layout, &query, &table);
 	scoped(answer) struct answer answer = {0};

@@ -26,6 +26,8 @@ static struct error *prepare(struct report *report)
 	struct table *table = &report->table;
 	if (!report->query.grouping.count)
 		report_needs_code(report);
+	// Its sections group by these.
+	report->query.kept_columns = 1U << COLUMN_THREAD | 1U << COLUMN_KIND | 1U << COLUMN_TASK;
 	table_add_column(table, (struct column){"Hierarchy Level", FROM_CELL, CELL_LEVEL, IS_KEY});
 	table_add_column(table, (struct column){"Metric Name", FROM_CELL, CELL_NAME, IS_KEY});
 	table_add_column(table, (struct column){"Metric Value", FROM_CELL, CELL_VALUE, IS_KEY});

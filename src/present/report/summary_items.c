@@ -79,7 +79,7 @@ void breakdown_deinit(struct breakdown *breakdown)
 struct error *break_down(const struct report *report, const struct dimension *by,
 			 struct breakdown *breakdown)
 {
-	struct query query = query_beside(&report->query);
+	struct query query = query_beside(report);
 	query.with_companions = by->label;
 	grouping_add(&query.grouping, by);
 	TRY(query_run(report->catalog, &query, &breakdown->answer));

@@ -147,7 +147,7 @@ struct error *add_findings(struct report *report)
 		return NULL;
 	scoped(finder) struct finder finder = {report, &report->answers[0].view,
 					       active_ns_within(profile, &report->query.filters)};
-	struct query query = query_beside(&report->query);
+	struct query query = query_beside(report);
 	query.with_companions = true;
 	scoped(answer) struct answer all = {0};
 	TRY(query_run(report->catalog, &query, &all));

@@ -29,7 +29,7 @@ static struct error *add_wait_totals(struct report *report)
 		return NULL;
 	const struct catalog *catalog = report->catalog;
 	const struct profile *profile = catalog->profile;
-	struct query query = query_beside(&report->query);
+	struct query query = query_beside(report);
 	query.with_companions = true;
 	grouping_add(&query.grouping, &dimensions[DIMENSION_MODULE]);
 	scoped(answer) struct answer answer = {0};
