@@ -57,9 +57,9 @@ def one_worker_at_a_time():
         yield
 
 
-def install(prefix):
+def install(prefix, built=None):
     """Copies Kelvin and its libraries as `make install` lays them out, and gives the program."""
-    built = Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin"))
+    built = built or Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin"))
     places = "src/target/*/*.so", "src/analysis/*/target/*.so", "../lib/kelvin/*.so"
     libraries = [library for place in places for library in built.parent.glob(place)]
     libraries += [*built.parent.glob("kelvin-agent"), *built.parent.glob("../lib/kelvin/*-agent")]

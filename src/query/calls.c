@@ -96,15 +96,15 @@ void count_calls(const struct query *query, struct view *view)
 	}
 }
 
-struct listing {
+struct lister {
 	struct answer *answer;
 	struct map root_by_group, node_by_root_and_place;
 };
 
-static void listing_deinit(struct listing *listing)
+static void lister_deinit(struct lister *lister)
 {
-	map_deinit(&listing->root_by_group);
-	map_deinit(&listing->node_by_root_and_place);
+	map_deinit(&lister->root_by_group);
+	map_deinit(&lister->node_by_root_and_place);
 }
 
 static uint32_t group_of_thread(const struct view *view, uint32_t thread)
@@ -112,25 +112,25 @@ static uint32_t group_of_thread(const struct view *view, uint32_t thread)
 	return view->call_group_of_process.items[view->profile->threads.items[thread].process];
 }
 
-static void index_nodes(struct listing *listing)
+static void index_nodes(struct lister *lister)
 {
-	const struct answer *answer = listing->answer;
+	const struct answer *answer = lister->answer;
 	for (uint32_t index = 0; index < answer->nodes.count; index++) {
 		const struct node *node = &answer->nodes.items[index];
 		uint32_t thread = answer->contexts.items[node->context].thread;
 		if (node->parent == NO_INDEX)
-			map_put(&listing->root_by_group, group_of_thread(&answer->view, thread),
+			map_put(&lister->root_by_group, group_of_thread(&answer->view, thread),
 				index);
 		else if (answer->nodes.items[node->parent].parent == NO_INDEX)
-			map_put(&listing->node_by_root_and_place,
+			map_put(&lister->node_by_root_and_place,
 				map_pair(node->parent, node->place), index);
 	}
 }
 
-static void list_function(struct listing *listing, uint32_t thread, uint32_t place)
+static void list_function(struct lister *lister, uint32_t thread, uint32_t place)
 {
-	struct answer *answer = listing->answer;
-	uint32_t root = map_intern(&listing->root_by_group, group_of_thread(&answer->view, thread),
+	struct answer *answer = lister->answer;
+	uint32_t root = map_intern(&lister->root_by_group, group_of_thread(&answer->view, thread),
 				   (uint32_t)answer->nodes.count);
 	if (root == answer->nodes.count) {
 		struct origin origin = {thread, .cpu = NO_INDEX, .mark = NO_INDEX};
@@ -139,7 +139,7 @@ static void list_function(struct listing *listing, uint32_t thread, uint32_t pla
 			 (struct node){NO_INDEX, NO_INDEX, NO_INDEX, context, NO_INDEX, 1});
 	}
 	uint32_t fresh = (uint32_t)answer->nodes.count, context = answer->nodes.items[root].context;
-	if (map_intern(&listing->node_by_root_and_place, map_pair(root, place), fresh) == fresh)
+	if (map_intern(&lister->node_by_root_and_place, map_pair(root, place), fresh) == fresh)
 		vec_push(&answer->nodes,
 			 (struct node){root, NO_INDEX, NO_INDEX, context, place, 1});
 }
@@ -160,13 +160,13 @@ void add_called_nodes(const struct sites *sites, struct answer *answer)
 	if (!listed.count)
 		return;
 	vec_sort_stable(&listed, compare_counts);
-	scoped(listing) struct listing listing = {answer};
-	index_nodes(&listing);
+	scoped(lister) struct lister lister = {answer};
+	index_nodes(&lister);
 	vec_for_each(calls, &listed) {
 		struct site_span shown = sites->of_frame[calls->entry.frame];
 		const struct known_site *outermost =
 			shown.count ? &sites->list.items[shown.first + shown.count - 1] : NULL;
 		if (outermost && outermost->is_kept)
-			list_function(&listing, calls->thread, outermost->place);
+			list_function(&lister, calls->thread, outermost->place);
 	}
 }

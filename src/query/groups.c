@@ -20,7 +20,7 @@ static uint32_t join(struct groups *groups, struct map *by_key, uint64_t key, ui
 static void sum_costs(const struct answer *answer, struct groups *groups)
 {
 	scoped_free uint32_t *members_on_path = xcalloc(groups->list.count, sizeof(uint32_t));
-	for (struct walk walk = WALK_START; answer_walk(answer, &walk);) {
+	for (struct node_walk walk = WALK_START; answer_walk(answer, &walk);) {
 		uint32_t group = groups->of_node[walk.node];
 		if (group == NO_INDEX)
 			continue;

@@ -299,7 +299,7 @@ struct point answer_point(const struct answer *answer, uint32_t node)
 			      answer->contexts.items[known->context]};
 }
 
-bool answer_walk(const struct answer *answer, struct walk *walk)
+bool answer_walk(const struct answer *answer, struct node_walk *walk)
 {
 	if (walk->node == NO_INDEX) {
 		walk->node = 0;
@@ -308,8 +308,8 @@ bool answer_walk(const struct answer *answer, struct walk *walk)
 	const struct node *node = &answer->nodes.items[walk->node];
 	uint32_t next = walk->is_leaving ? node->next_sibling : node->first_child;
 	if (next != NO_INDEX)
-		*walk = (struct walk){next};
+		*walk = (struct node_walk){next};
 	else
-		*walk = (struct walk){walk->is_leaving ? node->parent : walk->node, true};
+		*walk = (struct node_walk){walk->is_leaving ? node->parent : walk->node, true};
 	return walk->node != NO_INDEX;
 }

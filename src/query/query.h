@@ -75,11 +75,11 @@ void answer_deinit(struct answer *answer);
 struct point answer_point(const struct answer *answer, uint32_t node);
 
 // Goes through the nodes depth first, meeting each on the way down and again on the way up.
-struct walk {
+struct node_walk {
 	uint32_t node;
 	bool is_leaving;
 };
 
-#define WALK_START ((struct walk){.node = NO_INDEX})
+#define WALK_START ((struct node_walk){.node = NO_INDEX})
 // False after the last step.
-bool answer_walk(const struct answer *answer, struct walk *walk);
+bool answer_walk(const struct answer *answer, struct node_walk *walk);

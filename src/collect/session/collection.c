@@ -54,7 +54,7 @@ void collection_deinit(struct collection *c)
 		error_free(trace_writer_close(c->trace));
 	recorder_deinit(&c->recorder);
 	for_each_analysis(analysis) {
-		if (c->states[analysis])
+		if (c->states[analysis] && analysis_collections[analysis]->deinit)
 			analysis_collections[analysis]->deinit(c->states[analysis]);
 	}
 }

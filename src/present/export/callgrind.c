@@ -70,7 +70,7 @@ static struct entry *entry_of(struct graph *g, uint32_t place, uint32_t callee)
 static void sum_entries(struct graph *g)
 {
 	const struct node *nodes = g->answer->nodes.items;
-	for (struct walk walk = WALK_START; answer_walk(g->answer, &walk);) {
+	for (struct node_walk walk = WALK_START; answer_walk(g->answer, &walk);) {
 		const struct node *node = &nodes[walk.node];
 		if (node->parent == NO_INDEX || !major_weight(&node->costs.total))
 			continue;

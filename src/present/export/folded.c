@@ -43,7 +43,7 @@ static struct error *write_folded(const struct query *query, struct answer *answ
 	scoped(buffer) struct buffer stack = {0};
 	scoped_free size_t *size_before = xcalloc(answer->nodes.count, sizeof(*size_before));
 	uint64_t written = 0;
-	for (struct walk walk = WALK_START; answer_walk(answer, &walk) && !ferror(out);) {
+	for (struct node_walk walk = WALK_START; answer_walk(answer, &walk) && !ferror(out);) {
 		if (walk.is_leaving) {
 			stack.size = size_before[walk.node];
 			continue;

@@ -98,7 +98,10 @@ struct error *choose_lead(const struct report_options *options, const struct rep
 		return find_lead(input, options->event, lead);
 	for (size_t i = 0; !asked && i < typed_column_count(style); i++)
 		asked = lead_of_column(profile, typed_column(style, i));
-	if (!asked && (!type->is_of_time || options->function))
+	// VTune has CPU time in some reports even of a collection of events.
+	bool keeps_time = type->is_of_time && !options->function &&
+			  purpose_of(profile)->unit == UNIT_OCCURRENCES;
+	if (!asked && !keeps_time)
 		asked = purpose_of(profile);
 	*lead = asked && asked != cpu_time ? asked : usual;
 	return NULL;

@@ -26,6 +26,7 @@ static struct error *prepare(struct report *report)
 	struct table *table = &report->table;
 	if (!report->query.grouping.count)
 		report_needs_code(report);
+	report->query.with_companions = !leads_with_cpu_time(report->catalog);
 	// Its sections group by these.
 	report->query.kept_columns = 1U << COLUMN_THREAD | 1U << COLUMN_KIND | 1U << COLUMN_TASK;
 	table_add_column(table, (struct column){"Hierarchy Level", FROM_CELL, CELL_LEVEL, IS_KEY});
@@ -45,6 +46,14 @@ static struct error *add_times(struct report *report)
 		threads += !thread->continues;
 	add_item(report, 0, "Elapsed Time", ns_value((double)profile->elapsed_ns));
 	TRY(add_sections(report, SUMMARY_TIMES));
+	// CPU time and events have more to say, in sections of their own.
+	vec_for_each(metric, &report->catalog->metrics) {
+		if (!leads_with_cpu_time(report->catalog) &&
+		    report->catalog->lead->unit != UNIT_OCCURRENCES && !metric->cure)
+			add_item(report, 1, metric->name,
+				 value_in(metric_unit(metric),
+					  terms_amount(metric->terms, &report->answers[0].total)));
+	}
 	if (profile_info(profile, INFO_RUNS))
 		add_item_as(report, 1, "Runs", count_value(info_number(profile, INFO_RUNS)),
 			    view_printf(&report->answers[0].view,

@@ -251,7 +251,7 @@ static struct extent *number_depth_first(const struct answer *answer)
 {
 	struct extent *extents = xcalloc(answer->nodes.count, sizeof(*extents));
 	uint32_t count = 0;
-	for (struct walk walk = WALK_START; answer_walk(answer, &walk);) {
+	for (struct node_walk walk = WALK_START; answer_walk(answer, &walk);) {
 		if (walk.is_leaving)
 			extents[walk.node].end = count;
 		else

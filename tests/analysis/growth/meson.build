@@ -1,0 +1,2 @@
+collector_sources += files('collect.c')
+host_sources += files('finalize.c', 'present.c')
