@@ -86,9 +86,9 @@ void intake_see_thread(struct intake *intake, uint32_t thread, uint64_t time_ns)
 {
 	if (thread >= intake->lives.count)
 		vec_resize(&intake->lives, thread + 1);
-	struct thread_life *life = &intake->lives.items[thread];
-	*life = (struct thread_life){life->is_seen ? MIN(life->first_ns, time_ns) : time_ns,
-				     MAX(life->last_ns, time_ns), true};
+	struct seen_life *life = &intake->lives.items[thread];
+	*life = (struct seen_life){life->is_seen ? MIN(life->first_ns, time_ns) : time_ns,
+				   MAX(life->last_ns, time_ns), true};
 }
 
 const char *intake_text(struct intake *intake, uint32_t id)

@@ -6,7 +6,7 @@
 #include "finalize/thread_names.h"
 
 // From the first that the trace says of a thread to the last.
-struct thread_life {
+struct seen_life {
 	uint64_t first_ns, last_ns;
 	bool is_seen;
 };
@@ -28,7 +28,7 @@ struct intake {
 	struct profile *profile;
 	struct timeline timeline;
 	struct stamper stamper;
-	VEC(struct thread_life) lives; // by thread
+	VEC(struct seen_life) lives; // by thread
 	// The stream of the trace's samples by their `event`, and how many it had of each.
 	struct map stream_by_event;
 	uint64_t counted_samples[MOST_STREAMS];

@@ -6,7 +6,7 @@
 // Of a table's selection. What the table lacks is read from the first.
 enum { PLACE_OF_NULL, PLACE_OF_ID, FIRST_PLACE };
 
-struct selection {
+struct table_selection {
 	sqlite3_stmt *select;
 	int places[MOST_FIELDS], place_of_rows;
 };
@@ -57,7 +57,7 @@ static uint8_t *add_rows(struct stored_rows *rows, const struct stored_table *ta
 	return memset(first, 0, count * table->row_bytes);
 }
 
-static bool load_row(struct table_loader *loader, const struct selection *from,
+static bool load_row(struct table_loader *loader, const struct table_selection *from,
 		     const struct stored_table *table, struct stored_rows *rows)
 {
 	uint8_t *row = add_rows(rows, table, 1);
@@ -69,7 +69,7 @@ static bool load_row(struct table_loader *loader, const struct selection *from,
 	return true;
 }
 
-static bool load_chunk(struct table_loader *loader, const struct selection *from,
+static bool load_chunk(struct table_loader *loader, const struct table_selection *from,
 		       const struct stored_table *table, struct stored_rows *rows)
 {
 	uint64_t count = (uint64_t)sqlite3_column_int64(from->select, from->place_of_rows);
@@ -88,7 +88,7 @@ static bool load_chunk(struct table_loader *loader, const struct selection *from
 }
 
 static uint32_t find_columns(struct table_loader *loader, const struct stored_table *table,
-			     struct selection *from)
+			     struct table_selection *from)
 {
 	uint32_t present = 0;
 	for (int place = FIRST_PLACE; place < sqlite3_column_count(from->select); place++) {
@@ -117,7 +117,7 @@ bool load_table(struct table_loader *loader, const struct stored_table *table, u
 	scoped_statement sqlite3_stmt *select = NULL;
 	if (sqlite3_prepare_v2(loader->database, query, -1, &select, NULL))
 		return strstr(sqlite3_errmsg(loader->database), "no such table");
-	struct selection from = {select};
+	struct table_selection from = {select};
 	*present = find_columns(loader, table, &from);
 
 	struct stored_rows rows = {0};
