@@ -19,7 +19,7 @@ struct stand_ins {
 
 // As the hooks of the analysis.
 void *stand_ins_new(struct recorder *recorder);
-void stand_ins_free(void *stand_ins);
+void stand_ins_free(void *state);
 extern const struct observer stand_ins_observer;
 
 // It takes over the origins.

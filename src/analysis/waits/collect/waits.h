@@ -54,6 +54,6 @@ static inline struct thread_waits *waits_of(struct live_thread *thread)
 }
 
 // Writes the limits, if they have changed.
-void waits_write_limits(void *waits);
+void waits_write_limits(void *state);
 
 extern const struct target_library waits_library;
