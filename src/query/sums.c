@@ -33,11 +33,22 @@ struct sum_plan {
 	VEC(uint32_t) stack_of_bin;
 };
 
+// The samples of a batch that the filters on code and origins keep. Past `count` are those of
+// earlier batches, so that a loop may run over all rows, which compilers turn into vector
+// instructions.
+struct kept_samples {
+	size_t count;
+	uint64_t weights[BATCH_ROWS], stacks[BATCH_ROWS], kinds[BATCH_ROWS], levels[BATCH_ROWS];
+	uint32_t origins[BATCH_ROWS];
+	uint8_t categories[BATCH_ROWS], is_counted[BATCH_ROWS];
+};
+
 struct sum_worker {
 	const struct sum_plan *plan;
 	const struct chunk_to_sum *first, *end;
 	struct view view; // its own, since a view makes names as they are asked for
 	struct origins origins;
+	struct kept_samples kept;
 	struct tallies of_stack;		// by context and bin
 	struct tallies of_origin;		// by origin and the stack's part
 	struct stack_weights *weights_of_stack; // only where stacks share bins
@@ -77,12 +88,21 @@ static void drop_stacks(const struct summing *summing, struct batch *batch)
 	batch_narrow(batch, places);
 }
 
-// The samples of a batch that the filters on code and origins keep.
-struct kept_samples {
-	uint64_t weights[BATCH_ROWS], stacks[BATCH_ROWS], kinds[BATCH_ROWS], levels[BATCH_ROWS];
-	uint32_t origins[BATCH_ROWS];
-	uint8_t categories[BATCH_ROWS];
-};
+static void read_kept(const struct catalog *catalog, uint32_t summed, const struct batch *batch,
+		      struct kept_samples *kept)
+{
+	const uint8_t *parts = catalog->part_of_level.items;
+	const size_t levels = summed ? 0 : catalog->part_of_level.count;
+	batch_read(batch, COLUMN_WEIGHT, kept->weights);
+	batch_read(batch, COLUMN_STACK, kept->stacks);
+	batch_read(batch, COLUMN_KIND, kept->kinds);
+	batch_read(batch, COLUMN_CONCURRENCY, kept->levels);
+	for (size_t row = 0; row < BATCH_ROWS; row++)
+		kept->is_counted[row] = (uint8_t)kept->kinds[row] != SAMPLE_CONTINUED;
+	memset(kept->categories, summed ? LEVEL_PARTS + (int)summed - 1 : 0, BATCH_ROWS);
+	for (size_t row = 0, count = kept->count; levels && row < count; row++)
+		kept->categories[row] = parts[MIN(kept->levels[row], levels - 1)];
+}
 
 // One that lies outside the time filter is left with no weight, and does not count.
 static void clip_batch(const struct filters *filters, const struct stream *stream,
@@ -91,11 +111,11 @@ static void clip_batch(const struct filters *filters, const struct stream *strea
 	uint64_t times_ns[BATCH_ROWS];
 	batch_read(batch, COLUMN_TIME, times_ns);
 	for (size_t row = 0; row < batch->count; row++) {
-		struct sample sample = {times_ns[row], kept->weights[row], .kind = kept->kinds[row],
+		struct sample sample = {times_ns[row], kept->weights[row],
 					.concurrency = kept->levels[row]};
 		bool is_within = filters_clip(filters, stream, &sample);
 		kept->weights[row] = is_within ? sample.weight : 0;
-		kept->kinds[row] = is_within ? sample.kind : SAMPLE_CONTINUED;
+		kept->is_counted[row] &= is_within && sample.kind != SAMPLE_CONTINUED;
 	}
 }
 
@@ -107,67 +127,60 @@ static void add_weights(struct stack_weights *sum, const struct summed_stream *s
 	sum->major += stream_is_major(summed->stream) ? weight : 0;
 }
 
-static void categorize(const struct catalog *catalog, uint32_t summed, struct kept_samples *kept,
-		       size_t count)
+static struct tally tally_of(const struct kept_samples *kept, size_t row)
 {
-	const uint8_t *parts = catalog->part_of_level.items;
-	const size_t levels = summed ? 0 : catalog->part_of_level.count;
-	if (!levels)
-		memset(kept->categories, summed ? LEVEL_PARTS + (int)summed - 1 : 0, count);
-	for (size_t row = 0; levels && row < count; row++)
-		kept->categories[row] = parts[MIN(kept->levels[row], levels - 1)];
+	return (struct tally){kept->weights[row], kept->is_counted[row]};
 }
 
 static void tally_batch(struct tallies *tallies, const uint32_t *contexts, const uint32_t *bins,
-			const struct kept_samples *kept, size_t count)
+			const struct kept_samples *kept)
 {
 	// Tallies lie far apart, so all are fetched before any is added to.
 	struct tally *targets[BATCH_ROWS], ignored = {0};
+	const size_t count = kept->count;
+	struct tallies known = *tallies;
 	for (size_t row = 0; row < count; row++) {
-		struct tally *of_bin = dense_tallies(tallies, contexts[row], kept->categories[row]);
+		struct tally *of_bin = dense_tallies(&known, contexts[row], kept->categories[row]);
 		targets[row] = of_bin ? &of_bin[bins[row]] : &ignored;
 		__builtin_prefetch(targets[row]);
-		if (__builtin_expect(!of_bin, false) &&
-		    (kept->weights[row] || kept->kinds[row] != SAMPLE_CONTINUED))
-			tallies_add(tallies,
-				    (struct keyed_tally){contexts[row],
-							 bins[row],
-							 kept->categories[row],
-							 {kept->weights[row],
-							  kept->kinds[row] != SAMPLE_CONTINUED}});
+		if (__builtin_expect(of_bin || !(kept->weights[row] || kept->is_counted[row]),
+				     true))
+			continue;
+		tallies_add(tallies,
+			    (struct keyed_tally){contexts[row], bins[row], kept->categories[row],
+						 tally_of(kept, row)});
+		known.dense = tallies->dense;
 	}
 	for (size_t row = 0; row < count; row++)
-		tally_add(targets[row],
-			  (struct tally){kept->weights[row], kept->kinds[row] != SAMPLE_CONTINUED});
+		tally_add(targets[row], tally_of(kept, row));
 }
 
-static void tally_by_origin(struct sum_worker *worker, const struct kept_samples *kept,
-			    size_t count)
+static void tally_by_origin(struct sum_worker *worker, const struct kept_samples *kept)
 {
 	const uint8_t *part_of_stack = worker->plan->catalog->part_of_stack;
-	uint32_t parts[BATCH_ROWS];
-	for (size_t row = 0; row < count; row++)
-		parts[row] = part_of_stack ? part_of_stack[kept->stacks[row]] : 0;
-	tally_batch(&worker->of_origin, kept->origins, parts, kept, count);
+	uint32_t parts[BATCH_ROWS] = {0};
+	for (size_t row = 0, count = kept->count; part_of_stack && row < count; row++)
+		parts[row] = part_of_stack[kept->stacks[row]];
+	tally_batch(&worker->of_origin, kept->origins, parts, kept);
 }
 
 static void tally_by_stack(struct sum_worker *worker, const struct summed_stream *summed,
-			   const struct kept_samples *kept, size_t count)
+			   const struct kept_samples *kept)
 {
 	const uint32_t *bin_of_stack = worker->plan->bin_of_stack;
 	uint32_t contexts[BATCH_ROWS] = {0}, bins[BATCH_ROWS];
-	for (size_t row = 0; worker->origins.grouping.count && row < count; row++) {
+	for (size_t row = 0; worker->origins.grouping.count && row < kept->count; row++) {
 		struct known_origin *origin = &worker->origins.list.items[kept->origins[row]];
 		origin->weight += kept->weights[row];
 		contexts[row] = origin->context;
 	}
-	for (size_t row = 0; row < count; row++)
-		bins[row] = bin_of_stack ? bin_of_stack[kept->stacks[row]]
-					 : (uint32_t)kept->stacks[row];
-	for (size_t row = 0; bin_of_stack && row < count; row++)
-		add_weights(&worker->weights_of_stack[kept->stacks[row]], summed,
-			    kept->weights[row]);
-	tally_batch(&worker->of_stack, contexts, bins, kept, count);
+	for (size_t row = 0; row < BATCH_ROWS; row++)
+		bins[row] = (uint32_t)kept->stacks[row];
+	for (size_t row = 0; bin_of_stack && row < kept->count; row++) {
+		add_weights(&worker->weights_of_stack[bins[row]], summed, kept->weights[row]);
+		bins[row] = bin_of_stack[bins[row]];
+	}
+	tally_batch(&worker->of_stack, contexts, bins, kept);
 }
 
 // Filters come first, so that the other columns are read only where a sample is kept.
@@ -176,21 +189,19 @@ static void sum_batch(struct sum_worker *worker, const struct chunk_to_sum *chun
 {
 	const struct sum_plan *plan = worker->plan;
 	const struct summed_stream *summed = &plan->catalog->summed.items[chunk->summed];
-	struct kept_samples kept;
+	struct kept_samples *kept = &worker->kept;
 	if (plan->drops_stacks)
 		drop_stacks(plan->summing, batch);
-	origins_number(&worker->origins, batch, kept.origins);
-	batch_read(batch, COLUMN_WEIGHT, kept.weights);
-	batch_read(batch, COLUMN_STACK, kept.stacks);
-	batch_read(batch, COLUMN_KIND, kept.kinds);
-	batch_read(batch, COLUMN_CONCURRENCY, kept.levels);
+	origins_number(&worker->origins, batch, kept->origins);
+	if (!(kept->count = batch->count))
+		return;
+	read_kept(plan->catalog, chunk->summed, batch, kept);
 	if (chunk->is_cut)
-		clip_batch(&plan->query->filters, summed->stream, batch, &kept);
-	categorize(plan->catalog, chunk->summed, &kept, batch->count);
+		clip_batch(&plan->query->filters, summed->stream, batch, kept);
 	if (plan->summing)
-		tally_by_stack(worker, summed, &kept, batch->count);
+		tally_by_stack(worker, summed, kept);
 	if (plan->sums_origins)
-		tally_by_origin(worker, &kept, batch->count);
+		tally_by_origin(worker, kept);
 }
 
 static void sum_chunks(void *context)
