@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
-#include <string.h>
 
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
@@ -19,6 +18,14 @@ char name_fold(char letter)
 	if (letter >= 'A' && letter <= 'Z')
 		return (char)(letter - 'A' + 'a');
 	return (char)(letter == '_' ? '-' : letter);
+}
+
+char *name_folded(const char *name)
+{
+	char *copy = xstrdup(name);
+	for (char *letter = copy; *letter; letter++)
+		*letter = name_fold(*letter);
+	return copy;
 }
 
 bool names_equal(const char *a, const char *b)
@@ -53,22 +60,13 @@ static size_t edit_distance(const char *a, const char *b)
 	return rows[a_length % 3][b_length];
 }
 
-static bool fold_name(const char *name, char folded[LONGEST_SUGGESTED_NAME + 1])
-{
-	for (size_t i = 0; i <= LONGEST_SUGGESTED_NAME; i++) {
-		folded[i] = name_fold(name[i]);
-		if (!name[i])
-			return true;
-	}
-	return false;
-}
-
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
-	char typed[LONGEST_SUGGESTED_NAME + 1], name[LONGEST_SUGGESTED_NAME + 1];
-	if (!fold_name(suggestion->typed, typed) || !fold_name(candidate, name))
+	size_t length = strlen(suggestion->typed);
+	if (length > LONGEST_SUGGESTED_NAME || strlen(candidate) > LONGEST_SUGGESTED_NAME)
 		return;
-	size_t length = strlen(typed);
+	scoped_free char *typed = name_folded(suggestion->typed);
+	scoped_free char *name = name_folded(candidate);
 	size_t distance = edit_distance(typed, name);
 	bool is_part = length >= SHORTEST_TELLING_PART && strstr(name, typed);
 	if (distance > (length + 1) / 3 && !is_part)

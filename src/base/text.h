@@ -4,8 +4,17 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <string.h>
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 // Names of types, knobs, keys and columns ignore case, and treat '_' as '-'.
 char name_fold(char letter);
+// A copy with every letter folded. The caller frees it.
+char *name_folded(const char *name);
 bool names_equal(const char *a, const char *b);
 
 // Finds the name nearest to a mistyped one. Set `typed`, offer each candidate, then read `nearest`,

@@ -41,6 +41,6 @@ void warn_if_meant_remotely(const struct arguments *arguments)
 	say(MESSAGE_WARNING,
 	    "this profiles ssh, and not the program on the other machine; for that, run: kelvin "
 	    "-collect%s %s%s%s %s",
-	    strncmp(name, "runs", strlen("runs")) == 0 ? "-with" : "", name,
-	    events ? " -knob event-config=" : "", events ? quoted : "", hint);
+	    starts_with(name, "runs") ? "-with" : "", name, events ? " -knob event-config=" : "",
+	    events ? quoted : "", hint);
 }

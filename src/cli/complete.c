@@ -3,6 +3,7 @@
 #include "analysis/events/pmu/list.h"
 #include "analysis/events/pmu/sysfs.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "cli/common/lookup.h"
 #include "cli/help_types.h"
 #include "collect/os/procfs.h"
@@ -39,7 +40,7 @@ static bool has_control_character(const char *text)
 
 static bool fits(const struct completion *c, const char *word)
 {
-	return strncmp(word, c->rest, strlen(c->rest)) == 0 && !has_control_character(word);
+	return starts_with(word, c->rest) && !has_control_character(word);
 }
 
 // A list has room for the first sentence of the help.
@@ -84,7 +85,7 @@ static void offer_actions(struct completion *c, const char *dash)
 
 static void offer_options(struct completion *c)
 {
-	if (strncmp(c->word, "--", 2) == 0)
+	if (starts_with(c->word, "--"))
 		c->rest++;
 	if (!c->action)
 		offer_actions(c, "-");
@@ -107,7 +108,7 @@ static void offer_results(struct completion *c)
 {
 	const char *path = c->rest, *home = getenv("HOME");
 	keep_through_last(c, '/');
-	bool at_home = home && strncmp(path, "~/", 2) == 0;
+	bool at_home = home && starts_with(path, "~/");
 	const char *base = at_home ? home : *path == '/' ? "" : c->user_data_dir ?: ".";
 	scoped_free char *parent =
 		xasprintf("%s/%.*s", base, (int)(c->rest - path) - at_home, path + at_home);

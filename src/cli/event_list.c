@@ -25,14 +25,6 @@ struct printer {
 	size_t count;
 };
 
-static char *folded(const char *text)
-{
-	char *copy = xstrdup(text);
-	for (char *letter = copy; *letter; letter++)
-		*letter = name_fold(*letter);
-	return copy;
-}
-
 // The kernel has its common names on every CPU, and tells only on trying which of them count.
 static bool is_refused(const struct pmu_machine *machine, const char *name)
 {
@@ -52,7 +44,7 @@ static void print_event(void *context, const struct listed_event *event)
 {
 	struct printer *printer = context;
 	const char *source = source_names[event->source];
-	scoped_free char *name = folded(event->name);
+	scoped_free char *name = name_folded(event->name);
 	if ((fnmatch(printer->pattern, name, 0) != 0 && !names_equal(printer->word, source)) ||
 	    (event->source == SOURCE_COMMON && is_refused(printer->machine, event->name)))
 		return;
@@ -75,7 +67,7 @@ struct error *action_event_list(const struct arguments *arguments, int *exit_cod
 		arguments->list_choices ? "*" : argument_text(arguments, ACTION_EVENT_LIST);
 	scoped(pmu_machine) struct pmu_machine machine = {0};
 	pmu_machine_read("", &machine);
-	scoped_free char *word = folded(typed);
+	scoped_free char *word = name_folded(typed);
 	scoped_free char *pattern = strpbrk(word, "*?[") ? xstrdup(word) : xasprintf("*%s*", word);
 	struct printer printer = {&machine, pattern, word};
 	pmu_list_events(&machine, print_event, &printer);

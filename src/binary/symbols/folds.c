@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/folded_name.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "binary/symbols/demangle.h"
 
 #include <dwarf.h>
@@ -80,11 +81,6 @@ static bool linker_can_fold(const struct elf_file *file)
 	return elf_section_named(file, ".note.gnu.gold-version").size ||
 	       (comment.size && (memmem(comment.data, comment.size, "LLD ", strlen("LLD ")) ||
 				 memmem(comment.data, comment.size, "mold ", strlen("mold "))));
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 // GCC's entries for these have no mangled name to find them by. Nobody makes aliases of them.

@@ -70,7 +70,7 @@ static const char *skip_search_category(const char *text, bool *recursive)
 static const char *expand_home(struct arguments *arguments, const char *path)
 {
 	const char *home = getenv("HOME");
-	if (!home || strncmp(path, "~/", 2) != 0)
+	if (!home || !starts_with(path, "~/"))
 		return path;
 	scoped_free char *expanded = xasprintf("%s%s", home, path + 1);
 	return intern_string(&arguments->strings, expanded);

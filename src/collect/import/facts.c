@@ -58,8 +58,7 @@ void recorded_facts_take_build_id(struct recorded_facts *facts, const struct per
 					 : size_without_padding(field)};
 	memcpy(id.bytes, field, id.size);
 	// Where perf has found the kernel's file, it gives that name.
-	if (mode == PERF_RECORD_MISC_KERNEL &&
-	    strncmp(path_basename(path), "vmlinux", strlen("vmlinux")) == 0)
+	if (mode == PERF_RECORD_MISC_KERNEL && path_has_name_start(path, "vmlinux"))
 		path = KERNEL_NAME;
 	size_t known = facts->ids.count;
 	uint32_t number = number_path(facts, path);

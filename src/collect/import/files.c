@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 
@@ -29,8 +30,8 @@ struct code_module *recorded_files_add(struct recorded_files *files,
 				       const struct perf_mapping *mapping)
 {
 	bool is_vdso = strcmp(mapping->path, VDSO_NAME) == 0;
-	if (!is_vdso && (modules_is_anonymous(mapping->path) ||
-			 strncmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0))
+	if (!is_vdso &&
+	    (modules_is_anonymous(mapping->path) || starts_with(mapping->path, "/memfd:")))
 		return NULL;
 	const char *path = is_vdso && mapping->start <= UINT32_MAX ? "[vdso32]" : mapping->path;
 	scoped(buffer) struct buffer identity = {0};

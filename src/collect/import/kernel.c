@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <elf.h>
 
@@ -34,7 +35,7 @@ static char *module_name_of(const char *path)
 
 void recorded_kernel_map(struct recorded_kernel *kernel, const struct perf_mapping *mapping)
 {
-	if (strncmp(mapping->path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0) {
+	if (starts_with(mapping->path, KERNEL_NAME)) {
 		free(kernel->anchor);
 		kernel->anchor = xstrdup(mapping->path + strlen(KERNEL_NAME));
 		kernel->anchor_address = mapping->offset;

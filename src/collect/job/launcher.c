@@ -47,7 +47,7 @@ static uint64_t slurm_tasks_here(void)
 	while (list) {
 		char *end;
 		uint64_t tasks = strtoul(list, &end, 10);
-		uint64_t nodes = strncmp(end, "(x", 2) == 0 ? strtoul(end + 2, NULL, 10) : 1;
+		uint64_t nodes = starts_with(end, "(x") ? strtoul(end + 2, NULL, 10) : 1;
 		if (node < nodes)
 			return tasks;
 		node -= nodes;

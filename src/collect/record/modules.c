@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -210,11 +211,6 @@ static uint64_t next_descriptor(void)
 {
 	scoped_fd int fd = open("/", O_PATH | O_CLOEXEC);
 	return fd < 0 ? UINT64_MAX : (uint64_t)fd;
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool modules_is_anonymous(const char *path)

@@ -61,7 +61,7 @@ struct error *remote_address_parse(const char *text, struct remote_address *addr
 	if (*rest)
 		*rest++ = '\0';
 	if (names_equal(kind, "ssh"))
-		return parse_ssh(text, rest + (strncmp(rest, "//", 2) == 0 ? 2 : 0), address);
+		return parse_ssh(text, rest + (starts_with(rest, "//") ? 2 : 0), address);
 	if (!names_equal(kind, "mic-native"))
 		return error_address(text, "is not a kind of target that Kelvin knows");
 	if (rest[strspn(rest, DIGITS)])

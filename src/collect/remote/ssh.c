@@ -106,7 +106,7 @@ static void pass_on_line(struct ssh *ssh)
 	free(ssh->last_line);
 	ssh->last_line = xstrdup(buffer_text(&ssh->line));
 	ssh->line.size = 0;
-	bool is_signed = strncmp(ssh->last_line, "ssh: ", strlen("ssh: ")) == 0;
+	bool is_signed = starts_with(ssh->last_line, "ssh: ");
 	tell(ssh->listener, MESSAGE_INFO, "%s%s", is_signed ? "" : "ssh: ", ssh->last_line);
 }
 

@@ -34,7 +34,7 @@ static char *const *skip_options(char *const *word, struct ssh_options *options)
 
 static char *system_of(const char *destination, const struct ssh_options *options)
 {
-	if (strncmp(destination, "ssh://", strlen("ssh://")) == 0)
+	if (starts_with(destination, "ssh://"))
 		return xasprintf("ssh:%s", destination + strlen("ssh://"));
 	const char *at = strrchr(destination, '@'), *host = at ? at + 1 : destination;
 	struct buffer system = {0};

@@ -2,14 +2,10 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 #include <fnmatch.h>
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 // The whole name is compared too, as it may hold characters that patterns treat specially.
 static bool file_name_matches(const char *typed, const char *name)

@@ -145,7 +145,7 @@ static bool encode_tracepoint(const struct pmu_machine *machine, const char *nam
 		return false;
 	// Those of system calls are recorded with the caller's registers.
 	*event = (struct planned_event){.period = 1,
-					.needs_kernel = strstr(name, "syscalls:") != name};
+					.needs_kernel = !starts_with(name, "syscalls:")};
 	add_encoding(event, PERF_TYPE_TRACEPOINT, id);
 	return true;
 }

@@ -22,9 +22,7 @@ struct event_listing {
 static void list_one(void *context, const char *name, const char *description)
 {
 	struct event_listing *listing = context;
-	scoped_free char *folded = xstrdup(name);
-	for (char *letter = folded; *letter; letter++)
-		*letter = name_fold(*letter);
+	scoped_free char *folded = name_folded(name);
 	size_t count = listing->seen.entries.count;
 	intern_string(&listing->seen, folded);
 	if (listing->seen.entries.count > count)

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -113,9 +114,9 @@ static struct cpu_identity identify(const struct pmu_machine *machine, const cha
 				   .model = cpu_number(cpuinfo, "model"),
 				   .has_smt = smt && *smt == '1'};
 	const char *vendor = cpu_field(cpuinfo, "vendor_id");
-	if (strstr(vendor, "GenuineIntel") == vendor)
+	if (starts_with(vendor, "GenuineIntel"))
 		cpu.vendor = VENDOR_INTEL;
-	else if (strstr(vendor, "AuthenticAMD") == vendor)
+	else if (starts_with(vendor, "AuthenticAMD"))
 		cpu.vendor = VENDOR_AMD;
 	return cpu;
 }

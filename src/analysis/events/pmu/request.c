@@ -188,9 +188,9 @@ static struct error *read_slashed(char *text, struct event_spec *request)
 	request->terms.size = 0;
 	for (char *term; (term = strsep(&terms, ","));) {
 		term = trim(term);
-		if (strncmp(term, "period=", strlen("period=")) == 0) {
+		if (starts_with(term, "period=")) {
 			TRY(set_period(request, term + strlen("period=")));
-		} else if (strncmp(term, "name=", strlen("name=")) == 0 && term[strlen("name=")]) {
+		} else if (starts_with(term, "name=") && term[strlen("name=")]) {
 			request->label.size = 0;
 			buffer_printf(&request->label, "%s", term + strlen("name="));
 		} else if (*term) {
