@@ -116,14 +116,53 @@ def test_the_values_of_a_label_too_many_count_as_none(result):
     assert {row["Sync Object"] for row in by_object(result)} == {"[No known object]"}
 
 
+def assert_not_finalized(result):
+    """Until the cure that the refusal names is taken."""
+    path = result.path / "result.db"
+    before = path.read_bytes()
+    refusal = finalize(result, status=2).stderr
+    assert "finalized by a newer Kelvin" in refusal and "remove result.db" in refusal
+    assert path.read_bytes() == before
+    path.unlink()
+    finalize(result)
+
+
 def test_reading_never_replaces_a_database_that_holds_more(result):
     query(result, "CREATE TABLE heaps (size)")
     query(result, "UPDATE result SET trace_bytes = 1")
     sign(result, "result")
     assert "is left as it is" in report(result).stderr
     assert query(result, "SELECT * FROM heaps") == []
-    finalize(result)
+    assert_not_finalized(result)
     assert "newer Kelvin" not in report(result).stderr
+
+
+def add_label(result):
+    query(result, "INSERT INTO labels VALUES (NULL, 'new', 'New', '', 'None', '')")
+    sign(result, "labels")
+
+
+@pytest.mark.parametrize("add", [lambda result: add_stream(result, "new"), add_label])
+def test_a_declaration_that_cannot_be_made_again_is_kept(result, add):
+    add(result)
+    query(result, "UPDATE result SET trace_bytes = 1")
+    sign(result, "result")
+    before = (result.path / "result.db").read_bytes()
+    assert "holds more than this one can rebuild; its result.db is used" in report(result).stderr
+    assert (result.path / "result.db").read_bytes() == before
+    assert_not_finalized(result)
+
+
+def test_a_database_with_records_that_are_unknown_here_is_kept(kelvin):
+    trace = WaitTrace(1)
+    trace.run(1, 0, 30)
+    trace.add("distant kind", *["x"] * 200)
+    result = trace.end(kelvin, 30)
+    finalize(result)
+    finalize(result)  # it knows no less than before
+    query(result, "UPDATE info SET key = 'other' WHERE key = 'unknown_records'")
+    sign(result, "info")
+    assert_not_finalized(result)
 
 
 @pytest.mark.parametrize(

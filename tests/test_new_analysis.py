@@ -189,6 +189,18 @@ def test_the_viewer(make):
     assert drawn["tracks"]["all0"]["bytes"] == [3_000_000, 2_000_000, 0]
 
 
+def test_the_usual_build_does_not_finalize_it_away(kelvin, grown):
+    usual, kelvin.binary = kelvin.binary, grown
+    result = write_growth(kelvin, "result")
+    finalize(result)
+    kelvin.binary = usual
+    assert "finalized by a newer Kelvin" in finalize(result, status=2).stderr
+    with open(result.path / "trace.kelvin", "ab") as trace:
+        trace.write(b"\0")  # so that a report tries to rebuild it
+    for _ in range(2):
+        assert column(result.rows("hotspots")) == {"load": 3_000_000, "parse": 2_000_000}
+
+
 def test_a_result_without_it_names_the_cure(kelvin, grown):
     trace = Trace()
     trace.sample(trace.stack(trace.module(DYNAMIC), 1))

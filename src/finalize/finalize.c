@@ -179,18 +179,21 @@ static bool measure_traces(const struct result_folder *folder, uint64_t *bytes)
 	return exists;
 }
 
-// The database as it was found.
-struct found_database {
-	struct profile profile; // with a fault, at most what store_load_code gives
-	uint64_t trace_bytes;
+// One opening of a result, with its database as that was found.
+struct result_opening {
+	const struct result_folder *folder;
+	const struct finalize_options *options;
+	bool afresh;	       // the user asked for a finalization
+	struct profile stored; // with a fault, at most what store_load_code gives
+	uint64_t stored_trace_bytes;
 	struct error *fault;
 	struct stat file; // zero if there is none
 };
 
-static void found_database_deinit(struct found_database *stored)
+static void result_opening_deinit(struct result_opening *opening)
 {
-	profile_deinit(&stored->profile);
-	error_free(stored->fault);
+	profile_deinit(&opening->stored);
+	error_free(opening->fault);
 }
 
 static struct error *use_profile(struct profile *from, struct profile *profile)
@@ -206,58 +209,72 @@ static struct error *error_lesser_trace(const struct result_folder *folder)
 			 folder->path);
 }
 
+// Why `made` must not take the place of a sound database; or NULL.
+static struct error *find_loss(const struct result_opening *opening, const struct profile *made,
+			       uint64_t trace_bytes)
+{
+	const struct profile *stored = &opening->stored;
+	if (trace_has_lost(stored, opening->stored_trace_bytes, made, trace_bytes))
+		return error_lesser_trace(opening->folder);
+	// A report cannot show the parts that it skipped, so it loses nothing by reading `made`.
+	if (maker_knew_more(stored, opening->stored_trace_bytes, made, trace_bytes) ||
+	    (opening->afresh && profile_info(stored, INFO_UNKNOWN_PARTS)))
+		return error_with_hint(error_new("%s was finalized by a newer Kelvin, and holds "
+						 "more than this one can rebuild",
+						 opening->folder->path),
+				       "reports work as it is; finalize it with that Kelvin, or "
+				       "remove " RESULT_DATABASE " to make do with less");
+	return NULL;
+}
+
 // In place of a finalization that would lose something.
-static struct error *keep_stored(const struct finalize_options *options, struct error *why,
-				 bool afresh, struct found_database *stored,
+static struct error *keep_stored(struct result_opening *opening, struct error *why,
 				 struct profile *profile)
 {
-	if (afresh)
+	if (opening->afresh)
 		return why->hint ? why
 				 : error_with_hint(why,
 						   "reports work as it is; copy the trace again, "
 						   "or remove " RESULT_DATABASE
 						   " to make do with what is left");
-	tell(options->listener, MESSAGE_WARNING, "%s; its " RESULT_DATABASE " is used as it is",
-	     why->message);
+	tell(opening->options->listener, MESSAGE_WARNING,
+	     "%s; its " RESULT_DATABASE " is used as it is", why->message);
 	error_free(why);
-	return use_profile(&stored->profile, profile);
+	return use_profile(&opening->stored, profile);
 }
 
 // For a finalization that nobody asked for.
-static bool may_replace(const struct result_folder *folder, const struct finalize_options *options,
-			const struct found_database *stored, const struct profile *made)
+static bool may_replace(const struct result_opening *opening, const struct profile *made)
 {
 	// Another Kelvin has stored one meanwhile: the collector, which holds files that are gone.
 	struct stat now = {0};
-	fstatat(folder->fd, RESULT_DATABASE, &now, AT_SYMLINK_NOFOLLOW);
-	if (now.st_ino != stored->file.st_ino)
+	fstatat(opening->folder->fd, RESULT_DATABASE, &now, AT_SYMLINK_NOFOLLOW);
+	if (now.st_ino != opening->file.st_ino)
 		return false;
-	int errnum = stored->fault ? stored->fault->errnum : 0;
-	if (stored->fault ? errnum == ENOENT || (!errnum && !may_have_lost(made))
-			  : !profile_info(&stored->profile, INFO_UNKNOWN_PARTS))
+	const struct error *fault = opening->fault;
+	if (fault ? fault->errnum == ENOENT || (!fault->errnum && !may_have_lost(made))
+		  : !profile_info(&opening->stored, INFO_UNKNOWN_PARTS))
 		return true;
-	scoped_free char *quoted = shell_quote(folder->path);
-	tell(options->listener, MESSAGE_WARNING,
+	scoped_free char *quoted = shell_quote(opening->folder->path);
+	tell(opening->options->listener, MESSAGE_WARNING,
 	     "its " RESULT_DATABASE " may hold more than can be rebuilt now, and is left as it is; "
-	     "to replace it: kelvin -finalize -r %s",
-	     quoted);
+	     "to replace it%s: kelvin -finalize -r %s",
+	     fault ? "" : " with a newer Kelvin", quoted);
 	return false;
 }
 
-static struct error *finalize_trace(const struct result_folder *folder,
-				    const struct finalize_options *options, bool afresh,
-				    struct found_database *stored, struct profile *profile)
+static struct error *finalize_trace(struct result_opening *opening, struct profile *profile)
 {
 	scoped(profile) struct profile made = {0};
 	scoped(recording) struct recording recording = {0};
-	struct error *err = make_profile(folder, options, &stored->profile, &recording, &made);
-	if (!err && !stored->fault &&
-	    trace_has_lost(&stored->profile, stored->trace_bytes, &made, recording.trace_bytes))
-		err = error_lesser_trace(folder);
+	struct error *err = make_profile(opening->folder, opening->options, &opening->stored,
+					 &recording, &made);
+	if (!err && !opening->fault)
+		err = find_loss(opening, &made, recording.trace_bytes);
 	if (err)
-		return stored->fault ? err : keep_stored(options, err, afresh, stored, profile);
-	if (afresh || may_replace(folder, options, stored, &made))
-		TRY(store(folder, options, &recording, &made));
+		return opening->fault ? err : keep_stored(opening, err, profile);
+	if (opening->afresh || may_replace(opening, &made))
+		TRY(store(opening->folder, opening->options, &recording, &made));
 	return use_profile(&made, profile);
 }
 
@@ -266,30 +283,30 @@ static struct error *open_result(const struct result_folder *folder,
 				 struct profile *profile)
 {
 	*profile = (struct profile){0};
-	scoped(found_database) struct found_database stored = {0};
-	fstatat(folder->fd, RESULT_DATABASE, &stored.file, AT_SYMLINK_NOFOLLOW);
-	const struct error *fault = stored.fault =
-		store_load(folder, &stored.profile, &stored.trace_bytes);
+	scoped(result_opening) struct result_opening opening = {folder, options, afresh};
+	fstatat(folder->fd, RESULT_DATABASE, &opening.file, AT_SYMLINK_NOFOLLOW);
+	const struct error *fault = opening.fault =
+		store_load(folder, &opening.stored, &opening.stored_trace_bytes);
 	uint64_t trace_bytes;
 	bool has_trace = measure_traces(folder, &trace_bytes);
 	if (fault && fault->errnum == ENOTSUP)
-		return take_pointer(&stored.fault);
+		return take_pointer(&opening.fault);
 	if (fault && !has_trace && !result_is_job(folder))
 		return error_with_hint(
-			take_pointer(&stored.fault),
+			take_pointer(&opening.fault),
 			"it has no trace to be rebuilt from; copy the whole result again");
 	if (fault && fault->errnum != ENOENT) {
 		tell(options->listener, MESSAGE_WARNING, "%s; rebuilding it from the trace",
 		     fault->message);
-		store_load_code(folder, &stored.profile);
+		store_load_code(folder, &opening.stored);
 	}
-	if (!fault && !afresh && has_trace && trace_bytes < stored.trace_bytes)
-		return keep_stored(options, error_lesser_trace(folder), afresh, &stored, profile);
-	bool may_gain = trace_bytes > stored.trace_bytes ||
-			(options->search_dir_count && lacks_files(&stored.profile));
+	if (!fault && !afresh && has_trace && trace_bytes < opening.stored_trace_bytes)
+		return keep_stored(&opening, error_lesser_trace(folder), profile);
+	bool may_gain = trace_bytes > opening.stored_trace_bytes ||
+			(options->search_dir_count && lacks_files(&opening.stored));
 	if (fault || afresh || (has_trace && may_gain))
-		return finalize_trace(folder, options, afresh, &stored, profile);
-	return use_profile(&stored.profile, profile);
+		return finalize_trace(&opening, profile);
+	return use_profile(&opening.stored, profile);
 }
 
 struct error *finalize_result(const struct result_folder *folder,

@@ -22,7 +22,8 @@ struct finalize_options {
 // Resolves the trace afresh and stores the profile atomically, keeping what an earlier run resolved
 // in files that have since gone. Where it cannot be stored, the listener is told and the profile
 // is returned all the same. That of a running collection is never stored. It fails
-// if the trace has lost something that the stored profile has.
+// if the stored profile has something that the trace has lost, or that only a newer Kelvin can
+// make.
 struct error *finalize_result(const struct result_folder *folder,
 			      const struct finalize_options *options, struct profile *profile);
 

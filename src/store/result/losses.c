@@ -38,6 +38,23 @@ bool trace_has_lost(const struct profile *stored, uint64_t stored_bytes, const s
 		info_number(made, INFO_DAMAGED_BYTES) > info_number(stored, INFO_DAMAGED_BYTES));
 }
 
+bool maker_knew_more(const struct profile *stored, uint64_t stored_bytes,
+		     const struct profile *made, uint64_t made_bytes)
+{
+	vec_for_each(stream, &stored->streams) {
+		if (!profile_stream(made, stream->name))
+			return true;
+	}
+	vec_for_each(label, &stored->labels) {
+		if (!profile_label(made, label->key))
+			return true;
+	}
+	// A job that has gained a rank may only have more of what was skipped before.
+	uint64_t skipped = info_number(stored, INFO_UNKNOWN_RECORDS);
+	return info_number(made, INFO_UNKNOWN_RECORDS) > skipped &&
+	       (!skipped || made_bytes == stored_bytes);
+}
+
 bool may_have_lost(const struct profile *made)
 {
 	vec_for_each(module, &made->modules) {
