@@ -46,7 +46,7 @@ static void send_file_chunk(struct relay *relay)
 	if (size)
 		return;
 	close_fd(&file->fd);
-	memmove(file, file + 1, --relay->files.count * sizeof(*file));
+	vec_drop_front(&relay->files, 1);
 }
 
 static void take_frames(struct relay *relay)
@@ -56,9 +56,8 @@ static void take_frames(struct relay *relay)
 			continue;
 		if (frame.type == WIRE_PLAN)
 			relay->patience_ns = (int64_t)frame.number;
-		void *memory = xmemdup(frame.payload.data, frame.payload.size);
-		frame.payload.data = memory;
-		vec_push(&relay->requests, (struct held_frame){frame, memory});
+		frame.payload.data = xmemdup(frame.payload.data, frame.payload.size);
+		vec_push(&relay->requests, frame);
 		eventfd_write(relay->requests_fd, 1);
 	}
 }
@@ -76,6 +75,7 @@ static int64_t prepare_wait(const struct relay *relay, struct poll_set *set)
 	return may_send_file(relay) ? MAX(until_chunk_ns, 0) : WIRE_HEARTBEAT_NS;
 }
 
+// One round, under the lock. A wire that has closed, or fallen silent, ends the collection.
 static void work(struct relay *relay)
 {
 	struct wire *wire = &relay->wire;
@@ -118,6 +118,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
+// The program inherits these pipes as its standard streams; the relay keeps their other ends.
 static bool replace_streams(struct relay *relay)
 {
 	for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
@@ -218,14 +219,13 @@ void relay_send_file(struct relay *relay, uint64_t module, int fd)
 	eventfd_write(relay->wake_fd, 1);
 }
 
-bool relay_next(struct relay *relay, struct held_frame *request, bool *is_closed)
+bool relay_next(struct relay *relay, struct wire_frame *request, bool *is_closed)
 {
 	pthread_mutex_lock(&relay->lock);
 	bool has_one = relay->requests.count;
 	if (has_one) {
 		*request = relay->requests.items[0];
-		memmove(relay->requests.items, relay->requests.items + 1,
-			--relay->requests.count * sizeof(*request));
+		vec_drop_front(&relay->requests, 1);
 	} else if (!relay->is_closed) {
 		eventfd_read(relay->requests_fd, &(eventfd_t){0});
 	}
@@ -234,7 +234,7 @@ bool relay_next(struct relay *relay, struct held_frame *request, bool *is_closed
 	return has_one;
 }
 
-void request_deinit(struct held_frame *request)
+void request_deinit(struct wire_frame *request)
 {
-	free(take_pointer(&request->memory));
+	free((void *)take_pointer(&request->payload.data));
 }

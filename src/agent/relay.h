@@ -6,12 +6,6 @@
 
 #include <pthread.h>
 
-// A frame for the session's thread, which owns its payload.
-struct held_frame {
-	struct wire_frame frame;
-	void *memory;
-};
-
 struct sent_file {
 	uint64_t module, offset;
 	int fd;
@@ -26,7 +20,7 @@ struct relay {
 	struct wire wire;
 	struct streams streams;
 	int trace_fd;
-	VEC(struct held_frame) requests;
+	VEC(struct wire_frame) requests; // for the session's thread, with copies of their payloads
 	VEC(struct sent_file) files;
 	int64_t patience_ns, next_chunk_ns;
 	bool has_ended, is_closed;
@@ -48,5 +42,6 @@ void relay_send(struct relay *relay, struct wire_frame frame);
 void relay_send_file(struct relay *relay, uint64_t module, int fd);
 
 // False if none is waiting. `*is_closed` then says whether none will ever come.
-bool relay_next(struct relay *relay, struct held_frame *request, bool *is_closed);
-void request_deinit(struct held_frame *request);
+bool relay_next(struct relay *relay, struct wire_frame *request, bool *is_closed);
+// Frees the payload of a request that relay_next gave.
+void request_deinit(struct wire_frame *request);

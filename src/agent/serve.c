@@ -11,14 +11,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/socket.h>
 
 struct server {
 	const char *folder;
 	struct relay relay;
 	struct listener listener;
 	struct overseer overseer;
-	struct held_frame plan_request;
+	struct wire_frame plan_request; // the decoded plan points into it
 	struct decoded_plan decoded;
 };
 
@@ -58,7 +57,7 @@ static struct error *store_library(struct server *server, const struct wire_fram
 	return NULL;
 }
 
-static bool wait_for_request(struct server *server, struct held_frame *request)
+static bool wait_for_request(struct server *server, struct wire_frame *request)
 {
 	for (bool is_closed; !relay_next(&server->relay, request, &is_closed);) {
 		if (is_closed)
@@ -70,12 +69,12 @@ static bool wait_for_request(struct server *server, struct held_frame *request)
 
 static struct error *receive_plan(struct server *server)
 {
-	struct held_frame *request = &server->plan_request;
+	struct wire_frame *request = &server->plan_request;
 	for (; wait_for_request(server, request); request_deinit(request)) {
-		if (request->frame.type == WIRE_PLAN)
-			return plan_decode(request->frame.payload, &server->decoded);
-		if (request->frame.type == WIRE_LIBRARY)
-			TRY(store_library(server, &request->frame));
+		if (request->type == WIRE_PLAN)
+			return plan_decode(request->payload, &server->decoded);
+		if (request->type == WIRE_LIBRARY)
+			TRY(store_library(server, request));
 	}
 	return error_new("the connection ended before the plan came");
 }
@@ -103,10 +102,9 @@ static struct error *complete_plan(struct server *server, struct session_plan *p
 				    : NULL;
 }
 
-// The session answers on a socket, as to any caller; Kelvin itself answers a command that ends it.
+// Kelvin itself answers a command that ends the session.
 static void obey(struct server *server, struct session *session, const struct wire_frame *frame)
 {
-	int ends[2];
 	if (session->ending != SESSION_RUNNING || frame->detail < CONTROL_PAUSE ||
 	    frame->detail > CONTROL_CANCEL)
 		return;
@@ -116,16 +114,10 @@ static void obey(struct server *server, struct session *session, const struct wi
 		session_obey(session, &request);
 		return;
 	}
-	char answer[1 + CONTROL_MOST_TEXT_BYTES + 1] = "\0the agent has run out of descriptors";
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-		request.fd = ends[0];
-		session_obey(session, &request);
-		memset(answer, 0, sizeof(answer));
-		(void)!read(ends[1], answer, sizeof(answer) - 1);
-		close(ends[1]);
-	}
-	relay_send(&server->relay, (struct wire_frame){WIRE_ANSWER, (uint8_t)answer[0],
-						       frame->number, wire_text(answer + 1)});
+	scoped_free char *answer = NULL;
+	bool is_done = session_carry_out(session, &request, &answer);
+	relay_send(&server->relay,
+		   (struct wire_frame){WIRE_ANSWER, is_done, frame->number, wire_text(answer)});
 }
 
 // As a terminal would, to the program and those of its descendants that stayed in its group.
@@ -144,23 +136,18 @@ static void interrupt(struct session *session)
 	session->ending = SESSION_STOPPED;
 }
 
-static void send_module(struct server *server, const struct session *session, uint64_t id)
+static void take_request(struct server *server, struct session *session, struct wire_frame *request)
 {
 	const struct modules *modules = &session->collection.recorder.modules;
-	relay_send_file(&server->relay, id, modules_open_file_of(modules, id));
-}
-
-static void take_request(struct server *server, struct session *session, struct held_frame *request)
-{
-	const struct wire_frame *frame = &request->frame;
-	if (frame->type == WIRE_COMMAND)
-		obey(server, session, frame);
-	else if (frame->type == WIRE_INTERRUPT)
+	if (request->type == WIRE_COMMAND)
+		obey(server, session, request);
+	else if (request->type == WIRE_INTERRUPT)
 		interrupt(session);
-	else if (frame->type == WIRE_STORED)
-		server->overseer.stored_bytes = frame->number;
-	else if (frame->type == WIRE_FETCH)
-		send_module(server, session, frame->number);
+	else if (request->type == WIRE_STORED)
+		server->overseer.stored_bytes = request->number;
+	else if (request->type == WIRE_FETCH)
+		relay_send_file(&server->relay, request->number,
+				modules_open_file_of(modules, request->number));
 	request_deinit(request);
 }
 
@@ -168,7 +155,7 @@ static void attend(void *context, struct session *session)
 {
 	struct server *server = context;
 	bool is_closed;
-	for (struct held_frame request; relay_next(&server->relay, &request, &is_closed);)
+	for (struct wire_frame request; relay_next(&server->relay, &request, &is_closed);)
 		take_request(server, session, &request);
 	if (is_closed && session->ending == SESSION_RUNNING)
 		session->ending = SESSION_STOPPED;
@@ -192,7 +179,7 @@ static struct error *collect(struct server *server, int trace_fd)
 	relay_send(&server->relay, (struct wire_frame){WIRE_ENDED, session.ending,
 						       (uint64_t)session.launch.status});
 	// Kelvin asks for the last files, and then hangs up.
-	for (struct held_frame request; wait_for_request(server, &request);)
+	for (struct wire_frame request; wait_for_request(server, &request);)
 		take_request(server, &session, &request);
 	return NULL;
 }

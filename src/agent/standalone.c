@@ -5,7 +5,6 @@
 #include "cli/common/collect_plan.h"
 #include "cli/common/messages.h"
 #include "cli/common/values.h"
-#include "collect/session/session.h"
 #include "store/result/rescue.h"
 
 const char standalone_usage[] =
@@ -46,7 +45,7 @@ static void warn_of_overruled_options(const struct arguments *arguments)
 		    "-allow-multiple-runs has no effect: it needs events and a program, and none "
 		    "of -duration, -threading and -analyze-system");
 	if (argument_integer(arguments, KNOB_STACK_SIZE) &&
-	    argument_choice(arguments, KNOB_SAMPLER) == SAMPLER_CHOICE_PTRACE)
+	    argument_choice(arguments, KNOB_SAMPLER) == PREFER_PTRACE)
 		say(MESSAGE_WARNING,
 		    "-stack-size has no effect: the ptrace sampler reads whole stacks");
 }

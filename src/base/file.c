@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <string.h>
-#include <sys/stat.h>
 
 int open_regular(const char *path)
 {

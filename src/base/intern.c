@@ -1,6 +1,6 @@
 #include "base/intern.h"
 
-#include "base/macros.h"
+#include <xxhash.h>
 
 void intern_pool_deinit(struct intern_pool *pool)
 {
@@ -10,22 +10,11 @@ void intern_pool_deinit(struct intern_pool *pool)
 	map_deinit(&pool->by_hash);
 }
 
-static uint64_t hash_bytes(const char *bytes, size_t size)
-{
-	uint64_t hash = size;
-	for (size_t at = 0; at < size; at += sizeof(hash)) {
-		uint64_t word = 0;
-		memcpy(&word, bytes + at, MIN(sizeof(word), size - at));
-		hash = hash_u64(hash) ^ word;
-	}
-	return hash_u64(hash);
-}
-
 uint32_t intern_bytes(struct intern_pool *pool, const void *bytes, size_t size)
 {
 	uint32_t fresh = (uint32_t)pool->entries.count, number;
 	// Different bytes with one hash take the keys that follow it.
-	for (uint64_t key = hash_bytes(bytes, size);
+	for (uint64_t key = XXH3_64bits(bytes, size);
 	     (number = map_intern(&pool->by_hash, key, fresh)) != fresh; key++) {
 		const struct interned *known = &pool->entries.items[number];
 		if (known->size == size && (!size || memcmp(known->bytes, bytes, size) == 0))

@@ -1,7 +1,6 @@
 #include "base/sort.h"
 
 #include "base/cleanup.h"
-#include "base/macros.h"
 
 static void merge(char *left, char *right, const char *end, size_t each, char *spare,
 		  int (*compare)(const void *, const void *))

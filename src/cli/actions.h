@@ -1,12 +1,13 @@
-// What Kelvin can be asked to do. An action that returns no error exits with `*exit_code`, which
-// starts as 0.
+// What Kelvin can be asked to do.
 #pragma once
 
 #include "cli/common/arguments.h"
 
-typedef struct error *action_function(const struct arguments *arguments, int *exit_code);
+// It may set `*exit_code` to the program's. Any other action that returns no error exits with 0.
+struct error *action_collect(const struct arguments *arguments, int *exit_code);
 
-action_function action_collect;
+typedef struct error *action_function(const struct arguments *arguments);
+
 action_function action_command;
 action_function action_report;
 action_function action_export;

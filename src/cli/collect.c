@@ -1,15 +1,15 @@
 // The -collect action: from the command line to a session, and from its end to a summary.
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "base/text.h"
 #include "cli/actions.h"
-#include "cli/collect_remote.h"
 #include "cli/common/collect_plan.h"
 #include "cli/common/messages.h"
 #include "cli/report.h"
 #include "cli/results.h"
 #include "collect/job/launcher.h"
 #include "collect/job/liveness.h"
+#include "collect/remote/remote.h"
+#include "collect/remote/ssh_hint.h"
 #include "collect/session/session.h"
 #include "finalize/finalize.h"
 
@@ -24,12 +24,14 @@ struct collect_run {
 	bool is_rank; // of a job: the folder is then its part of the job's
 	struct launched_rank launched;
 	struct result_folder job, folder;
-	int trace_fd;		 // which the session takes
+	int trace_fd; // which the session takes
+	struct rescue rescue;
 	struct warm_up *warm_up; // or NULL
 };
 
 static void collect_run_deinit(struct collect_run *run)
 {
+	rescue_deinit(&run->rescue);
 	result_folder_deinit(&run->job);
 	result_folder_deinit(&run->folder);
 }
@@ -57,6 +59,7 @@ static struct error *create_result(struct collect_run *run)
 					   &run->folder, &run->trace_fd)
 			 : result_folder_create(pattern, suffix, &run->folder, &run->trace_fd));
 	log_into_result(&run->folder);
+	rescue_init(&run->rescue, &run->folder, run->trace_fd);
 	return NULL;
 }
 
@@ -132,14 +135,13 @@ static bool returns_status(const struct collect_run *run, const struct session *
 	return run->is_rank && (!session->target_was_ended || session->was_signalled);
 }
 
-static struct error *finish(struct collect_run *run, struct session *session,
-			    const struct rescue *rescue, int *exit_code)
+static struct error *finish(struct collect_run *run, struct session *session, int *exit_code)
 {
 	bool is_cancelled = session->ending == SESSION_CANCELLED;
 	struct result_folder *job = run->is_rank ? &run->job : NULL;
 	scoped_error struct error *err = NULL;
 	if (!is_cancelled &&
-	    (err = rescue_if_removed(rescue, &run->folder, job, run->launched.member))) {
+	    (err = rescue_if_removed(&run->rescue, &run->folder, job, run->launched.member))) {
 		session_conclude(session, err);
 		return take_pointer(&err);
 	}
@@ -163,13 +165,26 @@ static struct error *finish(struct collect_run *run, struct session *session,
 
 static struct error *collect_remotely(struct collect_run *run, int *exit_code)
 {
+	const struct arguments *arguments = run->arguments;
 	scoped(remote_address) struct remote_address address = {0};
-	struct remote_plan plan;
-	TRY(remote_plan_of(run->arguments, &address, &plan));
+	TRY(remote_address_parse(argument_text(arguments, OPTION_TARGET_SYSTEM), &address));
+	if (counts_calls(arguments))
+		return error_with_hint(
+			error_usage("calls cannot be counted with -target-system"),
+			"leave out the knobs that ask for call counts, or install Kelvin on %s and "
+			"collect there",
+			address.destination);
 	TRY(create_result(run));
-	scoped(rescue) struct rescue rescue;
-	rescue_init(&rescue, &run->folder, run->trace_fd);
 
+	struct remote_plan plan = {
+		.address = &address,
+		.tmp_dir = argument_text(arguments, OPTION_TARGET_TMP_DIR),
+		.program = arguments->program,
+		.target = {argument_integer(arguments, OPTION_TARGET_PID),
+			   argument_text(arguments, OPTION_TARGET_PROCESS)},
+		.search_dirs = argument_list(arguments, OPTION_SEARCH_DIR),
+		.listener = &messages_listener,
+	};
 	scoped(remote) struct remote remote;
 	struct error *err = remote_connect(&remote, plan, run->folder.fd, run->trace_fd);
 	if (!err)
@@ -180,14 +195,30 @@ static struct error *collect_remotely(struct collect_run *run, int *exit_code)
 	}
 	announce_start(run, &remote.session);
 	remote_run(&remote);
-	return finish(run, &remote.session, &rescue, exit_code);
+	return finish(run, &remote.session, exit_code);
+}
+
+static void warn_if_meant_remotely(const struct arguments *arguments)
+{
+	scoped_free char *hint = ssh_hint_for(arguments->program);
+	if (!hint)
+		return;
+	const char *name = arguments->type->name,
+		   *events = argument_text(arguments, KNOB_EVENT_CONFIG);
+	scoped_free char *quoted = events ? shell_quote(events) : NULL;
+	say(MESSAGE_WARNING,
+	    "this profiles ssh, and not the program on the other machine; for that, run: kelvin "
+	    "-collect%s %s%s%s %s",
+	    starts_with(name, "runs") ? "-with" : "", name, events ? " -knob event-config=" : "",
+	    events ? quoted : "", hint);
 }
 
 struct error *action_collect(const struct arguments *arguments, int *exit_code)
 {
 	TRY(check_options(arguments));
 	scoped(collect_run) struct collect_run run = {arguments, .job = RESULT_FOLDER_INIT,
-						      .folder = RESULT_FOLDER_INIT};
+						      .folder = RESULT_FOLDER_INIT,
+						      .rescue.trace_fd = -1};
 	if (argument_given(arguments, OPTION_TARGET_SYSTEM))
 		return collect_remotely(&run, exit_code);
 	warn_if_meant_remotely(arguments);
@@ -195,8 +226,6 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	TRY(find_targets(arguments, &roots));
 	run.is_rank = launcher_find_rank(&run.launched);
 	TRY(create_result(&run));
-	scoped(rescue) struct rescue rescue;
-	rescue_init(&rescue, &run.folder, run.trace_fd);
 
 	struct session_plan plan = plan_of(&run, sysconf(_SC_NPROCESSORS_ONLN));
 	plan.sampling.roots = roots;
@@ -215,5 +244,5 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	    argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
 	session_run(&session);
-	return finish(&run, &session, &rescue, exit_code);
+	return finish(&run, &session, exit_code);
 }

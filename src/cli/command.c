@@ -91,9 +91,8 @@ static struct error *check_label(enum control_verb verb, const char *label)
 	return NULL;
 }
 
-struct error *action_command(const struct arguments *arguments, int *exit_code)
+struct error *action_command(const struct arguments *arguments)
 {
-	(void)exit_code;
 	scoped_free char *place = new_result_pattern(arguments);
 	struct command_attempt attempt = {
 		argument_text(arguments, OPTION_RESULT_DIR),

@@ -1,7 +1,6 @@
 #include "cli/complete.h"
 
 #include "analysis/events/pmu/list.h"
-#include "analysis/events/pmu/sysfs.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/common/lookup.h"
@@ -113,7 +112,7 @@ static void offer_results(struct completion *c)
 	scoped_free char *parent =
 		xasprintf("%s/%.*s", base, (int)(c->rest - path) - at_home, path + at_home);
 
-	struct dirent **entries = NULL;
+	scoped_free struct dirent **entries = NULL;
 	int count = scandir(parent, &entries, NULL, alphasort);
 	for (int i = 0; i < count; i++) {
 		scoped_free struct dirent *entry = entries[i];
@@ -124,7 +123,6 @@ static void offer_results(struct completion *c)
 			print_kind(c, "results");
 		print_candidate(entry->d_name, NULL);
 	}
-	free(entries);
 	c->rest = path;
 	if (!c->offered)
 		print_kind(c, "folders");

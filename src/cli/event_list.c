@@ -60,9 +60,8 @@ static void say_what_is_missing(const char *what, struct error *err)
 	error_free(err);
 }
 
-struct error *action_event_list(const struct arguments *arguments, int *exit_code)
+struct error *action_event_list(const struct arguments *arguments)
 {
-	(void)exit_code;
 	const char *typed =
 		arguments->list_choices ? "*" : argument_text(arguments, ACTION_EVENT_LIST);
 	scoped(pmu_machine) struct pmu_machine machine = {0};

@@ -5,9 +5,8 @@
 #include "cli/common/messages.h"
 #include "cli/results.h"
 
-struct error *action_finalize(const struct arguments *arguments, int *exit_code)
+struct error *action_finalize(const struct arguments *arguments)
 {
-	(void)exit_code;
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	TRY(result_folder_open(argument_text(arguments, OPTION_RESULT_DIR),
 			       argument_text(arguments, OPTION_USER_DATA_DIR), &folder));

@@ -113,9 +113,8 @@ static void wait_for_interruption(const sigset_t *signals, pid_t browser)
 	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
 }
 
-struct error *action_gui(const struct arguments *arguments, int *exit_code)
+struct error *action_gui(const struct arguments *arguments)
 {
-	(void)exit_code;
 	scoped(gui) struct gui gui = {{load, is_collecting, ask_if_paused, command_collection},
 				      .folders = {{.fd = -1}, {.fd = -1}}};
 	TRY(set_defaults(&gui, arguments));

@@ -1,5 +1,3 @@
-#include "base/cleanup.h"
-#include "base/text.h"
 #include "cli/actions.h"
 #include "cli/common/lookup.h"
 #include "cli/common/values.h"
@@ -119,11 +117,11 @@ static struct error *describe_topic(const char *topic, const char *type)
 	return describe(option, type);
 }
 
-struct error *action_help(const struct arguments *arguments, int *exit_code)
+struct error *action_help(const struct arguments *arguments)
 {
 	if (arguments->list_choices && (arguments->help_about == &option_table[KNOB_EVENT_CONFIG] ||
 					arguments->help_about == &option_table[ACTION_EVENT_LIST]))
-		return action_event_list(arguments, exit_code);
+		return action_event_list(arguments);
 	if (arguments->list_choices)
 		return print_choices(arguments->help_about);
 	if (arguments->help_about)
@@ -137,10 +135,9 @@ struct error *action_help(const struct arguments *arguments, int *exit_code)
 	return NULL;
 }
 
-struct error *action_version(const struct arguments *arguments, int *exit_code)
+struct error *action_version(const struct arguments *arguments)
 {
 	(void)arguments;
-	(void)exit_code;
 	puts("Kelvin " KELVIN_VERSION);
 	return NULL;
 }

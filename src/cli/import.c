@@ -58,9 +58,8 @@ static struct error *finish(const struct arguments *arguments, const struct resu
 	return report_after_collection(arguments, folder, &profile);
 }
 
-struct error *action_import(const struct arguments *arguments, int *exit_code)
+struct error *action_import(const struct arguments *arguments)
 {
-	(void)exit_code;
 	const char *path = argument_text(arguments, ACTION_IMPORT);
 	const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
 	scoped_fd int fd = -1;
@@ -77,8 +76,7 @@ struct error *action_import(const struct arguments *arguments, int *exit_code)
 	scoped(warm_up) struct warm_up warm_up = {0};
 	if (argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
-	struct words search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
-	struct import_plan plan = {fd, folder.fd, search_dirs.items, search_dirs.count,
+	struct import_plan plan = {fd, folder.fd, argument_list(arguments, OPTION_SEARCH_DIR),
 				   &messages_listener};
 	struct error *err = import_perf_data(&plan, trace_fd);
 	if (err) {

@@ -12,7 +12,6 @@
 
 // clang-format off
 static action_function *const actions[] = {
-	[ACTION_COLLECT] = action_collect,
 	[ACTION_COMMAND] = action_command,
 	[ACTION_REPORT] = action_report,
 	[ACTION_EXPORT] = action_export,
@@ -59,7 +58,8 @@ static struct error *run(char *const *argv, int *exit_code)
 		messages_show_from(MESSAGE_WARNING);
 
 	warn_of_overruled_options(&arguments);
-	TRY(actions[arguments.action](&arguments, exit_code));
+	TRY(arguments.action == ACTION_COLLECT ? action_collect(&arguments, exit_code)
+					       : actions[arguments.action](&arguments));
 	if (fflush(stdout) || ferror(stdout))
 		return error_from_errno(errno, "cannot write to standard output");
 	return NULL;

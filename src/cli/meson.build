@@ -12,7 +12,6 @@ cli_common_sources = files(
 
 cli_sources = cli_common_sources + files(
   'collect.c',
-  'collect_remote.c',
   'command.c',
   'complete.c',
   'event_list.c',

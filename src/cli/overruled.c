@@ -1,7 +1,5 @@
 #include "cli/overruled.h"
 
-#include "base/cleanup.h"
-#include "base/macros.h"
 #include "cli/common/collect_plan.h"
 #include "cli/common/messages.h"
 
@@ -109,7 +107,7 @@ static void check_stacks(const struct arguments *arguments)
 {
 	static const char always[] = ": stacks are always collected";
 	int bytes = argument_integer(arguments, KNOB_STACK_SIZE);
-	if (bytes && argument_choice(arguments, KNOB_SAMPLER) == SAMPLER_CHOICE_PTRACE)
+	if (bytes && argument_choice(arguments, KNOB_SAMPLER) == PREFER_PTRACE)
 		overrule(arguments, KNOB_STACK_SIZE, ": the ptrace sampler reads whole stacks");
 	else if (bytes > MOST_STACK_BYTES)
 		overrule(arguments, KNOB_STACK_SIZE,

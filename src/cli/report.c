@@ -93,9 +93,8 @@ static void list_columns(const struct table *table)
 	}
 }
 
-struct error *action_report(const struct arguments *arguments, int *exit_code)
+struct error *action_report(const struct arguments *arguments)
 {
-	(void)exit_code;
 	scoped(report_request) struct report_request request = {0};
 	TRY(request_of_arguments(arguments, &request));
 	if (answer_questions(arguments, &request, stdout))
@@ -125,9 +124,8 @@ struct error *action_report(const struct arguments *arguments, int *exit_code)
 	return report_files_finish(&files);
 }
 
-struct error *action_export(const struct arguments *arguments, int *exit_code)
+struct error *action_export(const struct arguments *arguments)
 {
-	(void)exit_code;
 	const char *name = argument_text(arguments, ACTION_EXPORT);
 	const struct exporter *exporter;
 	scoped(report_request) struct report_request request = {0};

@@ -40,8 +40,7 @@ struct finalize_options finalizing_of(const struct arguments *arguments)
 
 void log_into_result(const struct result_folder *folder)
 {
-	scoped_fd int log_fd =
-		result_file_open(folder, RESULT_LOG, O_RDWR | O_CREAT | O_EXCL | O_APPEND);
+	int log_fd = result_file_open(folder, RESULT_LOG, O_RDWR | O_CREAT | O_EXCL | O_APPEND);
 	if (log_fd >= 0)
 		messages_log_to(log_fd);
 }

@@ -7,10 +7,9 @@
 
 #define LINE "%-20s%-6s%s\n"
 
-struct error *action_self_check(const struct arguments *arguments, int *exit_code)
+struct error *action_self_check(const struct arguments *arguments)
 {
 	(void)arguments;
-	(void)exit_code;
 	const char *sampler = NULL;
 	for (size_t i = 0; i < capability_count; i++) {
 		const struct capability *capability = &capabilities[i];

@@ -1,14 +1,10 @@
 #include "cli/common/collect_plan.h"
 
-#include "base/macros.h"
 #include "cli/common/messages.h"
 #include "collect/os/targets.h"
-#include "collect/session/session.h"
 
 // One thread drains all CPUs' samples, and keeps up with this many at the default rate.
 enum { CPUS_AT_FULL_RATE = 64 };
-
-_Static_assert((int)SAMPLER_CHOICE_PTRACE == PREFER_PTRACE, "both are in the order of the knob");
 
 static int64_t interval_of(const struct arguments *arguments, long cpus)
 {

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "cli/common/arguments.h"
-
-// Of collect/session/session.h, which cannot stand beside the headers of reports.
-struct pids;
-struct session_plan;
+#include "collect/session/session.h"
 
 // For a machine with this many CPUs. The caller adds the processes to attach to.
 struct session_plan session_plan_of(const struct arguments *arguments, long cpus);

@@ -7,10 +7,8 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 #define ERASE_LINE "\r\033[K"
 #define PROGRESS_DELAY_NS (300 * NS_PER_MS)
@@ -85,10 +83,10 @@ void messages_show_from(enum message_level level)
 void messages_log_to(int fd)
 {
 	pthread_mutex_lock(&voice.lock);
-	if (voice.log_fd >= 0 && fd >= 0)
+	if (voice.log_fd >= 0)
 		copy_file(voice.log_fd, fd);
 	close_fd(&voice.log_fd);
-	voice.log_fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	voice.log_fd = fd;
 	pthread_mutex_unlock(&voice.lock);
 }
 

@@ -14,7 +14,7 @@ void messages_init(const char *argv0);
 bool messages_called_as_vtune(void);
 // Hides the levels below this one; at first, MESSAGE_LOG alone. Progress counts as MESSAGE_INFO.
 void messages_show_from(enum message_level level);
-// From now on appends every message, shown or not, to a copy of this descriptor; -1 ends that.
+// From now on appends every message, shown or not, to this descriptor, which it takes over.
 // It starts with what an earlier log holds, if that can be read.
 void messages_log_to(int fd);
 

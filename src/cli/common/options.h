@@ -5,8 +5,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum sampling_mode { SAMPLING_MODE_SW, SAMPLING_MODE_HW };
-
 enum option_id {
 	ACTION_COLLECT,
 	ACTION_COLLECT_WITH, // read as the above
@@ -97,7 +95,7 @@ enum option_id {
 };
 
 // What argument_choice() gives for an option of choices; the first is the default. Those of
-// -command and of the modes of a query are in the order of their stages' own enums.
+// -command, of the sampler and of the modes of a query are in the order of their stages' own enums.
 enum finalization_choice {
 	FINALIZATION_FULL,
 	FINALIZATION_FAST,
@@ -105,12 +103,7 @@ enum finalization_choice {
 	FINALIZATION_NONE,
 };
 enum duration_choice { DURATION_SHORT, DURATION_VERYSHORT, DURATION_MEDIUM, DURATION_LONG };
-enum sampler_choice {
-	SAMPLER_CHOICE_AUTO,
-	SAMPLER_CHOICE_PERF,
-	SAMPLER_CHOICE_SIGNAL,
-	SAMPLER_CHOICE_PTRACE
-};
+enum sampling_mode { SAMPLING_MODE_SW, SAMPLING_MODE_HW };
 enum format_choice {
 	FORMAT_CHOICE_TEXT,
 	FORMAT_CHOICE_CSV,

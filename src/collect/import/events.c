@@ -1,6 +1,5 @@
 #include "collect/import/events.h"
 
-#include "base/buffer.h"
 #include "base/macros.h"
 
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 #include "collect/import/facts.h"
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
@@ -12,10 +11,8 @@ enum { MOST_TEXT_BYTES = 256, MOST_COMMAND_BYTES = 1 << 16, ID_FIELD_BYTES = 24 
 
 void recorded_facts_deinit(struct recorded_facts *facts)
 {
-	char *const texts[] = {facts->host,    facts->release,	facts->perf_version,
-			       facts->machine, facts->cpu_name, facts->command_line};
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		free(texts[i]);
+	for (size_t i = 0; i < COUNT_OF(facts->texts); i++)
+		free(facts->texts[i]);
 	intern_pool_deinit(&facts->paths);
 	vec_deinit(&facts->ids);
 }
@@ -87,21 +84,8 @@ static void take_command_line(struct recorded_facts *facts, struct reader in)
 		vec_push(&words, word);
 	}
 	vec_push(&words, NULL);
-	free(facts->command_line);
-	facts->command_line = shell_join(words.items);
-}
-
-static char **text_of(struct recorded_facts *facts, uint64_t feature)
-{
-	char **const texts[] = {
-		[FEATURE_HOST] = &facts->host,
-		[FEATURE_RELEASE] = &facts->release,
-		[FEATURE_VERSION] = &facts->perf_version,
-		[FEATURE_MACHINE] = &facts->machine,
-		[FEATURE_CPU_NAME] = &facts->cpu_name,
-
-	};
-	return feature < COUNT_OF(texts) ? texts[feature] : NULL;
+	free(facts->texts[FEATURE_COMMAND_LINE]);
+	facts->texts[FEATURE_COMMAND_LINE] = shell_join(words.items);
 }
 
 bool recorded_facts_want(uint64_t feature)
@@ -112,11 +96,11 @@ bool recorded_facts_want(uint64_t feature)
 
 void recorded_facts_take(struct recorded_facts *facts, uint64_t feature, struct reader in)
 {
-	char **text = text_of(facts, feature);
-	if (text) {
+	if ((feature >= FEATURE_HOST && feature <= FEATURE_MACHINE) ||
+	    feature == FEATURE_CPU_NAME) {
 		const char *value = read_counted_string(&in);
-		free(*text);
-		*text = *value ? xstrndup(value, MOST_TEXT_BYTES) : NULL;
+		free(facts->texts[feature]);
+		facts->texts[feature] = *value ? xstrndup(value, MOST_TEXT_BYTES) : NULL;
 	} else if (feature == FEATURE_BUILD_IDS) {
 		take_build_ids(facts, in);
 	} else if (feature == FEATURE_COMMAND_LINE) {
@@ -141,12 +125,13 @@ static void write_text(struct trace_writer *trace, const char *key, const char *
 void recorded_facts_write(const struct recorded_facts *facts, uint64_t start_ns,
 			  struct trace_writer *trace)
 {
-	write_text(trace, INFO_COLLECTOR_TYPE, "Imported from perf ", facts->perf_version);
-	write_text(trace, INFO_HOST, "", facts->host);
-	write_text(trace, INFO_SYSTEM, "Linux ", facts->release);
-	write_text(trace, INFO_MACHINE, "", facts->machine);
-	write_text(trace, INFO_CPU_NAME, "", facts->cpu_name);
-	write_text(trace, INFO_COMMAND_LINE, "", facts->command_line);
+	write_text(trace, INFO_COLLECTOR_TYPE, "Imported from perf ",
+		   facts->texts[FEATURE_VERSION]);
+	write_text(trace, INFO_HOST, "", facts->texts[FEATURE_HOST]);
+	write_text(trace, INFO_SYSTEM, "Linux ", facts->texts[FEATURE_RELEASE]);
+	write_text(trace, INFO_MACHINE, "", facts->texts[FEATURE_MACHINE]);
+	write_text(trace, INFO_CPU_NAME, "", facts->texts[FEATURE_CPU_NAME]);
+	write_text(trace, INFO_COMMAND_LINE, "", facts->texts[FEATURE_COMMAND_LINE]);
 	if (facts->cpu_count)
 		trace_write_info(trace, INFO_CPU_COUNT, "%" PRIu32, facts->cpu_count);
 	if (facts->wall_ns && start_ns)

@@ -7,7 +7,7 @@
 
 // Zero is empty, and a text is NULL if it is absent.
 struct recorded_facts {
-	char *host, *release, *perf_version, *machine, *cpu_name, *command_line;
+	char *texts[FEATURE_COMMAND_LINE + 1]; // by feature, such as FEATURE_HOST
 	uint32_t cpu_count;
 	uint64_t wall_ns, clock_ns; // one moment, since 1970 and on the clock of the records
 	struct intern_pool paths;

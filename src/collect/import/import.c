@@ -64,8 +64,8 @@ static const char *machine_of(const struct importer *im, const struct recorded_e
 {
 	static const uint64_t x86_64_registers = 0xff0fff, aarch64_registers = 0x1ffffffff;
 	uint64_t registers = event->attributes.sample_regs_user;
-	if (im->file.facts.machine)
-		return im->file.facts.machine;
+	if (im->file.facts.texts[FEATURE_MACHINE])
+		return im->file.facts.texts[FEATURE_MACHINE];
 	if (registers == x86_64_registers)
 		return "x86_64";
 	if ((registers & aarch64_registers) == aarch64_registers)
@@ -299,8 +299,8 @@ struct error *import_perf_data(const struct import_plan *plan, int trace_fd)
 	TRY(perf_file_open(&im.file, plan->fd, plan->folder_fd));
 	importer_connect(&im);
 	// Finalization warns of a folder that cannot be searched.
-	for (size_t i = 0; i < plan->search_dir_count; i++)
-		error_free(search_path_add(&im.files.search, plan->search_dirs[i]));
+	vec_for_each(dir, &plan->search_dirs)
+		error_free(search_path_add(&im.files.search, *dir));
 	trace_write_info(im.trace, INFO_KELVIN_VERSION, "%s", KELVIN_VERSION);
 	trace_write_info(im.trace, INFO_ANALYSIS, "import");
 	trace_write_info(im.trace, INFO_COLLECTOR_TYPE, "Imported from perf");

@@ -1,16 +1,13 @@
 // Turns what `perf record` wrote into a trace.
 #pragma once
 
-#include "base/error.h"
 #include "base/listener.h"
-
-#include <stddef.h>
+#include "base/option_value.h"
 
 struct import_plan {
 	int fd;	       // a file, a folder or a pipe
 	int folder_fd; // where a temporary file may be made
-	const char *const *search_dirs;
-	size_t search_dir_count;
+	struct words search_dirs;
 	const struct listener *listener;
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/byte_queue.h"
-#include "base/error.h"
 
 struct input {
 	int fd;		 // not owned

@@ -14,11 +14,7 @@ void ordering_deinit(struct time_ordering *ordering)
 	vec_deinit(&ordering->waiting);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-	const struct timed_record *a = left, *b = right;
-	return COMPARE(a->time_ns, b->time_ns);
-}
+ORDER_BY(compare_times, struct timed_record, time_ns)
 
 static size_t cost_of(const struct timed_record *entry)
 {

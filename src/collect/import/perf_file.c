@@ -170,6 +170,7 @@ static struct error *make_seekable(struct perf_file *file, struct input *input, 
 	return NULL;
 }
 
+// A file that is cut short is read as far as it goes, without the features that follow its records.
 static struct error *open_file_form(struct perf_file *file, bool is_in_folder)
 {
 	struct record_stream *stream = &file->parts.items->stream;

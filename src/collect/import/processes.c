@@ -82,6 +82,7 @@ static void forget_mappings(struct recorded_processes *p, struct recorded_proces
 	process->space_version = ++p->last_space_version;
 }
 
+// Makes room, if it must, by forgetting the mappings of processes that have ended.
 static bool has_room(struct recorded_processes *p, size_t more)
 {
 	while (p->mapping_count + more > MOST_MAPPINGS && p->ended.count) {
@@ -141,6 +142,7 @@ struct recorded_thread *recorded_thread_of(struct recorded_processes *p, uint32_
 	return add_thread(p, process, tid, process->name);
 }
 
+// An exec starts a new process in the trace, under the same pid.
 static void take_exec(struct recorded_processes *p, const struct recorded_thread *before,
 		      const char *name, uint64_t time_ns)
 {
@@ -225,6 +227,7 @@ void recorded_processes_map(struct recorded_processes *p, const struct perf_mapp
 	struct recorded_process *process = process_of(p, recorded->pid);
 	if (strcmp(recorded->path, "[vsyscall]") == 0)
 		return;
+	// A mapping that splits another adds two.
 	if (process->space.mappings.count >= MOST_MAPPINGS_OF_PROCESS || !has_room(p, 2)) {
 		p->dropped_mappings++;
 		return;

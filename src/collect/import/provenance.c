@@ -52,8 +52,8 @@ bool provenance_is_this_boot(const struct provenance *provenance)
 {
 	int64_t today_ns = clock_read_ns(CLOCK_REALTIME), recorded_ns = wall_time_ns(provenance);
 	int64_t booted_ns = today_ns - clock_read_ns(CLOCK_BOOTTIME);
-	return is_equal(provenance->facts->host, provenance->here.nodename) &&
-	       is_equal(provenance->facts->release, provenance->here.release) &&
+	return is_equal(provenance->facts->texts[FEATURE_HOST], provenance->here.nodename) &&
+	       is_equal(provenance->facts->texts[FEATURE_RELEASE], provenance->here.release) &&
 	       MIN(provenance->written_ns, recorded_ns) >= booted_ns &&
 	       recorded_ns <= today_ns + slack_ns();
 }
@@ -79,7 +79,7 @@ bool provenance_is_same_file(const struct provenance *provenance, int fd,
 	if (!mapped->inode || fstat(fd, &status) || status.st_ino != mapped->inode)
 		return false;
 	// Stacked file systems report other devices than they map, so the host's name comes first.
-	const char *host = provenance->facts->host;
+	const char *host = provenance->facts->texts[FEATURE_HOST];
 	bool is_here =
 		host ? is_equal(host, provenance->here.nodename) : status.st_dev == mapped->device;
 	// The time of change cannot be set back, but it also moves when perf links a file into its

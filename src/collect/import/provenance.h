@@ -4,8 +4,8 @@
 
 #include "collect/import/facts.h"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <time.h>
 
 struct provenance {
 	const struct recorded_facts *facts;

@@ -7,7 +7,6 @@
 #include "collect/os/platform.h"
 #include "store/trace/reader.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "collect/os/procfs.h"
 
 #include <xxhash.h>
 
@@ -57,30 +58,25 @@ static uint64_t slurm_tasks_here(void)
 	return 0;
 }
 
-static bool read_proc(pid_t pid, const char *name, struct buffer *content)
-{
-	scoped_free char *path = xasprintf("/proc/%d/%s", pid, name);
-	scoped_error struct error *err = read_file(path, MOST_PROC_BYTES, content);
-	return !err;
-}
-
 // Hydra names its job in no variable, but each host's proxy is given the same address of mpiexec.
 static void append_hydra_address(struct buffer *identity)
 {
-	static const char option[] = "\0--control-port", parent_label[] = "\nPPid:";
+	static const char option[] = "\0--control-port";
 	scoped(buffer) struct buffer content = {0};
 	pid_t pid = getppid();
-	for (int i = 0; i < MOST_ANCESTORS && read_proc(pid, "cmdline", &content); i++) {
+	struct task_status status;
+	for (int i = 0; i < MOST_ANCESTORS && procfs_status(pid, pid, &status); i++) {
+		scoped_free char *path = xasprintf("/proc/%d/cmdline", pid);
+		scoped_error struct error *err = read_file(path, MOST_PROC_BYTES, &content);
+		if (err)
+			return;
 		const char *words = buffer_text(&content);
 		const char *found = memmem(words, content.size, option, sizeof(option));
 		if (found) {
 			buffer_printf(identity, "%s", found + sizeof(option));
 			return;
 		}
-		if (!read_proc(pid, "status", &content) ||
-		    !(found = strstr(buffer_text(&content), parent_label)))
-			return;
-		pid = (pid_t)strtol(found + strlen(parent_label), NULL, 10);
+		pid = status.parent;
 	}
 }
 

@@ -45,8 +45,12 @@ int perf_try(const struct perf_event_attr *attr)
 	return try_on(attr, 0);
 }
 
-static struct error *explain(int errnum, const char *what, long most_paranoid)
+// Tries a timer on the caller, with a `tid` of 0, or on all of its CPU, with -1.
+static struct error *check(const char *what, pid_t tid, long most_paranoid)
 {
+	struct perf_event_attr timer = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	timer.exclude_kernel = most_paranoid != PARANOID_KERNEL;
+	int errnum = try_on(&timer, tid);
 	if (!errnum)
 		return NULL;
 	long paranoid = kernel_setting("perf_event_paranoid", most_paranoid);
@@ -68,26 +72,17 @@ static struct error *explain(int errnum, const char *what, long most_paranoid)
 	return error_with_hint(err, "use Linux 4.4 or later, built with CONFIG_PERF_EVENTS");
 }
 
-static struct perf_event_attr timer(void)
-{
-	return perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-}
-
 struct error *perf_check_sampling(void)
 {
-	struct perf_event_attr attr = timer();
-	return explain(perf_try(&attr), "programs", PARANOID_USER);
+	return check("programs", 0, PARANOID_USER);
 }
 
 struct error *perf_check_kernel(void)
 {
-	struct perf_event_attr attr = timer();
-	attr.exclude_kernel = 0;
-	return explain(perf_try(&attr), "the kernel", PARANOID_KERNEL);
+	return check("the kernel", 0, PARANOID_KERNEL);
 }
 
 struct error *perf_check_whole_system(void)
 {
-	struct perf_event_attr attr = timer();
-	return explain(try_on(&attr, -1), "the whole machine", PARANOID_WHOLE_SYSTEM);
+	return check("the whole machine", -1, PARANOID_WHOLE_SYSTEM);
 }

@@ -42,6 +42,7 @@ static bool store_payload(struct arrival *arrival, struct bytes payload)
 	return !health.is_malformed;
 }
 
+// Returns whether there may be another. The agent has no zstd, so its blocks are all plain.
 static bool store_block(struct arrival *arrival)
 {
 	struct trace_block header;
@@ -52,9 +53,9 @@ static bool store_block(struct arrival *arrival)
 	bool is_malformed = memcmp(header.marker, TRACE_BLOCK_MARKER, sizeof(header.marker)) != 0 ||
 			    header.encoding != TRACE_PLAIN ||
 			    header.stored_bytes > TRACE_MOST_BLOCK_BYTES;
-	if (!is_malformed && unread.size - sizeof(header) < header.stored_bytes)
-		return false;
 	if (!is_malformed) {
+		if (unread.size - sizeof(header) < header.stored_bytes)
+			return false;
 		struct bytes payload = {unread.data + sizeof(header), header.stored_bytes};
 		is_malformed = !store_payload(arrival, payload);
 		byte_queue_take(&arrival->unread, sizeof(header) + payload.size);

@@ -166,8 +166,6 @@ struct error *bootstrap_run(struct bootstrap *b, const struct inheritance *inher
 	scoped_free char *system = NULL;
 	TRY(wait_for_line(b, GREETING, "cannot connect to", &system));
 	ssh_has_logged_in(b->ssh);
-	// What was said so far, as a banner, explains no later failure.
-	free(take_pointer(&b->ssh->last_line));
 	scoped(buffer) struct buffer agent = {0};
 	TRY(choose_agent(b, system, &agent));
 	TRY(make_folder(b, agent.size));
@@ -179,14 +177,13 @@ void bootstrap_send_libraries(const struct bootstrap *b, const bool analyses[COL
 {
 	for_each_analysis(analysis) {
 		const struct target_library *library = library_of(analysis);
-		scoped(buffer) struct buffer contents = {0};
-		scoped_free char *folder = analyses[analysis] && library
-						   ? xasprintf("src/%s", library->build_folder)
-						   : NULL;
-		if (!folder || !read_own_file(b->machine, folder, library->name, &contents))
+		if (!analyses[analysis] || !library)
 			continue;
-		wire_send(&b->ssh->wire,
-			  (struct wire_frame){WIRE_LIBRARY, (uint16_t)analysis,
-					      .payload = {contents.data, contents.size}});
+		scoped(buffer) struct buffer contents = {0};
+		scoped_free char *folder = xasprintf("src/%s", library->build_folder);
+		if (read_own_file(b->machine, folder, library->name, &contents))
+			wire_send(&b->ssh->wire,
+				  (struct wire_frame){WIRE_LIBRARY, (uint16_t)analysis,
+						      .payload = {contents.data, contents.size}});
 	}
 }

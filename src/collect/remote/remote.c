@@ -53,8 +53,8 @@ struct error *remote_connect(struct remote *r, struct remote_plan plan, int fold
 	TRY(read_patience(&r->patience_ns));
 	// Finalization warns of the folders that cannot be searched.
 	r->arrival.fetches.search.offline = true;
-	for (size_t i = 0; i < plan.search_dir_count; i++)
-		error_free(search_path_add(&r->arrival.fetches.search, plan.search_dirs[i]));
+	vec_for_each(dir, &plan.search_dirs)
+		error_free(search_path_add(&r->arrival.fetches.search, *dir));
 	r->bootstrap = (struct bootstrap){&r->ssh, r->session.signal_fd, plan.tmp_dir};
 	TRY(bootstrap_run(&r->bootstrap, &r->session.inheritance));
 	raise_descriptor_limit();

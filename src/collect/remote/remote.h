@@ -2,6 +2,7 @@
 // trace and passes on commands, signals and the program's streams.
 #pragma once
 
+#include "base/option_value.h"
 #include "collect/remote/arrival.h"
 #include "collect/remote/bootstrap.h"
 #include "collect/remote/plan_codec.h"
@@ -12,8 +13,7 @@ struct remote_plan {
 	const char *tmp_dir;  // or NULL
 	char *const *program; // or NULL
 	struct remote_target target;
-	const char *const *search_dirs;
-	size_t search_dir_count;
+	struct words search_dirs;
 	const struct listener *listener;
 };
 

@@ -135,8 +135,11 @@ void ssh_work(struct ssh *ssh)
 void ssh_has_logged_in(struct ssh *ssh)
 {
 	close_fd(&ssh->terminal_fd);
+	// What was said so far, as a banner, explains no later failure.
+	free(take_pointer(&ssh->last_line));
 }
 
+// Meanwhile it drains the wire, so that ssh cannot block on it.
 static bool ends_within(struct ssh *ssh, int64_t patience_ns)
 {
 	for (int64_t end_ns = monotonic_ns() + patience_ns;; sleep_ns(END_POLL_NS)) {

@@ -39,8 +39,7 @@ void wire_send(struct wire *wire, struct wire_frame frame)
 				      frame.number};
 	struct buffer *out = byte_queue_back(&wire->outbox);
 	buffer_append(out, &header, sizeof(header));
-	if (header.size)
-		buffer_append(out, frame.payload.data, header.size);
+	buffer_append(out, frame.payload.data, header.size);
 	wire->spoke_ns = monotonic_ns();
 }
 

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#define TOO_LATE "the collection has already ended; read it with 'kelvin -report summary'"
+
 enum { MOST_LISTED_TARGETS = 20 };
 
 void session_set_paused(struct session *s, bool paused)
@@ -74,35 +76,37 @@ static enum session_ending ending_of(enum control_verb verb)
 	return endings[verb];
 }
 
-static void refuse_late(const struct control_request *request)
+bool session_carry_out(struct session *s, const struct control_request *request, char **answer)
 {
-	control_answer(request->fd, false,
-		       "the collection has already ended; read it with 'kelvin -report summary'");
+	if (request->verb == CONTROL_STATUS) {
+		*answer = describe_status(s);
+		return true;
+	}
+	if (!session_is_collecting(s)) {
+		*answer = xstrdup(TOO_LATE);
+		return false;
+	}
+	if (request->verb == CONTROL_MARK) {
+		*answer = start_mark(s, request->label);
+	} else {
+		session_set_paused(s, request->verb == CONTROL_PAUSE);
+		*answer = xasprintf("Collection has %s.",
+				    request->verb == CONTROL_PAUSE ? "paused" : "resumed");
+	}
+	announce(s, MESSAGE_LOG, "%s", *answer);
+	return true;
 }
 
 void session_obey(struct session *s, const struct control_request *request)
 {
-	scoped_free char *answer = NULL;
 	if (ending_of(request->verb) != SESSION_RUNNING) {
 		s->ending = ending_of(request->verb);
 		s->ending_caller_fd = request->fd;
 		return;
 	}
-	if (request->verb == CONTROL_STATUS) {
-		answer = describe_status(s);
-	} else if (!session_is_collecting(s)) {
-		refuse_late(request);
-		return;
-	} else if (request->verb == CONTROL_MARK) {
-		answer = start_mark(s, request->label);
-	} else {
-		session_set_paused(s, request->verb == CONTROL_PAUSE);
-		answer = xasprintf("Collection has %s.",
-				   request->verb == CONTROL_PAUSE ? "paused" : "resumed");
-	}
-	if (request->verb != CONTROL_STATUS)
-		announce(s, MESSAGE_LOG, "%s", answer);
-	control_answer(request->fd, true, answer);
+	scoped_free char *answer = NULL;
+	bool is_done = session_carry_out(s, request, &answer);
+	control_answer(request->fd, is_done, answer);
 }
 
 void session_conclude(struct session *s, const struct error *failure)
@@ -115,7 +119,7 @@ void session_conclude(struct session *s, const struct error *failure)
 			control_answer(request.fd, true,
 				       session_ending_text(ending_of(request.verb)));
 		else
-			refuse_late(&request);
+			control_answer(request.fd, false, TOO_LATE);
 	}
 	control_server_deinit(&s->control);
 }

@@ -13,5 +13,9 @@ static inline bool session_is_collecting(const struct session *session)
 
 // Also cancels a pending -resume-after.
 void session_set_paused(struct session *session, bool paused);
-// A command that ends the session is answered later, by session_conclude.
+// For a command that does not end the session. Returns whether it was done; the caller frees the
+// answer.
+bool session_carry_out(struct session *session, const struct control_request *request,
+		       char **answer);
+// Also answers the caller. A command that ends the session is answered later, by session_conclude.
 void session_obey(struct session *session, const struct control_request *request);

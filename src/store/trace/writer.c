@@ -80,8 +80,7 @@ static void *store_queue(void *argument)
 		store_block(writer, &block);
 		buffer_deinit(&payload);
 		pthread_mutex_lock(&writer->lock);
-		memmove(writer->queue.items, writer->queue.items + 1,
-			--writer->queue.count * sizeof(payload));
+		vec_drop_front(&writer->queue, 1);
 		pthread_cond_broadcast(&writer->changed);
 	}
 	pthread_mutex_unlock(&writer->lock);

@@ -75,6 +75,7 @@ static bool lacks_common(const struct pmu_machine *machine, const struct common_
 	       (machine->vendor != VENDOR_INTEL && strcmp(common->name, "ref-cycles") == 0);
 }
 
+// By the tables here, or else by sysfs. `has_terms` says that fields are to be modified afterwards.
 static bool encode_native(const struct pmu_machine *machine, const char *name, bool has_terms,
 			  struct planned_event *event)
 {
@@ -150,6 +151,7 @@ static bool encode_tracepoint(const struct pmu_machine *machine, const char *nam
 	return true;
 }
 
+// Each encoding takes the terms in the format of its own type of core.
 static struct error *modify(const struct pmu_machine *machine, const char *terms,
 			    struct planned_event *event)
 {

@@ -41,11 +41,6 @@ void file_names_deinit(struct file_names *names)
 	vec_deinit(names);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 struct file_names pmu_machine_folder(const struct pmu_machine *machine, const char *format, ...)
 {
 	va_list args;
@@ -53,15 +48,13 @@ struct file_names pmu_machine_folder(const struct pmu_machine *machine, const ch
 	scoped_free char *path = rooted_path(machine, format, args);
 	va_end(args);
 	struct file_names names = {0};
-	DIR *folder = opendir(path);
-	if (!folder)
-		return names;
-	for (const struct dirent *entry; (entry = readdir(folder));) {
+	scoped_free struct dirent **entries = NULL;
+	int count = scandir(path, &entries, NULL, alphasort);
+	for (int i = 0; i < count; i++) {
+		scoped_free struct dirent *entry = entries[i];
 		if (entry->d_name[0] != '.')
 			vec_push(&names, xstrdup(entry->d_name));
 	}
-	closedir(folder);
-	vec_sort(&names, compare_names);
 	return names;
 }
 
