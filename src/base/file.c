@@ -1,9 +1,10 @@
 #include "base/file.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/vec.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -75,6 +76,19 @@ int copy_file(int from_fd, int to_fd)
 			return errnum;
 		offset += got;
 	}
+}
+
+struct strings list_folder(const char *path)
+{
+	struct strings names = {0};
+	scoped_free struct dirent **entries = NULL;
+	int count = scandir(path, &entries, NULL, alphasort);
+	for (int i = 0; i < count; i++) {
+		scoped_free struct dirent *entry = entries[i];
+		if (entry->d_name[0] != '.')
+			vec_push(&names, xstrdup(entry->d_name));
+	}
+	return names;
 }
 
 uint64_t file_modified_ns(const struct stat *status)

@@ -1,9 +1,7 @@
 #pragma once
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "base/text.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 // Opens a regular file to read, without blocking on a FIFO or opening a device that has taken its
@@ -21,6 +19,9 @@ int write_all(int fd, const void *bytes, size_t size);
 // Writes the whole of one file to another, and leaves the first one's position alone. Likewise.
 int copy_file(int from_fd, int to_fd);
 
+// The names in a folder, in order and without the hidden ones. None if it cannot be read.
+struct strings list_folder(const char *path);
+
 static inline bool file_is_same(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -36,5 +37,5 @@ char *path_resolve(const char *path);
 
 static inline bool path_has_name_start(const char *path, const char *start)
 {
-	return strncmp(path_basename(path), start, strlen(start)) == 0;
+	return starts_with(path_basename(path), start);
 }

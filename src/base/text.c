@@ -1,8 +1,8 @@
 #include "base/text.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/vec.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -12,6 +12,13 @@
 #define DIGITS "0123456789"
 
 enum { LONGEST_SUGGESTED_NAME = 128, SHORTEST_TELLING_PART = 3 };
+
+void strings_deinit(struct strings *strings)
+{
+	vec_for_each(string, strings)
+		free(*string);
+	vec_deinit(strings);
+}
 
 char name_fold(char letter)
 {

@@ -11,6 +11,14 @@ static inline bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+// A vector of strings that it owns, for the macros of base/vec.h.
+struct strings {
+	char **items;
+	size_t count, capacity;
+};
+
+void strings_deinit(struct strings *strings);
+
 // Names of types, knobs, keys and columns ignore case, and treat '_' as '-'.
 char name_fold(char letter);
 // A copy with every letter folded. The caller frees it.

@@ -2,7 +2,7 @@
 
 #include "analysis/events/pmu/list.h"
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/file.h"
 #include "cli/common/lookup.h"
 #include "cli/help_types.h"
 #include "collect/os/procfs.h"
@@ -10,7 +10,6 @@
 #include "store/result/folder.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <stdio.h>
 
 struct completion {
@@ -112,16 +111,14 @@ static void offer_results(struct completion *c)
 	scoped_free char *parent =
 		xasprintf("%s/%.*s", base, (int)(c->rest - path) - at_home, path + at_home);
 
-	scoped_free struct dirent **entries = NULL;
-	int count = scandir(parent, &entries, NULL, alphasort);
-	for (int i = 0; i < count; i++) {
-		scoped_free struct dirent *entry = entries[i];
-		scoped_free char *folder = xasprintf("%s/%s", parent, entry->d_name);
-		if (entry->d_name[0] == '.' || !fits(c, entry->d_name) || !is_result_folder(folder))
+	scoped(strings) struct strings names = list_folder(parent);
+	vec_for_each(name, &names) {
+		scoped_free char *folder = xasprintf("%s/%s", parent, *name);
+		if (!fits(c, *name) || !is_result_folder(folder))
 			continue;
 		if (!c->offered++)
 			print_kind(c, "results");
-		print_candidate(entry->d_name, NULL);
+		print_candidate(*name, NULL);
 	}
 	c->rest = path;
 	if (!c->offered)

@@ -8,13 +8,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-void environment_deinit(struct environment *environment)
-{
-	vec_for_each(variable, environment)
-		free(*variable);
-	vec_deinit(environment);
-}
-
 static struct error *find_library(const struct target_library *library, char **path)
 {
 	scoped_free char *folder = procfs_executable(getpid());
@@ -61,7 +54,7 @@ static struct error *make_plain(char **path)
 }
 
 // Adds to the end of the user's own list.
-static void extend(struct environment *environment, const char *name, const char *addition)
+static void extend(struct strings *environment, const char *name, const char *addition)
 {
 	const char *own = getenv(name);
 	vec_push(environment,
@@ -78,7 +71,7 @@ bool library_yields(const struct target_library *library, const struct link_plan
 }
 
 struct error *libraries_offer(struct link_context *context, bool may_preload,
-			      const struct listener *listener, struct environment *environment)
+			      const struct listener *listener, struct strings *environment)
 {
 	scoped(buffer) struct buffer preloads = {0};
 	for_each_analysis(analysis) {

@@ -1,6 +1,7 @@
 // Finds the libraries that go into a target, and makes the environment that loads them.
 #pragma once
 
+#include "base/text.h"
 #include "collect/link/service.h"
 
 struct target_library {
@@ -33,19 +34,11 @@ static inline bool is_preloaded(const struct target_library *library)
 	return !library->variables[0];
 }
 
-// A vector of NAME=VALUE strings, which it owns.
-struct environment {
-	char **items;
-	size_t count, capacity;
-};
-
-void environment_deinit(struct environment *environment);
-
 // Whether the user has set the variable to another collector's library, which the program keeps.
 bool library_yields(const struct target_library *library, const struct link_plan *plan,
 		    const char *variable);
 
-// Adds the variables that load what is on offer. A missing library is an error if it is to be
-// preloaded, and otherwise is withdrawn from the offer.
+// Adds, as NAME=VALUE, the variables that load what is on offer. A missing library is an error if
+// it is to be preloaded, and otherwise is withdrawn from the offer.
 struct error *libraries_offer(struct link_context *context, bool may_preload,
-			      const struct listener *listener, struct environment *environment);
+			      const struct listener *listener, struct strings *environment);

@@ -59,7 +59,7 @@ void links_init(struct links *links, const struct link_plan *plan,
 }
 
 struct error *links_offer(struct links *links, const char *program, const struct listener *listener,
-			  struct environment *environment)
+			  struct strings *environment)
 {
 	links->program = program ? xstrdup(program) : NULL;
 	scoped_error struct error *err = open_channel(links);

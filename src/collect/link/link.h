@@ -33,7 +33,7 @@ void links_init(struct links *links, const struct link_plan *plan,
 // Before a program is forked: listens, and adds what its environment needs. `program` is the path
 // of its file, or NULL.
 struct error *links_offer(struct links *links, const char *program, const struct listener *listener,
-			  struct environment *environment);
+			  struct strings *environment);
 // Before it runs. Each service is given the state of its analysis.
 void links_begin(struct links *links, struct sampler *sampler,
 		 void *const states[COLLECTED_ANALYSES]);

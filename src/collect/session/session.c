@@ -104,7 +104,7 @@ void session_deinit(struct session *s)
 	close_fd(&s->ending_caller_fd);
 	vec_deinit(&s->plan.sampling.roots);
 	event_plan_deinit(&s->plan.sampling.events);
-	environment_deinit(&s->variables);
+	strings_deinit(&s->variables);
 }
 
 static void end_early_if_out_of_room(struct session *s)

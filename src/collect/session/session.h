@@ -53,7 +53,7 @@ struct session {
 	struct control_server control;
 	struct launch launch;
 	struct suspension suspension;
-	struct environment variables;	// for the program
+	struct strings variables;	// for the program
 	struct rlimit descriptor_limit; // likewise
 	struct collection collection;
 

@@ -56,7 +56,7 @@ static void list_common(struct event_listing *listing)
 
 static void list_pmu(struct event_listing *listing, const char *pmu)
 {
-	scoped(file_names) struct file_names events =
+	scoped(strings) struct strings events =
 		pmu_machine_folder(listing->machine, PMU_DEVICES "/%s/events", pmu);
 	vec_for_each(event, &events) {
 		scoped_free char *terms = pmu_machine_file(
@@ -84,7 +84,7 @@ static void list_other_pmus(struct event_listing *listing)
 {
 	const struct pmu_machine *machine = listing->machine;
 	listing->source = SOURCE_OTHER_PMU;
-	scoped(file_names) struct file_names pmus = pmu_machine_folder(machine, PMU_DEVICES);
+	scoped(strings) struct strings pmus = pmu_machine_folder(machine, PMU_DEVICES);
 	vec_for_each(pmu, &pmus) {
 		// One with a cpumask counts for a whole socket, and knows nothing of threads.
 		scoped_free char *mask = pmu_machine_file(machine, PMU_DEVICES "/%s/cpumask", *pmu);
@@ -104,9 +104,9 @@ static void list_tracepoints(struct event_listing *listing)
 	scoped_error struct error *err = tracepoint_folder(machine, &folder);
 	if (err)
 		return;
-	scoped(file_names) struct file_names systems = pmu_machine_folder(machine, "%s", folder);
+	scoped(strings) struct strings systems = pmu_machine_folder(machine, "%s", folder);
 	vec_for_each(system, &systems) {
-		scoped(file_names) struct file_names events =
+		scoped(strings) struct strings events =
 			pmu_machine_folder(machine, "%s/%s", folder, *system);
 		vec_for_each(event, &events) {
 			scoped_free char *name = xasprintf("%s:%s", *system, *event);

@@ -1,11 +1,8 @@
 #include "analysis/events/pmu/machine.h"
 
-#include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 
 enum { MOST_FILE_BYTES = 16 << 20, ARM_LIMITED = 0x41 };
@@ -34,34 +31,19 @@ char *pmu_machine_file(const struct pmu_machine *machine, const char *format, ..
 	return xstrdup(buffer_text(&text));
 }
 
-void file_names_deinit(struct file_names *names)
-{
-	vec_for_each(name, names)
-		free(*name);
-	vec_deinit(names);
-}
-
-struct file_names pmu_machine_folder(const struct pmu_machine *machine, const char *format, ...)
+struct strings pmu_machine_folder(const struct pmu_machine *machine, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
 	scoped_free char *path = rooted_path(machine, format, args);
 	va_end(args);
-	struct file_names names = {0};
-	scoped_free struct dirent **entries = NULL;
-	int count = scandir(path, &entries, NULL, alphasort);
-	for (int i = 0; i < count; i++) {
-		scoped_free struct dirent *entry = entries[i];
-		if (entry->d_name[0] != '.')
-			vec_push(&names, xstrdup(entry->d_name));
-	}
-	return names;
+	return list_folder(path);
 }
 
 // A PMU of cores is called "cpu", or lists the CPUs that it serves.
 static void find_cores(struct pmu_machine *machine)
 {
-	scoped(file_names) struct file_names pmus = pmu_machine_folder(machine, PMU_DEVICES);
+	scoped(strings) struct strings pmus = pmu_machine_folder(machine, PMU_DEVICES);
 	vec_for_each(name, &pmus) {
 		scoped_free char *cpus = pmu_machine_file(machine, PMU_DEVICES "/%s/cpus", *name);
 		if ((!cpus && strcmp(*name, "cpu") != 0) || machine->core_count == MOST_CORE_TYPES)
@@ -138,7 +120,7 @@ struct error *pmu_machine_check(const struct pmu_machine *machine)
 {
 	if (machine->core_count)
 		return NULL;
-	scoped(file_names) struct file_names pmus = pmu_machine_folder(machine, PMU_DEVICES);
+	scoped(strings) struct strings pmus = pmu_machine_folder(machine, PMU_DEVICES);
 	if (!pmus.count)
 		return error_with_hint(error_new("no hardware counters are listed in " PMU_DEVICES),
 				       "mount /sys, or use a kernel built with CONFIG_PERF_EVENTS");

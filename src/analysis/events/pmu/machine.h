@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/events/pmu/models.h"
-#include "base/error.h"
+#include "base/text.h"
 #include "collect/perf/event_plan.h"
 
 #define PMU_DEVICES "/sys/bus/event_source/devices"
@@ -32,12 +32,6 @@ struct error *pmu_machine_check(const struct pmu_machine *machine);
 char *pmu_machine_file(const struct pmu_machine *machine, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-struct file_names {
-	char **items;
-	size_t count, capacity;
-};
-
-void file_names_deinit(struct file_names *names);
-// The sorted names in a folder under the machine's root. None if it cannot be read.
-struct file_names pmu_machine_folder(const struct pmu_machine *machine, const char *format, ...)
+// As list_folder, under the machine's root.
+struct strings pmu_machine_folder(const struct pmu_machine *machine, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

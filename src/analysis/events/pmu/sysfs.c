@@ -19,7 +19,7 @@ bool sysfs_pmu_type(const struct pmu_machine *machine, const char *pmu, uint32_t
 
 char *sysfs_event_terms(const struct pmu_machine *machine, const char *pmu, const char *name)
 {
-	scoped(file_names) struct file_names events =
+	scoped(strings) struct strings events =
 		pmu_machine_folder(machine, PMU_DEVICES "/%s/events", pmu);
 	vec_for_each(event, &events) {
 		// The files with a dot hold units and scales.
@@ -54,7 +54,7 @@ static bool set_field(char *format, uint64_t value, struct event_encoding *encod
 static struct error *unknown_term(const struct pmu_machine *machine, const char *pmu,
 				  const char *name)
 {
-	scoped(file_names) struct file_names fields =
+	scoped(strings) struct strings fields =
 		pmu_machine_folder(machine, PMU_DEVICES "/%s/format", pmu);
 	scoped(buffer) struct buffer all = {0};
 	vec_for_each(field, &fields)

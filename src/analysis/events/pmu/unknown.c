@@ -117,6 +117,6 @@ struct error *explain_unknown_pmu(const struct pmu_machine *machine, const char 
 {
 	if (!machine->core_count && (starts_with(pmu, "cpu") || starts_with(pmu, "armv")))
 		return without_counters(machine);
-	scoped(file_names) struct file_names pmus = pmu_machine_folder(machine, PMU_DEVICES);
+	scoped(strings) struct strings pmus = pmu_machine_folder(machine, PMU_DEVICES);
 	return error_unknown_name("PMU", pmu, (const char *const *)pmus.items, pmus.count);
 }
