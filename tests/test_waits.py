@@ -1,5 +1,6 @@
 """Where threads wait, on what and for whom."""
 
+import re
 import shutil
 import subprocess
 
@@ -170,6 +171,14 @@ def test_attaching_to_a_deadlock_and_finalizing_once_its_file_is_gone(each_kelvi
     (each_kelvin.folder / "deadlock").unlink()
     each_kelvin.run("-finalize", "-r", result.path)
     assert_deadlock(result)
+
+
+def test_the_libraries_are_preloaded_and_missed_in_a_fixed_order(kelvin, build):
+    options = "-collect", "threading", "-knob", "enable-call-counts=true", "-no-auto-finalize"
+    preloads = kelvin.run(*options, "-knob", "sampler=signal", "printenv", "LD_PRELOAD").stdout
+    assert re.findall(r"libkelvin-(\w+)", preloads) == ["counter", "interpose", "timer"]
+    warnings = kelvin.run(*options, build("split", "-O2 -static"), 0.01).stderr
+    assert "lacks call counts, and the names of locks and OpenMP regions, since" in warnings
 
 
 def test_a_pause_leaves_waiting_out(each_kelvin, build):

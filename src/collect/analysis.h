@@ -62,6 +62,5 @@ struct analysis_collection {
 // It ends with NULL.
 extern const struct analysis_collection *const analysis_collections[COLLECTED_ANALYSES + 1];
 
-// The last in the list comes first, so that its library's wrappers see a call as the program made
-// it.
-#define for_each_analysis(analysis) for (size_t analysis = COLLECTED_ANALYSES; (analysis)--;)
+#define for_each_analysis(analysis)                                                                \
+	for (size_t analysis = 0; (analysis) < COLLECTED_ANALYSES; (analysis)++)

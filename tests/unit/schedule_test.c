@@ -35,7 +35,7 @@ static void see(struct rig *rig, size_t thread, struct sighting sighting)
 {
 	schedule_change(&rig->schedule, rig->threads[thread].state, sighting.state,
 			sighting.time_ns);
-	off_cpu_see(&rig->schedule, &rig->threads[thread], sighting);
+	off_cpu_see(&rig->schedule, &rig->threads[thread], &sighting);
 }
 
 static void flush(struct rig *rig, int64_t now_ns)

@@ -73,7 +73,9 @@ bool library_yields(const struct target_library *library, const struct link_plan
 struct error *libraries_offer(struct link_context *context, bool may_preload,
 			      const struct listener *listener, struct strings *environment)
 {
+	// Each path follows a colon. The sampler's library comes last, nearest to libc.
 	scoped(buffer) struct buffer preloads = {0};
+	scoped(buffer) struct buffer last = {0};
 	for_each_analysis(analysis) {
 		const struct target_library *library = library_of(analysis);
 		if (!context->offers[analysis])
@@ -85,7 +87,7 @@ struct error *libraries_offer(struct link_context *context, bool may_preload,
 			if (!path)
 				return take_pointer(&err);
 			TRY(make_plain(&path));
-			buffer_printf(&preloads, "%s%s", preloads.size ? ":" : "", path);
+			buffer_printf(library->brings_samples ? &last : &preloads, ":%s", path);
 		} else if (err) {
 			tell(listener, MESSAGE_WARNING, "%s: %s; %s", library->if_missing,
 			     err->message, err->hint);
@@ -97,8 +99,9 @@ struct error *libraries_offer(struct link_context *context, bool may_preload,
 				vec_push(environment, xasprintf("%s=%s", variable, path));
 		}
 	}
+	buffer_printf(&preloads, "%s", buffer_text(&last));
 	if (preloads.size && may_preload) {
-		extend(environment, "LD_PRELOAD", buffer_text(&preloads));
+		extend(environment, "LD_PRELOAD", buffer_text(&preloads) + 1);
 		// AddressSanitizer otherwise ends a program in which another library comes first.
 		extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
 	}

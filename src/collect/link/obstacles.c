@@ -72,19 +72,16 @@ static bool is_in_demand(const struct target_library *library, bool is_offered,
 	       (demand.program_fd >= 0 && holds_client(demand.program_fd, library));
 }
 
-// Says what the libraries would have brought, if anything: first those loaded on demand.
+// Says what the libraries would have brought, if anything.
 static void say_lacking(struct obstacles *obstacles, struct demand demand, const char *subject,
 			const char *cause_and_cure)
 {
 	scoped(buffer) struct buffer list = {0};
-	for (int preloaded = 0; preloaded <= 1; preloaded++) {
-		for_each_analysis(analysis) {
-			const struct target_library *library = library_of(analysis);
-			if (library && library->brings && is_preloaded(library) == preloaded &&
-			    is_in_demand(library, obstacles->context->offers[analysis], demand))
-				buffer_printf(&list, "%s%s", list.size ? ", and " : "",
-					      library->brings);
-		}
+	for_each_analysis(analysis) {
+		const struct target_library *library = library_of(analysis);
+		if (library && library->brings &&
+		    is_in_demand(library, obstacles->context->offers[analysis], demand))
+			buffer_printf(&list, "%s%s", list.size ? ", and " : "", library->brings);
 	}
 	if (list.size)
 		obstacles_say(obstacles, xasprintf("the result lacks %s, since %s %s",

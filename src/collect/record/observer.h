@@ -16,7 +16,7 @@ struct observer {
 	void (*mapped)(void *state, struct live_process *process, const struct code_module *module,
 		       bool is_program);
 
-	// The sampler has seen the thread in this state, which may be no change.
+	// The sampler has seen the thread in a new state, or still off its CPU.
 	void (*seen)(void *state, struct live_thread *thread, enum run_state run_state,
 		     int64_t time_ns);
 	// Just before it is seen blocked, if the sampler takes a sample at each switch.

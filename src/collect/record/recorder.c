@@ -103,6 +103,9 @@ void recorder_expect_kernel(struct recorder *r)
 void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_state state,
 		     int64_t time_ns)
 {
+	// Every sample says so again.
+	if (state == RUN_RUNNING && thread->run_state == RUN_RUNNING)
+		return;
 	NOTIFY(&r->tasks, seen, thread, state, time_ns);
 	tasks_set_run_state(thread, state, time_ns);
 }

@@ -25,11 +25,11 @@ void off_cpu_add_preemption(const struct schedule *s, struct off_cpu *thread, in
 
 // Looks at a thread that is short of CPU find it woken too late. What it is known to have been
 // ready for beyond what they saw comes off the wait.
-static int64_t take_lateness(struct off_cpu *thread, struct sighting now)
+static int64_t take_lateness(struct off_cpu *thread, const struct sighting *now)
 {
-	int64_t unseen_ns = MIN(thread->queued_ns + now.ran_ns - thread->seemed_ready_ns,
+	int64_t unseen_ns = MIN(thread->queued_ns + now->ran_ns - thread->seemed_ready_ns,
 				thread->queued_ns - thread->late_ns);
-	int64_t late_ns = MAX(MIN(unseen_ns, now.time_ns - thread->since_ns - 1), 0);
+	int64_t late_ns = MAX(MIN(unseen_ns, now->time_ns - thread->since_ns - 1), 0);
 	thread->seemed_ready_ns += late_ns;
 	thread->late_ns += late_ns;
 	return late_ns;
@@ -79,21 +79,21 @@ void off_cpu_cut(const struct schedule *s, struct off_cpu *thread, int64_t now_n
 	write_piece(s, thread, 0, now_ns, 0);
 }
 
-void off_cpu_see(const struct schedule *s, struct off_cpu *thread, struct sighting now)
+void off_cpu_see(const struct schedule *s, struct off_cpu *thread, const struct sighting *now)
 {
-	if (now.state == thread->state)
+	if (now->state == thread->state)
 		return;
-	uint32_t arrival = EPISODE_ENDS_RUNNING | (now.cpu != thread->cpu ? EPISODE_MIGRATED : 0);
-	bool is_woken = thread->state == RUN_BLOCKED && now.state == RUN_RUNNING;
+	uint32_t arrival = EPISODE_ENDS_RUNNING | (now->cpu != thread->cpu ? EPISODE_MIGRATED : 0);
+	bool is_woken = thread->state == RUN_BLOCKED && now->state == RUN_RUNNING;
 	int64_t late_ns = is_woken ? take_lateness(thread, now) : 0;
-	write_piece(s, thread, now.state == RUN_RUNNING ? arrival : 0, now.time_ns, late_ns);
-	thread->cpu = now.cpu;
-	thread->state = now.state;
+	write_piece(s, thread, now->state == RUN_RUNNING ? arrival : 0, now->time_ns, late_ns);
+	thread->cpu = now->cpu;
+	thread->state = now->state;
 	thread->continues = false;
 	thread->peeked_ns = 0;
 	// A switch's sample, which gives the place, comes just before its record.
-	if (now.state == RUN_BLOCKED)
-		thread->blocks_ns[thread->block_count++ % REMEMBERED_BLOCKS] = now.time_ns;
+	if (now->state == RUN_BLOCKED)
+		thread->blocks_ns[thread->block_count++ % REMEMBERED_BLOCKS] = now->time_ns;
 	else
 		thread->place = (struct wait_place){0};
 }

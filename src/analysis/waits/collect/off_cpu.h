@@ -44,7 +44,8 @@ struct sighting {
 };
 
 // These write to the schedule's sink, and leave out the time before it last became active.
-void off_cpu_see(const struct schedule *schedule, struct off_cpu *thread, struct sighting now);
+void off_cpu_see(const struct schedule *schedule, struct off_cpu *thread,
+		 const struct sighting *now);
 // Writes the thread's time off the CPU so far, so that the trace has it while it lasts.
 void off_cpu_cut(const struct schedule *schedule, struct off_cpu *thread, int64_t now_ns);
 // For a sampler that has no switch records, but reads how long a thread was kept from running.

@@ -86,7 +86,7 @@ static bool take_call(struct waits *w, struct live_process *process,
 	if (has_stack && is_release)
 		place.stack = release_stack(w, process, &regs, &memory);
 	else if (has_stack && has_blocked)
-		wait_stack(w->recorder, process, &regs, &memory, &place);
+		wait_stack(w, process, &regs, &memory, &place);
 	struct trace_episode episode = {.type = is_release ? EPISODE_RELEASE : EPISODE_CALL,
 					.thread = record->thread,
 					.stack = place.stack,

@@ -156,7 +156,7 @@ static void peek(struct waits *w, struct live_thread *thread)
 		regs_set(&regs, w->recorder->walker.arch->sp, call.sp);
 		regs_set(&regs, w->recorder->walker.arch->pc, call.pc);
 		struct stack_memory memory = live_memory_view(&w->memory, thread->tid);
-		wait_stack(w->recorder, thread->process, &regs, &memory, &off_cpu->peeked);
+		wait_stack(w, thread->process, &regs, &memory, &off_cpu->peeked);
 	}
 	if (call.number >= 0 &&
 	    (off_cpu->place.is_for_collector || off_cpu->peeked.is_for_collector))

@@ -1,39 +1,52 @@
 #include "analysis/waits/collect/wait_stacks.h"
 
+#include "analysis/waits/messages.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "binary/unwind/frame_pointer.h"
 
-// As the names of their files start.
-static const char *const waiting_libraries[] = {"libc.so", "libc-2.", "libpthread",
-						"libkelvin-interpose.so"};
+enum frame_owner { OWNER_UNKNOWN, OWNER_PROGRAM, OWNER_WAITING, OWNER_CONNECTING };
 
-// These wait for nothing but the collector.
-static const char *const connecting_libraries[] = {"libkelvin-counter.so", "libkelvin-itt.so"};
+// As the names of their files start. Those that connect wait for nothing but the collector.
+static const struct {
+	const char *name;
+	enum frame_owner owner;
+} libraries[] = {
+	{"libc.so", OWNER_WAITING},
+	{"libc-2.", OWNER_WAITING},
+	{"libpthread", OWNER_WAITING},
+	{INTERPOSE_LIBRARY, OWNER_WAITING},
+	{"libkelvin-counter.so", OWNER_CONNECTING},
+	{"libkelvin-itt.so", OWNER_CONNECTING},
+};
 
-static bool is_in_any(const struct recorder *r, const struct walk_frame *frame,
-		      const char *const *libraries, size_t count)
+// Of a frame of the walk just made. Every switch asks, so the answer is kept.
+static enum frame_owner owner_at(struct waits *w, size_t depth)
 {
-	const char *path = r->stacks.frames.items[frame->frame].module->path;
-	for (size_t i = 0; i < count; i++) {
-		if (path_has_name_start(path, libraries[i]))
-			return true;
+	uint32_t frame = w->recorder->walk.frames.items[depth].frame;
+	if (frame >= w->owner_by_frame.count)
+		vec_resize(&w->owner_by_frame, (size_t)frame + 1);
+	uint8_t *owner = &w->owner_by_frame.items[frame];
+	for (size_t i = 0; !*owner && i < COUNT_OF(libraries); i++) {
+		if (path_has_name_start(w->recorder->stacks.frames.items[frame].module->path,
+					libraries[i].name))
+			*owner = libraries[i].owner;
 	}
-	return false;
+	return *owner = *owner ?: OWNER_PROGRAM;
 }
 
-// Returns how many of the innermost frames are in those libraries, or 0 if all are.
-static size_t walk_wait(struct recorder *r, struct live_process *process,
+// Returns how many of the innermost frames are in libraries that wait, or 0 if all are.
+static size_t walk_wait(struct waits *w, struct live_process *process,
 			const struct unwind_regs *regs, const struct stack_memory *memory,
 			bool *is_whole)
 {
+	struct recorder *r = w->recorder;
 	struct code_space space = tasks_code_of(process);
 	walk_start(&r->walker, &space, regs, &r->walk);
 	*is_whole = walk_on(&r->walker, &space, memory, false, &r->walk) == WALK_ROOT ||
 		    walk_on_by_prologue(&r->walker, &space, memory, &r->walk);
 	for (size_t i = 0; i < r->walk.frames.count; i++) {
-		if (!is_in_any(r, &r->walk.frames.items[i], waiting_libraries,
-			       COUNT_OF(waiting_libraries)))
+		if (owner_at(w, i) != OWNER_WAITING)
 			return i;
 	}
 	return 0;
@@ -47,14 +60,12 @@ static uint32_t stack_from(struct recorder *r, size_t first, bool is_whole)
 	return stack;
 }
 
-void wait_stack(struct recorder *r, struct live_process *process, const struct unwind_regs *regs,
+void wait_stack(struct waits *w, struct live_process *process, const struct unwind_regs *regs,
 		const struct stack_memory *memory, struct wait_place *place)
 {
-	size_t inside = walk_wait(r, process, regs, memory, &place->has_whole_stack);
-	place->stack = stack_from(r, inside ? inside - 1 : 0, place->has_whole_stack);
-	place->is_for_collector =
-		inside && is_in_any(r, &r->walk.frames.items[inside], connecting_libraries,
-				    COUNT_OF(connecting_libraries));
+	size_t inside = walk_wait(w, process, regs, memory, &place->has_whole_stack);
+	place->stack = stack_from(w->recorder, inside ? inside - 1 : 0, place->has_whole_stack);
+	place->is_for_collector = inside && owner_at(w, inside) == OWNER_CONNECTING;
 }
 
 // A function that ends in a call jumps there, and is gone from the stack. If the call that returns
@@ -80,7 +91,7 @@ uint32_t release_stack(struct waits *w, struct live_process *process,
 {
 	struct recorder *r = w->recorder;
 	bool is_whole;
-	size_t inside = walk_wait(r, process, regs, memory, &is_whole);
+	size_t inside = walk_wait(w, process, regs, memory, &is_whole);
 	uint32_t stack = stack_from(r, inside, is_whole);
 	if (!inside)
 		return stack;

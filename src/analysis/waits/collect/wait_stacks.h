@@ -5,9 +5,8 @@
 #include "analysis/waits/collect/waits.h"
 
 // Sets the stack of the place. The registers' stack pointer and pc must be known.
-void wait_stack(struct recorder *recorder, struct live_process *process,
-		const struct unwind_regs *regs, const struct stack_memory *memory,
-		struct wait_place *place);
+void wait_stack(struct waits *waits, struct live_process *process, const struct unwind_regs *regs,
+		const struct stack_memory *memory, struct wait_place *place);
 // The stack of the function that called an unlock, from registers inside Kelvin's library.
 uint32_t release_stack(struct waits *waits, struct live_process *process,
 		       const struct unwind_regs *regs, const struct stack_memory *memory);

@@ -44,7 +44,7 @@ void wait_switch_see(void *waits, struct live_thread *thread, const struct raw_s
 		return;
 	struct wait_place *place = &waits_of(thread)->off_cpu.place;
 	*place = (struct wait_place){.pc = pc, .sp = raw->stack.start};
-	wait_stack(w->recorder, process, &raw->regs, &raw->stack, place);
+	wait_stack(w, process, &raw->regs, &raw->stack, place);
 	struct code_space space = tasks_code_of(process);
 	uint64_t arguments[SAMPLED_ARGUMENTS];
 	if (!cpu_find_system_call(&space, &raw->regs, arguments)) {

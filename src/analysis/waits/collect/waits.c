@@ -28,6 +28,7 @@ static void deinit(void *state)
 	free(w->limits.written);
 	vec_deinit(&w->sites);
 	map_deinit(&w->site_by_frames);
+	vec_deinit(&w->owner_by_frame);
 	map_deinit(&w->holder_by_caller);
 	vec_deinit(&w->unpeeked);
 	live_memory_deinit(&w->memory);
@@ -43,9 +44,9 @@ static void see(void *state, struct live_thread *thread, enum run_state run_stat
 	// A sampler that polls reads the run queue itself.
 	if (!w->limits.is_polled)
 		run_queue_see(w, thread, run_state);
-	off_cpu_see(
-		schedule, &waits_of(thread)->off_cpu,
-		(struct sighting){run_state, time_ns, thread->account.cpu, thread->account.ran_ns});
+	off_cpu_see(schedule, &waits_of(thread)->off_cpu,
+		    &(struct sighting){run_state, time_ns, thread->account.cpu,
+				       thread->account.ran_ns});
 	if (run_state == RUN_BLOCKED && schedule->is_active)
 		wait_peeks_want(w, thread);
 }

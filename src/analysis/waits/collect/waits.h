@@ -29,6 +29,7 @@ struct waits {
 
 	VEC(struct wait_site) sites;
 	struct map site_by_frames;
+	VEC(uint8_t) owner_by_frame; // whose code each is, for wait_stacks.c
 	struct map holder_by_caller; // of frames, for release_stack
 
 	struct pids unpeeked; // threads that have blocked since they were last looked at
