@@ -19,19 +19,19 @@ export interface Layout {
 /** Numbers that name something, and are no amounts. */
 const LABELS = /^(Line|Source Line|TID|PID|Logical Core|Frame|Code Location|Start Address)$/;
 const TIMES_WITH_BARS = /^(Task|Frame|Elapsed|Wait) Time$|^Result|^Difference/;
-const LISTING_TITLES: Record<string, string> = {
-  "Code Location": "Address",
-  "Source Line": "Line",
-  "CPU Time": "Self",
-  "CPU Time:Total": "Total",
-  "Wait Time": "Wait",
-  "Wait Time:Total": "Total Wait",
-  "Wait Count": "Waits",
-  "Spin Time": "Spin",
-  "Preempted Time": "Preempted",
-};
+const LISTING_TITLES = new Map([
+  ["Code Location", "Address"],
+  ["Source Line", "Line"],
+  ["CPU Time", "Self"],
+  ["CPU Time:Total", "Total"],
+  ["Wait Time", "Wait"],
+  ["Wait Time:Total", "Total Wait"],
+  ["Wait Count", "Waits"],
+  ["Spin Time", "Spin"],
+  ["Preempted Time", "Preempted"],
+]);
 
-/** Whether it is the self or total of CPU time, or of the event that stands in for that. */
+/** Whether it is the self or total of CPU time, or of whatever stands in for that. */
 export const isMeasure = ({ name, lead }: Column, part: "Self" | "Total"): boolean =>
   !!lead && name.endsWith(`:${part}`);
 
@@ -62,7 +62,7 @@ export function layOut(report: Report, isListing: boolean): Layout[] {
     if (!column.key && (isIdle || cells.every((cell) => cell === null))) return [];
     const ownName = report.event ? column.header.replace(report.event, "CPU Time") : column.header;
     const title =
-      (isListing && LISTING_TITLES[ownName]) || column.header.replace(/:(?=[A-Z][a-z])/g, ": ");
+      (isListing && LISTING_TITLES.get(ownName)) || column.header.replace(/:(?=[A-Z][a-z])/g, ": ");
     const isCompared = report.totals.length > 1;
     const longest = cells.some(isPercent) ? widestShare : most(isCompared ? compared : cells);
     const digits = cells.reduce<number>((n, cell) => Math.max(n, spell(cell, unit).length), 0);

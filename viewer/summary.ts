@@ -37,10 +37,11 @@ const SAID_BY_THE_CARD = /^(Task|Frame|Region|Sync Object|Hardware Event) | (Tim
 const UTILIZATIONS = ["Idle", "Poor", "Ok", "Ideal", "Over"];
 
 const scaled = (amount: number, unit: string) => `${Number(amount.toPrecision(3))} ${unit}`;
-const SPELLINGS: Record<string, (amount: number) => string> = {
-  "Result Size": (bytes) => (bytes < 1e6 ? scaled(bytes / 1e3, "KB") : scaled(bytes / 1e6, "MB")),
-  "CPU Frequency": (hertz) => scaled(hertz / 1e9, "GHz"),
-};
+/** A map, since a marker may be called "__proto__". */
+const SPELLINGS = new Map<string, (amount: number) => string>([
+  ["Result Size", (bytes) => (bytes < 1e6 ? scaled(bytes / 1e3, "KB") : scaled(bytes / 1e6, "MB"))],
+  ["CPU Frequency", (hertz) => scaled(hertz / 1e9, "GHz")],
+]);
 /** The summary for scripts has these even when nothing went wrong. */
 const isIdleMishap = ({ name, value }: Item) => value === 0 && !/Samples?\b|Busiest/.test(name);
 
@@ -49,7 +50,7 @@ function spellItem({ name, value }: Item, unit = 1): string {
   if (isPercent(value) && name.startsWith("Complete"))
     return percent(Math.floor(10 * value.percent) / 10);
   if (name === "Sampling Interval") return duration(secondsOf(value) ?? 0);
-  return (typeof value === "number" && SPELLINGS[name]?.(value)) || spell(value, unit);
+  return (typeof value === "number" && SPELLINGS.get(name)?.(value)) || spell(value, unit);
 }
 
 function nest({ rows }: Report): Item[] {

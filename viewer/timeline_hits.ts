@@ -2,7 +2,7 @@
 
 import type { Bar, BarName } from "./answers";
 import { bytes, count, duration, moment, percent, sentence } from "./format";
-import { barFilters, barLabel, LAYERS, type Scene, WHOLE } from "./timeline_paint";
+import { barFilters, barLabel, LAYERS, ON_CPU, type Scene, WHOLE } from "./timeline_paint";
 import { LANE, type TimelineRow } from "./timeline_rows";
 import type { Tip } from "./tooltip";
 
@@ -73,7 +73,7 @@ export function describeHit({ drawing, scale }: Scene, { row, time, bar }: Hit):
       facts.push([label, (layer === "bytes" ? bytes : count)(amount)]);
       continue;
     }
-    const unit = layer === "wait" || layer === "preempted" ? "threads" : "CPUs";
+    const unit = ON_CPU.includes(layer) ? "CPUs" : "threads";
     const isThread = row.track.kind === "thread";
     facts.push([
       label,

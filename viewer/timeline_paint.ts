@@ -15,6 +15,8 @@ export const LAYERS: [Layer, string][] = [
   ["preempted", "Preempted"],
   ["wait", "Waiting"],
 ];
+/** The rows of several threads are scaled to CPUs, and stack only these. */
+export const ON_CPU: Layer[] = ["cpu", "unsampled"];
 export const WHOLE = 1000;
 const BAR_COLOURS = 6;
 const TICK_GAP = 110;
@@ -107,7 +109,7 @@ class Painter {
 
   private layers(row: TimelineRow, drawn: DrawnTrack, top: number): void {
     const isThread = row.track.kind === "thread";
-    const layers = LAYERS.slice(0, isThread ? undefined : 3).map(([name]) => name);
+    const layers = isThread ? LAYERS.map(([name]) => name) : ON_CPU;
     const columns = Math.max(...layers.map((name) => drawn[name]?.length ?? 0));
     const sums = Array.from({ length: columns }, (_, column) =>
       layers.reduce((sum, name) => sum + (drawn[name]?.[column] ?? 0), 0),
