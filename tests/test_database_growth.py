@@ -1,6 +1,7 @@
 """Databases as an earlier or a later Kelvin would write them, and damage that looks like that."""
 
 import ctypes
+import json
 import random
 import shutil
 import struct
@@ -215,6 +216,42 @@ def test_declarations_are_checked_whatever_their_checksum(result, table, change)
     query(result, f"UPDATE {table} SET {change}")
     sign(result, table)
     assert f"cannot read its {table}; rebuilding" in report(result).stderr
+
+
+@pytest.mark.parametrize("text", ["x'1b5b324a400a'", "''", "'CPU Time'"])
+def test_whatever_a_result_declares_stays_text(result, text):
+    text = f"CAST({text} AS TEXT)"
+    add_stream(result, "", unit=2)
+    query(result, f"UPDATE streams SET sum = {text}, brief = {text}")
+    query(result, f"UPDATE labels SET header = {text}, type_header = {text}, none = {text}")
+    sign(result, "streams", "labels")
+    commands = [("-export", name) for name in ("folded", "callgrind", "perfetto")]
+    commands += [("-report", "hotspots", "-r", result.path), ("-report", "top-down", "-column", "?")]
+    for name in "summary", "hotspots", "top-down", "callstacks", "gprof-cc":
+        commands += [("-report", name, "-format", form) for form in ("text", "csv", "json")]
+    for command in commands:
+        grouping = () if "perfetto" in command else ("-group-by", "sync-object")
+        run = result.kelvin.run(*command, *grouping, "-r", result.path)
+        assert "rebuilding" not in run.stderr and "\x1b" not in run.stdout + run.stderr, command
+        if "json" in command or "perfetto" in command:
+            json.loads(run.stdout)
+
+
+def test_a_comparison_takes_every_key_at_once(result):
+    for number in range(7):
+        query(result, f"INSERT INTO labels VALUES (NULL, 'key{number}', 'Key', '', 'None', '')")
+    sign(result, "labels")
+    keys = [line.split()[0] for line in report(result, "-group-by", "?").stdout.splitlines()]
+    grouping = ",".join(keys + [f"key{number}" for number in range(7)])
+    rows = result.rows("hotspots", "-r", result.path, "-group-by", grouping)
+    assert rows and {float(row["Difference:CPU Time"]) for row in rows} == {0}
+
+
+def test_results_that_declare_different_units_are_not_compared(result):
+    other = result.kelvin.result(shutil.copytree(result.path, result.kelvin.folder / "other"))
+    add_stream(result, "size", unit=1)
+    add_stream(other, "size", unit=2)
+    assert "different units" in report(result, "-r", other.path, "-event", "size", status=1).stderr
 
 
 def test_each_label_has_a_view(result):

@@ -28,13 +28,16 @@ void table_deinit(struct table *table)
 	buffer_deinit(&table->pending);
 }
 
+// A result declares the names of its metrics, labels and events, so they are made safe here, for
+// every format.
 static const char *spell_name(struct table *table, const char *pattern, const char *metric)
 {
 	const char *mark = metric ? strchr(pattern, '@') : NULL;
 	scoped_free char *name =
 		mark ? xasprintf("%.*s%s%s", (int)(mark - pattern), pattern, metric, mark + 1)
 		     : NULL;
-	return intern_string(&table->names, name ?: pattern);
+	scoped_free char *safe = text_safe(name ?: pattern);
+	return intern_string(&table->names, safe);
 }
 
 void table_add_column(struct table *table, struct column column)

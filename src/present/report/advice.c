@@ -156,7 +156,7 @@ static const char *cure_of_key(const struct catalog *catalog, const struct dimen
 		if (strcmp((*own)->name, key->name) == 0)
 			return catalog->cure_of_key[(*own)->id];
 	}
-	return "the same options for both results";
+	return SAME_OPTIONS;
 }
 
 // Returns whether the query has a key that the collection did not record.

@@ -70,16 +70,23 @@ static void add_figure(struct table *table, struct column like, const char *word
 	}
 }
 
-// They are compared where both results add them up in the same quantities.
+// NULL if both results add the metric up in the same quantity and unit.
+static const char *cure_of_comparison(const struct metric *first, const struct metric *second)
+{
+	if (first->cure || (second && second->cure))
+		return first->cure ?: second->cure;
+	bool is_alike = second && second->terms.added == first->terms.added &&
+			metric_unit(second) == metric_unit(first);
+	return is_alike ? NULL : SAME_OPTIONS;
+}
+
 static void add_companions(struct report *report)
 {
 	const struct catalog *first = report->catalog, *second = first + (report->inputs != NULL);
 	vec_for_each(metric, &first->metrics) {
 		if (metric == first->metrics.items || !metric_is_major(metric))
 			continue;
-		const struct metric *other = catalog_metric(second, metric->name);
-		bool is_alike = other && other->terms.added == metric->terms.added;
-		const char *cure = metric->cure ?: is_alike ? NULL : (other ? other->cure : NULL) ?: "the same options for both results";
+		const char *cure = cure_of_comparison(metric, catalog_metric(second, metric->name));
 		scoped_free char *word = xstrndup(metric->brief, strcspn(metric->brief, " "));
 		scoped_free char *difference = xasprintf("%s Difference", word);
 		add_figure(&report->table,
@@ -94,6 +101,10 @@ static struct error *prepare(struct report *report)
 {
 	struct query *query = &report->query;
 	struct table *table = &report->table;
+	if (report->inputs && report->catalog[0].lead->unit != report->catalog[1].lead->unit)
+		return error_with_hint(error_usage("the results measure %s in different units",
+						   report->catalog->lead->name),
+				       "collect with " SAME_OPTIONS);
 	if (!query->grouping.count)
 		report_needs_code(report);
 	query->by_name = true;

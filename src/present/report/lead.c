@@ -60,7 +60,8 @@ static const struct stream *lead_of_column(const struct profile *profile, const 
 	const struct stream *cpu_time = &profile->streams.items[STREAM_OF_CPU_TIME], *best = NULL;
 	size_t best_fit = 0;
 	vec_for_each(stream, &profile->streams) {
-		const struct stream *lead = profile_stream(profile, stream->beside) ?: stream;
+		const struct stream *lead =
+			stream_is_lead(stream) ? stream : profile_stream(profile, stream->beside);
 		bool has_samples = stream->samples.chunks.count;
 		size_t fit = MAX(fit_of_column(typed, stream->sum, has_samples),
 				 fit_of_column(typed, stream->count, has_samples));

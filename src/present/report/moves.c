@@ -430,7 +430,7 @@ static uint64_t key_of(struct moves *moves, size_t side, const struct dimension 
 uint32_t moves_number(struct moves *moves, const struct grouping *grouping, size_t side,
 		      struct view *view, const struct point *point, struct intern_pool *numbers)
 {
-	uint64_t key[DIMENSIONS];
+	uint64_t key[MOST_DIMENSIONS];
 	for (size_t i = 0; i < grouping->count; i++)
 		key[i] = key_of(moves, side, grouping->by[i],
 				dimension_label(grouping->by[i], view, point));

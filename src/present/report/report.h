@@ -6,6 +6,8 @@
 #include "query/span_sums.h"
 
 enum { MOST_COMPARED = 2 };
+// The cure where only one of them declares something.
+#define SAME_OPTIONS "the same options for both results"
 
 struct report_input {
 	const struct profile *profile;
