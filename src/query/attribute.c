@@ -147,10 +147,7 @@ static struct value mark_of(struct view *view, const struct point *point)
 
 static struct value task_of(struct view *view, const struct point *point)
 {
-	const char *name = view->profile->span_names.items[point->origin.task].name;
-	return text_value(!point->origin.task ? "[Outside any task]"
-			  : *name	      ? name
-					      : "[Unnamed task]");
+	return text_value(task_name(view->profile, point->origin.task));
 }
 
 static struct value task_domain_of(struct view *view, const struct point *point)

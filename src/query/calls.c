@@ -41,7 +41,7 @@ static struct map group_processes(const struct query *query, struct view *view)
 	for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
 		struct point point = {.origin.thread = thread};
 		uint32_t process = profile->threads.items[thread].process;
-		if (!filters_keep(&query->filters, false, view, &point))
+		if (!filters_pass(&query->filters, ALL_COLUMNS, view, &point))
 			continue;
 		map_put(&thread_of_process, process, thread);
 		view->call_group_of_process.items[process] =

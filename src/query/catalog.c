@@ -17,21 +17,18 @@
 static void add_measures(struct catalog *catalog, struct summed_stream summed, const char *cure)
 {
 	const struct stream *stream = summed.stream;
-	vec_push(&catalog->metrics, (struct metric){stream->sum,
-						    stream->brief,
-						    METRIC_IS_SUM,
-						    {(unsigned)!cure << summed.sum},
-						    stream,
-						    cure});
-	if (stream->count && *stream->count)
-		vec_push(&catalog->metrics, (struct metric){stream->count,
-							    stream->count,
-							    METRIC_IS_COUNT,
-							    {(unsigned)!cure << summed.count},
-							    stream,
-							    cure});
-	if (!cure)
+	struct metric sum = {stream->sum, stream->brief, METRIC_IS_SUM, {0}, stream, cure};
+	struct metric count = {stream->count, stream->count, METRIC_IS_COUNT, {0}, stream, cure};
+	if (!cure) {
+		sum.terms.added = 1U << summed.sum;
+		count.terms.added = 1U << summed.count;
 		vec_push(&catalog->summed, summed);
+	}
+	if (!cure && stream_is_major(stream))
+		vec_push(&catalog->major, summed);
+	vec_push(&catalog->metrics, sum);
+	if (count.name && *count.name)
+		vec_push(&catalog->metrics, count);
 }
 
 static void add_metrics(struct catalog *catalog)
@@ -109,6 +106,7 @@ void catalog_init(struct catalog *catalog, const struct profile *profile, const 
 void catalog_deinit(struct catalog *catalog)
 {
 	vec_deinit(&catalog->summed);
+	vec_deinit(&catalog->major);
 	vec_deinit(&catalog->metrics);
 	vec_deinit(&catalog->keys);
 	free(catalog->part_of_stack);

@@ -17,6 +17,7 @@ struct catalog {
 	const struct profile *profile;
 	const struct stream *lead;
 	VEC(struct summed_stream) summed; // the lead, and then its companions
+	VEC(struct summed_stream) major;  // those of them that are exported
 	VEC(struct metric) metrics;	  // in the order of columns; the first is the lead's sum
 	VEC(const struct dimension *) keys;
 	const char *cure_of_key[MOST_DIMENSIONS]; // by id; NULL unless the result lacks it

@@ -99,9 +99,11 @@ const struct dimension dimensions[DIMENSIONS] = {
 
 struct dimension dimension_of_label(const struct label *label, enum dimension_id id)
 {
-	unsigned type = label->type_header && *label->type_header ? A(LABEL_TYPE) : 0;
-	return (struct dimension){id,	label->key, ATTRIBUTE_LABEL, LABEL_COLUMNS, NULL, type,
-				  type, label};
+	struct dimension dimension = {id, label->key, ATTRIBUTE_LABEL, LABEL_COLUMNS,
+				      .label = label};
+	if (label->type_header && *label->type_header)
+		dimension.details = dimension.aliases = A(LABEL_TYPE);
+	return dimension;
 }
 
 const char *dimension_label(const struct dimension *dimension, struct view *view,
@@ -124,6 +126,12 @@ void grouping_add(struct grouping *grouping, const struct dimension *dimension)
 {
 	if (!grouping_has(grouping, dimension->id))
 		grouping->by[grouping->count++] = dimension;
+}
+
+void grouping_need_code(struct grouping *grouping)
+{
+	if (!grouping_part(grouping, true).count)
+		grouping_add(grouping, &dimensions[DIMENSION_FUNCTION]);
 }
 
 bool grouping_has(const struct grouping *grouping, enum dimension_id id)

@@ -63,6 +63,8 @@ struct grouping {
 
 // Adding a dimension again changes nothing.
 void grouping_add(struct grouping *grouping, const struct dimension *dimension);
+// Adds the function, unless it has a dimension of code.
+void grouping_need_code(struct grouping *grouping);
 bool grouping_has(const struct grouping *grouping, enum dimension_id id);
 // Its dimensions of code, or all the others.
 struct grouping grouping_part(const struct grouping *grouping, bool of_code);

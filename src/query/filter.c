@@ -135,12 +135,14 @@ bool filter_names(const struct filter *filter, struct view *view, const struct p
 	       is_spelling_of(filter->value, dimension_label(dimension, view, point));
 }
 
-bool filters_keep(const struct filters *filters, bool of_code, struct view *view,
+// Filters on one key are alternatives, and each key must have one that names the point.
+bool filters_pass(const struct filters *filters, unsigned columns, struct view *view,
 		  const struct point *point)
 {
 	uint64_t required = 0, met = 0;
 	vec_for_each(filter, &filters->list) {
-		if (dimension_is_code(filter->dimension) != of_code)
+		unsigned own = filter->dimension->columns;
+		if (columns == ON_CODE ? own != 0 : !(own & columns))
 			continue;
 		bool named = filter_names(filter, view, point);
 		if (filter->excludes && named)

@@ -35,6 +35,11 @@ static inline bool filters_limit_time(const struct filters *filters)
 	return filters->begin_ns || filters->end_ns;
 }
 
+static inline bool filters_cover(const struct filters *filters, uint64_t time_ns)
+{
+	return time_ns >= filters->begin_ns && time_ns < filters_end_ns(filters);
+}
+
 static inline bool filters_are_set(const struct filters *filters)
 {
 	return filters->list.count || filters_limit_time(filters);
@@ -48,7 +53,7 @@ static inline bool filters_clip(const struct filters *filters, const struct stre
 	uint64_t time_ns = sample->time_ns, end_ns = filters_end_ns(filters);
 	uint64_t threads = stream->timing == TIMING_SHARED ? sample->concurrency : 1;
 	if (!stream_lasts(stream) || !threads)
-		return time_ns >= filters->begin_ns && time_ns < end_ns;
+		return filters_cover(filters, time_ns);
 	uint64_t from_ns = MAX(time_ns, filters->begin_ns);
 	uint64_t to_ns = MIN(time_ns + sample->weight / threads, end_ns);
 	sample->weight = (to_ns - from_ns) * threads;
@@ -61,6 +66,8 @@ bool filters_test_code(const struct filters *filters);
 
 // Whether the filter's value names the point, be it to keep or to exclude it.
 bool filter_names(const struct filter *filter, struct view *view, const struct point *point);
-// Whether the point passes the filters on code, or all the others but that on time.
-bool filters_keep(const struct filters *filters, bool of_code, struct view *view,
+// Whether the point passes the filters whose keys these sample columns decide, or with ON_CODE
+// those that the stack decides. The time filter is not among them.
+enum { ON_CODE = 0 };
+bool filters_pass(const struct filters *filters, unsigned columns, struct view *view,
 		  const struct point *point);

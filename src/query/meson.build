@@ -12,7 +12,6 @@ host_sources += files(
   'query.c',
   'sites.c',
   'span_sums.c',
-  'spread.c',
   'sums.c',
   'tallies.c',
   'value.c',

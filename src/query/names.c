@@ -72,3 +72,19 @@ const char *region_name(struct view *view, uint32_t span_name)
 	return view_printf(view, "%.*s$omp$parallel@%s", (int)(suffix - function), function,
 			   place_of(view, site));
 }
+
+const char *task_name(const struct profile *profile, uint32_t span_name)
+{
+	const char *name = profile->span_names.items[span_name].name;
+	return !span_name ? "[Outside any task]" : *name ? name : "[Unnamed task]";
+}
+
+const char *span_label(struct view *view, uint32_t span_name)
+{
+	const struct span_name *name = &view->profile->span_names.items[span_name];
+	if (name->type == SPAN_REGION)
+		return region_name(view, span_name);
+	return name->type == SPAN_TASK ? task_name(view->profile, span_name) : name->name;
+}
+
+const char *const span_type_names[SPAN_TYPES] = {"task", "frame", "marker", "counter", "region"};

@@ -83,7 +83,7 @@ uint32_t origins_find(struct origins *origins, struct origin origin)
 	if (number == origins->list.count) {
 		struct point point = {.origin = origin};
 		struct known_origin known = {origin, NO_INDEX};
-		if (filters_keep(&origins->query->filters, false, origins->view, &point))
+		if (filters_pass(&origins->query->filters, ALL_COLUMNS, origins->view, &point))
 			known.context = grouping_number(&origins->grouping, false, origins->view,
 							&point, &origins->contexts);
 		vec_push(&origins->list, known);

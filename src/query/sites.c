@@ -18,7 +18,7 @@ static void add_site(struct sites *sites, const struct query *query,
 	struct point point = {site};
 	uint32_t place =
 		grouping_number(grouping, query->by_name, sites->view, &point, &sites->places);
-	bool is_kept = filters_keep(&query->filters, true, sites->view, &point);
+	bool is_kept = filters_pass(&query->filters, ON_CODE, sites->view, &point);
 	vec_push(&sites->list, (struct known_site){site, place, is_kept});
 }
 

@@ -18,10 +18,8 @@ enum { RECENT_ORIGINS = 1 << 15 };
 
 struct span_summer {
 	struct view *view;
-	const struct grouping *grouping;
-	struct filters filters; // those that fit, without their own values
-	VEC(struct interval) marks;
-	VEC(uint32_t) mark_indexes;
+	const struct query *query;
+	enum span_type type;
 	struct intern_pool origins, groups;
 	VEC(uint32_t) group_of_origin;
 	VEC(struct lengths) lengths;
@@ -31,9 +29,6 @@ struct span_summer {
 
 static void span_summer_deinit(struct span_summer *s)
 {
-	vec_deinit(&s->filters.list);
-	vec_deinit(&s->marks);
-	vec_deinit(&s->mark_indexes);
 	intern_pool_deinit(&s->origins);
 	intern_pool_deinit(&s->groups);
 	vec_deinit(&s->group_of_origin);
@@ -43,30 +38,23 @@ static void span_summer_deinit(struct span_summer *s)
 	free(s->recent);
 }
 
-bool dimension_fits_spans(const struct dimension *dimension, enum span_type type)
+unsigned span_columns(enum span_type type)
 {
-	unsigned own = type == SPAN_TASK    ? COLUMN_TASK
-		       : type == SPAN_FRAME ? COLUMN_FRAME
-					    : COLUMN_REGION;
-	return dimension->columns & (1U << own | 1U << COLUMN_THREAD | 1U << COLUMN_TIME);
+	static const unsigned own[SPAN_TYPES] = {[SPAN_TASK] = 1U << COLUMN_TASK,
+						 [SPAN_FRAME] = 1U << COLUMN_FRAME,
+						 [SPAN_REGION] = 1U << COLUMN_REGION};
+	return own[type] | 1U << COLUMN_THREAD | 1U << COLUMN_TIME;
 }
 
-static uint32_t mark_of_span(const struct span_summer *s, const struct span *span)
+struct origin span_origin(const struct profile *profile, const struct span *span,
+			  size_t *next_interval)
 {
-	size_t begun = vec_count_at_most(&s->marks, begin_ns, span->begin_ns);
-	bool in_mark = begun && span->begin_ns < s->marks.items[begun - 1].end_ns;
-	return in_mark ? s->mark_indexes.items[begun - 1] : NO_INDEX;
-}
-
-static struct origin origin_of_span(const struct span_summer *s, const struct span *span,
-				    enum span_type type)
-{
+	enum span_type type = profile->span_names.items[span->name].type;
 	return (struct origin){
 		.thread = span->thread,
-		.mark = mark_of_span(s, span),
+		.mark = mark_at(profile, next_interval, span->begin_ns),
 		.task = type == SPAN_TASK ? span->name : 0,
-		.frame = type == SPAN_FRAME ? (uint32_t)(span - s->view->profile->spans.items) + 1
-					    : 0,
+		.frame = type == SPAN_FRAME ? (uint32_t)(span - profile->spans.items) + 1 : 0,
 		.region = type == SPAN_REGION ? span->name : 0,
 	};
 }
@@ -76,25 +64,25 @@ static uint32_t group_of(struct span_summer *s, struct origin origin)
 {
 	uint32_t number = intern_bytes(&s->origins, &origin, sizeof(origin));
 	struct point point = {.origin = origin};
-	if (number == s->group_of_origin.count)
-		vec_push(&s->group_of_origin,
-			 filters_keep(&s->filters, false, s->view, &point)
-				 ? grouping_number(s->grouping, false, s->view, &point, &s->groups)
-				 : NO_INDEX);
+	if (number == s->group_of_origin.count) {
+		uint32_t group = NO_INDEX;
+		if (filters_pass(&s->query->filters, span_columns(s->type), s->view, &point))
+			group = grouping_number(&s->query->grouping, false, s->view, &point,
+						&s->groups);
+		vec_push(&s->group_of_origin, group);
+	}
 	return s->group_of_origin.items[number];
 }
 
 // Each frame is an origin of its own.
-static uint32_t group_of_span(struct span_summer *s, const struct span *span, enum span_type type)
+static uint32_t group_of_span(struct span_summer *s, uint32_t name, struct origin origin)
 {
-	uint32_t thread = s->tells_threads_apart ? span->thread : 0, mark = mark_of_span(s, span);
-	struct recent_origin *recent =
-		&s->recent[(thread * s->view->profile->span_names.count + span->name) %
-			   RECENT_ORIGINS];
-	if (type == SPAN_FRAME || !span->name || recent->name != span->name ||
-	    recent->thread != thread || recent->mark != mark)
-		*recent = (struct recent_origin){thread, span->name, mark,
-						 group_of(s, origin_of_span(s, span, type))};
+	uint32_t thread = s->tells_threads_apart ? origin.thread : 0;
+	size_t names = s->view->profile->span_names.count;
+	struct recent_origin *recent = &s->recent[(thread * names + name) % RECENT_ORIGINS];
+	if (origin.frame || !name || recent->name != name || recent->thread != thread ||
+	    recent->mark != origin.mark)
+		*recent = (struct recent_origin){thread, name, origin.mark, group_of(s, origin)};
 	return recent->group;
 }
 
@@ -149,23 +137,6 @@ static uint64_t percentile(struct lengths *lengths, size_t percent)
 		      (lengths->ns.count * percent + 99) / 100 - 1);
 }
 
-static void prepare(struct span_summer *s, const struct query *query, enum span_type type)
-{
-	const struct profile *profile = s->view->profile;
-	s->recent = xcalloc(RECENT_ORIGINS, sizeof(*s->recent));
-	s->tells_threads_apart = origin_columns(query) & 1U << COLUMN_THREAD;
-	vec_for_each(filter, &query->filters.list) {
-		if (dimension_fits_spans(filter->dimension, type))
-			vec_push(&s->filters.list, *filter);
-	}
-	for (uint32_t i = 0; i < profile->intervals.count; i++) {
-		if (profile->intervals.items[i].type != INTERVAL_MARK)
-			continue;
-		vec_push(&s->marks, profile->intervals.items[i]);
-		vec_push(&s->mark_indexes, i);
-	}
-}
-
 // One thread begins a frame or a region, and the others work in it too.
 static bool is_in_shared_span(struct origin origin, enum span_type type)
 {
@@ -176,18 +147,20 @@ void sum_spans(const struct query *query, struct answer *answer, enum span_type 
 	       struct frame_thresholds thresholds, struct span_sums *sums)
 {
 	const struct profile *profile = answer->view.profile;
-	uint64_t end_ns = filters_end_ns(&query->filters);
-	scoped(span_summer) struct span_summer s = {&answer->view, &query->grouping};
-	prepare(&s, query, type);
+	scoped(span_summer) struct span_summer s = {&answer->view, query, type};
+	s.recent = xcalloc(RECENT_ORIGINS, sizeof(*s.recent));
+	s.tells_threads_apart = origin_columns(query) & 1U << COLUMN_THREAD;
+	size_t next_interval = 0;
 	vec_for_each(span, &profile->spans) {
-		if (span->begin_ns < query->filters.begin_ns || span->begin_ns >= end_ns ||
+		if (!filters_cover(&query->filters, span->begin_ns) ||
 		    profile->span_names.items[span->name].type != type)
 			continue;
-		uint32_t group = group_of_span(&s, span, type);
+		struct origin origin = span_origin(profile, span, &next_interval);
+		uint32_t group = group_of_span(&s, span->name, origin);
 		if (group == NO_INDEX)
 			continue;
 		while (group >= s.lengths.count) {
-			vec_push(&sums->list, (struct span_sum){origin_of_span(&s, span, type)});
+			vec_push(&sums->list, (struct span_sum){origin});
 			vec_push(&s.lengths, (struct lengths){0});
 		}
 		add_span(&sums->list.items[group], span, thresholds);
@@ -202,7 +175,8 @@ void sum_spans(const struct query *query, struct answer *answer, enum span_type 
 		if (node->parent != NO_INDEX)
 			continue;
 		struct point point = {.origin = answer->contexts.items[node->context]};
-		uint32_t group = grouping_number(s.grouping, false, s.view, &point, &s.groups);
+		uint32_t group =
+			grouping_number(&query->grouping, false, s.view, &point, &s.groups);
 		if (group < s.lengths.count)
 			sums->list.items[group].amounts = node->costs.total;
 		else if (s.tells_threads_apart && is_in_shared_span(point.origin, type))

@@ -21,8 +21,11 @@ struct span_sums {
 	VEC(struct span_sum) list;
 };
 
-// Whether spans can be grouped and filtered by it, as samples are.
-bool dimension_fits_spans(const struct dimension *dimension, enum span_type type);
+// The sample columns that a span has too. Only their keys can group and filter spans.
+unsigned span_columns(enum span_type type);
+// As if it were a sample at its beginning. `next_interval` is as for mark_at.
+struct origin span_origin(const struct profile *profile, const struct span *span,
+			  size_t *next_interval);
 
 // One sum for each group of the spans of a type that begin within the time filter. The answer must
 // be that of the query. Filters that do not fit spans narrow only the amounts. A thread that

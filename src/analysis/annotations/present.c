@@ -44,12 +44,11 @@ struct points {
 static struct points *sum_points(const struct report *report, enum span_type type)
 {
 	const struct profile *profile = report->inputs->profile;
-	const struct filters *filters = &report->query.filters;
 	struct points *of_name = xcalloc(profile->span_names.count, sizeof(*of_name));
 	vec_for_each(span, &profile->spans) {
 		struct points *points = &of_name[span->name];
 		if (profile->span_names.items[span->name].type != type ||
-		    span->begin_ns < filters->begin_ns || span->begin_ns >= filters_end_ns(filters))
+		    !filters_cover(&report->query.filters, span->begin_ns))
 			continue;
 		memcpy(&points->last, &span->value, sizeof(points->last));
 		points->highest =
@@ -66,7 +65,6 @@ static void add_points(struct report *report, enum span_type type, const char *h
 	scoped_free struct points *of_name = sum_points(report, type);
 	size_t room = listed(report, profile->span_names.count, MOST_POINT_NAMES_IN_TEXT),
 	       count = 0;
-	struct view *view = &report->answers[0].view;
 	for (size_t i = 0; i < profile->span_names.count; i++) {
 		const struct points *points = &of_name[i];
 		const char *name = profile->span_names.items[i].name;
@@ -78,12 +76,10 @@ static void add_points(struct report *report, enum span_type type, const char *h
 			add_item(report, 1, name, count_value(points->count));
 		else
 			add_item_as(report, 1, name, ratio_value(points->last),
-				    view_printf(view, "%.15g at the end, %.15g at most",
-						points->last, points->highest));
+				    "%.15g at the end, %.15g at most", points->last,
+				    points->highest);
 	}
-	if (count > room)
-		add_item(report, 1, view_printf(view, "%zu more", count - room),
-			 text_value("see '-format csv'"));
+	add_unlisted(report, count - MIN(count, room), "-format csv");
 }
 
 static struct error *add_spans(struct report *report)

@@ -60,8 +60,7 @@ struct error *add_balance(struct report *report)
 		xcalloc(profile->ranks.count + 1, sizeof(*of_rank));
 	TRY(sum_ranks(report, of_rank));
 	size_t count, busiest = 0;
-	scoped_free bool *is_kept =
-		ranks_kept(&report->query.filters, &report->answers[0].view, &count);
+	scoped_free bool *is_kept = ranks_kept(report, &count);
 	struct spread spreads[MEASURES] = {0}, *work = &spreads[MEASURE_WORK];
 	for (size_t rank = 1; rank <= profile->ranks.count; rank++) {
 		if (!is_kept[rank])
@@ -73,7 +72,7 @@ struct error *add_balance(struct report *report)
 	for (size_t measure = 0; measure < MEASURES; measure++)
 		add_spread(report, names[measure], &spreads[measure]);
 	add_item(report, 1, "Rank Imbalance (%)",
-		 percent_value(work->most - spread_mean(work, work->ranks), work->most));
+		 percent_value(work->most - work->sum / MAX(count, 1), work->most));
 	add_item(report, 1, "Busiest Rank",
 		 busiest ? count_value(profile->ranks.items[busiest - 1].number)
 			 : (struct value){0});

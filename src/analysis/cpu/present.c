@@ -2,7 +2,6 @@
 #include "analysis/cpu/balance.h"
 #include "analysis/cpu/parts.h"
 #include "analysis/cpu/utilization.h"
-#include "base/cleanup.h"
 #include "present/report/advice.h"
 #include "present/report/summary.h"
 
@@ -29,16 +28,13 @@ static struct error *add_cpu_time(struct report *report)
 	bool is_filtered = filters_are_set(&report->query.filters);
 	double cpu_time_ns = (double)lead_weight(&report->answers[0].total);
 	uint64_t active_ns = profile->elapsed_ns - paused_ns(profile);
-	add_item_as(report, 1, "CPU Time", ns_value(cpu_time_ns),
-		    is_filtered ? view_printf(&report->answers[0].view, "%.3fs (filtered)",
-					      cpu_time_ns / NS_PER_SECOND)
-				: NULL);
+	add_item_as(report, 1, "CPU Time", ns_value(cpu_time_ns), "%.3fs%s",
+		    cpu_time_ns / NS_PER_SECOND, is_filtered ? " (filtered)" : "");
 	add_efforts(report);
-	if (active_ns && !is_filtered && !profile_info(profile, INFO_RUNS))
-		add_item_as(report, 1, "Average CPU Utilization",
-			    (struct value){VALUE_IS_RATIO, .real = cpu_time_ns / (double)active_ns},
-			    view_printf(&report->answers[0].view, "%.2f CPUs",
-					cpu_time_ns / (double)active_ns));
+	if (!active_ns || is_filtered || profile_info(profile, INFO_RUNS))
+		return NULL;
+	double cpus = cpu_time_ns / (double)active_ns;
+	add_item_as(report, 1, "Average CPU Utilization", ratio_value(cpus), "%.2f CPUs", cpus);
 	return NULL;
 }
 
@@ -54,6 +50,7 @@ static void warn_if_too_short(const struct report_options *options,
 	if (cpu_time_ns >= enough_ns || profile->streams.count > 1 || profile->events.count ||
 	    profile->call_counts.count || (cpu_time_ns && options->hide_advice))
 		return;
+	const char *collector = profile_info(profile, INFO_COLLECTOR_TYPE) ?: "";
 	if (was_imported(profile))
 		warn(options, "%s has too few samples; " RECORD_MORE, input->path);
 	else if (paused > active_ns && active_ns < enough_ns)
@@ -64,12 +61,10 @@ static void warn_if_too_short(const struct report_options *options,
 	else if (active_ns > 10 * enough_ns)
 		warn(options,
 		     "%s has too few samples: the target mostly waited, and used %.3f s of CPU "
-		     "time in "
-		     "%.3f s; profile it under load, attach to the process that does its work, or "
-		     "see what it waited for with '-collect threading'",
+		     "time in %.3f s; profile it under load, attach to the process that does its "
+		     "work, or see what it waited for with '-collect threading'",
 		     input->path, seconds(cpu_time_ns), seconds(active_ns));
-	else if (strcmp(profile_info(profile, INFO_COLLECTOR_TYPE) ?: "", COLLECTOR_TYPE_SIGNAL) ==
-		 0)
+	else if (strcmp(collector, COLLECTOR_TYPE_SIGNAL) == 0)
 		warn(options,
 		     "the run in %s was too short to sample: it used %.1f ms of CPU time, and the "
 		     "signal sampler cannot sample more often than the kernel ticks; give it more "
@@ -78,8 +73,7 @@ static void warn_if_too_short(const struct report_options *options,
 	else
 		warn(options,
 		     "the run in %s was too short to sample: it used %.1f ms of CPU time, and a "
-		     "sample "
-		     "is taken every %.2g ms; give it more work, or collect with '-knob "
+		     "sample is taken every %.2g ms; give it more work, or collect with '-knob "
 		     "sampling-interval=%.1g'",
 		     input->path, (double)cpu_time_ns / NS_PER_MS, (double)interval_ns / NS_PER_MS,
 		     MAX((double)interval_ns / NS_PER_MS / 10, 0.01));

@@ -1,6 +1,5 @@
 #include "analysis/cpu/utilization.h"
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "present/report/summary.h"
 
@@ -50,13 +49,11 @@ static void add_bar(struct report *report, const struct concurrency_sums *sums, 
 	double share = (double)ns / (double)sums->total_ns;
 	int cells = (int)(0.5 +
 			  share * (width && width < ROOM_FOR_WIDEST_BAR ? NARROW_BAR : WIDEST_BAR));
-	add_item_as(report, 2,
-		    view_printf(view, "%s thread%s (%s)", range, last == 1 ? "" : "s",
-				utilization_names[utilization_of(first, cpus)]),
-		    ns_value((double)ns),
-		    view_printf(view, "%.3fs %5.1f%%%s%.*s", (double)ns / NS_PER_SECOND,
-				100 * share, cells ? " " : "", cells,
-				"##############################"));
+	const char *name = view_printf(view, "%s thread%s (%s)", range, last == 1 ? "" : "s",
+				       utilization_names[utilization_of(first, cpus)]);
+	add_item_as(report, 2, name, ns_value((double)ns), "%.3fs %5.1f%%%s%.*s",
+		    (double)ns / NS_PER_SECOND, 100 * share, cells ? " " : "", cells,
+		    "##############################");
 }
 
 struct error *add_utilization(struct report *report)

@@ -17,7 +17,7 @@ struct entry {
 	struct amounts amounts;
 };
 
-struct graph {
+struct callgrind {
 	struct answer *answer;
 	struct code_lines lines;
 	VEC(struct entry) entries;
@@ -26,7 +26,7 @@ struct graph {
 	FILE *out;
 };
 
-static void graph_deinit(struct graph *g)
+static void callgrind_deinit(struct callgrind *g)
 {
 	code_lines_deinit(&g->lines);
 	vec_deinit(&g->entries);
@@ -37,7 +37,7 @@ static void graph_deinit(struct graph *g)
 }
 
 // A context becomes one more place, which calls the outermost functions.
-static void add_context_places(struct graph *g, const struct grouping *of_context)
+static void add_context_places(struct callgrind *g, const struct grouping *of_context)
 {
 	vec_for_each(origin, &g->answer->contexts) {
 		const char *label = grouping_label(of_context, &g->answer->view,
@@ -49,14 +49,14 @@ static void add_context_places(struct graph *g, const struct grouping *of_contex
 }
 
 // NO_INDEX for the root of an answer without contexts.
-static uint32_t place_of(const struct graph *g, const struct node *node)
+static uint32_t place_of(const struct callgrind *g, const struct node *node)
 {
 	size_t place =
 		node->place == NO_INDEX ? g->answer->places.count + node->context : node->place;
 	return place < g->lines.of_place.count ? (uint32_t)place : NO_INDEX;
 }
 
-static struct entry *entry_of(struct graph *g, uint32_t place, uint32_t callee)
+static struct entry *entry_of(struct callgrind *g, uint32_t place, uint32_t callee)
 {
 	uint32_t index = map_intern(&g->entry_by_place_and_callee, map_pair(place, callee),
 				    (uint32_t)g->entries.count);
@@ -67,7 +67,7 @@ static struct entry *entry_of(struct graph *g, uint32_t place, uint32_t callee)
 
 // Readers add up the calls of a function to get its total, so its calls of itself are left out, and
 // a call that recurs counts once.
-static void sum_entries(struct graph *g)
+static void sum_entries(struct callgrind *g)
 {
 	const struct node *nodes = g->answer->nodes.items;
 	for (struct node_walk walk = WALK_START; answer_walk(g->answer, &walk);) {
@@ -90,7 +90,7 @@ static void sum_entries(struct graph *g)
 }
 
 // A name is spelled out once, and goes by its number from then on.
-static void write_name(struct graph *g, const char *key, struct intern_pool *names,
+static void write_name(struct callgrind *g, const char *key, struct intern_pool *names,
 		       const char *name)
 {
 	size_t known = names->entries.count;
@@ -100,7 +100,7 @@ static void write_name(struct graph *g, const char *key, struct intern_pool *nam
 		number < known ? "" : safe);
 }
 
-static void write_function(struct graph *g, uint32_t index, bool is_callee)
+static void write_function(struct callgrind *g, uint32_t index, bool is_callee)
 {
 	const struct exported_function *function = &g->lines.functions.items[index];
 	const struct module *module = function->module;
@@ -117,12 +117,10 @@ static void write_function(struct graph *g, uint32_t index, bool is_callee)
 			   : function->name);
 }
 
-static void write_costs(const struct graph *g, const struct amounts *amounts)
+static void write_costs(const struct callgrind *g, const struct amounts *amounts)
 {
-	vec_for_each(summed, &g->answer->view.catalog->summed) {
-		if (stream_is_major(summed->stream))
-			fprintf(g->out, " %" PRIu64, amounts->of[summed->sum]);
-	}
+	vec_for_each(summed, &g->answer->view.catalog->major)
+		fprintf(g->out, " %" PRIu64, amounts->of[summed->sum]);
 	putc('\n', g->out);
 }
 
@@ -136,7 +134,7 @@ static void write_event_name(FILE *out, const struct stream *stream)
 	fputs(is_time ? "_ns" : "", out);
 }
 
-static void write_header(struct graph *g)
+static void write_header(struct callgrind *g)
 {
 	const struct profile *profile = g->answer->view.profile;
 	scoped_free char *command = text_safe(profile_info(profile, INFO_COMMAND_LINE) ?: "");
@@ -144,22 +142,20 @@ static void write_header(struct graph *g)
 	fputs("desc: Call counts: not measured; each is the number of samples under the call\n",
 	      g->out);
 	fprintf(g->out, "cmd: %s\npositions: line\nevents:", command);
-	vec_for_each(summed, &g->answer->view.catalog->summed) {
-		if (stream_is_major(summed->stream))
-			write_event_name(g->out, summed->stream);
-	}
+	vec_for_each(summed, &g->answer->view.catalog->major)
+		write_event_name(g->out, summed->stream);
 	fputs("\nsummary:", g->out);
 	write_costs(g, &g->answer->total);
 }
 
-static void write_call(struct graph *g, const struct entry *call)
+static void write_call(struct callgrind *g, const struct entry *call)
 {
 	// callgrind_annotate shows calls only at lines that have a cost of their own.
 	fprintf(g->out, "%" PRIu32 " 0\n", call->line.line);
 	write_function(g, call->callee, true);
 	uint64_t samples = 0;
-	vec_for_each(summed, &g->answer->view.catalog->summed) {
-		if (stream_is_major(summed->stream) && summed->count < QUANTITIES)
+	vec_for_each(summed, &g->answer->view.catalog->major) {
+		if (summed->count < QUANTITIES)
 			samples += call->amounts.of[summed->count];
 	}
 	// The format cannot say that a count is unknown, and 0 would mean no call.
@@ -167,7 +163,7 @@ static void write_call(struct graph *g, const struct entry *call)
 		g->lines.functions.items[call->callee].line);
 }
 
-static void begin_function(struct graph *g, uint32_t index)
+static void begin_function(struct callgrind *g, uint32_t index)
 {
 	const struct exported_function *function = &g->lines.functions.items[index];
 	putc('\n', g->out);
@@ -177,7 +173,7 @@ static void begin_function(struct graph *g, uint32_t index)
 		fprintf(g->out, "%" PRIu32 " 0\n", MAX(function->line, 1));
 }
 
-static void write_entries(struct graph *g)
+static void write_entries(struct callgrind *g)
 {
 	uint32_t function = NO_INDEX;
 	const char *file = NULL;
@@ -204,7 +200,7 @@ static int compare_entries(const void *left, const void *right)
 
 static struct error *write_callgrind(const struct query *query, struct answer *answer, FILE *out)
 {
-	scoped(graph) struct graph g = {answer, .out = out};
+	scoped(callgrind) struct callgrind g = {answer, .out = out};
 	struct grouping of_context = grouping_part(&query->grouping, false);
 	code_lines_of(query, answer, &g.lines);
 	if (of_context.count)

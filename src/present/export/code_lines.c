@@ -4,8 +4,7 @@
 
 struct error *prepare_code_lines(struct query *query)
 {
-	if (!grouping_part(&query->grouping, true).count)
-		grouping_add(&query->grouping, &dimensions[DIMENSION_FUNCTION]);
+	grouping_need_code(&query->grouping);
 	if (grouping_has(&query->grouping, DIMENSION_FUNCTION))
 		grouping_add(&query->grouping, &dimensions[DIMENSION_SOURCE_LINE]);
 	query->shape = TREE_WHOLE;

@@ -52,14 +52,11 @@ static void close_slices(struct painter *p, uint32_t track, size_t kept)
 		struct open_slice slice = chart->open.items[depth];
 		struct point point = {p->selection.sites.list.items[slice.site].site};
 		uint64_t begin_ns = rounded(slice.begin_ns), end_ns = rounded(chart->end_ns);
-		if (begin_ns < end_ns)
-			event_slice(p->events,
-				    (struct trace_event_head){
-					    .track = track,
-					    .category = "sample",
-					    .name = grouping_label(&p->of_code, p->view, &point),
-					    .time_ns = begin_ns},
-				    end_ns - begin_ns);
+		if (begin_ns >= end_ns)
+			continue;
+		const char *name = grouping_label(&p->of_code, p->view, &point);
+		event_slice(p->events, (struct trace_event_head){track, "sample", name, begin_ns},
+			    end_ns - begin_ns);
 	}
 	chart->open.count = kept;
 }
@@ -94,7 +91,7 @@ static void change_stack(struct painter *p, uint32_t track, uint32_t stack)
 	chart->stack = stack;
 }
 
-// A sample is drawn as long as it weighs, so that slices add up to the CPU time. It ends at about
+// A sample is drawn as long as it weighs, so that slices add up to the whole. It ends at about
 // its own time, and joins the one before it unless the thread was clearly away between them.
 static void paint_sample(struct painter *p, const struct sample *sample)
 {
@@ -119,19 +116,13 @@ static void paint_lasting(struct painter *p, const struct stream *stream,
 {
 	const struct profile *profile = p->view->profile;
 	const struct label *label = profile_label(profile, stream->label);
-	const char *name =
-		label ? label_value_name(p->view, label,
-					 value_of_label(profile, label, sample->labels))
-		      : site_name(
-				p->view,
-				site_of_frame(profile, profile->stacks.items[sample->stack].frame));
-	event_slice(p->events,
-		    (struct trace_event_head){
-			    .track = thread_track(p->events, sample->thread, TRACK_OF_LASTING),
-			    .category = stream->name,
-			    .name = name,
-			    .time_ns = MAX(sample->time_ns, p->query->filters.begin_ns)},
-		    sample->weight);
+	uint32_t value = label ? value_of_label(profile, label, sample->labels) : 0;
+	struct site site = site_of_frame(profile, profile->stacks.items[sample->stack].frame);
+	struct trace_event_head head = {
+		thread_track(p->events, sample->thread, TRACK_OF_LASTING), stream->name,
+		label ? label_value_name(p->view, label, value) : site_name(p->view, site),
+		MAX(sample->time_ns, p->query->filters.begin_ns)};
+	event_slice(p->events, head, sample->weight);
 }
 
 // What takes no time is drawn as its process's running sum.
@@ -141,13 +132,9 @@ static void paint_instant(struct painter *p, const struct stream *stream,
 	size_t process = p->view->profile->threads.items[sample->thread].process;
 	uint64_t *sum =
 		&p->sum_of_process.items[process * p->view->catalog->summed.count + sample->stream];
-	event_counter(p->events,
-		      (struct trace_event_head){
-			      .track = thread_track(p->events, sample->thread, TRACK_OF_STACKS),
-			      .category = stream->name,
-			      .name = stream->brief,
-			      .time_ns = sample->time_ns},
-		      (double)(*sum += sample->weight));
+	uint32_t track = thread_track(p->events, sample->thread, TRACK_OF_STACKS);
+	struct trace_event_head head = {track, stream->name, stream->brief, sample->time_ns};
+	event_counter(p->events, head, (double)(*sum += sample->weight));
 }
 
 struct error *write_flame_charts(struct trace_events *events, const struct query *query,

@@ -8,8 +8,7 @@
 
 static struct error *prepare(struct query *query)
 {
-	if (!grouping_part(&query->grouping, true).count)
-		grouping_add(&query->grouping, &dimensions[DIMENSION_FUNCTION]);
+	grouping_need_code(&query->grouping);
 	query->shape = TREE_WHOLE;
 	query->by_name = true;
 	return NULL;

@@ -4,7 +4,6 @@
 #include "present/export/export.h"
 #include "present/export/flame_chart.h"
 #include "query/names.h"
-#include "query/origins.h"
 #include "query/span_sums.h"
 
 static struct error *prepare(struct query *query)
@@ -15,8 +14,7 @@ static struct error *prepare(struct query *query)
 			error_usage("a timeline cannot be grouped by %s", of_context.by[0]->name),
 			"it has a track for each thread; narrow it with '-filter %s=VALUE'",
 			of_context.by[0]->name);
-	if (!query->grouping.count)
-		grouping_add(&query->grouping, &dimensions[DIMENSION_FUNCTION]);
+	grouping_need_code(&query->grouping);
 	query->with_companions = true;
 	return NULL;
 }
@@ -28,32 +26,16 @@ struct open_ends {
 struct span_writer {
 	struct trace_events *events;
 	struct view *view;
-	struct filters fitting[SPAN_REGION + 1]; // by type, without their own values
+	const struct filters *filters;
 	size_t next_interval;
 	VEC(struct open_ends) of_track;
 };
 
 static void span_writer_deinit(struct span_writer *w)
 {
-	for (size_t type = 0; type < COUNT_OF(w->fitting); type++)
-		vec_deinit(&w->fitting[type].list);
 	vec_for_each(ends, &w->of_track)
 		vec_deinit(&ends->ns);
 	vec_deinit(&w->of_track);
-}
-
-// As in the reports of tasks and frames, a span is tested only for what it has itself.
-static void choose_filters(struct span_writer *w, const struct filters *filters)
-{
-	for (enum span_type type = 0; type < COUNT_OF(w->fitting); type++) {
-		bool is_instant = type == SPAN_MARKER || type == SPAN_COUNTER;
-		vec_for_each(filter, &filters->list) {
-			if (is_instant ? filter->dimension->columns &
-						 (1U << COLUMN_THREAD | 1U << COLUMN_TIME)
-				       : dimension_fits_spans(filter->dimension, type))
-				vec_push(&w->fitting[type].list, *filter);
-		}
-	}
 }
 
 // Overlapped tasks that do not nest in the others of their thread go beside them.
@@ -75,32 +57,23 @@ static void write_nested(struct span_writer *w, struct trace_event_head head, ui
 
 static void write_span(struct span_writer *w, uint32_t index)
 {
-	static const char *const categories[] = {"task", "frame", "marker", "counter", "region"};
-	static const enum thread_track_kind tracks[SPAN_REGION + 1] = {
-		[SPAN_TASK] = TRACK_OF_TASKS,
-		[SPAN_MARKER] = TRACK_OF_TASKS,
-		[SPAN_REGION] = TRACK_OF_REGIONS};
+	static const enum thread_track_kind tracks[SPAN_TYPES] = {[SPAN_TASK] = TRACK_OF_TASKS,
+								  [SPAN_MARKER] = TRACK_OF_TASKS,
+								  [SPAN_REGION] = TRACK_OF_REGIONS};
 	const struct profile *profile = w->view->profile;
 	const struct span *span = &profile->spans.items[index];
 	const struct span_name *name = &profile->span_names.items[span->name];
-	struct point point = {
-		.origin = {.thread = span->thread,
-			   .mark = mark_at(profile, &w->next_interval, span->begin_ns),
-			   .task = span->name,
-			   .frame = index + 1,
-			   .region = span->name}};
-	if (!filters_keep(&w->fitting[name->type], false, w->view, &point))
+	struct point point = {.origin = span_origin(profile, span, &w->next_interval)};
+	if (!filters_cover(w->filters, span->begin_ns) ||
+	    !filters_pass(w->filters, span_columns(name->type), w->view, &point))
 		return;
-	struct trace_event_head head = {'i',
-					thread_track(w->events, span->thread, tracks[name->type]),
-					categories[name->type], name->name, span->begin_ns};
+	uint32_t track = thread_track(w->events, span->thread, tracks[name->type]);
+	struct trace_event_head head = {track, span_type_names[name->type],
+					span_label(w->view, span->name), span->begin_ns};
 	double value;
 	switch (name->type) {
 	case SPAN_TASK:
 	case SPAN_REGION:
-		head.name =
-			attribute_text(name->type == SPAN_TASK ? ATTRIBUTE_TASK : ATTRIBUTE_REGION,
-				       NULL, w->view, &point);
 		write_nested(w, head, index);
 		break;
 	case SPAN_FRAME:
@@ -112,20 +85,8 @@ static void write_span(struct span_writer *w, uint32_t index)
 		event_counter(w->events, head, value);
 		break;
 	default:
-		event_begin(w->events, head);
+		event_begin(w->events, 'i', head);
 		fputs(",\"s\":\"t\"}", w->events->out);
-	}
-}
-
-static void write_spans(struct trace_events *events, const struct filters *filters,
-			struct view *view)
-{
-	scoped(span_writer) struct span_writer w = {events, view};
-	choose_filters(&w, filters);
-	for (uint32_t i = 0; i < view->profile->spans.count && !ferror(events->out); i++) {
-		uint64_t begin_ns = view->profile->spans.items[i].begin_ns;
-		if (begin_ns >= filters->begin_ns && begin_ns < filters_end_ns(filters))
-			write_span(&w, i);
 	}
 }
 
@@ -141,12 +102,9 @@ static void write_intervals(struct trace_events *events, const struct filters *f
 			continue;
 		if (track == NO_INDEX)
 			track = collection_track(events, of_marks ? "Marks" : "Pauses");
-		event_slice(events,
-			    (struct trace_event_head){.track = track,
-						      .category = of_marks ? "mark" : "pause",
-						      .name = of_marks ? interval->label : "Paused",
-						      .time_ns = begin_ns},
-			    end_ns - begin_ns);
+		struct trace_event_head head = {track, of_marks ? "mark" : "pause",
+						of_marks ? interval->label : "Paused", begin_ns};
+		event_slice(events, head, end_ns - begin_ns);
 	}
 }
 
@@ -163,7 +121,9 @@ static struct error *write_perfetto(const struct query *query, struct answer *an
 	fputs("{\"traceEvents\":[\n", out);
 	write_intervals(&events, &query->filters, INTERVAL_MARK);
 	write_intervals(&events, &query->filters, INTERVAL_PAUSE);
-	write_spans(&events, &query->filters, &answer->view);
+	scoped(span_writer) struct span_writer spans = {&events, &answer->view, &query->filters};
+	for (uint32_t i = 0; i < profile->spans.count && !ferror(out); i++)
+		write_span(&spans, i);
 	TRY(write_flame_charts(&events, query, &answer->view));
 	fputs("\n]}\n", out);
 	return NULL;

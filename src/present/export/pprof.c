@@ -98,11 +98,8 @@ static void put_header(struct encoder *e)
 	const struct profile *profile = e->answer->view.profile;
 	const struct catalog *catalog = e->answer->view.catalog;
 	const struct stream *lead = catalog->lead;
-	vec_for_each(summed, &catalog->summed) {
-		if (stream_is_major(summed->stream))
-			put_type(e, PROFILE_SAMPLE_TYPE, summed->stream->name,
-				 units[summed->stream->unit]);
-	}
+	vec_for_each(summed, &catalog->major)
+		put_type(e, PROFILE_SAMPLE_TYPE, summed->stream->name, units[summed->stream->unit]);
 	put_text(e, &e->profile, PROFILE_DEFAULT_TYPE, lead->name);
 	put_type(e, PROFILE_PERIOD_TYPE, lead->name, units[lead->unit]);
 	put_number(&e->profile, PROFILE_PERIOD, lead->period);
@@ -134,10 +131,8 @@ static void put_samples(struct encoder *e, const struct query *query)
 		     at = &nodes[at->parent])
 			buffer_uleb(&e->inner, at->place + 1);
 		put_message(&e->message, ROW_LOCATIONS, &e->inner);
-		vec_for_each(summed, &e->answer->view.catalog->summed) {
-			if (stream_is_major(summed->stream))
-				buffer_uleb(&e->inner, own->of[summed->sum]);
-		}
+		vec_for_each(summed, &e->answer->view.catalog->major)
+			buffer_uleb(&e->inner, own->of[summed->sum]);
 		put_message(&e->message, ROW_VALUES, &e->inner);
 		put_labels(e, &of_context, index);
 		put_message(&e->profile, PROFILE_SAMPLE, &e->message);

@@ -42,11 +42,11 @@ static void write_time(struct trace_events *events, const char *key, uint64_t ns
 		fprintf(events->out, ".%03" PRIu64, ns % NS_PER_US);
 }
 
-void event_begin(struct trace_events *events, struct trace_event_head head)
+void event_begin(struct trace_events *events, char phase, struct trace_event_head head)
 {
 	struct event_track track = events->tracks.items[head.track];
 	fprintf(events->out, "%s{\"ph\":\"%c\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64 ",\"cat\":",
-		events->has_events ? ",\n" : "", head.phase, track.pid, track.tid);
+		events->has_events ? ",\n" : "", phase, track.pid, track.tid);
 	events->has_events = true;
 	write_string(events, head.category);
 	fputs(",\"name\":", events->out);
@@ -56,8 +56,7 @@ void event_begin(struct trace_events *events, struct trace_event_head head)
 
 void event_slice(struct trace_events *events, struct trace_event_head head, uint64_t length_ns)
 {
-	head.phase = 'X';
-	event_begin(events, head);
+	event_begin(events, 'X', head);
 	write_time(events, "dur", length_ns);
 	putc('}', events->out);
 }
@@ -67,8 +66,7 @@ void event_counter(struct trace_events *events, struct trace_event_head head, do
 {
 	if (!isfinite(value))
 		return;
-	head.phase = 'C';
-	event_begin(events, head);
+	event_begin(events, 'C', head);
 	fprintf(events->out, ",\"args\":{\"value\":%.17g}}", value);
 }
 
@@ -76,8 +74,7 @@ void event_free_slice(struct trace_events *events, struct trace_event_head head,
 		      uint64_t id)
 {
 	for (const char *phase = "be"; *phase; phase++, head.time_ns += length_ns) {
-		head.phase = *phase;
-		event_begin(events, head);
+		event_begin(events, *phase, head);
 		fprintf(events->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}", id);
 	}
 }
@@ -85,7 +82,7 @@ void event_free_slice(struct trace_events *events, struct trace_event_head head,
 static void write_name(struct trace_events *events, uint32_t track, const char *what,
 		       const char *name)
 {
-	event_begin(events, (struct trace_event_head){'M', track, "__metadata", what});
+	event_begin(events, 'M', (struct trace_event_head){track, "__metadata", what});
 	fputs(",\"args\":{\"name\":", events->out);
 	write_string(events, name);
 	fputs("}}", events->out);

@@ -35,16 +35,16 @@ uint32_t thread_track(struct trace_events *events, uint32_t thread, enum thread_
 // That of what belongs to no process.
 uint32_t collection_track(struct trace_events *events, const char *name);
 
-// What the format says of every event. `phase` is its letter for the type.
+// What the format says of every event.
 struct trace_event_head {
-	char phase;
 	uint32_t track;
 	const char *category, *name;
 	uint64_t time_ns;
 };
 
-// Writes an event up to its closing brace, which follows any further members.
-void event_begin(struct trace_events *events, struct trace_event_head head);
+// Writes an event up to its closing brace, which follows any further members. `phase` is the
+// format's letter for its type.
+void event_begin(struct trace_events *events, char phase, struct trace_event_head head);
 void event_slice(struct trace_events *events, struct trace_event_head head, uint64_t length_ns);
 // The new value of a counter of the track's process.
 void event_counter(struct trace_events *events, struct trace_event_head head, double value);

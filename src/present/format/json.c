@@ -1,26 +1,25 @@
 // An array with an object for each row, written a row at a time.
+#include "present/format/json.h"
+
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "present/format/table.h"
 
-#include <jansson.h>
+#include <inttypes.h>
 #include <math.h>
 
 enum { STYLE = JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15) };
 
 // JSON cannot hold bytes that are not UTF-8.
-static json_t *string_of(const char *text)
+static json_t *safe_string(const char *text)
 {
-	json_t *string = json_string(text);
-	if (string)
-		return string;
 	scoped_free char *safe = text_safe(text);
 	return json_string(safe);
 }
 
-static json_t *json_of(struct value value, struct buffer *scratch)
+json_t *json_of_value(struct value value)
 {
 	switch (value.type) {
 	case VALUE_IS_UNKNOWN:
@@ -36,10 +35,10 @@ static json_t *json_of(struct value value, struct buffer *scratch)
 	case VALUE_IS_PERCENT:
 	case VALUE_IS_RATIO:
 		return json_real(round(value.real * 1e6) / 1e6);
+	case VALUE_IS_ADDRESS:
+		return json_sprintf("0x%" PRIx64, value.whole);
 	default:
-		scratch->size = 0;
-		value_append(scratch, value);
-		return string_of(buffer_text(scratch));
+		return json_string(value.text) ?: safe_string(value.text);
 	}
 }
 
@@ -55,7 +54,7 @@ static void write_row(struct table *table, const struct row *row)
 		if (!column->is_shown)
 			continue;
 		json_object_set_new(object, column->header,
-				    json_of(table_cell(table, column, row), &table->pending));
+				    json_of_value(table_cell(table, column, row)));
 		if (column->flags & IS_TREE)
 			json_object_set_new(object, "Depth", json_integer(row->depth));
 	}

@@ -4,6 +4,7 @@
 #include "base/lack.h"
 #include "base/macros.h"
 #include "base/text.h"
+
 #define NO_EVENTS                                                                                  \
 	"such column in this report", "'-report hw-events' has those of a result with events"
 
@@ -14,11 +15,6 @@ static const struct lack lacking_columns[] = {
 	{"CPI Rate", NO_EVENTS},
 	{"Vectorization", "loops in this report", "add '-loop-mode loop-and-function'"},
 };
-
-void rows_deinit(struct rows *rows)
-{
-	vec_deinit(&rows->list);
-}
 
 void table_deinit(struct table *table)
 {
@@ -248,8 +244,11 @@ int table_compare(const struct table *table, const struct row *a, const struct r
 			return table->style->sort_keys[i].descending ? -order : order;
 	}
 	struct terms terms = table->heat.added ? table->heat : LEAD_TERMS;
-	return COMPARE(terms_amount(terms, amounts_of(b, heat)), terms_amount(terms, amounts_of(a, heat)))
-?: COMPARE(major_weight(&b->costs.total), major_weight(&a->costs.total))
+	uint64_t heat_a = terms_amount(terms, amounts_of(a, heat));
+	uint64_t heat_b = terms_amount(terms, amounts_of(b, heat));
+	if (heat_a != heat_b)
+		return COMPARE(heat_b, heat_a);
+	return COMPARE(major_weight(&b->costs.total), major_weight(&a->costs.total))
 		       ?: COMPARE(a->id, b->id);
 }
 
@@ -264,18 +263,18 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return table_compare(ordering->table, left, right, ordering->heat);
 }
 
-void table_sort(const struct table *table, struct row *rows, size_t count, enum column_source heat)
+void table_sort(const struct table *table, struct rows *rows, enum column_source heat)
 {
-	if (count > 1)
-		qsort_r(rows, count, sizeof(*rows), compare_rows, &(struct ordering){table, heat});
+	if (rows->list.count > 1)
+		qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows,
+			&(struct ordering){table, heat});
 }
 
-void table_begin(struct table *table, FILE *out, struct amounts whole)
+void table_begin(struct table *table)
 {
-	table->out = out;
-	table->whole = whole;
-	table->rows_written = 0;
-	table->style->format->begin(table);
+	table->rows_written = table->pending.size = 0;
+	if (table->style->format->begin)
+		table->style->format->begin(table);
 }
 
 void table_write(struct table *table, const struct row *row)
@@ -288,4 +287,12 @@ void table_end(struct table *table)
 {
 	if (table->style->format->end)
 		table->style->format->end(table);
+}
+
+void table_write_all(struct table *table, const struct rows *rows, size_t limit)
+{
+	table_begin(table);
+	for (size_t i = 0; i < MIN(rows->list.count, limit); i++)
+		table_write(table, &rows->list.items[i]);
+	table_end(table);
 }

@@ -25,8 +25,6 @@ struct rows {
 	VEC(struct row) list;
 };
 
-void rows_deinit(struct rows *rows);
-
 enum column_source {
 	FROM_ATTRIBUTE, // `index` is its id
 	FROM_SELF,	// of the metric
@@ -43,7 +41,7 @@ enum column_flag {
 	IN_BOTH = IN_TEXT | IN_DATA,
 	IS_KEY = 1 << 2,   // always shown
 	IS_EXTRA = 1 << 3, // for text alone, where it goes with the column of the same name
-	IS_SHARE = 1 << 4, // in per cent of all time
+	IS_SHARE = 1 << 4, // in per cent of the whole
 	IS_TREE = 1 << 5,  // indented by the row's depth
 	IS_CODE = 1 << 6, // a line of a program, which text cuts at its end and does not abbreviate
 	// Dropped for a result that lacks these.
@@ -76,7 +74,7 @@ struct sort_key {
 };
 
 struct table_format {
-	void (*begin)(struct table *table);
+	void (*begin)(struct table *table); // or NULL
 	void (*write_row)(struct table *table, const struct row *row);
 	void (*end)(struct table *table); // or NULL
 };
@@ -110,7 +108,8 @@ static inline const char *typed_column(const struct table_style *style, size_t i
 				       : style->sort_keys[i - style->column_count].column;
 }
 
-// Set the first three, add the columns, choose among them, and then write from begin to end.
+// Set the first three, add the columns, and choose among them. Then set `out` and `whole`, and
+// write from begin to end.
 struct table {
 	const struct table_style *style;
 	const struct catalog *catalog;
@@ -118,7 +117,7 @@ struct table {
 	VEC(struct column) columns;
 	VEC(uint32_t) sort_columns; // one for each sort key
 	struct intern_pool names;
-	bool hides_zeros;  // in text, where most rows have no time
+	bool hides_zeros;  // in text, where most rows have no weight
 	struct terms heat; // what ranks rows; zero for the lead's weight
 
 	FILE *out;
@@ -132,7 +131,8 @@ void table_deinit(struct table *table);
 // An empty one for the same results.
 static inline struct table table_beside(const struct table *table)
 {
-	return (struct table){table->style, table->catalog, table->unmet};
+	return (struct table){table->style, table->catalog, table->unmet, .out = table->out,
+			      .whole = table->whole};
 }
 
 static inline bool table_is_text(const struct table *table)
@@ -155,12 +155,14 @@ bool table_uses(const struct table *table, enum column_source source);
 void table_sum_columns(struct table *table, const struct rows *rows);
 struct value table_cell(const struct table *table, const struct column *column,
 			const struct row *row);
-// By the sort keys, and then the hottest first: by self time or by total time.
+// By the sort keys, and then the hottest first: by self or by total.
 int table_compare(const struct table *table, const struct row *a, const struct row *b,
 		  enum column_source heat);
-void table_sort(const struct table *table, struct row *rows, size_t count, enum column_source heat);
+void table_sort(const struct table *table, struct rows *rows, enum column_source heat);
 
 // The caller checks the stream for errors.
-void table_begin(struct table *table, FILE *out, struct amounts whole);
+void table_begin(struct table *table);
 void table_write(struct table *table, const struct row *row);
 void table_end(struct table *table);
+// All three steps, for the first `limit` of the rows.
+void table_write_all(struct table *table, const struct rows *rows, size_t limit);

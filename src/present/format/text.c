@@ -59,11 +59,6 @@ static void add_cell(struct table *table, struct value value, uint32_t depth)
 	buffer_append(&table->pending, buffer_text(&text), header.size);
 }
 
-static void begin(struct table *table)
-{
-	table->pending.size = 0;
-}
-
 static void add_row(struct table *table, const struct row *row)
 {
 	const char *name = "";
@@ -240,4 +235,4 @@ static void write_all_rows(struct table *table)
 	}
 }
 
-const struct table_format text_format = {begin, add_row, write_all_rows};
+const struct table_format text_format = {NULL, add_row, write_all_rows};

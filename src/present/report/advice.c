@@ -1,7 +1,6 @@
 #include "present/report/advice.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "present/report/analysis.h"
@@ -62,15 +61,14 @@ static void warn_of_losses(const struct report_options *options, const struct re
 	if (dropped)
 		warn(options,
 		     "in %s, %" PRIu64
-		     " records of tasks, frames or waits were dropped because they came "
-		     "too fast, so counts are too low; leave a CPU free for Kelvin, or announce "
-		     "fewer",
+		     " records of tasks, frames or waits were dropped because they came too fast, "
+		     "so counts are too low; leave a CPU free for Kelvin, or announce fewer",
 		     input->path, dropped);
 }
 
 static void append_values(struct buffer *out, const struct filter *filter, struct rows *rows)
 {
-	table_sort(&(struct table){0}, rows->list.items, rows->list.count, FROM_SELF);
+	table_sort(&(struct table){0}, rows, FROM_SELF);
 	struct suggestion suggestion = {.typed = filter->value};
 	scoped(buffer) struct buffer hottest = {0};
 	for (size_t i = 0; i < rows->list.count; i++) {
@@ -96,7 +94,7 @@ static struct error *explain_filter(const struct report_options *options,
 	grouping_add(&query.grouping, filter->dimension);
 	scoped(answer) struct answer answer = {0};
 	TRY(query_run(catalog, &query, &answer));
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	rows_of_places(&answer, true, &rows);
 	bool is_caller = false;
 	vec_for_each(row, &rows.list) {
@@ -137,8 +135,7 @@ static struct error *explain_empty_answer(const struct report_options *options,
 	if (filters->begin_ns >= input->profile->elapsed_ns || !filters->list.count)
 		warn(options,
 		     "no samples in %s match the time filter: the collection lasted %.3f s, of "
-		     "which "
-		     "%.3f s were paused; give a wider range, in seconds from its start",
+		     "which %.3f s were paused; give a wider range, in seconds from its start",
 		     input->path, seconds(input->profile->elapsed_ns),
 		     seconds(paused_ns(input->profile)));
 	else
@@ -182,8 +179,7 @@ struct error *advise(const struct report_options *options, const struct report_i
 	if (input->profile->elapsed_ns && paused_ns(input->profile) == input->profile->elapsed_ns) {
 		warn(options,
 		     "%s was paused from start to end, and never resumed; send '-command resume', "
-		     "collect "
-		     "with -resume-after, or call __itt_resume in the program",
+		     "collect with -resume-after, or call __itt_resume in the program",
 		     input->path);
 		return NULL;
 	}

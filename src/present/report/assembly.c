@@ -7,12 +7,13 @@
 
 // The instructions of one host, the function that holds the machine code, in one context.
 struct section {
-	struct report *report;
 	const struct isa *isa;
 	const struct function *host;
 	const struct row *timed, *timed_end; // those not yet listed, in order of address
 	struct row idle;
-	struct map shown_blocks; // unless the host is itself the function, and is shown whole
+	// By their starts, or by an address where that is unknown. A host that is itself the
+	// function is shown whole.
+	struct map shown_blocks;
 	bool is_whole, lacks_code;
 	struct map function_by_start; // of the host's module
 	struct rows lines;
@@ -22,7 +23,7 @@ static void section_deinit(struct section *section)
 {
 	map_deinit(&section->shown_blocks);
 	map_deinit(&section->function_by_start);
-	rows_deinit(&section->lines);
+	vec_deinit(&section->lines.list);
 }
 
 static struct error *prepare(struct report *report)
@@ -77,17 +78,11 @@ static uint64_t position_of(const struct row *row)
 	return frame_of(row)->address;
 }
 
-static uint64_t block_or_address(uint64_t block, uint64_t address)
-{
-	return block ?: address;
-}
-
 static void add_line(struct section *section, struct row row, uint64_t address, uint64_t block)
 {
 	row.cells[CELL_ADDRESS] = address_value(address);
 	row.cells[CELL_BLOCK] = address_value(block);
-	if (section->is_whole ||
-	    map_get(&section->shown_blocks, block_or_address(block, address)) != MAP_NONE)
+	if (section->is_whole || map_get(&section->shown_blocks, block ?: address) != MAP_NONE)
 		vec_push(&section->lines.list, row);
 }
 
@@ -224,24 +219,22 @@ static struct error *write_section(struct report *report, const struct row *time
 {
 	const char *name = report->options->function;
 	const struct profile *profile = report->inputs->profile;
-	scoped(section) struct section section = {
-		report,		isa_named(profile_info(profile, INFO_MACHINE) ?: ""),
-		host_of(timed), timed,
-		timed + count,	listing_idle_row(timed)};
+	const struct isa *isa = isa_named(profile_info(profile, INFO_MACHINE) ?: "");
+	scoped(section) struct section section = {isa, host_of(timed), timed, timed + count};
+	section.idle = listing_idle_row(timed);
 	section.idle.point.site = host_site(timed);
 	section.is_whole = function_is_called(profile, section.host, name);
 	for (const struct row *row = timed; row < timed + count; row++) {
 		if (lies_in(row, name))
 			map_put(&section.shown_blocks,
-				block_or_address(frame_of(row)->block, frame_of(row)->address), 0);
+				frame_of(row)->block ?: frame_of(row)->address, 0);
 	}
 
 	TRY(add_ranges(&section));
 	if (section.lacks_code && section.host->type != FUNCTION_PLACEHOLDER)
 		tell(report->options->listener, MESSAGE_WARNING,
 		     "the result has no machine code for %s: it is kept only where samples fell, "
-		     "in a "
-		     "file that a full finalization found; 'kelvin -finalize -search-dir DIR' "
+		     "in a file that a full finalization found; 'kelvin -finalize -search-dir DIR' "
 		     "looks again",
 		     section.host->name);
 	const char *module = profile->modules.items[section.host->module].name;

@@ -13,7 +13,7 @@ static struct error *prepare(struct report *report)
 {
 	struct query *query = &report->query;
 	struct table *table = &report->table;
-	report_needs_code(report);
+	grouping_need_code(&query->grouping);
 	query->shape = table_is_text(table) ? TREE_COMPACT : TREE_WHOLE;
 	query->with_companions = table->hides_zeros = true;
 	table->heat = MAJOR_TERMS;
@@ -82,7 +82,7 @@ static void sort_stacks(struct report *report, const struct leaf *leaves, size_t
 		row.blank = keys;
 		vec_push(&stacks->list, row);
 	}
-	table_sort(&report->table, stacks->list.items, count, FROM_SELF);
+	table_sort(&report->table, stacks, FROM_SELF);
 }
 
 static void write_stack(struct report *report, uint32_t leaf)
@@ -112,12 +112,12 @@ static void write_stack(struct report *report, uint32_t leaf)
 static struct error *write_callstacks(struct report *report)
 {
 	struct answer *answer = &report->answers[0];
-	scoped(rows) struct rows hot = {0}, stacks = {0};
+	scoped_vec struct rows hot = {0}, stacks = {0};
 	scoped_vec struct leaves leaves = {0};
 	rows_of_places(answer, false, &hot);
 	find_leaves(answer, &leaves);
-	table_begin(&report->table, report->out, answer->total);
-	table_sort(&report->table, hot.list.items, hot.list.count, FROM_SELF);
+	table_begin(&report->table);
+	table_sort(&report->table, &hot, FROM_SELF);
 
 	size_t stacks_written = 0;
 	for (size_t i = 0; i < MIN(hot.list.count, report->limit); i++) {
@@ -138,9 +138,10 @@ static struct error *write_callstacks(struct report *report)
 	return NULL;
 }
 
-const struct report_type callstacks_report = {"callstacks",
-					      "Each hot function with the stacks that led to it",
-					      3,
-					      prepare,
-					      write_callstacks,
-					      .shape = SHAPE_STACKS};
+const struct report_type callstacks_report = {
+	.name = "callstacks",
+	.help = "Each hot function with the stacks that led to it",
+	.terminal_limit = 3,
+	prepare,
+	write_callstacks,
+	.shape = SHAPE_STACKS};

@@ -35,7 +35,7 @@ static void matching_deinit(struct matching *matching)
 	moves_deinit(&matching->moves);
 	intern_pool_deinit(&matching->numbers);
 	for (size_t result = 0; result < MOST_COMPARED; result++)
-		rows_deinit(&matching->rows[result]);
+		vec_deinit(&matching->rows[result].list);
 	vec_deinit(&matching->pairs);
 }
 
@@ -60,13 +60,11 @@ static void add_figure(struct table *table, struct column like, const char *word
 		scoped_free char *brief = side == OF_DIFFERENCE
 						  ? xstrdup(difference)
 						  : xasprintf("%s %u", word, side + 1);
-		table_add_column(
-			table,
-			(struct column){table_is_text(table) ? brief : header, FROM_EXTRA,
-					like.index + side,
-					IN_BOTH | like.flags |
-						(side == OF_DIFFERENCE ? IS_DIFFERENCE : ADDS_UP),
-					name, .cure = like.cure});
+		unsigned flags =
+			IN_BOTH | like.flags | (side == OF_DIFFERENCE ? IS_DIFFERENCE : ADDS_UP);
+		table_add_column(table, (struct column){table_is_text(table) ? brief : header,
+							FROM_EXTRA, like.index + side, flags, name,
+							.cure = like.cure});
 	}
 }
 
@@ -106,7 +104,7 @@ static struct error *prepare(struct report *report)
 						   report->catalog->lead->name),
 				       "collect with " SAME_OPTIONS);
 	if (!query->grouping.count)
-		report_needs_code(report);
+		grouping_need_code(&query->grouping);
 	query->by_name = true;
 	add_key_columns(table, &query->grouping);
 	add_figure(table, (struct column){report->catalog->lead->sum, .index = SIDES}, "Result",
@@ -185,7 +183,7 @@ static void add_calls(struct report *report, size_t result, struct matching *mat
 		uint32_t id = moves_number(&matching->moves, &query->grouping, result, view, &point,
 					   &matching->numbers);
 		if (id >= matching->pairs.count ||
-		    !filters_keep(&query->filters, true, view, &point))
+		    !filters_pass(&query->filters, ON_CODE, view, &point))
 			continue;
 		struct side *side = &matching->pairs.items[id].of_result[result];
 		side->calls += calls->count;
@@ -194,18 +192,13 @@ static void add_calls(struct report *report, size_t result, struct matching *mat
 	}
 }
 
-static bool has_figures(const struct report *report, const struct row *row)
-{
-	return major_weight(&row->costs.self) ||
-	       (report->query.with_called && calls_at(row->view, &row->point));
-}
-
 static void find_rows(struct report *report, size_t result, struct rows *kept)
 {
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	rows_of_places(&report->answers[result], true, &rows);
 	vec_for_each(row, &rows.list) {
-		if (has_figures(report, row))
+		if (major_weight(&row->costs.self) ||
+		    (report->query.with_called && calls_at(row->view, &row->point)))
 			vec_push(&kept->list, *row);
 	}
 }
@@ -233,11 +226,10 @@ static void add_row(const struct grouping *grouping, struct matching *matching, 
 static struct value *match_rows(struct report *report, struct rows *matched)
 {
 	const struct grouping *grouping = &report->query.grouping;
-	const struct profile *profiles[] = {report->inputs[0].profile, report->inputs[1].profile};
 	scoped(matching) struct matching matching = {0};
 	for (size_t result = 0; result < MOST_COMPARED; result++)
 		find_rows(report, result, &matching.rows[result]);
-	moves_find(&matching.moves, grouping, profiles, matching.rows);
+	moves_find(&matching.moves, grouping, report->inputs, matching.rows);
 	for (size_t result = MOST_COMPARED; result-- > 0;) {
 		vec_for_each(row, &matching.rows[result].list)
 			add_row(grouping, &matching, result, *row, matched);
@@ -254,22 +246,19 @@ static struct value *match_rows(struct report *report, struct rows *matched)
 
 static void write_legend(const struct report *report)
 {
+	const struct catalog *catalog = report->catalog;
+	const char *measure = leads_with_cpu_time(catalog) ? "CPU time" : catalog->lead->brief;
 	size_t width = report->table.style->width;
 	for (size_t i = 0; i < MOST_COMPARED; i++) {
 		scoped(buffer) struct buffer line = {0};
-		buffer_printf(&line, "Result %zu: ", i + 1);
-		buffer_append_safe(&line, report->inputs[i].path);
-		buffer_printf(&line, ", ");
-		buffer_append_safe(&line, leads_with_cpu_time(report->catalog)
-						  ? "CPU time"
-						  : report->catalog->lead->brief);
-		buffer_printf(&line, " ");
-		append_for_people(
-			&line, lead_value(report->catalog, lead_weight(&report->answers[i].total)));
-		write_wrapped(report->out, buffer_text(&line), 0, width);
+		buffer_printf(&line, "Result %zu: %s, %s ", i + 1, report->inputs[i].path, measure);
+		append_for_people(&line,
+				  lead_value(catalog, lead_weight(&report->answers[i].total)));
+		scoped_free char *safe = text_safe(buffer_text(&line));
+		write_wrapped(report->out, safe, 0, width);
 	}
 	write_wrapped(report->out,
-		      report->catalog->lead->unit != UNIT_NANOSECONDS
+		      catalog->lead->unit != UNIT_NANOSECONDS
 			      ? "The difference is 1 minus 2: above zero, result 2 has fewer."
 			      : "The difference is 1 minus 2: above zero, result 2 is faster.",
 		      0, width);
@@ -287,7 +276,7 @@ static void hide_unused_old_names(struct table *table, const struct rows *rows)
 
 static struct error *write_comparison(struct report *report)
 {
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	scoped_free struct value *cells = match_rows(report, &rows);
 	hide_unused_old_names(&report->table, &rows);
 	if (table_is_text(&report->table))

@@ -21,7 +21,7 @@ struct call {
 	struct costs costs;
 };
 
-struct graph {
+struct call_graph {
 	struct report *report;
 	struct rows entries;
 	size_t shown; // the first so many are within the limit; the others may be named as callers
@@ -29,9 +29,9 @@ struct graph {
 	int index_width, name_width;
 };
 
-static void graph_deinit(struct graph *graph)
+static void call_graph_deinit(struct call_graph *graph)
 {
-	rows_deinit(&graph->entries);
+	vec_deinit(&graph->entries.list);
 	vec_deinit(&graph->calls);
 }
 
@@ -39,7 +39,7 @@ static struct error *prepare(struct report *report)
 {
 	struct query *query = &report->query;
 	struct table *table = &report->table;
-	report_needs_code(report);
+	grouping_need_code(&query->grouping);
 	query->shape = TREE_WHOLE;
 	struct grouping of_context = grouping_part(&query->grouping, false);
 	add_key_columns(table, &of_context);
@@ -70,7 +70,7 @@ static void set_costs(struct row *row, struct costs costs)
 		row->view->catalog, lead_weight(&costs.total) - lead_weight(&costs.self));
 }
 
-static void find_entries(struct graph *graph)
+static void find_entries(struct call_graph *graph)
 {
 	struct report *report = graph->report;
 	const struct grouping *grouping = &report->query.grouping;
@@ -83,15 +83,14 @@ static void find_entries(struct graph *graph)
 			text_value(grouping_label(&naming, entry->view, &entry->point));
 		set_costs(entry, entry->costs);
 	}
-	report->table.whole = report->answers[0].total;
-	table_sort(&report->table, graph->entries.list.items, graph->entries.list.count,
-		   FROM_TOTAL);
+
+	table_sort(&report->table, &graph->entries, FROM_TOTAL);
 	graph->shown = MIN(graph->entries.list.count, report->limit);
 }
 
 // A call of an entry that is past the limit is left out, since gprof2dot would draw that function
 // with no time.
-static void find_calls(struct graph *graph)
+static void find_calls(struct call_graph *graph)
 {
 	const struct answer *answer = &graph->report->answers[0];
 	scoped(groups) struct groups places = {0}, calls = {0};
@@ -109,7 +108,7 @@ static void find_calls(struct graph *graph)
 	}
 }
 
-static void write_name(const struct graph *graph, const char *name, int indent, int width)
+static void write_name(const struct call_graph *graph, const char *name, int indent, int width)
 {
 	scoped_free char *safe = text_safe(name);
 	int padding = MAX(width - indent - (int)text_width(safe), 0);
@@ -117,7 +116,7 @@ static void write_name(const struct graph *graph, const char *name, int indent, 
 }
 
 // `cells` are those of a line of text, from left to right.
-static void write_words(const struct graph *graph, const char *const cells[6], int indent)
+static void write_words(const struct call_graph *graph, const char *const cells[6], int indent)
 {
 	fprintf(graph->report->out, "%-*s  %-16s  %-13s  %-17s  ", graph->index_width, cells[0],
 		cells[1], cells[2], cells[3]);
@@ -133,7 +132,7 @@ static void spell_number(char text[32], double number, int decimals)
 		text[--length] = '\0';
 }
 
-static void write_text_line(const struct graph *graph, const struct row *row, uint32_t named,
+static void write_text_line(const struct call_graph *graph, const struct row *row, uint32_t named,
 			    enum relation relation)
 {
 	char index[32], share[32], self[32], children[32];
@@ -152,8 +151,8 @@ static void write_text_line(const struct graph *graph, const struct row *row, ui
 		    own ? 0 : RELATIVE_INDENT);
 }
 
-static void write_line(struct graph *graph, uint32_t entry, enum relation relation, uint32_t named,
-		       struct costs costs)
+static void write_line(struct call_graph *graph, uint32_t entry, enum relation relation,
+		       uint32_t named, struct costs costs)
 {
 	static const char *const relations[] = {"caller", "self", "callee"};
 	struct row row = graph->entries.list.items[named];
@@ -176,14 +175,14 @@ static int compare_calls(const void *left, const void *right, void *end)
 		       ?: COMPARE(a->ends[!own], b->ends[!own]);
 }
 
-static struct call *calls_sorted_by(const struct graph *graph, size_t end)
+static struct call *calls_sorted_by(const struct call_graph *graph, size_t end)
 {
 	struct call *sorted = xmemdup(graph->calls.items, graph->calls.count * sizeof(*sorted));
 	qsort_r(sorted, graph->calls.count, sizeof(*sorted), compare_calls, &end);
 	return sorted;
 }
 
-static void write_entries(struct graph *graph)
+static void write_entries(struct call_graph *graph)
 {
 	bool is_text = table_is_text(&graph->report->table);
 	scoped_free struct call *from = calls_sorted_by(graph, 0),
@@ -220,13 +219,13 @@ static const char *dashes(int width)
 	return row + sizeof(row) - 1 - width;
 }
 
-static int padded_width(const struct graph *graph, size_t entry)
+static int padded_width(const struct call_graph *graph, size_t entry)
 {
 	scoped_free char *name = text_safe(graph->entries.list.items[entry].cells[CELL_NAME].text);
 	return (int)MIN(text_width(name), WIDEST_PADDED_NAME);
 }
 
-static void write_text(struct graph *graph)
+static void write_text(struct call_graph *graph)
 {
 	FILE *out = graph->report->out;
 	int widest = 0;
@@ -266,21 +265,25 @@ static void write_text(struct graph *graph)
 
 static struct error *write_graph(struct report *report)
 {
-	scoped(graph) struct graph graph = {report};
+	scoped(call_graph) struct call_graph graph = {report};
 	find_entries(&graph);
 	find_calls(&graph);
 	if (table_is_text(&report->table)) {
 		write_text(&graph);
 		return NULL;
 	}
-	table_begin(&report->table, report->out, report->answers[0].total);
+	table_begin(&report->table);
 	write_entries(&graph);
 	table_end(&report->table);
 	return NULL;
 }
 
 const struct report_type gprof_report = {
-	"gprof-cc",	    "Each function between its callers and callees, as gprof2dot reads it",
-	SIZE_MAX,	    prepare,
-	write_graph,	    .shape = SHAPE_CALL_GRAPH,
-	.is_of_time = true, .has_fixed_layout = true};
+	.name = "gprof-cc",
+	.help = "Each function between its callers and callees, as gprof2dot reads it",
+	.terminal_limit = SIZE_MAX,
+	prepare,
+	write_graph,
+	.shape = SHAPE_CALL_GRAPH,
+	.is_of_time = true,
+	.has_fixed_layout = true};

@@ -7,7 +7,7 @@ static struct error *prepare(struct report *report)
 {
 	struct query *query = &report->query;
 	if (!query->grouping.count)
-		report_needs_code(report);
+		grouping_need_code(&query->grouping);
 	add_key_columns(&report->table, &query->grouping);
 	add_self_columns(&report->table, false);
 	add_rank_columns(&report->table, &query->grouping);
@@ -23,7 +23,7 @@ static struct error *prepare(struct report *report)
 
 static struct error *write_hotspots(struct report *report)
 {
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	rows_of_places(&report->answers[0], true, &rows);
 	TRY(fill_rank_cells(report, &rows));
 	report_write_rows(report, &rows);

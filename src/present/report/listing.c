@@ -79,7 +79,7 @@ static int compare_rows(const void *a, const void *b, void *context)
 struct error *listing_write(struct report *report, const struct listing_kind *kind)
 {
 	const char *name = report->options->function;
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	rows_of_places(&report->answers[0], true, &rows);
 	bool is_wanted = false;
 	vec_for_each(row, &rows.list)
@@ -89,7 +89,7 @@ struct error *listing_write(struct report *report, const struct listing_kind *ki
 
 	struct row *all = rows.list.items;
 	qsort_r(all, rows.list.count, sizeof(*all), compare_rows, (void *)kind);
-	table_begin(&report->table, report->out, report->answers[0].total);
+	table_begin(&report->table);
 	for (size_t first = 0, end = 0; first < rows.list.count; first = end) {
 		is_wanted = false;
 		for (; end < rows.list.count && !compare_sections(kind, &all[first], &all[end]);
@@ -107,19 +107,18 @@ struct error *listing_write(struct report *report, const struct listing_kind *ki
 void listing_write_lines(struct report *report, const char *title, struct rows *rows)
 {
 	struct table *table = &report->table;
-	if (table_is_text(table)) {
-		scoped_free char *safe = text_safe(title);
-		if (table->rows_written)
-			putc('\n', report->out);
-		write_wrapped(report->out, safe, 0, table->style->width);
-		table_begin(table, report->out, table->whole);
-	}
 	for (uint32_t i = 0; i < rows->list.count; i++)
 		rows->list.items[i].id = i;
 	if (table->style->sort_key_count)
-		table_sort(table, rows->list.items, rows->list.count, FROM_SELF);
-	for (size_t i = 0; i < MIN(rows->list.count, report->limit); i++)
-		table_write(table, &rows->list.items[i]);
-	if (table_is_text(table))
-		table_end(table);
+		table_sort(table, rows, FROM_SELF);
+	if (!table_is_text(table)) {
+		for (size_t i = 0; i < MIN(rows->list.count, report->limit); i++)
+			table_write(table, &rows->list.items[i]);
+		return;
+	}
+	scoped_free char *safe = text_safe(title);
+	if (table->rows_written)
+		putc('\n', report->out);
+	write_wrapped(report->out, safe, 0, table->style->width);
+	table_write_all(table, rows, report->limit);
 }

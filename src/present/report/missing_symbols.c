@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "present/report/advice.h"
 
-// Shares of the time, in per cent, from which a module matters. Lines matter less to a report that
+// Shares of the whole, in per cent, from which a module matters. Lines matter less to a report that
 // does not show them.
 enum { LEAST_SHARE = 2, LEAST_SHARE_OF_UNUSED_LINES = 10 };
-// Less is a few samples, whatever share they make.
-#define LEAST_NS (10 * NS_PER_MS)
+// In nanoseconds, less is a few samples, whatever share they make.
+#define LEAST_WEIGHT (10 * NS_PER_MS)
 
 enum cure {
 	CURE_FIND_FILE,
@@ -22,8 +22,8 @@ enum cure {
 
 struct gap {
 	const struct module *module;
-	uint64_t unnamed_ns, unlined_ns; // the second includes the first
-	uint64_t ns;			 // whichever of them matters
+	uint64_t unnamed, unlined; // the second includes the first
+	uint64_t weight;	   // whichever of them matters
 };
 
 static bool shows_lines(const struct report_options *options)
@@ -37,7 +37,7 @@ static bool shows_lines(const struct report_options *options)
 static int compare_gaps(const void *left, const void *right)
 {
 	const struct gap *a = left, *b = right;
-	return COMPARE(b->ns, a->ns) ?: COMPARE(a->module, b->module);
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->module, b->module);
 }
 
 // One for each module, the largest first.
@@ -48,11 +48,11 @@ static struct gap *find_gaps(const struct report_options *options, const struct 
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
 		struct site site = site_of_frame(profile, frame);
 		const struct function *function = site_function(profile, site);
-		uint64_t ns = site.line ? 0 : answer->weight_of_frame.items[frame];
-		gaps[function->module].unlined_ns += ns;
-		gaps[function->module].unnamed_ns += function->type == FUNCTION_NAMED ? 0 : ns;
+		uint64_t weight = site.line ? 0 : answer->weight_of_frame.items[frame];
+		gaps[function->module].unlined += weight;
+		gaps[function->module].unnamed += function->type == FUNCTION_NAMED ? 0 : weight;
 	}
-	uint64_t one_percent_ns = lead_weight(&answer->total) / 100;
+	uint64_t one_percent = lead_weight(&answer->total) / 100;
 	uint64_t line_share = shows_lines(options) ? LEAST_SHARE : LEAST_SHARE_OF_UNUSED_LINES;
 	for (size_t i = 0; i < profile->modules.count; i++) {
 		struct gap *gap = &gaps[i];
@@ -61,11 +61,11 @@ static struct gap *find_gaps(const struct report_options *options, const struct 
 		if (strncmp(gap->module->name, "libkelvin-", strlen("libkelvin-")) == 0)
 			continue;
 		if (type == MODULE_FILE && !profile_info(profile, INFO_NAMES_ONLY) &&
-		    gap->unlined_ns >= MAX(line_share * one_percent_ns, LEAST_NS))
-			gap->ns = gap->unlined_ns;
+		    gap->unlined >= MAX(line_share * one_percent, LEAST_WEIGHT))
+			gap->weight = gap->unlined;
 		else if (type != MODULE_NONE && type != MODULE_VDSO &&
-			 gap->unnamed_ns >= MAX(LEAST_SHARE * one_percent_ns, LEAST_NS))
-			gap->ns = gap->unnamed_ns;
+			 gap->unnamed >= MAX(LEAST_SHARE * one_percent, LEAST_WEIGHT))
+			gap->weight = gap->unnamed;
 	}
 	qsort(gaps, profile->modules.count, sizeof(*gaps), compare_gaps);
 	return gaps;
@@ -133,13 +133,13 @@ void advise_on_symbols(const struct report_options *options, const struct report
 	scoped(buffer) struct buffer line = {0};
 	unsigned cures = 0;
 	bool lacks_names = false;
-	for (size_t i = 0; i < input->profile->modules.count && gaps[i].ns; i++) {
+	for (size_t i = 0; i < input->profile->modules.count && gaps[i].weight; i++) {
 		buffer_printf(&line, "%s%s (%.0f%% of the time: ", i ? ", " : "",
 			      gaps[i].module->name,
-			      percent_of(gaps[i].ns, lead_weight(&answer->total)));
+			      percent_of(gaps[i].weight, lead_weight(&answer->total)));
 		cures |= 1U << append_cause(&line, gaps[i].module);
 		buffer_printf(&line, ")");
-		lacks_names |= gaps[i].unnamed_ns > 0;
+		lacks_names |= gaps[i].unnamed > 0;
 	}
 	if (!cures)
 		return;

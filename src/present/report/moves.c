@@ -1,11 +1,13 @@
 // Labels that differ only in their position are a family. Within it, a rebuild keeps the order of
-// the code, and the place of each piece in a function that was not touched.
+// the code, and the place of each piece in a function that was not touched. So spots are paired in
+// two rounds: those of one shape, and then whole families, where hot ones are left on both sides.
 #include "present/report/moves.h"
 
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "query/names.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <xxhash.h>
 
@@ -41,7 +43,7 @@ static void survey_deinit(struct survey *survey)
 void moves_deinit(struct moves *moves)
 {
 	intern_pool_deinit(&moves->keys);
-	for (size_t side = 0; side < MOVE_SIDES; side++)
+	for (size_t side = 0; side < MOST_COMPARED; side++)
 		map_deinit(&moves->spot_by_label[side]);
 	vec_deinit(&moves->spots);
 }
@@ -51,11 +53,7 @@ static uint64_t hash_with(const char *text, uint64_t number)
 	return XXH3_64bits_withSeed(text, strlen(text), number);
 }
 
-static uint64_t label_key(const struct dimension *dimension, const char *label)
-{
-	return hash_with(label, (uint64_t)(dimension->id));
-}
-
+// Names are hashed with another seed than build-ids, so that one map holds both.
 static void survey_versions(struct survey *survey, const struct profile *other)
 {
 	vec_for_each(module, &other->modules) {
@@ -84,7 +82,8 @@ static const char *module_of_unnamed(const struct survey *survey, struct site si
 											    : "";
 }
 
-// These return false for what cannot have moved.
+// These fill in a spot's position and shape. They return false for what cannot have moved, which is
+// then matched by its label alone.
 
 static bool place_line(const struct survey *survey, struct site site, struct spot *spot)
 {
@@ -216,9 +215,9 @@ static void add_spots(struct survey *survey, const struct grouping *grouping, co
 		struct spot spot = {.side = survey->side, .partner = NO_INDEX};
 		if (!place(survey, grouping->by[i], label, &row->point, &spot))
 			continue;
-		uint32_t index =
-			map_intern(&moves->spot_by_label[survey->side],
-				   label_key(grouping->by[i], label), (uint32_t)moves->spots.count);
+		uint32_t index = map_intern(&moves->spot_by_label[survey->side],
+					    hash_with(label, grouping->by[i]->id),
+					    (uint32_t)moves->spots.count);
 		if (index == moves->spots.count)
 			vec_push(&moves->spots, spot);
 		amounts_add(&moves->spots.items[index].amounts, &row->costs.self);
@@ -252,8 +251,8 @@ static bool may_be_same(const struct spot *a, const struct spot *b)
 // Spots that are sorted by position, on each side.
 struct lineup {
 	struct spot *spots;
-	const uint32_t *of_side[MOVE_SIDES];
-	size_t count[MOVE_SIDES];
+	const uint32_t *of_side[MOST_COMPARED];
+	size_t count[MOST_COMPARED];
 };
 
 static struct spot *spot_at(const struct lineup *lineup, size_t side, size_t index)
@@ -282,9 +281,11 @@ static double worth_of_pair(const struct spot *a, const struct spot *b)
 static void align(const struct lineup *lineup)
 {
 	size_t rows = lineup->count[0], columns = lineup->count[1], width = columns + 1;
+	// The table is quadratic, so a huge family is left unpaired.
 	if (!rows || !columns || rows * columns > MOST_ALIGNED_PAIRS)
 		return;
 	scoped_free double *best = xcalloc((rows + 1) * width, sizeof(*best));
+	// Each cell is the best worth of pairing the spots from its row and column on.
 	for (size_t i = rows; i-- > 0;) {
 		spot_at(lineup, 0, i)->partner = NO_INDEX;
 		for (size_t j = columns; j-- > 0;) {
@@ -321,6 +322,7 @@ static bool has_rival(const struct lineup *lineup, const struct spot *spot, bool
 	return false;
 }
 
+// What is left over on both sides at one position has not moved at all.
 static void pair_unmoved_orphans(const struct lineup *lineup)
 {
 	for (size_t i = 0, j = 0; i < lineup->count[0] && j < lineup->count[1];) {
@@ -337,14 +339,14 @@ static void pair_unmoved_orphans(const struct lineup *lineup)
 static void align_changed(const struct lineup *family)
 {
 	bool is_changed = false;
-	for (size_t side = 0; side < MOVE_SIDES; side++) {
+	for (size_t side = 0; side < MOST_COMPARED; side++) {
 		for (size_t i = 0; i < family->count[side] && !is_changed; i++)
 			is_changed = has_rival(family, spot_at(family, side, i), true);
 	}
 	if (is_changed)
 		align(family);
 	pair_unmoved_orphans(family);
-	for (size_t side = 0; side < MOVE_SIDES; side++) {
+	for (size_t side = 0; side < MOST_COMPARED; side++) {
 		for (size_t i = 0; i < family->count[side]; i++) {
 			struct spot *spot = spot_at(family, side, i);
 			spot->is_in_doubt = has_rival(family, spot, false);
@@ -375,6 +377,7 @@ static int compare_spots(const void *left, const void *right, void *context)
 		       ?: COMPARE(a, b);
 }
 
+// A class is a family, or with `by_shape` its spots of one shape.
 static void for_each_class(struct moves *moves, bool by_shape, void (*pair)(const struct lineup *))
 {
 	struct classing classing = {moves->spots.items, by_shape};
@@ -393,15 +396,15 @@ static void for_each_class(struct moves *moves, bool by_shape, void (*pair)(cons
 }
 
 void moves_find(struct moves *moves, const struct grouping *grouping,
-		const struct profile *const profiles[MOVE_SIDES],
-		const struct rows rows[MOVE_SIDES])
+		const struct report_input inputs[MOST_COMPARED],
+		const struct rows rows[MOST_COMPARED])
 {
-	for (uint32_t side = 0; side < MOVE_SIDES; side++) {
-		const struct profile *profile = profiles[side];
+	for (uint32_t side = 0; side < MOST_COMPARED; side++) {
+		const struct profile *profile = inputs[side].profile;
 		scoped(survey) struct survey survey = {
 			moves, side, profile,
 			.code_bytes = xcalloc(profile->functions.count, sizeof(uint64_t))};
-		survey_versions(&survey, profiles[!side]);
+		survey_versions(&survey, inputs[!side].profile);
 		vec_for_each(range, &profile->code_ranges)
 			survey.code_bytes[range->function] += range->size;
 		vec_for_each(row, &rows[side].list)
@@ -414,7 +417,7 @@ void moves_find(struct moves *moves, const struct grouping *grouping,
 static uint32_t spot_of(const struct moves *moves, size_t side, const struct dimension *dimension,
 			const char *label)
 {
-	return map_get(&moves->spot_by_label[side], label_key(dimension, label));
+	return map_get(&moves->spot_by_label[side], hash_with(label, dimension->id));
 }
 
 // A pair goes by its earlier spot.
@@ -424,7 +427,9 @@ static uint64_t key_of(struct moves *moves, size_t side, const struct dimension 
 	uint32_t spot = spot_of(moves, side, dimension, label);
 	if (spot == MAP_NONE)
 		return map_pair(0, intern_bytes(&moves->keys, label, strlen(label)));
-	return map_pair(1, MIN(spot, moves->spots.items[spot].partner));
+	uint32_t partner = moves->spots.items[spot].partner;
+	assert(partner == NO_INDEX || moves->spots.items[partner].side != side);
+	return map_pair(1, MIN(spot, partner));
 }
 
 uint32_t moves_number(struct moves *moves, const struct grouping *grouping, size_t side,

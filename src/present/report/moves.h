@@ -2,22 +2,20 @@
 // that stand for the same code.
 #pragma once
 
-#include "present/format/table.h"
-
-enum { MOVE_SIDES = 2 };
+#include "present/report/report.h"
 
 // Zero is empty.
 struct moves {
 	struct intern_pool keys;
-	struct map spot_by_label[MOVE_SIDES];
+	struct map spot_by_label[MOST_COMPARED];
 	VEC(struct spot) spots;
 };
 
 void moves_deinit(struct moves *moves);
 
 void moves_find(struct moves *moves, const struct grouping *grouping,
-		const struct profile *const profiles[MOVE_SIDES],
-		const struct rows rows[MOVE_SIDES]);
+		const struct report_input inputs[MOST_COMPARED],
+		const struct rows rows[MOST_COMPARED]);
 
 // Gives equal numbers, from 0 up, to the points of either side that belong in one row.
 uint32_t moves_number(struct moves *moves, const struct grouping *grouping, size_t side,

@@ -3,11 +3,37 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "present/report/summary.h"
+
 #include <inttypes.h>
 
 enum { TROUBLED_RANKS_IN_TEXT = 5 };
 
 const char *const rank_cell_names[RANK_CELLS] = {"Rank Min", "Rank Mean", "Rank Max"};
+
+void spread_add(struct spread *spread, uint64_t weight)
+{
+	spread->least = spread->ranks ? MIN(spread->least, weight) : weight;
+	spread->most = MAX(spread->most, weight);
+	spread->sum += weight;
+	spread->ranks++;
+}
+
+bool *ranks_kept(struct report *report, size_t *count)
+{
+	struct view *view = &report->answers[0].view;
+	bool *is_kept = xcalloc(view->profile->ranks.count + 1, sizeof(bool));
+	*count = 0;
+	for (uint32_t thread = 0; thread < view->profile->threads.count; thread++) {
+		uint32_t rank = rank_of_thread(view->profile, thread);
+		struct point point = {.origin.thread = thread};
+		if (!is_kept[rank] &&
+		    filters_pass(&report->query.filters, 1U << COLUMN_THREAD, view, &point)) {
+			is_kept[rank] = true;
+			++*count;
+		}
+	}
+	return is_kept;
+}
 
 void add_rank_columns(struct table *table, const struct grouping *grouping)
 {
@@ -28,8 +54,8 @@ void add_rank_columns(struct table *table, const struct grouping *grouping)
 void fill_spread_cells(struct value cells[static RANK_CELLS], const struct catalog *catalog,
 		       const struct spread *spread, size_t ranks)
 {
-	cells[CELL_LEAST] = lead_value(catalog, spread_least(spread, ranks));
-	cells[CELL_MEAN] = lead_value(catalog, spread_mean(spread, ranks));
+	cells[CELL_LEAST] = lead_value(catalog, spread->ranks < ranks ? 0 : spread->least);
+	cells[CELL_MEAN] = lead_value(catalog, spread->sum / MAX(ranks, 1));
 	cells[CELL_MOST] = lead_value(catalog, spread->most);
 }
 
@@ -38,11 +64,29 @@ struct error *fill_rank_cells(struct report *report, struct rows *rows)
 	struct view *view = &report->answers[0].view;
 	if (!view->profile->ranks.count || !table_uses(&report->table, FROM_CELL))
 		return NULL;
-	scoped(spreads) struct spreads spreads = {0};
-	TRY(spreads_find(&report->query, view, &spreads));
+	const struct grouping *grouping = &report->query.grouping;
+	struct query by_rank = {*grouping, report->query.filters, report->query.modes, TREE_LEAVES};
+	grouping_add(&by_rank.grouping, &dimensions[DIMENSION_RANK]);
+	scoped(answer) struct answer answer = {0};
+	TRY(query_run(view->catalog, &by_rank, &answer));
+
+	// Each node, and each row, may be a group of its own.
+	scoped_free struct spread *spreads =
+		xcalloc(answer.nodes.count + rows->list.count, sizeof(*spreads));
+	scoped(intern_pool) struct intern_pool numbers = {0};
+	for (uint32_t node = 0; node < answer.nodes.count; node++) {
+		uint64_t weight = lead_weight(&answer.nodes.items[node].costs.self);
+		if (!weight)
+			continue;
+		struct point point = answer_point(&answer, node);
+		uint32_t group = grouping_number(grouping, false, view, &point, &numbers);
+		spread_add(&spreads[group], weight);
+	}
+	size_t ranks;
+	free(ranks_kept(report, &ranks));
 	vec_for_each(row, &rows->list) {
-		struct spread spread = spread_at(&spreads, &report->query, view, &row->point);
-		fill_spread_cells(row->cells, view->catalog, &spread, spreads.ranks);
+		uint32_t group = grouping_number(grouping, false, view, &row->point, &numbers);
+		fill_spread_cells(row->cells, view->catalog, &spreads[group], ranks);
 	}
 	return NULL;
 }

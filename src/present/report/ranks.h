@@ -2,7 +2,16 @@
 #pragma once
 
 #include "present/report/report.h"
-#include "query/spread.h"
+
+// How a weight is spread over the ranks. Zero is empty.
+struct spread {
+	uint64_t least, most, sum;
+	uint32_t ranks; // that were added; all others have none of it
+};
+
+void spread_add(struct spread *spread, uint64_t weight);
+// By 1 + the index of a rank: whether it has a thread that the filters keep. The caller frees it.
+bool *ranks_kept(struct report *report, size_t *count);
 
 enum { CELL_LEAST, CELL_MEAN, CELL_MOST, RANK_CELLS };
 extern const char *const rank_cell_names[RANK_CELLS];

@@ -108,21 +108,16 @@ struct error *report_flush(FILE *out)
 struct error *report_write(struct report *report, FILE *out)
 {
 	const struct report_options *options = report->options;
-	report->out = out;
+	report->out = report->table.out = out;
 	for (size_t i = 0; i < options->input_count; i++)
 		TRY(query_run(&options->catalogs[i], &report->query, &report->answers[i]));
+	report->table.whole = report->answers[0].total;
 	TRY(report->type->write(report));
 	// Warnings come last, where they stay in view.
 	TRY(report_flush(out));
 	for (size_t i = 0; i < options->input_count; i++)
 		TRY(advise(options, &report->inputs[i], &report->answers[i]));
 	return NULL;
-}
-
-void report_needs_code(struct report *report)
-{
-	if (!grouping_part(&report->query.grouping, true).count)
-		grouping_add(&report->query.grouping, &dimensions[DIMENSION_FUNCTION]);
 }
 
 const char *stack_label(struct report *report, uint32_t node)
@@ -158,20 +153,15 @@ void rows_of_places(struct answer *answer, bool callers, struct rows *rows)
 
 void report_write_rows(struct report *report, struct rows *rows)
 {
-	report->table.whole = report->answers[0].total;
-	table_sort(&report->table, rows->list.items, rows->list.count, FROM_SELF);
+	table_sort(&report->table, rows, FROM_SELF);
 	report_write_sorted_rows(report, rows);
 }
 
 void report_write_sorted_rows(struct report *report, const struct rows *rows)
 {
 	table_sum_columns(&report->table, rows);
-	table_begin(&report->table, report->out, report->answers[0].total);
-	size_t count = MIN(rows->list.count, report->limit);
-	for (size_t i = 0; i < count; i++)
-		table_write(&report->table, &rows->list.items[i]);
-	table_end(&report->table);
-	report_note_omitted(report, rows->list.count - count, "rows");
+	table_write_all(&report->table, rows, report->limit);
+	report_note_omitted(report, rows->list.count - report->table.rows_written, "rows");
 }
 
 void report_note_omitted(const struct report *report, size_t count, const char *what)

@@ -111,8 +111,6 @@ static inline struct query query_beside(const struct report *report)
 			      .earlier = report->answers};
 }
 
-// Groups by function too, if the query has no dimension of code.
-void report_needs_code(struct report *report);
 // What a node is called in a stack, which in text says how deep a recursion goes.
 const char *stack_label(struct report *report, uint32_t node);
 struct row row_of_node(struct answer *answer, uint32_t node);

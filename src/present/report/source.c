@@ -98,7 +98,7 @@ static struct error *write_section(struct report *report, const struct row *time
 		       function->line <= last->point.site.line;
 	uint32_t number = is_home ? function->line : 0;
 
-	scoped(rows) struct rows lines = {0};
+	scoped_vec struct rows lines = {0};
 	for (const struct row *row = timed; row <= last; row++) {
 		uint32_t line = row->point.site.line;
 		for (; number && number < line && number <= text.lines.count; number++)

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "present/report/advice.h"
 
 #include <sys/stat.h>
 
@@ -75,8 +74,7 @@ void source_text_find(const struct report_options *options, const struct profile
 		      const struct source_file *file, struct source_text *text)
 {
 	for (size_t i = 0; i < options->source_dir_count; i++) {
-		// The folder may stand for any folder of the path: the longest remainder goes
-		// first.
+		// The folder may stand for any folder of the path: the longest rest goes first.
 		for (const char *rest = file->path; rest; rest = strchr(rest + 1, '/')) {
 			scoped_free char *path =
 				xasprintf("%s/%s", options->source_dirs[i], rest + (*rest == '/'));
@@ -86,7 +84,6 @@ void source_text_find(const struct report_options *options, const struct profile
 		}
 	}
 	consider(profile, file, file->path, text);
-
 	split_lines(text);
 }
 

@@ -29,6 +29,14 @@ static struct frame_thresholds thresholds_of(const struct report *report)
 					 given.slow || !given.fast ? MAX(slow, fast) : fast};
 }
 
+// Also takes NULL, for one that the lead lacks.
+static void add_metric(struct table *table, const struct metric *metric, unsigned flags)
+{
+	if (metric)
+		table_add_column(table, (struct column){"@", FROM_SELF, 0, flags, "@:Self",
+							.metric = metric});
+}
+
 // Groups the query by the spans' names, and adds the columns.
 static void lay_out(const struct span_layout *layout, struct query *query, struct table *table)
 {
@@ -40,36 +48,34 @@ static void lay_out(const struct span_layout *layout, struct query *query, struc
 	query->with_companions = true;
 	add_key_columns(table, &grouping);
 	const struct catalog *catalog = table->catalog;
-	struct column own = {"@", FROM_SELF, 0, IN_BOTH, "@:Self"};
+	const struct metric *lead = catalog->metrics.items;
 	for (const struct column *column = layout->columns; column->header; column++) {
-		own.flags = column->flags;
-		own.metric = *column->header == '@' ? catalog->metrics.items
-						    : catalog_metric(catalog, column->header);
-		if (column->source != FROM_SELF || own.metric)
-			table_add_column(table, column->source == FROM_SELF ? own : *column);
+		if (column->source != FROM_SELF)
+			table_add_column(table, *column);
+		else if (*column->header == '@')
+			add_metric(table, lead, column->flags);
+		else
+			add_metric(table, catalog_metric(catalog, column->header), column->flags);
 	}
-	own.flags = IN_BOTH;
-	for (own.metric = catalog->metrics.items + 1; own.metric <= &vec_last(&catalog->metrics);
-	     own.metric++) {
-		if (metric_is_major(own.metric))
-			table_add_column(table, own);
+	vec_for_each(metric, &catalog->metrics) {
+		if (metric != lead && metric_is_major(metric))
+			add_metric(table, metric, IN_BOTH);
 	}
 	add_detail_columns(table, &grouping, query->modes, 0);
 }
 
 static struct row row_of_sum(struct view *view, const struct span_sum *sum, enum span_type type)
 {
+	struct row row = {view, {OUTSIDE_ANY_LOOP, sum->origin}, .costs = {sum->amounts}};
 	if (!sum->count)
-		return (struct row){view, {OUTSIDE_ANY_LOOP, sum->origin}, .costs = {sum->amounts}};
+		return row;
 	double total_ns = (double)sum->total_ns, count = (double)sum->count;
-	struct row row = {view,
-			  {OUTSIDE_ANY_LOOP, sum->origin},
-			  .costs = {sum->amounts},
-			  .cells = {count_value(sum->count), ns_value(total_ns),
-				    length_value(total_ns / count),
-				    length_value((double)sum->median_ns),
-				    length_value((double)sum->p99_ns),
-				    length_value((double)sum->longest_ns)}};
+	row.cells[SPANS_COUNT] = count_value(sum->count);
+	row.cells[SPANS_TIME] = ns_value(total_ns);
+	row.cells[SPANS_MEAN] = length_value(total_ns / count);
+	row.cells[SPANS_MEDIAN] = length_value((double)sum->median_ns);
+	row.cells[SPANS_P99] = length_value((double)sum->p99_ns);
+	row.cells[SPANS_LONGEST] = length_value((double)sum->longest_ns);
 	if (type == SPAN_REGION && !sum->lacks_imbalance) {
 		row.cells[SPANS_IMBALANCE] = ns_value((double)sum->imbalance_ns);
 		row.cells[SPANS_GAIN] = ns_value((double)sum->gain_ns);
@@ -107,7 +113,7 @@ struct error *prepare_spans(struct report *report)
 	const struct span_layout *layout = report->type->spans;
 	const struct grouping *grouping = &report->query.grouping;
 	for (size_t i = 0; i < grouping->count; i++) {
-		if (!dimension_fits_spans(grouping->by[i], layout->type))
+		if (!(grouping->by[i]->columns & span_columns(layout->type)))
 			return error_with_hint(error_usage("%s cannot be counted by %s",
 							   layout->plural, grouping->by[i]->name),
 					       "use '-report hotspots -group-by %s,%s'",
@@ -120,10 +126,10 @@ struct error *prepare_spans(struct report *report)
 struct error *write_spans(struct report *report)
 {
 	const struct span_layout *layout = report->type->spans;
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	find_rows(report, layout->type, &report->query, &report->answers[0], &rows);
 	if (report->table.style->sort_key_count)
-		table_sort(&report->table, rows.list.items, rows.list.count, FROM_SELF);
+		table_sort(&report->table, &rows, FROM_SELF);
 	report_write_sorted_rows(report, &rows);
 	if (!rows.list.count && !filters_are_set(&report->query.filters))
 		tell(report->options->listener, MESSAGE_WARNING, "%s has no %s: %s",
@@ -154,7 +160,7 @@ struct error *add_top_spans(struct report *report, const struct span_layout *lay
 	lay_out(layout, &query, &table);
 	scoped(answer) struct answer answer = {0};
 	TRY(query_run(report->catalog, &query, &answer));
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	find_rows(report, layout->type, &query, &answer, &rows);
 	rows.list.count = MIN(rows.list.count, report->options->limit ?: TOP_SPANS);
 	if (!rows.list.count)

@@ -1,9 +1,9 @@
 // The whole run on one screen: its times, its hotspots, how far to trust them, and where it ran.
 #include "present/report/summary.h"
+
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
-#include "base/text.h"
 #include "present/report/advice.h"
 #include "present/report/columns.h"
 #include "present/report/ranks.h"
@@ -25,7 +25,7 @@ static struct error *prepare(struct report *report)
 {
 	struct table *table = &report->table;
 	if (!report->query.grouping.count)
-		report_needs_code(report);
+		grouping_need_code(&report->query.grouping);
 	report->query.with_companions = !leads_with_cpu_time(report->catalog);
 	// Its sections group by these.
 	report->query.kept_columns = 1U << COLUMN_THREAD | 1U << COLUMN_KIND | 1U << COLUMN_TASK;
@@ -56,9 +56,7 @@ static struct error *add_times(struct report *report)
 	}
 	if (profile_info(profile, INFO_RUNS))
 		add_item_as(report, 1, "Runs", count_value(info_number(profile, INFO_RUNS)),
-			    view_printf(&report->answers[0].view,
-					"%s; CPU time is that of the first",
-					profile_info(profile, INFO_RUNS)));
+			    "%s; CPU time is that of the first", profile_info(profile, INFO_RUNS));
 	add_item(report, 1, "Paused Time", ns_value((double)paused_ns(profile)));
 	add_item(report, 1, "Total Thread Count", count_value(threads));
 	return NULL;
@@ -66,9 +64,9 @@ static struct error *add_times(struct report *report)
 
 static struct error *add_hotspots(struct report *report)
 {
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	rows_of_places(&report->answers[0], false, &rows);
-	table_sort(&report->table, rows.list.items, rows.list.count, FROM_SELF);
+	table_sort(&report->table, &rows, FROM_SELF);
 	rows.list.count = MIN(rows.list.count, report->options->limit ?: TOP_HOTSPOTS);
 	if (!rows.list.count)
 		return NULL;
@@ -120,11 +118,10 @@ static struct error *add_marks(struct report *report)
 	vec_for_each(mark, &marks) {
 		if ((mark->cpu_ns || !filters_are_set(&report->query.filters)) && count++ < room)
 			add_item_as(report, 1, mark->label, ns_value((double)mark->cpu_ns),
-				    view_printf(&by_mark.answer.view, "%.3fs of CPU time in %.3fs",
-						(double)mark->cpu_ns / NS_PER_SECOND,
-						(double)mark->elapsed_ns / NS_PER_SECOND));
+				    "%.3fs of CPU time in %.3fs", seconds(mark->cpu_ns),
+				    seconds(mark->elapsed_ns));
 	}
-	add_unlisted(report, count - MIN(count, room), "mark");
+	add_unlisted(report, count - MIN(count, room), "-report hotspots -group-by mark");
 	return NULL;
 }
 
@@ -139,14 +136,12 @@ static struct error *add_processes(struct report *report)
 		add_heading(report, "Processes");
 	for (size_t i = 0; i < room; i++) {
 		const struct row *row = &by_process.rows.list.items[i];
-		add_item(
-			report, 1,
-			view_printf(row->view, "%s (PID %s)",
-				    attribute_text(ATTRIBUTE_PROCESS, NULL, row->view, &row->point),
-				    attribute_text(ATTRIBUTE_PID, NULL, row->view, &row->point)),
-			lead_value(report->catalog, lead_weight(&row->costs.self)));
+		const char *name = attribute_text(ATTRIBUTE_PROCESS, NULL, row->view, &row->point);
+		const char *pid = attribute_text(ATTRIBUTE_PID, NULL, row->view, &row->point);
+		add_item(report, 1, view_printf(row->view, "%s (PID %s)", name, pid),
+			 lead_value(report->catalog, lead_weight(&row->costs.self)));
 	}
-	add_unlisted(report, count - room, "process");
+	add_unlisted(report, count - room, "-report hotspots -group-by process");
 	return NULL;
 }
 
@@ -172,15 +167,14 @@ static void add_unsampled_time(struct report *report, uint64_t ns)
 {
 	const struct profile *profile = report->inputs->profile;
 	struct answer *answer = &report->answers[0];
-	add_item_as(report, 1, "Not Sampled Time", ns_value((double)ns),
-		    view_printf(&answer->view, "%.3fs (%.1f%%)", (double)ns / NS_PER_SECOND,
-				percent_of(ns, lead_weight(&answer->total))));
+	add_item_as(report, 1, "Not Sampled Time", ns_value((double)ns), "%.3fs (%.1f%%)",
+		    seconds(ns), percent_of(ns, lead_weight(&answer->total)));
 	static const enum reserved_stack parts[] = {STACK_KERNEL_NOT_SAMPLED,
 						    STACK_SHORT_NOT_SAMPLED, STACK_LOST_NOT_SAMPLED,
 						    STACK_UNTIMED_NOT_SAMPLED};
 	for (size_t i = 0; i < COUNT_OF(parts); i++) {
 		uint32_t frame = profile->stacks.items[parts[i]].frame;
-		// A result has that for each placeholder that it does not define.
+		// A placeholder that the result does not define has the frame of unknown code.
 		if (frame == profile->stacks.items[STACK_UNKNOWN].frame)
 			continue;
 		uint64_t part_ns = answer->weight_of_frame.items[frame];
@@ -190,11 +184,12 @@ static void add_unsampled_time(struct report *report, uint64_t ns)
 	}
 }
 
-static void add_limits(struct report *report, const char *name, const char *key)
+static void add_info_if_set(struct report *report, const char *name, const char *key)
 {
 	if (key && profile_info(report->inputs->profile, key))
 		add_info(report, name, key);
 }
+
 static struct error *add_quality(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
@@ -205,8 +200,7 @@ static struct error *add_quality(struct report *report)
 		of_kind[row->point.origin.kind] = row->costs.self;
 
 	add_heading(report, "Data Quality");
-	if (profile_info(profile, INFO_PARTIAL))
-		add_info(report, "Partial Result", INFO_PARTIAL);
+	add_info_if_set(report, "Partial Result", INFO_PARTIAL);
 	add_stack_quality(report, of_kind);
 	if (leads_with_cpu_time(report->catalog))
 		add_unsampled_time(report, lead_weight(&of_kind[SAMPLE_NOT_SAMPLED]));
@@ -217,9 +211,9 @@ static struct error *add_quality(struct report *report)
 	TRY(add_sections(report, SUMMARY_MISHAPS));
 	TRY(add_sections(report, SUMMARY_COVERAGE));
 	add_info(report, "Collector Limits", INFO_COLLECTOR_LIMITS);
-	add_limits(report, "Runtime Limits", INFO_RUNTIME_LIMITS);
+	add_info_if_set(report, "Runtime Limits", INFO_RUNTIME_LIMITS);
 	for_each_presentation(analysis)
-		add_limits(report, analysis->limits_name, analysis->limits_key);
+		add_info_if_set(report, analysis->limits_name, analysis->limits_key);
 	return NULL;
 }
 
@@ -238,8 +232,10 @@ static void add_date(struct report *report, const char *name, uint64_t since_sta
 static void add_scaled(struct report *report, const char *name, struct value value, double amount,
 		       const char *format)
 {
-	add_item_as(report, 1, name, amount ? value : (struct value){0},
-		    amount ? view_printf(&report->answers[0].view, format, amount) : NULL);
+	if (amount)
+		add_item_as(report, 1, name, value, format, amount);
+	else
+		add_item(report, 1, name, (struct value){0});
 }
 
 static void add_platform(struct report *report)
@@ -272,11 +268,12 @@ static void add_platform(struct report *report)
 
 static struct error *write_summary(struct report *report)
 {
-	table_begin(&report->table, report->out, report->answers[0].total);
+	table_begin(&report->table);
 	TRY(add_times(report));
 	TRY(add_sections(report, SUMMARY_FINDINGS));
 	TRY(add_ranks(report));
-	TRY(profile_is_snapshot(report->inputs->profile) ? NULL : add_hotspots(report));
+	if (!profile_is_snapshot(report->inputs->profile))
+		TRY(add_hotspots(report));
 	for (enum summary_place place = SUMMARY_TOP_LISTS; place <= SUMMARY_HISTOGRAMS; place++)
 		TRY(add_sections(report, place));
 	TRY(add_marks(report));

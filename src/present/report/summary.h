@@ -6,9 +6,9 @@
 
 void add_heading(struct report *report, const char *name);
 void add_item(struct report *report, unsigned level, const char *name, struct value value);
-// `for_people` replaces the value in text, unless it is NULL.
+// Scripts get the value, and people what the format spells.
 void add_item_as(struct report *report, unsigned level, const char *name, struct value value,
-		 const char *for_people);
+		 const char *format, ...) __attribute__((format(printf, 5, 6)));
 // Scripts always get it, and people only if it happened.
 void add_mishap(struct report *report, const char *name, uint64_t count);
 void add_info(struct report *report, const char *name, const char *key);
@@ -18,7 +18,8 @@ struct error *add_table(struct report *report, struct table *table, const struct
 
 // How many of a list's items to add.
 size_t listed(const struct report *report, size_t count, size_t most_in_text);
-void add_unlisted(struct report *report, size_t count, const char *key);
+// Says how many were left out, if any, and which options show them.
+void add_unlisted(struct report *report, size_t count, const char *options);
 
 // The filtered samples again, with a row for each value of one dimension, the hottest first.
 struct breakdown {

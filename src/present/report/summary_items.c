@@ -28,8 +28,7 @@ static void write_text_item(const struct report *report, unsigned level, const c
 	write_wrapped(report->out, buffer_text(&cut), column, style->width);
 }
 
-void add_item_as(struct report *report, unsigned level, const char *name, struct value value,
-		 const char *for_people)
+void add_item(struct report *report, unsigned level, const char *name, struct value value)
 {
 	if (!table_is_text(&report->table)) {
 		table_write(&report->table,
@@ -37,14 +36,20 @@ void add_item_as(struct report *report, unsigned level, const char *name, struct
 		return;
 	}
 	scoped(buffer) struct buffer text = {0};
-	append_for_people(&text, for_people ? text_value(for_people) : value);
+	append_for_people(&text, value);
 	if (text.size || !level)
 		write_text_item(report, level, name, buffer_text(&text));
 }
 
-void add_item(struct report *report, unsigned level, const char *name, struct value value)
+void add_item_as(struct report *report, unsigned level, const char *name, struct value value,
+		 const char *format, ...)
 {
-	add_item_as(report, level, name, value, NULL);
+	va_list args;
+	va_start(args, format);
+	scoped_free char *for_people = xvasprintf(format, args);
+	va_end(args);
+	add_item(report, level, name,
+		 table_is_text(&report->table) ? text_value(for_people) : value);
 }
 
 void add_heading(struct report *report, const char *name)
@@ -73,7 +78,7 @@ struct error *add_sections(struct report *report, enum summary_place place)
 void breakdown_deinit(struct breakdown *breakdown)
 {
 	answer_deinit(&breakdown->answer);
-	rows_deinit(&breakdown->rows);
+	vec_deinit(&breakdown->rows.list);
 }
 
 struct error *break_down(const struct report *report, const struct dimension *by,
@@ -85,7 +90,7 @@ struct error *break_down(const struct report *report, const struct dimension *by
 	TRY(query_run(report->catalog, &query, &breakdown->answer));
 	rows_of_places(&breakdown->answer, false, &breakdown->rows);
 	table_sort(&(struct table){.heat = catalog_ranking(report->catalog, &query.grouping)},
-		   breakdown->rows.list.items, breakdown->rows.list.count, FROM_SELF);
+		   &breakdown->rows, FROM_SELF);
 	return NULL;
 }
 
@@ -94,12 +99,11 @@ size_t listed(const struct report *report, size_t count, size_t most_in_text)
 	return table_is_text(&report->table) ? MIN(count, most_in_text) : count;
 }
 
-void add_unlisted(struct report *report, size_t count, const char *key)
+void add_unlisted(struct report *report, size_t count, const char *options)
 {
-	struct view *view = &report->answers[0].view;
+	scoped_free char *name = xasprintf("%zu more", count);
 	if (count)
-		add_item(report, 1, view_printf(view, "%zu more", count),
-			 text_value(view_printf(view, "see '-report hotspots -group-by %s'", key)));
+		add_item_as(report, 1, name, (struct value){0}, "see '%s'", options);
 }
 
 static void add_row_as_items(struct report *report, const struct table *table,
@@ -112,7 +116,7 @@ static void add_row_as_items(struct report *report, const struct table *table,
 	add_item(report, 1, dimension_label(key->dimension, row->view, &row->point),
 		 table_cell(table, lead, row));
 	vec_for_each(column, &table->columns) {
-		// A script that looks for the run's own CPU Time or Wait Time must find only that.
+		// A script that looks for the run's own total of a metric must find only that.
 		if (column->is_shown && column != key && column != lead &&
 		    column->source != FROM_SELF)
 			add_item(report, 2, column->header, table_cell(table, column, row));
@@ -122,14 +126,11 @@ static void add_row_as_items(struct report *report, const struct table *table,
 struct error *add_table(struct report *report, struct table *table, const struct rows *rows)
 {
 	TRY(table_choose_columns(table));
-	if (!table_is_text(table)) {
-		vec_for_each(row, &rows->list)
-			add_row_as_items(report, table, row);
+	if (table_is_text(table)) {
+		table_write_all(table, rows, SIZE_MAX);
 		return NULL;
 	}
-	table_begin(table, report->out, report->answers[0].total);
 	vec_for_each(row, &rows->list)
-		table_write(table, row);
-	table_end(table);
+		add_row_as_items(report, table, row);
 	return NULL;
 }

@@ -1,6 +1,5 @@
 // The call tree from its root, one tree for each context.
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "present/report/columns.h"
 #include "present/report/report.h"
 
@@ -8,7 +7,7 @@ static struct error *prepare(struct report *report)
 {
 	struct query *query = &report->query;
 	struct table *table = &report->table;
-	report_needs_code(report);
+	grouping_need_code(&query->grouping);
 	query->shape = table_is_text(table) ? TREE_COMPACT : TREE_WHOLE;
 
 	struct grouping of_context = grouping_part(&query->grouping, false);
@@ -74,8 +73,7 @@ static void find_first_rows(struct report *report, struct rows *first)
 			    0)
 			vec_push(&first->list, row);
 		if (first->list.count == 2 * limit || node + 1 == answer->nodes.count) {
-			table_sort(&report->table, first->list.items, first->list.count,
-				   FROM_TOTAL);
+			table_sort(&report->table, first, FROM_TOTAL);
 			first->list.count = limit;
 		}
 	}
@@ -90,7 +88,7 @@ static bool *find_omitted(struct report *report)
 	if (report->limit >= answer->nodes.count)
 		return is_omitted;
 	memset(is_omitted, true, answer->nodes.count);
-	scoped(rows) struct rows first = {0};
+	scoped_vec struct rows first = {0};
 	find_first_rows(report, &first);
 	vec_for_each(row, &first.list) {
 		for (uint32_t node = row->id; node != NO_INDEX && is_omitted[node];
@@ -105,12 +103,12 @@ static void push_siblings(struct report *report, uint32_t first, uint32_t depth,
 			  const bool *is_omitted, struct rows *waiting)
 {
 	const struct node *nodes = report->answers[0].nodes.items;
-	scoped(rows) struct rows siblings = {0};
+	scoped_vec struct rows siblings = {0};
 	for (uint32_t node = first; node != NO_INDEX; node = nodes[node].next_sibling) {
 		if (!is_omitted[node])
 			vec_push(&siblings.list, tree_row(report, node, depth));
 	}
-	table_sort(&report->table, siblings.list.items, siblings.list.count, FROM_TOTAL);
+	table_sort(&report->table, &siblings, FROM_TOTAL);
 	for (size_t i = siblings.list.count; i-- > 0;)
 		vec_push(&waiting->list, siblings.list.items[i]);
 }
@@ -118,9 +116,9 @@ static void push_siblings(struct report *report, uint32_t first, uint32_t depth,
 static struct error *write_tree(struct report *report)
 {
 	const struct answer *answer = &report->answers[0];
-	scoped(rows) struct rows waiting = {0};
+	scoped_vec struct rows waiting = {0};
 	size_t hidden = 0;
-	table_begin(&report->table, report->out, answer->total);
+	table_begin(&report->table);
 	scoped_free bool *is_omitted = find_omitted(report);
 	push_siblings(report, answer->nodes.count ? 0 : NO_INDEX, 0, is_omitted, &waiting);
 	while (waiting.list.count && !ferror(report->out)) {
@@ -139,6 +137,9 @@ static struct error *write_tree(struct report *report)
 }
 
 const struct report_type top_down_report = {
-	"top-down", "The call tree, with the time in and under each call",
-	60,	    prepare,
-	write_tree, .shape = SHAPE_CALL_TREE};
+	.name = "top-down",
+	.help = "The call tree, with the time in and under each call",
+	.terminal_limit = 60,
+	prepare,
+	write_tree,
+	.shape = SHAPE_CALL_TREE};

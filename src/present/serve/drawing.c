@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "query/names.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 
@@ -25,6 +26,8 @@ void drawing_deinit(struct drawing *drawing)
 	map_deinit(&drawing->number_by_name);
 }
 
+// Covers whole columns from that of `left` to that of `right`, and then corrects both ends. The
+// cast through a signed number is the faster one.
 void series_cover(struct series *series, size_t width, double left, double right, double density)
 {
 	left = MAX(left, 0);
@@ -49,6 +52,7 @@ static void add_pieces(const struct drawing *drawing, size_t summed, const struc
 			&drawing->slot_of_thread[pieces->threads[row]]->layers[layer];
 		double length = (double)(int64_t)(pieces->weights[row] & INT64_MAX) * scale;
 		double right = pixel_of(drawing, pieces->times_ns[row]);
+		// Its moment is unknown, so it is spread thinly over the period before it.
 		if (layer == LAYER_NOT_SAMPLED) {
 			double period =
 				MIN((double)pieces->times_ns[row], BOOKING_PERIOD_NS) * scale;
@@ -59,6 +63,7 @@ static void add_pieces(const struct drawing *drawing, size_t summed, const struc
 		}
 		if (begins)
 			right += length;
+		// Most pieces lie within one column.
 		int64_t column = right >= 0 && right < width ? (int64_t)right : -1;
 		if (column >= 0 && right - length >= (double)column)
 			series->parts[column] += length;
@@ -67,6 +72,7 @@ static void add_pieces(const struct drawing *drawing, size_t summed, const struc
 	}
 }
 
+// Each column whose middle a piece covers takes its label value.
 static void name_pieces(const struct drawing *drawing, const struct label *label,
 			const struct pieces *pieces, const struct batch *batch)
 {
@@ -102,7 +108,7 @@ static void add_counts(const struct drawing *drawing, const struct pieces *piece
 	}
 }
 
-// From far out, most batches are CPU time in one column, and need no look at each row's time.
+// From far out, most batches are of the lead in one column, and need no look at each row's time.
 static bool add_to_one_column(const struct drawing *drawing, const struct batch *batch,
 			      struct reach reach)
 {
@@ -114,6 +120,7 @@ static bool add_to_one_column(const struct drawing *drawing, const struct batch 
 		return false;
 	uint64_t threads[BATCH_ROWS], weights[BATCH_ROWS], sums[MOST_TRACKS + 1][WAYS];
 	const struct slot *slots = drawing->slots.items;
+	assert(drawing->slots.count <= COUNT_OF(sums));
 	memset(sums, 0, drawing->slots.count * sizeof(*sums));
 	batch_read(batch, COLUMN_THREAD, threads);
 	batch_read(batch, COLUMN_WEIGHT, weights);
@@ -204,10 +211,13 @@ struct error *drawing_fill(struct drawing *drawing)
 	const struct tracks *tracks = drawing->tracks;
 	struct slot *all = drawing->slots.items;
 	drawing->slot_of_thread = xcalloc(tracks->of_thread.count, sizeof(struct slot *));
-	vec_for_each(thread, &tracks->of_thread)
-		drawing->slot_of_thread[thread->index] =
-			drawing_slot_of(drawing, thread) ?: drawing_slot_of(drawing, process_of(tracks, thread)) ?: all;
+	vec_for_each(thread, &tracks->of_thread) {
+		struct slot *slot = drawing_slot_of(drawing, thread)
+					    ?: drawing_slot_of(drawing, process_of(tracks, thread));
+		drawing->slot_of_thread[thread->index] = slot ?: all;
+	}
 	TRY(add_chunks(drawing));
+	// The first takes each slot before a process takes its threads, so nothing counts twice.
 	vec_for_each(slot, &drawing->slots) {
 		if (slot != all)
 			add_up(drawing, all, slot);

@@ -19,8 +19,8 @@ struct slot {
 	const struct track *track;
 	size_t number;
 	struct series layers[LAYERS];
-	uint32_t *labels; // of a thread: the label value of what lasts over the middle of each
-			  // column, or 0
+	// Of a thread: the label value of what lasts over the middle of each column, or 0.
+	uint32_t *labels;
 };
 
 struct drawing {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "present/format/json.h"
 
 #include <math.h>
 
@@ -27,28 +28,16 @@ json_t *encode_seconds(double ns)
 
 json_t *encode_value(struct value value)
 {
-	scoped(buffer) struct buffer text = {0};
-	switch (value.type) {
-	case VALUE_IS_UNKNOWN:
-		return json_null();
-	case VALUE_IS_COUNT:
-		return json_integer((json_int_t)value.whole);
-	case VALUE_IS_CHANGE:
-		return json_integer((json_int_t)CLAMP(value.real, -0x1p62, 0x1p62));
-	case VALUE_IS_NS:
-		return json_pack("{so}", "seconds", encode_seconds(value.real));
-	case VALUE_IS_LENGTH_NS:
-		return json_pack("{so}", "duration", encode_seconds(value.real));
-	case VALUE_IS_BYTES:
-		return json_pack("{so}", "bytes", encode_real(value.real));
-	case VALUE_IS_PERCENT:
-		return json_pack("{so}", "percent", encode_real(value.real));
-	case VALUE_IS_RATIO:
-		return json_pack("{so}", "ratio", encode_real(value.real));
-	default:
-		value_append(&text, value);
-		return encode_text(buffer_text(&text));
-	}
+	static const char *const units[] = {[VALUE_IS_NS] = "seconds",
+					    [VALUE_IS_LENGTH_NS] = "duration",
+					    [VALUE_IS_PERCENT] = "percent",
+					    [VALUE_IS_RATIO] = "ratio",
+					    [VALUE_IS_BYTES] = "bytes"};
+	bool is_time = value.type == VALUE_IS_NS || value.type == VALUE_IS_LENGTH_NS;
+	if (units[value.type])
+		return json_pack("{so}", units[value.type],
+				 is_time ? encode_seconds(value.real) : encode_real(value.real));
+	return value.type == VALUE_IS_TEXT ? encode_text(value.text) : json_of_value(value);
 }
 
 static void collect_warning(void *warnings, enum message_level level, const char *text)

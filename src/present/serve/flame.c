@@ -19,7 +19,6 @@ struct flame {
 	const struct metric *metric;
 	json_t *out, *names;
 	struct node_ids ids;
-	struct node_search search;
 	struct map name_by_node_id;
 	VEC(struct box) waiting;
 	bool *leads_to_zoom;
@@ -29,7 +28,6 @@ static void flame_deinit(struct flame *flame)
 {
 	report_deinit(&flame->report);
 	node_ids_deinit(&flame->ids);
-	node_search_deinit(&flame->search);
 	map_deinit(&flame->name_by_node_id);
 	vec_deinit(&flame->waiting);
 	free(flame->leads_to_zoom);
@@ -71,10 +69,10 @@ static uint64_t matched_width(struct flame *flame)
 	uint64_t width = 0;
 	for (uint32_t node = 0; node < count; node++) {
 		uint32_t parent = node_at(flame, node)->parent;
-		if (parent != NO_INDEX && is_counted[parent])
-			is_counted[node] = true;
-		else if ((is_counted[node] = node_matches(&flame->search, node)))
-			width += width_of(flame, node);
+		bool is_in_match = parent != NO_INDEX && is_counted[parent];
+		is_counted[node] =
+			is_in_match || node_matches(&flame->ids, node, flame->wishes->search);
+		width += is_counted[node] && !is_in_match ? width_of(flame, node) : 0;
 	}
 	return width;
 }
@@ -108,7 +106,7 @@ static uint32_t name_of(struct flame *flame, uint32_t node)
 	const char *function = source_object_name(view, &point);
 	json_t *name = append_object(flame->names);
 	set(name, "label", encode_text(box_label(flame, node)));
-	set(name, "matches", json_boolean(node_matches(&flame->search, node)));
+	set(name, "matches", json_boolean(node_matches(&flame->ids, node, flame->wishes->search)));
 	if (!function)
 		return index;
 	set(name, "function", encode_text(function));
@@ -154,7 +152,6 @@ static struct error *write_flame(struct report *report)
 	struct flame *flame = (struct flame *)report;
 	struct answer *answer = report->answers;
 	node_ids_init(&flame->ids, answer, &report->query.grouping);
-	flame->search = (struct node_search){&flame->ids, flame->wishes->search};
 	flame->names = set_array(flame->out, "names");
 	json_t *boxes = set_array(flame->out, "boxes");
 	uint64_t whole = terms_amount(flame->metric->terms, &answer->total);
@@ -164,12 +161,11 @@ static struct error *write_flame(struct report *report)
 	while (flame->waiting.count && json_array_size(boxes) < MOST_BOXES) {
 		struct box box = flame->waiting.items[--flame->waiting.count];
 		const struct node *node = node_at(flame, box.node);
-		json_array_append_new(boxes,
-				      json_pack("[oiiIII]", encode_row_id(box.id),
-						name_of(flame, box.node), box.depth,
-						(json_int_t)box.offset, (json_int_t)box.width,
-						(json_int_t)terms_amount(flame->metric->terms,
-									 &node->costs.self)));
+		uint64_t self = terms_amount(flame->metric->terms, &node->costs.self);
+		json_array_append_new(boxes, json_pack("[oiiIII]", encode_row_id(box.id),
+						       name_of(flame, box.node), box.depth,
+						       (json_int_t)box.offset,
+						       (json_int_t)box.width, (json_int_t)self));
 		push_children(flame, node->first_child, box, box.depth + 1, least_width);
 	}
 	static const char *const units[UNITS] = {

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "present/report/columns.h"
 #include "present/serve/trees.h"
 #include "query/exact_names.h"
@@ -134,12 +135,7 @@ static void take_row(struct table *table, const struct row *row)
 		grid->failure = add_callers_of_row(grid, row, id);
 }
 
-static void begin_table(struct table *table)
-{
-	(void)table;
-}
-
-static const struct table_format grid_format = {begin_table, take_row};
+static const struct table_format grid_format = {.write_row = take_row};
 
 static void add_columns(const struct table *table, json_t *out)
 {
@@ -163,19 +159,6 @@ static void grid_deinit(struct grid *grid)
 	callers_free(grid->callers);
 	report_deinit(&grid->report);
 	error_free(grid->failure);
-	for (size_t i = 0; i < COUNT_OF(grid->graph_columns); i++)
-		free(grid->graph_columns[i]);
-}
-
-// The call graph's text has a layout of its own. The page shows a part of it, as a flat report.
-static void lay_out_call_graph(struct report_options *options, struct grid *grid)
-{
-	static const char *const parts[] = {"Self", "Total"};
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		grid->graph_columns[i] = xasprintf("%s:%s", options->catalogs->lead->sum, parts[i]);
-	options->type = &hotspots_report;
-	options->style.columns = (const char *const *)grid->graph_columns;
-	options->style.column_count = COUNT_OF(parts);
 }
 
 struct error *grid_make(struct report_options options, const struct report_input *inputs,
@@ -187,8 +170,17 @@ struct error *grid_make(struct report_options options, const struct report_input
 	options.listener = &listener;
 	options.is_on_terminal = false;
 	options.query.is_bounded = true;
-	if (asked->shape == SHAPE_CALL_GRAPH)
-		lay_out_call_graph(&options, &grid);
+	// The call graph's text has a layout of its own. The page shows a part of it, as a flat
+	// report.
+	scoped_free char *measure = text_safe(options.catalogs->lead->sum);
+	scoped_free char *self = xasprintf("%s:Self", measure),
+			 *total = xasprintf("%s:Total", measure);
+	const char *const graph_columns[] = {self, total};
+	if (asked->shape == SHAPE_CALL_GRAPH) {
+		options.type = &hotspots_report;
+		options.style.columns = graph_columns;
+		options.style.column_count = COUNT_OF(graph_columns);
+	}
 	if (asked->shape == SHAPE_STACKS)
 		return error_with_hint(error_usage("the viewer has no %s report", asked->name),
 				       "open the rows of hotspots");

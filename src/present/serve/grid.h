@@ -26,7 +26,6 @@ struct grid {
 	json_t *section; // the summary's last heading
 	size_t section_items;
 	struct callers *callers; // of a flat report's rows, once one is open
-	char *graph_columns[2];
 	struct error *failure;
 };
 

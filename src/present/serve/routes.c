@@ -7,6 +7,7 @@
 #include "present/serve/flame.h"
 #include "present/serve/report_routes.h"
 #include "present/serve/timeline.h"
+
 enum { HTTP_OK = 200, HTTP_BAD_REQUEST = 400, HTTP_NOT_FOUND = 404, HTTP_WRONG_METHOD = 405 };
 enum { HTTP_FAILED = 500 };
 

@@ -67,16 +67,19 @@ row_id row_id_parse(const char *text)
 
 void node_ids_init(struct node_ids *ids, struct answer *answer, const struct grouping *grouping)
 {
-	*ids = (struct node_ids){answer, grouping_part(grouping, true),
+	*ids = (struct node_ids){answer,
+				 grouping_part(grouping, true),
 				 grouping_part(grouping, false),
 				 xcalloc(answer->places.count, sizeof(row_id)),
-				 xcalloc(answer->contexts.count, sizeof(row_id))};
+				 xcalloc(answer->contexts.count, sizeof(row_id)),
+				 xcalloc(answer->places.count, 1)};
 }
 
 void node_ids_deinit(struct node_ids *ids)
 {
 	free(ids->of_place);
 	free(ids->of_origin);
+	free(ids->verdict_of_place);
 }
 
 static row_id remembered(struct node_ids *ids, row_id *known, const struct grouping *part,
@@ -109,23 +112,14 @@ const char *node_label(const struct node_ids *ids, uint32_t node)
 			      &point);
 }
 
-void node_search_deinit(struct node_search *search)
-{
-	free(search->verdict_of_place);
-}
-
-bool node_matches(struct node_search *search, uint32_t node)
+bool node_matches(struct node_ids *ids, uint32_t node, const char *search)
 {
 	enum { UNTRIED, DIFFERS, MATCHES };
-	const struct answer *answer = search->ids->answer;
-	uint32_t place = answer->nodes.items[node].place;
-	if (!search->text || place == NO_INDEX)
+	uint32_t place = ids->answer->nodes.items[node].place;
+	if (!search || place == NO_INDEX)
 		return false;
-	if (!search->verdict_of_place)
-		search->verdict_of_place = xcalloc(answer->places.count, 1);
-	uint8_t *verdict = &search->verdict_of_place[place];
+	uint8_t *verdict = &ids->verdict_of_place[place];
 	if (*verdict == UNTRIED)
-		*verdict =
-			strcasestr(node_label(search->ids, node), search->text) ? MATCHES : DIFFERS;
+		*verdict = strcasestr(node_label(ids, node), search) ? MATCHES : DIFFERS;
 	return *verdict == MATCHES;
 }

@@ -20,6 +20,7 @@ struct node_ids {
 	struct answer *answer;
 	struct grouping of_code, of_context;
 	row_id *of_place, *of_origin;
+	uint8_t *verdict_of_place; // of node_matches
 };
 
 void node_ids_init(struct node_ids *ids, struct answer *answer, const struct grouping *grouping);
@@ -29,12 +30,5 @@ row_id node_id(struct node_ids *ids, uint32_t node);
 // Of its code; for a root, of its context, or "Total".
 const char *node_label(const struct node_ids *ids, uint32_t node);
 
-// Finds the nodes whose label contains a text, in any case. Set the first two.
-struct node_search {
-	const struct node_ids *ids;
-	const char *text;
-	uint8_t *verdict_of_place;
-};
-
-void node_search_deinit(struct node_search *search);
-bool node_matches(struct node_search *search, uint32_t node);
+// Whether its label contains the text, in any case. Always give the same text, or NULL for none.
+bool node_matches(struct node_ids *ids, uint32_t node, const char *search);

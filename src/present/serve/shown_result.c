@@ -1,6 +1,5 @@
 #include "present/serve/shown_result.h"
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "store/result/plain_samples.h"
@@ -9,7 +8,7 @@
 enum { REST_PER_READING = 4 };
 #define LEAST_REST_NS (NS_PER_SECOND / 2)
 
-static void unload(struct shown_result *result)
+void shown_result_deinit(struct shown_result *result)
 {
 	vec_for_each(tracks, &result->tracks)
 		tracks_free(*tracks);
@@ -34,7 +33,7 @@ static struct error *load(struct shown_result *result)
 	pthread_rwlock_wrlock(&result->lock);
 	result->is_live = is_live;
 	if (!err) {
-		unload(result);
+		shown_result_deinit(result);
 		result->profile = profile;
 		catalog_init(&result->catalog, &result->profile,
 			     &profile.streams.items[STREAM_OF_CPU_TIME]);
@@ -54,11 +53,6 @@ struct error *shown_result_init(struct shown_result *result, const struct viewer
 					.refresh_lock = PTHREAD_MUTEX_INITIALIZER,
 					.tracks_lock = PTHREAD_MUTEX_INITIALIZER};
 	return load(result);
-}
-
-void shown_result_deinit(struct shown_result *result)
-{
-	unload(result);
 }
 
 struct error *shown_result_refresh(struct shown_result *result, bool at_once)

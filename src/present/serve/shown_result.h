@@ -11,7 +11,7 @@ struct shown_result {
 	const struct viewer_host *host;
 	const struct result_folder *folder;
 
-	pthread_rwlock_t lock; // held to read the next four, and to replace them
+	pthread_rwlock_t lock; // held to read the next five, and to replace them
 	struct profile profile;
 	struct catalog catalog; // of its CPU time
 	struct report_input input;
@@ -22,7 +22,7 @@ struct shown_result {
 	int64_t next_refresh_ns;
 
 	pthread_mutex_t tracks_lock;
-	VEC(struct tracks *) tracks; // of CPU time, and then of each event; NULL until needed
+	VEC(struct tracks *) tracks; // by the index of their lead; NULL until needed
 };
 
 // Needs deinit even after an error.
@@ -32,6 +32,6 @@ void shown_result_deinit(struct shown_result *result);
 
 // Reads a live result again if that is due, or `at_once`. Call it without the lock.
 struct error *shown_result_refresh(struct shown_result *result, bool at_once);
-// Indexes the timeline at the first call. Call it with the lock. The event is NULL for CPU time.
+// Indexes the timeline at the first call. Call it with the lock.
 struct error *shown_result_tracks(struct shown_result *result, const struct stream *lead,
 				  const struct tracks **tracks);

@@ -1,4 +1,3 @@
-#include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "present/serve/timeline.h"

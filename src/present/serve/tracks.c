@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/workers.h"
-#include "query/attribute.h"
 #include "query/names.h"
+
 enum { INDEXERS = 8 };
 
 static void track_deinit(struct track *track)
@@ -138,31 +138,14 @@ static void add_bar(struct track *track, struct bar bar)
 	vec_push(&track->lanes[lane].bars, bar);
 }
 
-// As a filter names it.
-static const char *span_label(struct view *view, uint32_t index)
-{
-	const struct span_name *name = &view->profile->span_names.items[index];
-	if (name->type == SPAN_REGION)
-		return region_name(view, index);
-	if (name->type == SPAN_TASK)
-		return attribute_text(ATTRIBUTE_TASK, NULL, view,
-				      &(struct point){.origin.task = index});
-	return name->name;
-}
-
 static void name_spans(struct tracks *tracks)
 {
-	static const char *const kinds[] = {[SPAN_TASK] = "task",
-					    [SPAN_FRAME] = "frame",
-					    [SPAN_MARKER] = "marker",
-					    [SPAN_COUNTER] = "counter",
-					    [SPAN_REGION] = "region"};
 	const struct profile *profile = tracks->view.profile;
 	for (uint32_t index = 0; index < profile->span_names.count; index++) {
 		const struct span_name *name = &profile->span_names.items[index];
 		vec_push(&tracks->names,
-			 (struct bar_name){kinds[name->type], span_label(&tracks->view, index),
-					   name->domain});
+			 (struct bar_name){span_type_names[name->type],
+					   span_label(&tracks->view, index), name->domain});
 		vec_push(&tracks->of_name,
 			 (struct track){name->type == SPAN_FRAME ? TRACK_FRAMES : TRACK_COUNTER,
 					index});
@@ -178,9 +161,8 @@ static void index_bars(void *context)
 	for (uint32_t i = 1; i < profile->label_values.count; i++) {
 		const struct label *label =
 			&profile->labels.items[profile->label_values.items[i].label];
-		vec_push(&tracks->names,
-			 (struct bar_name){label->key, label_value_name(&tracks->view, label, i),
-					   ""});
+		const char *name = label_value_name(&tracks->view, label, i);
+		vec_push(&tracks->names, (struct bar_name){label->key, name, ""});
 	}
 	vec_for_each(span, &profile->spans) {
 		uint32_t type = profile->span_names.items[span->name].type;

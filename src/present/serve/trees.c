@@ -25,7 +25,8 @@ struct tree {
 	struct grid *grid;
 	struct answer *answer;
 	struct node_ids ids;
-	bool goes_up, has_self_alone;
+	bool goes_up;		// from callees to their callers
+	bool has_self_alone;	// as in a grid_row
 	struct extent *extents; // only where a row can merge a node with one of its callers
 	// In a search, the nodes that are or lead to a match, and those that lead to a hot one.
 	uint8_t *finds;
@@ -56,6 +57,7 @@ static bool is_wanted(const struct tree *tree, uint32_t node)
 	return !tree->finds || tree->finds[node];
 }
 
+// Adds the members of the next level: the caller, or the callees.
 static void step(const struct tree *tree, struct member from, struct members *next)
 {
 	const struct node *node = node_at(tree, from.node);
@@ -90,7 +92,7 @@ struct level {
 
 static void level_deinit(struct level *level)
 {
-	rows_deinit(&level->rows);
+	vec_deinit(&level->rows.list);
 	vec_deinit(&level->branches);
 	map_deinit(&level->branch_by_id);
 }
@@ -101,9 +103,8 @@ static void add_member(struct tree *tree, struct level *level, struct member mem
 	uint32_t index = map_intern(&level->branch_by_id, id, (uint32_t)level->branches.count);
 	if (index == level->branches.count) {
 		vec_push(&level->branches, (struct branch){id, member.node});
-		vec_push(&level->rows.list,
-			 (struct row){&tree->answer->view, answer_point(tree->answer, member.node),
-				      .id = index});
+		struct point point = answer_point(tree->answer, member.node);
+		vec_push(&level->rows.list, (struct row){&tree->answer->view, point, .id = index});
 	}
 	struct branch *branch = &level->branches.items[index];
 	struct costs *sum = &level->rows.list.items[index].costs;
@@ -112,7 +113,8 @@ static void add_member(struct tree *tree, struct level *level, struct member mem
 					      : node_at(tree, member.node)->first_child != NO_INDEX;
 	amounts_add(&sum->self, &costs->self);
 	if (tree->extents) {
-		// Recursion counts once.
+		// Recursion counts once: members come depth first, so one that lies under another
+		// follows it, within its extent.
 		if (tree->extents[member.source].first < branch->counted_end)
 			return;
 		branch->counted_end = tree->extents[member.source].end;
@@ -153,6 +155,7 @@ static bool add_branch(struct tree *tree, const struct level *level, struct row 
 					      tree->has_self_alone});
 }
 
+// Merges the members into rows by their ids, and goes on under each row that is open.
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it
 static void add_level(struct tree *tree, struct members *members, row_id parent, uint32_t depth)
 {
@@ -167,8 +170,7 @@ static void add_level(struct tree *tree, struct members *members, row_id parent,
 		row->cells[0] =
 			text_value(node_label(&tree->ids, level.branches.items[row->id].node));
 	}
-	table_sort(&tree->grid->report.table, level.rows.list.items, level.rows.list.count,
-		   FROM_TOTAL);
+	table_sort(&tree->grid->report.table, &level.rows, FROM_TOTAL);
 	vec_for_each(row, &level.rows.list) {
 		row_id own = level.branches.items[row->id].id, id = row_id_under(parent, own);
 		if (!add_branch(tree, &level, row, id))
@@ -182,13 +184,6 @@ static void add_level(struct tree *tree, struct members *members, row_id parent,
 	}
 }
 
-static void tree_init(struct tree *tree, struct grid *grid, struct answer *answer,
-		      const struct grouping *naming)
-{
-	*tree = (struct tree){grid, answer};
-	node_ids_init(&tree->ids, answer, naming);
-}
-
 static int compare_heat(const void *left, const void *right, void *context)
 {
 	const struct node *nodes = context;
@@ -196,6 +191,7 @@ static int compare_heat(const void *left, const void *right, void *context)
 		       lead_weight(&nodes[*(const uint32_t *)left].costs.total));
 }
 
+// It stops at a caller that has the mark, so all calls together take each node once.
 static void mark_callers(struct tree *tree, uint32_t node, uint8_t mark)
 {
 	while ((node = node_at(tree, node)->parent) != NO_INDEX && !(tree->finds[node] & mark))
@@ -206,13 +202,12 @@ static void find_matches(struct tree *tree, const char *search)
 {
 	const struct answer *answer = tree->answer;
 	scoped_vec VEC(uint32_t) matches = {0};
-	scoped(node_search) struct node_search matcher = {&tree->ids, search};
 	tree->finds = xcalloc(answer->nodes.count, 1);
 	for (uint32_t node = 0; node < answer->nodes.count; node++) {
 		uint32_t parent = node_at(tree, node)->parent;
 		if (parent != NO_INDEX && tree->finds[parent] & (IS_MATCH | IS_IN_MATCH))
 			tree->finds[node] |= IS_IN_MATCH;
-		if (!node_matches(&matcher, node))
+		if (!node_matches(&tree->ids, node, search))
 			continue;
 		tree->finds[node] |= IS_MATCH;
 		vec_push(&matches, node);
@@ -230,8 +225,8 @@ static void find_matches(struct tree *tree, const char *search)
 static struct error *write_top_down(struct report *report)
 {
 	struct grid *grid = grid_of(report);
-	scoped(tree) struct tree tree;
-	tree_init(&tree, grid, report->answers, &report->query.grouping);
+	scoped(tree) struct tree tree = {grid, report->answers};
+	node_ids_init(&tree.ids, tree.answer, &report->query.grouping);
 	if (grid->wishes->search)
 		find_matches(&tree, grid->wishes->search);
 	scoped_vec struct members roots = {0};
@@ -240,7 +235,6 @@ static struct error *write_top_down(struct report *report)
 		if (is_wanted(&tree, root))
 			vec_push(&roots.list, (struct member){root, root});
 	}
-	table_begin(&report->table, report->out, tree.answer->total);
 	add_level(&tree, &roots, 0, 0);
 	return NULL;
 }
@@ -266,8 +260,8 @@ static struct error *write_neighbours(struct report *report)
 	row_id id = grid->wishes->callers_of ?: grid->wishes->callees_of;
 	if (!id)
 		return error_usage("gprof-cc needs the id of a row as 'callers' or 'callees'");
-	scoped(tree) struct tree tree;
-	tree_init(&tree, grid, report->answers, &report->query.grouping);
+	scoped(tree) struct tree tree = {grid, report->answers};
+	node_ids_init(&tree.ids, tree.answer, &report->query.grouping);
 	tree.goes_up = grid->wishes->callers_of;
 	tree.extents = number_depth_first(tree.answer);
 	scoped_vec struct members neighbours = {0};
@@ -275,19 +269,19 @@ static struct error *write_neighbours(struct report *report)
 		if (node_id(&tree.ids, node) == id)
 			step(&tree, (struct member){node, node}, &neighbours);
 	}
-	table_begin(&report->table, report->out, tree.answer->total);
 	add_level(&tree, &neighbours, row_id_under(id, tree.goes_up), 0);
 	return NULL;
 }
 
 const struct report_type neighbours_tree = {.write = write_neighbours};
 
+// A flat report's answer has no callers, so its open rows share a second one that has.
 struct callers {
 	struct answer answer;
 	struct tree tree;
 	struct node_ids rows;
 	struct origin origin; // of the context that they are in
-	bool lists_functions;
+	bool lists_functions; // a row may hold several, as a module does, and they come first
 };
 
 void callers_free(struct callers *callers)
@@ -336,8 +330,9 @@ static struct error *find_callers(struct grid *grid, const struct row *row)
 	query.shape = TREE_COMPACT;
 	TRY(query_run(grid->report.catalog, &query, &callers->answer));
 	node_ids_init(&callers->rows, &callers->answer, &grid->report.query.grouping);
-	tree_init(&callers->tree, grid, &callers->answer, &naming);
-	callers->tree.goes_up = callers->tree.has_self_alone = true;
+	callers->tree =
+		(struct tree){grid, &callers->answer, .goes_up = true, .has_self_alone = true};
+	node_ids_init(&callers->tree.ids, &callers->answer, &naming);
 	return NULL;
 }
 

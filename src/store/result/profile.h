@@ -127,7 +127,8 @@ enum span_type {
 	SPAN_FRAME = 1,
 	SPAN_MARKER = 2,
 	SPAN_COUNTER = 3,
-	SPAN_REGION = 4
+	SPAN_REGION = 4,
+	SPAN_TYPES
 };
 
 // What spans have in common. The one at index 0 stands for none.

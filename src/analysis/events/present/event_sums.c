@@ -1,6 +1,7 @@
 #include "analysis/events/present/event_sums.h"
 
 #include "base/cleanup.h"
+
 void event_sums_deinit(struct event_sums *sums)
 {
 	view_deinit(&sums->view);
@@ -9,15 +10,15 @@ void event_sums_deinit(struct event_sums *sums)
 	vec_deinit(&sums->totals);
 }
 
-static struct event_group *group_at(struct event_sums *sums, const struct query *query,
-				    struct point point, struct intern_pool *numbers)
+static uint32_t group_at(struct event_sums *sums, const struct query *query, struct point point,
+			 struct intern_pool *numbers)
 {
 	uint32_t group = grouping_number(&query->grouping, false, &sums->view, &point, numbers);
 	if (group == sums->groups.count) {
-		vec_push(&sums->groups, (struct event_group){point, .first_sum = sums->sums.count});
+		vec_push(&sums->groups, (struct event_group){point});
 		vec_resize(&sums->sums, sums->sums.count + sums->totals.count);
 	}
-	return &sums->groups.items[group];
+	return group;
 }
 
 // What no sample explains is at most one row, under a placeholder.
@@ -57,16 +58,15 @@ static struct error *add_answer(struct event_sums *sums, const struct query *que
 		const struct amounts *own = &answer.nodes.items[node].costs.self;
 		if (!lead_weight(own))
 			continue;
-		struct event_group *group =
-			group_at(sums, query, answer_point(&answer, node), numbers);
+		uint32_t group = group_at(sums, query, answer_point(&answer, node), numbers);
 		if (!event) {
-			amounts_add(&group->time, own);
+			amounts_add(&sums->groups.items[group].time, own);
 			continue;
 		}
-		struct event_sum *sum = &sums->sums.items[group->first_sum + index];
+		struct event_sum *sum = &sums_of_group(sums, group)[index];
 		sum->count += lead_weight(own);
-		sum->samples +=
-			is_unsampled(profile, group->point.site) ? 0 : own->of[QUANTITY_SAMPLES];
+		if (!is_unsampled(profile, sums->groups.items[group].point.site))
+			sum->samples += own->of[QUANTITY_SAMPLES];
 	}
 	return NULL;
 }

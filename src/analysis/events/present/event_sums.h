@@ -10,14 +10,13 @@ struct event_sum {
 struct event_group {
 	struct point point;
 	struct amounts time;
-	size_t first_sum; // one follows for each event of the profile
 };
 
 // Zero is empty.
 struct event_sums {
 	struct view view; // of the points
 	VEC(struct event_group) groups;
-	VEC(struct event_sum) sums;
+	VEC(struct event_sum) sums; // by group, and then by event of the profile
 	// For each event. Without filters a count is the counter's own, which no sampling blurs.
 	VEC(struct event_sum) totals;
 	struct amounts total_time;
@@ -28,7 +27,7 @@ struct error *sum_events(const struct catalog *catalog, const struct query *quer
 			 struct event_sums *sums);
 void event_sums_deinit(struct event_sums *sums);
 
-static inline const struct event_sum *sums_of_group(const struct event_sums *sums, size_t group)
+static inline struct event_sum *sums_of_group(const struct event_sums *sums, size_t group)
 {
-	return &sums->sums.items[sums->groups.items[group].first_sum];
+	return &sums->sums.items[group * sums->totals.count];
 }

@@ -76,7 +76,7 @@ static struct error *prepare(struct report *report)
 	struct query *query = &report->query;
 	struct table *table = &report->table;
 	if (!query->grouping.count)
-		report_needs_code(report);
+		grouping_need_code(&query->grouping);
 	add_key_columns(table, &query->grouping);
 	if (!report->inputs)
 		return error_with_hint(error_usage("the hw-events report needs its result"),
@@ -126,7 +126,7 @@ static struct error *write_events(struct report *report)
 		sampled_counts[i % events] += sums.sums.items[i].count;
 
 	scoped_free struct value *cells = xcalloc(sums.groups.count * width, sizeof(*cells));
-	scoped(rows) struct rows rows = {0};
+	scoped_vec struct rows rows = {0};
 	for (uint32_t group = 0; group < sums.groups.count; group++) {
 		const struct event_sum *own = sums_of_group(&sums, group);
 		const struct event_group *known = &sums.groups.items[group];

@@ -54,19 +54,15 @@ static struct error *add_event_table(struct report *report, const struct event_s
 		table_add_column(&table, (struct column){shown[cell], FROM_CELL, cell, IN_BOTH});
 	TRY(table_choose_columns(&table));
 	add_heading(report, "Hardware Events");
-	if (is_text)
-		table_begin(&table, report->out, (struct amounts){0});
+	scoped_vec struct rows rows = {0};
 	for (size_t i = 0; i < profile->events.count; i++) {
-		struct row row = row_of_event(&profile->events.items[i], sums->totals.items[i],
-					      filters_are_set(&report->query.filters));
-		row.view = &report->answers[0].view;
-		if (is_text)
-			table_write(&table, &row);
-		else
-			add_event_items(report, &row);
+		vec_push(&rows.list, row_of_event(&profile->events.items[i], sums->totals.items[i],
+						  filters_are_set(&report->query.filters)));
+		if (!is_text)
+			add_event_items(report, &vec_last(&rows.list));
 	}
 	if (is_text)
-		table_end(&table);
+		table_write_all(&table, &rows, SIZE_MAX);
 	return NULL;
 }
 
@@ -74,10 +70,8 @@ static struct error *add_events(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
 	scoped(event_sums) struct event_sums sums = {0};
-	struct query query = {report->query.grouping, report->query.filters, report->query.modes,
-			      .is_bounded = report->query.is_bounded};
 	if (profile->events.count)
-		TRY(sum_events(report->catalog, &query, &sums));
+		TRY(sum_events(report->catalog, &report->query, &sums));
 	add_event_metrics(report, &sums);
 	return profile->events.count ? add_event_table(report, &sums) : NULL;
 }

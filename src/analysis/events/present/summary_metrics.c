@@ -39,11 +39,11 @@ static void add_reading(struct report *report, const struct event_metric *metric
 		buffer_printf(&text, "%.0f a CPU second", reading.value.real);
 	else
 		append_for_people(&text, reading.value);
-	buffer_printf(&text, "%s%s", metric->unit == GIVES_SLOTS ? " of pipeline slots" : "",
-		      reading.is_rough	? " (too few samples)"
-		      : reading.is_high ? " (high)"
-					: "");
-	add_item_as(report, 1, metric->name, reading.value, buffer_text(&text));
+	const char *verdict = reading.is_rough	? " (too few samples)"
+			      : reading.is_high ? " (high)"
+						: "";
+	add_item_as(report, 1, metric->name, reading.value, "%s%s%s", buffer_text(&text),
+		    metric->unit == GIVES_SLOTS ? " of pipeline slots" : "", verdict);
 	if (reading.is_rough && !table_is_text(&report->table))
 		add_item(report, 2, "Too Few Samples", text_value("yes"));
 }

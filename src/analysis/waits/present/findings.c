@@ -29,10 +29,14 @@ static void finder_deinit(struct finder *finder)
 	vec_deinit(&finder->findings);
 }
 
-static void add_finding(struct finder *finder, const char *name, uint64_t loss_ns,
-			const char *sentence)
+void add_finding(struct finder *finder, const char *name, uint64_t loss_ns, const char *format, ...)
 {
-	vec_push(&finder->findings, (struct finding){name, sentence, loss_ns});
+	va_list args;
+	va_start(args, format);
+	scoped_free char *sentence = xvasprintf(format, args);
+	va_end(args);
+	vec_push(&finder->findings,
+		 (struct finding){name, intern_string(&finder->view->strings, sentence), loss_ns});
 }
 
 static const char *cause_of_starvation(struct finder *finder, const struct concurrency_sums *sums,
@@ -57,52 +61,42 @@ static void find_starvation(struct finder *finder, const struct concurrency_sums
 {
 	uint64_t ready_ns = named_amount(finder->view->catalog, preempted_stream.sum, total),
 		 ran_ns = lead_weight(total);
+	bool is_grave = is_notable(finder, ready_ns, LEAST_GRAVE_PERCENT);
 	if (is_notable(finder, ready_ns, LEAST_STARVED_PERCENT) &&
 	    percent_of(ready_ns, ready_ns + ran_ns) >= LEAST_UNSERVED_PERCENT)
-		add_finding(
-			finder, "CPU Starvation",
-			is_notable(finder, ready_ns, LEAST_GRAVE_PERCENT) ? UINT64_MAX : ready_ns,
-			view_printf(finder->view,
-				    "Threads were ready to run but waited %.3f s for a CPU, and "
-				    "ran for %.3f s.%s",
-				    seconds(ready_ns), seconds(ran_ns),
-				    cause_of_starvation(finder, sums, ran_ns)));
+		add_finding(finder, "CPU Starvation", is_grave ? UINT64_MAX : ready_ns,
+			    "Threads were ready to run but waited %.3f s for a CPU, and ran for "
+			    "%.3f s.%s",
+			    seconds(ready_ns), seconds(ran_ns),
+			    cause_of_starvation(finder, sums, ran_ns));
 }
 
 static void find_poor_utilization(struct finder *finder, const struct concurrency_sums *sums)
 {
-	struct view *view = finder->view;
-	uint32_t cpus = usable_cpus(view->profile);
+	uint32_t cpus = usable_cpus(finder->view->profile);
 	uint64_t serial_ns = sums->ns.count > 1 ? sums->ns.items[1] : 0, crowded_ns = 0;
 	for (size_t level = 0; level < sums->ns.count; level++)
 		crowded_ns +=
 			utilization_of(level, cpus) == UTILIZATION_OVER ? sums->ns.items[level] : 0;
 	// Only a part of it counts, so that a wait which causes it comes first.
 	if (cpus > 1 && is_notable(finder, serial_ns, LEAST_SERIAL_PERCENT))
-		add_finding(
-			finder, "Serial Share", serial_ns / 4,
-			view_printf(
-				view,
-				"Only one thread ran for %.0f%% of the time (%.3f s), with %" PRIu32
-				" CPUs to use.",
-				percent_of(serial_ns, sums->total_ns), seconds(serial_ns), cpus));
+		add_finding(finder, "Serial Share", serial_ns / 4,
+			    "Only one thread ran for %.0f%% of the time (%.3f s), with %" PRIu32
+			    " CPUs to use.",
+			    percent_of(serial_ns, sums->total_ns), seconds(serial_ns), cpus);
 	if (is_notable(finder, crowded_ns, LEAST_CROWDED_PERCENT))
 		add_finding(finder, "Oversubscription", 0,
-			    view_printf(view,
-					"More threads were ready to run than the %" PRIu32
-					" usable CPU%s for %.0f%% of the time.",
-					cpus, cpus > 1 ? "s" : "",
-					percent_of(crowded_ns, sums->total_ns)));
+			    "More threads were ready to run than the %" PRIu32
+			    " usable CPU%s for %.0f%% of the time.",
+			    cpus, cpus > 1 ? "s" : "", percent_of(crowded_ns, sums->total_ns));
 }
 
 static void find_imbalance(struct finder *finder, const struct amounts *total)
 {
 	struct view *view = finder->view;
+	uint64_t ready_ns = named_amount(view->catalog, preempted_stream.sum, total);
 	bool is_polled = profile_info(view->profile, INFO_HEAVIEST_SAMPLE_NS);
-	uint64_t doubt_ns =
-		is_polled ? named_amount(finder->view->catalog, preempted_stream.sum, total) *
-				    MOST_MISPLACED_PERCENT / 100
-			  : 0;
+	uint64_t doubt_ns = is_polled ? ready_ns * MOST_MISPLACED_PERCENT / 100 : 0;
 	struct query query = {.filters = finder->report->query.filters};
 	grouping_add(&query.grouping, &dimensions[DIMENSION_REGION]);
 	scoped(answer) struct answer no_samples = {{view->catalog, view->profile}};
@@ -113,13 +107,11 @@ static void find_imbalance(struct finder *finder, const struct amounts *total)
 		worst = sum->imbalance_ns > worst->imbalance_ns ? sum : worst;
 	if (worst && worst->imbalance_ns > doubt_ns &&
 	    is_notable(finder, worst->imbalance_ns, LEAST_LOSS_PERCENT))
-		add_finding(
-			finder, "Imbalanced Region", worst->imbalance_ns,
-			view_printf(view,
-				    "The threads of %s have uneven work; sharing it evenly could "
-				    "save %.3f s of its %.3f s.",
-				    region_name(view, worst->origin.region),
-				    seconds(worst->imbalance_ns), seconds(worst->total_ns)));
+		add_finding(finder, "Imbalanced Region", worst->imbalance_ns,
+			    "The threads of %s have uneven work; sharing it evenly could save "
+			    "%.3f s of its %.3f s.",
+			    region_name(view, worst->origin.region), seconds(worst->imbalance_ns),
+			    seconds(worst->total_ns));
 }
 
 static uint64_t active_ns_within(const struct profile *profile, const struct filters *filters)

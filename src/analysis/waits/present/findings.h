@@ -32,6 +32,9 @@ static inline bool is_notable(const struct finder *finder, uint64_t ns, unsigned
 	return ns && percent_of(ns, finder->active_ns) >= least_percent;
 }
 
+void add_finding(struct finder *finder, const char *name, uint64_t loss_ns, const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
+
 // The summary's section.
 struct error *add_findings(struct report *report);
 // The lock, and the other wait, that held the program up most.

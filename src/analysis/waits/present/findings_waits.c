@@ -49,8 +49,6 @@ struct inquiry {
 	const struct profile *profile;
 	struct holdups holdups;
 	VEC(struct suspect) suspects;
-	VEC(uint32_t) suspect_of_holdup;
-	VEC(bool) holdup_is_locked;
 	struct map locking_by_stack;
 };
 
@@ -58,8 +56,6 @@ static void inquiry_deinit(struct inquiry *q)
 {
 	vec_deinit(&q->holdups.list);
 	vec_deinit(&q->suspects);
-	vec_deinit(&q->suspect_of_holdup);
-	vec_deinit(&q->holdup_is_locked);
 	map_deinit(&q->locking_by_stack);
 }
 
@@ -123,12 +119,12 @@ static void find_locks(struct inquiry *q)
 	const struct profile *profile = q->profile;
 	scoped_free bool *is_lock = xcalloc(profile->label_values.count, sizeof(bool));
 	vec_for_each(holdup, &q->holdups.list) {
-		vec_push(&q->holdup_is_locked, is_locked(q, holdup));
-		is_lock[holdup->object] |= vec_last(&q->holdup_is_locked) &&
-					   *profile->label_values.items[holdup->object].name;
+		holdup->is_locked = is_locked(q, holdup);
+		is_lock[holdup->object] |=
+			holdup->is_locked && *profile->label_values.items[holdup->object].name;
 	}
-	for (size_t i = 0; i < q->holdups.list.count; i++)
-		q->holdup_is_locked.items[i] |= is_lock[q->holdups.list.items[i].object];
+	vec_for_each(holdup, &q->holdups.list)
+		holdup->is_locked |= is_lock[holdup->object];
 }
 
 static uint64_t held_ns(const uint64_t ns[static HOLDUP_KINDS])
@@ -142,18 +138,15 @@ static void gather_suspects(struct inquiry *q)
 	vec_for_each(holdup, &q->holdups.list) {
 		const char *name =
 			label_value_name(q->finder->view, &sync_object_label, holdup->object);
-		uint32_t index = map_intern(&by_name, (uintptr_t)name, (uint32_t)q->suspects.count);
-		if (index == q->suspects.count)
-			vec_push(
-				&q->suspects,
-				(struct suspect){
-					name, q->profile->label_values.items[holdup->object].type});
-		struct suspect *suspect = &q->suspects.items[index];
+		enum sync_type type = q->profile->label_values.items[holdup->object].type;
+		holdup->suspect =
+			map_intern(&by_name, (uintptr_t)name, (uint32_t)q->suspects.count);
+		if (holdup->suspect == q->suspects.count)
+			vec_push(&q->suspects, (struct suspect){name, type});
+		struct suspect *suspect = &q->suspects.items[holdup->suspect];
 		for (size_t kind = 0; kind < HOLDUP_KINDS; kind++)
 			suspect->ns[kind] += holdup->ns[kind];
-		bool is_lock = q->holdup_is_locked.items[holdup - q->holdups.list.items];
-		suspect->locked_ns += is_lock ? held_ns(holdup->ns) : 0;
-		vec_push(&q->suspect_of_holdup, index);
+		suspect->locked_ns += holdup->is_locked ? held_ns(holdup->ns) : 0;
 	}
 }
 
@@ -190,10 +183,9 @@ static struct culprit find_culprit(const struct inquiry *q, const struct suspect
 	scoped(map) struct map by_name = {0};
 	scoped_vec VEC(uint64_t) sums_ns = {0};
 	struct culprit most = {0};
-	for (size_t i = 0; i < q->holdups.list.count; i++) {
-		const struct holdup *holdup = &q->holdups.list.items[i];
-		if (&q->suspects.items[q->suspect_of_holdup.items[i]] != suspect ||
-		    (must_be_locked && !q->holdup_is_locked.items[i]))
+	vec_for_each(holdup, &q->holdups.list) {
+		if (&q->suspects.items[holdup->suspect] != suspect ||
+		    (must_be_locked && !holdup->is_locked))
 			continue;
 		const char *name = culprit_of(q->profile, holdup->stack);
 		uint32_t sum = map_intern(&by_name, (uintptr_t)name, (uint32_t)sums_ns.count);
@@ -206,20 +198,15 @@ static struct culprit find_culprit(const struct inquiry *q, const struct suspect
 	return percent_of(most.ns, whole_ns) >= LEAST_NAMED_PERCENT ? most : (struct culprit){0};
 }
 
-static void end_with_waiter(struct buffer *sentence, struct culprit waiter, uint64_t whole_ns)
+// The end of a sentence.
+static const char *waiter_clause(struct inquiry *q, struct culprit waiter, uint64_t whole_ns)
 {
-	if (waiter.name && waiter.ns == whole_ns)
-		buffer_printf(sentence, ", all of it in %s", waiter.name);
-	else if (waiter.name)
-		buffer_printf(sentence, ", %.3f s of it in %s", seconds(waiter.ns), waiter.name);
-	buffer_printf(sentence, ".");
-}
-
-static void add_finding(struct inquiry *q, const char *name, struct buffer *sentence,
-			uint64_t loss_ns)
-{
-	const char *text = view_printf(q->finder->view, "%s", buffer_text(sentence));
-	vec_push(&q->finder->findings, (struct finding){name, text, loss_ns});
+	if (!waiter.name)
+		return "";
+	if (waiter.ns == whole_ns)
+		return view_printf(q->finder->view, ", all of it in %s", waiter.name);
+	return view_printf(q->finder->view, ", %.3f s of it in %s", seconds(waiter.ns),
+			   waiter.name);
 }
 
 // The threads of a pool may take turns at waiting for work, behind a lock.
@@ -231,19 +218,16 @@ static uint64_t loss_as_lock(const struct suspect *suspect)
 static void describe_lock(struct inquiry *q, const struct suspect *lock)
 {
 	uint64_t whole_ns = lock->locked_ns;
-	scoped(buffer) struct buffer sentence = {0};
-	buffer_printf(&sentence, "Threads %s %.3f s for %s",
-		      lock->ns[HOLDUP_SPUN] > lock->ns[HOLDUP_BLOCKED] ? "spun" : "waited",
-		      seconds(whole_ns), lock->name);
-	end_with_waiter(
-		&sentence,
-		find_culprit(q, lock, 1U << HOLDUP_BLOCKED | 1U << HOLDUP_SPUN, true, whole_ns),
-		whole_ns);
+	struct culprit waiter =
+		find_culprit(q, lock, 1U << HOLDUP_BLOCKED | 1U << HOLDUP_SPUN, true, whole_ns);
 	struct culprit holder = find_culprit(q, lock, 1U << HOLDUP_CAUSED, false, whole_ns);
+	const char *held = "";
 	if (holder.name)
-		buffer_printf(&sentence, " It was held by %s for %.3f s of that.", holder.name,
-			      seconds(MIN(holder.ns, whole_ns)));
-	add_finding(q, "Top Lock", &sentence, loss_as_lock(lock));
+		held = view_printf(q->finder->view, " It was held by %s for %.3f s of that.",
+				   holder.name, seconds(MIN(holder.ns, whole_ns)));
+	add_finding(q->finder, "Top Lock", loss_as_lock(lock), "Threads %s %.3f s for %s%s.%s",
+		    lock->ns[HOLDUP_SPUN] > lock->ns[HOLDUP_BLOCKED] ? "spun" : "waited",
+		    seconds(whole_ns), lock->name, waiter_clause(q, waiter, whole_ns), held);
 }
 
 // A worker that waits for storage is never idle, whatever the other threads do meanwhile.
@@ -265,15 +249,12 @@ static uint64_t loss_as_wait(const struct suspect *suspect)
 static void describe_wait(struct inquiry *q, const struct suspect *wait)
 {
 	enum holdup_kind kind = is_storage(wait) ? HOLDUP_BLOCKED : HOLDUP_STANDSTILL;
-	scoped(buffer) struct buffer sentence = {0};
-	buffer_printf(&sentence,
-		      is_storage(wait) ? "Threads waited %.3f s for %s"
-				       : "No thread could run for %.3f s while the program waited "
-					 "for %s",
-		      seconds(wait->ns[kind]), wait->name);
-	end_with_waiter(&sentence, find_culprit(q, wait, 1U << kind, false, wait->ns[kind]),
-			wait->ns[kind]);
-	add_finding(q, "Top Wait", &sentence, loss_as_wait(wait));
+	struct culprit waiter = find_culprit(q, wait, 1U << kind, false, wait->ns[kind]);
+	add_finding(q->finder, "Top Wait", loss_as_wait(wait),
+		    is_storage(wait)
+			    ? "Threads waited %.3f s for %s%s."
+			    : "No thread could run for %.3f s while the program waited for %s%s.",
+		    seconds(wait->ns[kind]), wait->name, waiter_clause(q, waiter, wait->ns[kind]));
 }
 
 static uint64_t loss_as_unknown(const struct suspect *suspect)
@@ -284,14 +265,11 @@ static uint64_t loss_as_unknown(const struct suspect *suspect)
 
 static void describe_unknown(struct inquiry *q, const struct suspect *unknown)
 {
-	scoped(buffer) struct buffer sentence = {0};
-	buffer_printf(
-		&sentence,
-		"%.3f s of waiting has no known object, and may have held the program up more "
-		"than any wait that has one.%s",
-		seconds(unknown->ns[HOLDUP_BLOCKED]),
-		profile_info(q->profile, INFO_WAIT_LIMITS) ? " Wait Limits has the cure." : "");
-	add_finding(q, "Unknown Waits", &sentence, loss_as_unknown(unknown));
+	add_finding(q->finder, "Unknown Waits", loss_as_unknown(unknown),
+		    "%.3f s of waiting has no known object, and may have held the program up more "
+		    "than any wait that has one.%s",
+		    seconds(unknown->ns[HOLDUP_BLOCKED]),
+		    profile_info(q->profile, INFO_WAIT_LIMITS) ? " Wait Limits has the cure." : "");
 }
 
 // NULL unless its loss is notable, and at least `least_ns`.
@@ -301,10 +279,9 @@ static const struct suspect *worst(const struct inquiry *q,
 	const struct suspect *found = q->suspects.items;
 	vec_for_each(suspect, &q->suspects)
 		found = loss(suspect) > loss(found) ? suspect : found;
-	return found && loss(found) >= least_ns &&
-			       is_notable(q->finder, loss(found), LEAST_LOSS_PERCENT)
-		       ? found
-		       : NULL;
+	uint64_t loss_ns = found ? loss(found) : 0;
+	bool matters = loss_ns >= least_ns && is_notable(q->finder, loss_ns, LEAST_LOSS_PERCENT);
+	return matters ? found : NULL;
 }
 
 struct error *find_waits(struct finder *finder)

@@ -9,6 +9,8 @@
 #include "query/selection.h"
 #include "store/result/sample_reader.h"
 
+#include <assert.h>
+
 // A wait that ends when no thread has run for this long was ended by a timer or from outside.
 #define LEAST_TELLING_QUIET_NS NS_PER_MS
 enum {
@@ -26,19 +28,21 @@ struct open_wait {
 	enum sync_type type;
 };
 
-struct thread_life {
+struct swept_thread {
 	uint64_t cpu_ns, last_ns;
 	uint64_t idle_ns; // in the waits for work that are over
 	struct open_wait wait;
 	bool has_begun;
 };
 
+// No thread was running or ready to.
 struct standstill {
 	uint64_t begin_ns, end_ns;
 	uint64_t claim; // 1 + the CPU time of the thread whose wait is blamed; or 0
 	uint32_t holdup;
 };
 
+// Endings at one time are met in this order.
 enum ending_type { END_OF_WAIT, END_OF_PREEMPTION, END_OF_BLAME, END_OF_LIFE };
 
 struct ending {
@@ -59,7 +63,7 @@ struct sweep {
 	struct selection selection;
 	const struct stream *waits, *preemptions, *blame;
 	const uint8_t *efforts; // by stack
-	struct thread_life *lives;
+	struct swept_thread *lives;
 	uint64_t most_cpu_ns, spare_steps;
 	VEC(struct ending) endings; // a heap, the earliest first
 	int64_t ready, preempted;   // the preempted and the running are the ready
@@ -92,6 +96,7 @@ static void expect(struct sweep *s, struct ending ending)
 
 static struct ending take_earliest(struct sweep *s)
 {
+	assert(s->endings.count);
 	struct ending *heap = s->endings.items, earliest = heap[0], last = heap[--s->endings.count];
 	size_t at = 0;
 	for (size_t child; (child = 2 * at + 1) < s->endings.count; at = child) {
@@ -116,7 +121,7 @@ static uint64_t filtered_time(const struct sweep *s, uint64_t time_ns)
 }
 
 // Within the time filter.
-static uint64_t idle_by(const struct sweep *s, const struct thread_life *life, uint64_t time_ns)
+static uint64_t idle_by(const struct sweep *s, const struct swept_thread *life, uint64_t time_ns)
 {
 	const struct open_wait *wait = &life->wait;
 	bool is_idle = wait->end_ns && wait->type >= SYNC_CONDITION && wait->type <= SYNC_FUTEX;
@@ -124,6 +129,8 @@ static uint64_t idle_by(const struct sweep *s, const struct thread_life *life, u
 	       (is_idle ? filtered_time(s, time_ns) - filtered_time(s, wait->begin_ns) : 0);
 }
 
+// A stretch in which no thread is ready is a standstill. It lengthens the one before it, unless a
+// wait has claimed that.
 static void pass_time(struct sweep *s, uint64_t time_ns)
 {
 	if (time_ns <= s->now_ns)
@@ -139,7 +146,7 @@ static void pass_time(struct sweep *s, uint64_t time_ns)
 
 // How many of the latest standstills the wait that is ending may be the cause of. One that another
 // thread ends is the cause of none: that thread's own wait was.
-static size_t reach_of(const struct sweep *s, const struct thread_life *life)
+static size_t reach_of(const struct sweep *s, const struct swept_thread *life)
 {
 	const struct open_wait *wait = &life->wait;
 	enum sync_type type = wait->type;
@@ -156,7 +163,7 @@ static size_t reach_of(const struct sweep *s, const struct thread_life *life)
 }
 
 // Of several waits that may have caused a standstill, that of the busiest thread is blamed.
-static void end_wait(struct sweep *s, struct thread_life *life)
+static void end_wait(struct sweep *s, struct swept_thread *life)
 {
 	size_t reach = MIN(reach_of(s, life), s->standstills.count);
 	for (size_t age = 1; age <= reach && s->spare_steps; age++, s->spare_steps--) {
@@ -177,7 +184,7 @@ static void meet_endings_before(struct sweep *s, uint64_t time_ns)
 {
 	while (s->endings.count && s->endings.items[0].time_ns < time_ns) {
 		struct ending ending = take_earliest(s);
-		struct thread_life *life = &s->lives[ending.thread];
+		struct swept_thread *life = &s->lives[ending.thread];
 		pass_time(s, ending.time_ns);
 		if (ending.type == END_OF_LIFE)
 			s->ready--;
@@ -186,7 +193,7 @@ static void meet_endings_before(struct sweep *s, uint64_t time_ns)
 		else if (ending.type == END_OF_BLAME)
 			add(s, ending.holdup, HOLDUP_CAUSED_IDLY,
 			    ending.waiters * (idle_by(s, life, s->now_ns) - ending.idle_before_ns));
-		else if (life->wait.end_ns == ending.time_ns)
+		else if (life->wait.end_ns == ending.time_ns) // or else it went on in a later row
 			end_wait(s, life);
 	}
 }
@@ -219,7 +226,8 @@ static uint64_t filtered_weight(const struct sweep *s, const struct sample *row)
 	return filters_clip(s->filters, stream_of(s, row), &cut) ? cut.weight : 0;
 }
 
-static void take_wait(struct sweep *s, struct thread_life *life, const struct sample *row)
+// A long wait comes in several rows, of which all but the first are SAMPLE_CONTINUED.
+static void take_wait(struct sweep *s, struct swept_thread *life, const struct sample *row)
 {
 	uint32_t holdup = holdup_of(s, row);
 	uint64_t weight = filtered_weight(s, row), end_ns = row->time_ns + row->weight;
@@ -237,7 +245,8 @@ static void take_wait(struct sweep *s, struct thread_life *life, const struct sa
 	expect(s, (struct ending){life->wait.end_ns, END_OF_WAIT, row->thread});
 }
 
-static void take_blame(struct sweep *s, const struct thread_life *life, const struct sample *row)
+// Its weight is summed over the threads that waited, so it lasts for a part of that.
+static void take_blame(struct sweep *s, const struct swept_thread *life, const struct sample *row)
 {
 	uint32_t holdup = holdup_of(s, row);
 	add(s, holdup, HOLDUP_CAUSED, filtered_weight(s, row));
@@ -249,7 +258,7 @@ static void take_blame(struct sweep *s, const struct thread_life *life, const st
 
 static void take_row(struct sweep *s, const struct sample *row)
 {
-	struct thread_life *life = &s->lives[row->thread];
+	struct swept_thread *life = &s->lives[row->thread];
 	meet_endings_before(s, row->time_ns);
 	pass_time(s, row->time_ns);
 	s->spare_steps += STEPS_FOR_EACH_ROW;
@@ -272,9 +281,10 @@ static void take_row(struct sweep *s, const struct sample *row)
 	}
 }
 
+// The first pass: who is a worker, and when a thread ends, must be known before the sweep.
 static void measure_life(struct sweep *s, const struct sample *row)
 {
-	struct thread_life *life = &s->lives[row->thread];
+	struct swept_thread *life = &s->lives[row->thread];
 	bool is_running = row->stream == STREAM_OF_CPU_TIME;
 	life->cpu_ns += is_running ? row->weight : 0;
 	if (stream_of(s, row) != s->blame)
@@ -310,7 +320,7 @@ struct error *find_holdups(const struct query *query, struct view *view, struct 
 		.preemptions = profile_stream(profile, preempted_stream.name),
 		.blame = profile_stream(profile, blame_stream.name),
 		.efforts = view->catalog->part_of_stack,
-		.lives = xcalloc(profile->threads.count, sizeof(struct thread_life))};
+		.lives = xcalloc(profile->threads.count, sizeof(struct swept_thread))};
 	TRY(selection_init(&s.selection, query, view));
 	vec_for_each(interval, &profile->intervals) {
 		if (interval->type == INTERVAL_PAUSE)

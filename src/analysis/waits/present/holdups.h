@@ -17,6 +17,9 @@ enum holdup_kind {
 struct holdup {
 	uint32_t stack, object;
 	uint64_t ns[HOLDUP_KINDS];
+	// Left for the findings to fill in:
+	uint32_t suspect;
+	bool is_locked;
 };
 
 struct holdups {

@@ -51,10 +51,9 @@ static struct error *add_wait_totals(struct report *report)
 	double estimated_ns = (double)info_number(profile, INFO_ESTIMATED_QUEUE_NS);
 	bool is_filtered = filters_are_set(&report->query.filters);
 	if (estimated_ns >= (table_is_text(&report->table) ? NS_PER_MS / 2.0 : 1))
-		add_item_as(report, 2, "Estimated Part", ns_value(estimated_ns),
-			    is_filtered ? view_printf(&answer.view, "%.3fs (of the whole result)",
-						      estimated_ns / NS_PER_SECOND)
-					: NULL);
+		add_item_as(report, 2, "Estimated Part", ns_value(estimated_ns), "%.3fs%s",
+			    estimated_ns / NS_PER_SECOND,
+			    is_filtered ? " (of the whole result)" : "");
 	return NULL;
 }
 
