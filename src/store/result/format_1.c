@@ -1,4 +1,4 @@
-// The declarations here are frozen: they say what is on users' disks, whatever today's become.
+// The declarations here are frozen: they say what is on users' disks.
 #include "store/result/format_1.h"
 
 #include "base/cleanup.h"
@@ -18,7 +18,7 @@ struct header_1 {
 };
 
 struct contents_1 {
-	struct store_contents now;
+	struct store_contents now; // first, so that today's tables have their own offsets
 	VEC(struct event_1) events;
 	VEC(struct stream_chunk) event_chunks;
 	VEC(struct header_1) headers;
@@ -26,7 +26,6 @@ struct contents_1 {
 
 // clang-format off
 #define TABLE(name, vector) TABLE_IN(contents_1, name, vector)
-#define KEPT(vector) TABLE(#vector, now.profile.vector)
 #define CHUNK_FIELDS \
 	FIELD(sample_chunk, first_ns), FIELD(sample_chunk, last_ns), FIELD(sample_chunk, rows), \
 	SAMPLES("times", COLUMN_TIME), SAMPLES("weights", COLUMN_WEIGHT), \
@@ -36,53 +35,23 @@ struct contents_1 {
 	SAMPLES("frames", COLUMN_FRAME), SAMPLES("regions", COLUMN_REGION), \
 	SAMPLES("objects", COLUMN_LABEL)
 
-// In the order of the checksum.
+// In the order of the checksum. One with only a name is today's, less any columns added since.
 static const struct stored_table tables[] = {
-	{KEPT(info), {FIELD(info_entry, key), FIELD(info_entry, value)}},
-	{KEPT(modules), {FIELD(module, name), FIELD(module, path), FIELD(module, build_id),
-		FIELD(module, rejected_path), FIELD(module, type), FIELD(module, state),
-		FIELD(module, is_system)}},
-	{KEPT(source_files), {FIELD(source_file, path), FIELD(source_file, content_hash),
-		FIELD(source_file, newer_than_build)}},
-	{KEPT(functions), {FIELD(function, name), FIELD(function, full_name),
-		FIELD(function, module), FIELD(function, type), FIELD(function, source_file),
-		FIELD(function, line), FIELD(function, start)}},
-	{KEPT(scopes), {TYPED(FIELD_PARENT, scope, parent), FIELD(scope, type),
-		FIELD(scope, function), FIELD(scope, source_file), FIELD(scope, line),
-		FIELD(scope, start), FIELD(scope, vectorization), FIELD(scope, is_part)}},
-	{KEPT(frames), {FIELD(frame, scope), FIELD(frame, source_file), FIELD(frame, line),
-		FIELD(frame, address), FIELD(frame, block), FIELD(frame, offset)}},
-	{TABLE("stack_chunks", now.stack_chunks), {FIELD(stack_chunk, rows),
-		FIELD(stack_chunk, parents), FIELD(stack_chunk, frames)}},
-	{KEPT(ranks), {FIELD(rank, number), FIELD(rank, host), FIELD(rank, status),
-		FIELD(rank, partial)}},
-	{KEPT(processes), {FIELD(process, name), FIELD(process, pid), FIELD(process, rank)}},
-	{KEPT(threads), {FIELD(thread, name), FIELD(thread, process), FIELD(thread, tid),
-		FIELD(thread, continues)}},
-	{KEPT(intervals), {FIELD(interval, type), FIELD(interval, label), TIME(interval, begin_ns),
-		TIME(interval, end_ns)}, .is_packed = true},
-	{KEPT(span_names), {FIELD(span_name, type), FIELD(span_name, name),
-		FIELD(span_name, domain), FIELD(span_name, frame)}},
-	{KEPT(spans), {TIME(span, begin_ns), FIELD(span, length_ns), FIELD(span, name),
-		FIELD(span, thread), FIELD(span, value), FIELD(span, gain_ns)}, .is_packed = true},
+	{"info"}, {"modules"}, {"source_files"}, {"functions"}, {"scopes"}, {"frames"},
+	{"stack_chunks"}, {"ranks"}, {"processes"}, {"threads"}, {"intervals"}, {"span_names"},
+	{"spans"},
 	{TABLE("sync_objects", now.profile.label_values), {FIELD(label_value, type),
 		FIELD(label_value, name), FIELD(label_value, frame), FIELD(label_value, address)}},
-	{KEPT(call_counts), {FIELD(call_count, process), FIELD(call_count, frame),
-		FIELD(call_count, count), FIELD(call_count, why_not)}},
-	{KEPT(concurrency), {TIME(concurrency, begin_ns), TIME(concurrency, end_ns),
-		FIELD(concurrency, threads), FIELD(concurrency, length_ns)}, .is_packed = true},
+	{"call_counts"}, {"concurrency"},
 	{TABLE("sample_chunks", now.sample_chunks), {CHUNK_FIELDS}},
 	{TABLE("events", events), {FIELD(event, name), FIELD(event, period),
 		FIELD(event, precision), FIELD(event, flags), FIELD(event, count),
 		FIELD(event, sample_count), FIELD(event, enabled_ns), FIELD(event, running_ns),
 		FIELD(event_1, first_chunk), FIELD(event_1, chunk_count)}},
 	{TABLE("event_chunks", event_chunks), {CHUNK_FIELDS}},
-	{KEPT(code_ranges), {FIELD(code_range, function), FIELD(code_range, start),
-		FIELD(code_range, size), FIELD(code_range, chunk), FIELD(code_range, offset)}},
-	{KEPT(code_chunks), {FIELD(code_chunk, packed)}},
+	{"code_ranges"}, {"code_chunks"},
 	{TABLE("result", headers), {FIELD(header_1, elapsed_ns), FIELD(header_1, trace_bytes),
 		FIELD(header_1, checksum)}},
-	{0},
 };
 
 static const struct stream wait_streams[] = {
@@ -112,25 +81,22 @@ static void contents_1_deinit(struct contents_1 *old)
 	vec_deinit(&old->headers);
 }
 
-static bool is_unchanged(struct contents_1 *old)
+// One checksum runs through all rows. `present` is as load_table gives it.
+static uint64_t sum_rows(const struct store_contents *contents, const struct stored_table *table,
+			 uint32_t present, uint64_t checksum)
 {
-	if (old->headers.count != 1)
-		return false;
-	uint64_t stored = old->headers.items[0].checksum, checksum = 0;
-	old->headers.items[0].checksum = 0;
-	for (const struct stored_table *table = tables; table->name; table++) {
-		struct stored_rows rows = store_rows(&old->now, table->offset);
-		for (size_t row = 0; row < rows.count; row++) {
-			uint64_t digests[MOST_FIELDS];
-			size_t count = 0;
-			for (const struct stored_field *field = table->fields; field->name; field++)
-				digests[count++] =
-					field_digest(field, rows.items + row * table->row_bytes);
-			checksum =
-				XXH3_64bits_withSeed(digests, count * sizeof(*digests), checksum);
+	struct stored_rows rows = store_rows(contents, table->offset);
+	for (size_t row = 0; row < rows.count; row++) {
+		uint64_t digests[MOST_FIELDS];
+		size_t count = 0;
+		for (size_t i = 0; table->fields[i].name; i++) {
+			if (present >> i & 1)
+				digests[count++] = field_digest(
+					&table->fields[i], rows.items + row * table->row_bytes);
 		}
+		checksum = XXH3_64bits_withSeed(digests, count * sizeof(*digests), checksum);
 	}
-	return checksum == stored;
+	return checksum;
 }
 
 // Turns the kinds of waits into their streams. Says if there were any. Each kind is one byte; a
@@ -169,9 +135,9 @@ static struct error *migrate_waits(struct store_contents *now)
 	vec_for_each(object, &profile->label_values) {
 		if (object->type >= COUNT_OF(type_names))
 			return error_damaged_result("sync_objects");
-		object->type_name = intern_string(&profile->strings, type_names[object->type]);
+		object->type_name = profile_text(profile, type_names[object->type]);
 		if (object->type == TYPE_FILE && !*object->name)
-			object->name = intern_string(&profile->strings, "[Unknown file]");
+			object->name = profile_text(profile, "[Unknown file]");
 	}
 	return NULL;
 }
@@ -203,16 +169,24 @@ static struct error *migrate_events(struct contents_1 *old)
 
 static struct error *migrate(struct table_loader *loader, struct contents_1 *old)
 {
-	for (const struct stored_table *table = tables; table->name; table++) {
+	uint64_t stored = 0, checksum = 0;
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		const struct stored_table *table =
+			tables[i].row_bytes ? &tables[i] : store_table_named(tables[i].name);
 		uint32_t present;
 		if (!load_table(loader, table, &present))
 			return error_damaged_result(table->name);
 		loader->lost_table = present ? loader->lost_table : table->name;
+		// The header comes last, and was summed before it held the checksum.
+		vec_for_each(header, &old->headers) {
+			vec_push(&old->now.headers,
+				 (struct store_header){header->elapsed_ns, header->trace_bytes});
+			stored = header->checksum;
+			header->checksum = 0;
+		}
+		checksum = sum_rows(&old->now, table, present, checksum);
 	}
-	loader->is_changed = !is_unchanged(old);
-	vec_for_each(header, &old->headers)
-		vec_push(&old->now.headers,
-			 (struct store_header){header->elapsed_ns, header->trace_bytes});
+	loader->is_changed = old->headers.count != 1 || checksum != stored;
 	struct profile *profile = &old->now.profile;
 	profile_add_defaults(profile);
 	profile->streams.items[STREAM_OF_CPU_TIME].period = info_number(profile, INFO_INTERVAL_NS);

@@ -93,6 +93,14 @@ void store_contents_deinit(struct store_contents *contents)
 	vec_deinit(&contents->checksums);
 }
 
+const struct stored_table *store_table_named(const char *name)
+{
+	const struct stored_table *table = store_tables;
+	while (table->name && strcmp(table->name, name) != 0)
+		table++;
+	return table->name ? table : NULL;
+}
+
 struct stored_rows store_rows(const struct store_contents *contents, size_t offset)
 {
 	struct stored_rows rows;

@@ -91,6 +91,8 @@ struct stored_table {
 
 // Up to one without a name. That of the checksums is the first.
 extern const struct stored_table store_tables[];
+// NULL if there is none.
+const struct stored_table *store_table_named(const char *name);
 
 // Any vector, as bytes.
 struct stored_rows {

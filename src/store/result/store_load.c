@@ -135,6 +135,7 @@ static bool admit_stream(const struct profile *profile, const struct stream *str
 	return fits;
 }
 
+// A newer Kelvin may have units, timings or numbers of streams that this one cannot show.
 static void skip_unknown_streams(struct table_loader *loader)
 {
 	struct profile *profile = &loader->contents->profile;
@@ -263,7 +264,7 @@ static struct error *load_tables(struct table_loader *loader)
 			loader->lost_table = table->name;
 	}
 	profile_add_defaults(&loader->contents->profile);
-	return note_unknown_tables(loader, store_tables) ? NULL : error_damaged_result("header");
+	return note_unknown_tables(loader) ? NULL : error_damaged_result("header");
 }
 
 // Nothing is checked yet.
@@ -326,11 +327,9 @@ static bool check_code(struct store_contents *contents)
 	struct profile *profile = &contents->profile;
 	if (!profile->code_chunks.count)
 		profile->code_ranges.count = 0;
-	for (const struct stored_table *table = store_tables; table->name; table++) {
-		for (size_t i = 0; i < COUNT_OF(names); i++) {
-			if (strcmp(table->name, names[i]) == 0 && !check_table(contents, table))
-				return false;
-		}
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (!check_table(contents, store_table_named(names[i])))
+			return false;
 	}
 	return profile->frames.count && check_scopes(profile);
 }

@@ -87,6 +87,7 @@ static bool load_chunk(struct table_loader *loader, const struct table_selection
 	return true;
 }
 
+// By their names, in any order. Returns the bits of the fields that were found.
 static uint32_t find_columns(struct table_loader *loader, const struct stored_table *table,
 			     struct table_selection *from)
 {
@@ -132,7 +133,7 @@ bool load_table(struct table_loader *loader, const struct stored_table *table, u
 	return valid && status == SQLITE_DONE;
 }
 
-bool note_unknown_tables(struct table_loader *loader, const struct stored_table *known)
+bool note_unknown_tables(struct table_loader *loader)
 {
 	scoped_statement sqlite3_stmt *select = NULL;
 	int status = sqlite3_prepare_v2(loader->database,
@@ -140,10 +141,7 @@ bool note_unknown_tables(struct table_loader *loader, const struct stored_table 
 					&select, NULL);
 	while (select && (status = sqlite3_step(select)) == SQLITE_ROW) {
 		const char *name = (const char *)sqlite3_column_text(select, 0) ?: "";
-		const struct stored_table *table = known;
-		while (table->name && strcmp(table->name, name) != 0)
-			table++;
-		if (!table->name)
+		if (!store_table_named(name))
 			note_skipped(loader, "table", name);
 	}
 	return status == SQLITE_DONE;

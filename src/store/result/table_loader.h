@@ -19,7 +19,7 @@ struct table_loader {
 // `present` gets the bit (1 << index) of each field that the database has. The others read as
 // zero or empty, and a table that is absent has no rows. False if it is damaged.
 bool load_table(struct table_loader *loader, const struct stored_table *table, uint32_t *present);
-// Notes those that are not among `known`. False if the list of tables is damaged.
-bool note_unknown_tables(struct table_loader *loader, const struct stored_table *known);
+// Notes those that are not among store_tables. False if the list of tables is damaged.
+bool note_unknown_tables(struct table_loader *loader);
 // `kind` is "table", "stream" and so on.
 void note_skipped(struct table_loader *loader, const char *kind, const char *name);
