@@ -20,7 +20,7 @@ MAY_USE: dict[str, list[str]] = {
     "target/timer": ["target/runtime"],
     "store/trace": ["base"],
     "store/result": ["base"],
-    "language/jit": ["store/trace"],
+    "language/jit": ["collect/os"],
     "collect": [],
     "collect/os": ["binary/unwind", "store/trace"],
     "collect/perf": ["collect/os"],

@@ -62,7 +62,7 @@ static void put(const char *path, int flags, const void *bytes, size_t size)
 
 static void poll_source(struct fixture *test)
 {
-	jit_source_poll(test->source, monotonic_ns());
+	jit_source_read(test->source, monotonic_ns(), false);
 }
 
 static void write_map(struct fixture *test, int flags, const char *text)
@@ -93,7 +93,7 @@ static const char *symbols_so_far(struct fixture *test)
 
 static const char *all_symbols(struct fixture *test)
 {
-	jit_source_finish(test->source, monotonic_ns());
+	jit_source_read(test->source, monotonic_ns(), true);
 	return symbols_so_far(test);
 }
 

@@ -355,7 +355,7 @@ void tasks_name_code(struct live_process *process, struct trace_symbol symbol, s
 
 static void read_jit(struct tasks *tasks, struct jit_source *jit, bool is_last)
 {
-	(is_last ? jit_source_finish : jit_source_poll)(jit, monotonic_ns());
+	jit_source_read(jit, monotonic_ns(), is_last);
 	scoped_error struct error *warning = jit_source_take_warning(jit);
 	if (warning && tasks->jit_warnings++ < MOST_JIT_WARNINGS)
 		tell(tasks->listener, MESSAGE_WARNING, "%s%s%s", warning->message,

@@ -68,22 +68,14 @@ void jit_source_add_symbol(struct jit_source *source, struct trace_symbol symbol
 	jit_process_write(&source->process, symbol, name);
 }
 
-static void read_files(struct jit_source *source, int64_t now_ns, uint64_t most_bytes)
+void jit_source_read(struct jit_source *source, int64_t now_ns, bool is_last)
 {
+	uint64_t most_bytes = is_last ? FINISH_BYTES : POLL_BYTES;
 	jit_map_read(&source->map, now_ns, most_bytes);
 	vec_for_each(dump, &source->dumps)
 		jit_dump_read(dump, now_ns, most_bytes);
-}
-
-void jit_source_poll(struct jit_source *source, int64_t now_ns)
-{
-	read_files(source, now_ns, POLL_BYTES);
-}
-
-void jit_source_finish(struct jit_source *source, int64_t now_ns)
-{
-	read_files(source, now_ns, FINISH_BYTES);
-	jit_map_finish(&source->map);
+	if (is_last)
+		jit_map_finish(&source->map);
 }
 
 struct error *jit_source_take_warning(struct jit_source *source)

@@ -23,9 +23,8 @@ void jit_source_add_symbol(struct jit_source *source, struct trace_symbol symbol
 
 // Writes a symbol record for each entry that is new, up to a few milliseconds' worth. Call it
 // about every 100 ms: entries without a time are dated between one call and the next.
-void jit_source_poll(struct jit_source *source, int64_t now_ns);
-// Writes all that is left, when the process has exited or the collection ends.
-void jit_source_finish(struct jit_source *source, int64_t now_ns);
+// The last call, when the process has exited or the collection ends, writes all that is left.
+void jit_source_read(struct jit_source *source, int64_t now_ns, bool is_last);
 
 // The first reason why names were left out or dated roughly, for the user; or NULL. The caller
 // owns it.

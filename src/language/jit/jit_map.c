@@ -92,18 +92,13 @@ static uint64_t fingerprint_of(const struct jit_file *file)
 	return whole ? XXH3_64bits(bytes, 2 * size) : 0;
 }
 
-static bool same_time(const struct stat *a, const struct stat *b)
-{
-	return a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
 // Some runtimes write the whole map afresh each time, in place or under another name first.
 static bool was_rewritten(const struct jit_map *map, const struct stat *status)
 {
 	if (status->st_ino != map->status.st_ino || status->st_size < map->status.st_size)
 		return true;
 	if (status->st_size == map->status.st_size)
-		return !same_time(status, &map->status);
+		return file_modified_ns(status) != file_modified_ns(&map->status);
 	return fingerprint_of(&map->file) != map->fingerprint;
 }
 

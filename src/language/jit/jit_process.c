@@ -5,32 +5,26 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/text.h"
+#include "collect/os/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 
 enum {
 	MOST_PROC_FILE_BYTES = 1 << 20,
-	START_TIME_FIELD = 22,
 	FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC,
 };
 
 // A process that is gone before it is first looked at was one that lived only a moment.
 #define LONGEST_UNSEEN_LIFE_NS (2 * NS_PER_SECOND)
 
-// "" if the process is gone.
-static char *read_proc_file(pid_t pid, const char *name, struct buffer *text)
-{
-	scoped_free char *path = xasprintf("/proc/%d/%s", pid, name);
-	error_free(read_file(path, MOST_PROC_FILE_BYTES, text));
-	return buffer_text(text);
-}
-
 static void read_identity(struct jit_process *process)
 {
 	scoped(buffer) struct buffer text = {0};
-	char *status = read_proc_file(process->pid, "status", &text);
+	scoped_free char *path = xasprintf("/proc/%d/status", process->pid);
+	error_free(read_file(path, MOST_PROC_FILE_BYTES, &text));
+	char *status = buffer_text(&text); // "" if the process is gone
 	char *at = strstr(status, "\nUid:");
 	for (size_t i = 0; at && i < COUNT_OF(process->users); i++)
 		process->users[i] = (uid_t)strtoul(i ? at : at + strlen("\nUid:"), &at, 10);
@@ -40,19 +34,6 @@ static void read_identity(struct jit_process *process)
 		process->own_pid = (pid_t)strtol(at, &at, 10);
 }
 
-static int64_t read_start_ns(pid_t pid)
-{
-	scoped(buffer) struct buffer text = {0};
-	// The second field is the name, which may hold anything.
-	const char *at = strrchr(read_proc_file(pid, "stat", &text), ')');
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return monotonic_ns() - LONGEST_UNSEEN_LIFE_NS;
-	int64_t since_boot_ns = strtoll(at, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-	return monotonic_ns() - (clock_read_ns(CLOCK_BOOTTIME) - since_boot_ns);
-}
-
 void jit_process_init(struct jit_process *process, pid_t pid, struct trace_writer *trace,
 		      uint32_t module)
 {
@@ -60,7 +41,10 @@ void jit_process_init(struct jit_process *process, pid_t pid, struct trace_write
 	*process = (struct jit_process){
 		pid, pid, {user, user, user, user}, .trace = trace, .module = module};
 	read_identity(process);
-	process->started_ns = read_start_ns(pid);
+	struct task_status status;
+	process->started_ns = procfs_status(pid, pid, &status)
+				      ? status.started_ns
+				      : monotonic_ns() - LONGEST_UNSEEN_LIFE_NS;
 	scoped_free char *root = xasprintf("/proc/%d/root", pid);
 	process->root_fd = open(root, FOLDER_FLAGS);
 	if (process->root_fd < 0)
@@ -109,7 +93,7 @@ static const char *objection_to(struct jit_process *process, const struct stat *
 // A descriptor that only names the file, so that no device or FIFO is opened; -1 with errno set.
 static int locate(const struct jit_process *process, const char *path)
 {
-	bool in_tmp = process->tmp_fd >= 0 && strncmp(path, "/tmp/", strlen("/tmp/")) == 0;
+	bool in_tmp = process->tmp_fd >= 0 && starts_with(path, "/tmp/");
 	scoped_free char *steps = xstrdup(in_tmp ? path + strlen("/tmp/") : path);
 	int start = in_tmp ? process->tmp_fd : process->root_fd, fd = start;
 	char *rest;
