@@ -3,6 +3,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/text.h"
+#include "base/workers.h"
 #include "binary/symbols/elf_file.h"
 #include "store/result/column.h"
 
@@ -25,10 +27,10 @@ void code_builder_deinit(struct code_builder *builder)
 static bool is_system_library(const char *path)
 {
 	static const char *const folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"};
-	if (strncmp(path_basename(path), "libkelvin-", strlen("libkelvin-")) == 0)
+	if (starts_with(path_basename(path), "libkelvin-"))
 		return true;
 	for (size_t i = 0; i < COUNT_OF(folders); i++) {
-		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+		if (starts_with(path, folders[i]))
 			return strstr(path_basename(path), ".so");
 	}
 	return false;
@@ -88,15 +90,11 @@ uint32_t builder_function(struct code_builder *builder, uint32_t module, enum fu
 	const uint64_t key[] = {map_pair(module, file), function->line,
 				*function->identity ? 0 : start,
 				intern_bytes(&builder->keys, identity, strlen(identity))};
-	uint32_t index = map_intern(&builder->function_by_key,
-				    intern_bytes(&builder->keys, key, sizeof(key)),
-				    (uint32_t)profile->functions.count);
-	if (index == profile->functions.count)
-		vec_push(&profile->functions,
-			 (struct function){profile_text(profile, function->name),
-					   profile_text(profile, function->full_name), module, type,
-					   file, function->line, start});
-	return index;
+	return vec_intern(&profile->functions, &builder->function_by_key,
+			  intern_bytes(&builder->keys, key, sizeof(key)),
+			  (struct function){profile_text(profile, function->name),
+					    profile_text(profile, function->full_name), module,
+					    type, file, function->line, start});
 }
 
 uint32_t builder_add_scope(struct code_builder *builder, struct scope scope)

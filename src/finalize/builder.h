@@ -1,7 +1,6 @@
 // Adds modules, functions, scopes and machine code to a profile, each of them once.
 #pragma once
 
-#include "base/workers.h"
 #include "binary/symbols/routine.h"
 #include "finalize/recording.h"
 

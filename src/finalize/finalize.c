@@ -5,7 +5,6 @@
 #include "finalize/analysis.h"
 #include "finalize/frames.h"
 #include "finalize/job.h"
-#include "finalize/statics.h"
 #include "store/result/losses.h"
 #include "store/result/parts.h"
 #include "store/result/sample_reader.h"
@@ -74,6 +73,22 @@ static void add_file(struct code_builder *builder, const struct file_study *file
 	frames_from_study(builder, module, file);
 }
 
+// A label value keeps the name that its program gave it, and failing a symbol, the one that it had.
+static void name_static_values(const struct file_study *file, const struct profile *earlier,
+			       struct profile *profile)
+{
+	for (size_t i = 0; i < file->static_names.count; i++) {
+		uint32_t index = file->origin->statics.items[i].value;
+		struct label_value *value = &profile->label_values.items[index];
+		const char *name = file->static_names.items[i];
+		if (!*name && index < earlier->label_values.count &&
+		    earlier->label_values.items[index].address == value->address)
+			name = earlier->label_values.items[index].name;
+		if (!*value->name)
+			value->name = profile_text(profile, name);
+	}
+}
+
 // The earlier look at a source file was the nearer to the build.
 static void keep_source_identities(struct code_builder *builder, const struct profile *earlier)
 {
@@ -102,7 +117,7 @@ static struct error *resolve(const struct recording *recording,
 
 	scoped(code_builder) struct code_builder builder = {profile};
 	vec_for_each(file, &studies.files) {
-		statics_apply_names(file, earlier, profile);
+		name_static_values(file, earlier, profile);
 		if (file->origin->sites.count)
 			add_file(&builder, file, earlier, options->listener);
 	}
@@ -123,7 +138,7 @@ static struct error *make_profile(const struct result_folder *folder,
 	scoped_fd int fd = is_job ? -1 : result_file_open(folder, RESULT_TRACE, O_RDONLY);
 	if (fd < 0 && !is_job)
 		return error_result_file(folder, RESULT_TRACE, errno);
-	profile_init(made);
+	recording_init(recording, made);
 	struct error *err = is_job ? recording_read_job(folder, made, recording)
 				   : recording_read(fd, options->module_fds,
 						    options->module_fd_count, made, recording);

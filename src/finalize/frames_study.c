@@ -65,7 +65,7 @@ static struct scope inlined_scope(struct nest *nest, uint32_t call)
 
 static struct scope loop_scope(struct nest *nest, uint32_t index)
 {
-	struct code_loop loop = nest->study->loops.loops.items[index];
+	struct code_loop loop = nest->study->loops.items[index];
 	const struct routine_call *calls = nest->study->routine->calls.items;
 	// A call that holds no site has no name, so its loop is shown where the call stands.
 	for (; loop.call && !*calls[loop.call].callee.name; loop.call = calls[loop.call].parent) {
@@ -96,7 +96,7 @@ static uint32_t enter_scope(struct nest *nest, uint32_t parent, bool is_loop, ui
 static uint32_t shared_depth(const struct nest *nest, uint32_t loop)
 {
 	const struct routine_call *calls = nest->study->routine->calls.items;
-	uint32_t call = nest->study->loops.loops.items[loop].call;
+	uint32_t call = nest->study->loops.items[loop].call;
 	while (calls[call].depth >= nest->calls.count ||
 	       nest->calls.items[calls[call].depth] != call)
 		call = calls[call].parent;
@@ -111,7 +111,7 @@ static uint32_t scope_at(struct nest *nest, uint64_t address, uint32_t loop)
 	vec_resize(&nest->calls, routine->calls.items[call].depth + 1);
 	for (size_t depth = nest->calls.count; depth--; call = routine->calls.items[call].parent)
 		nest->calls.items[depth] = call;
-	for (; loop != NO_INDEX; loop = nest->study->loops.loops.items[loop].parent)
+	for (; loop != NO_INDEX; loop = nest->study->loops.items[loop].parent)
 		vec_push(&nest->loops, loop);
 
 	uint32_t scope = nest->top;

@@ -1,7 +1,7 @@
 #include "finalize/frames.h"
 
 #include "base/cleanup.h"
-#include "base/macros.h"
+#include "base/sort.h"
 #include "binary/symbols/demangle.h"
 #include "finalize/timeline.h"
 #include "store/result/sample_reader.h"
@@ -14,7 +14,7 @@ struct covering_symbol {
 	const struct trace_symbol *symbol;
 	const struct code_site *sites;
 	size_t site_count;
-	uint32_t module, order;
+	uint32_t module;
 };
 
 // What a stack of the first reading has become, as of one change of names.
@@ -53,20 +53,17 @@ static void namer_deinit(struct namer *namer)
 static uint32_t scope_of(struct namer *namer, const struct covering_symbol *naming)
 {
 	struct code_builder *builder = namer->builder;
+	struct profile *profile = builder->profile;
 	const struct trace_symbol *symbol = naming->symbol;
 	struct source_function named = UNKNOWN_SOURCE_FUNCTION;
 	demangle(symbol->name, strlen(symbol->name), &builder->keys, &named);
-	if (builder->profile->modules.items[naming->module].type == MODULE_DYNAMIC ||
-	    builder->profile->ranks.count)
+	if (profile->modules.items[naming->module].type == MODULE_DYNAMIC || profile->ranks.count)
 		named.identity = named.full_name;
 	uint32_t function =
 		builder_function(builder, naming->module, FUNCTION_NAMED, &named, symbol->start);
-	uint32_t scope = map_intern(&namer->scope_by_function, function,
-				    (uint32_t)builder->profile->scopes.count);
-	if (scope == builder->profile->scopes.count)
-		builder_add_scope(builder, (struct scope){NO_INDEX, SCOPE_FUNCTION, function,
-							  .start = symbol->start});
-	return scope;
+	return vec_intern(&profile->scopes, &namer->scope_by_function, function,
+			  (struct scope){NO_INDEX, SCOPE_FUNCTION, function, .start = symbol->start,
+					 .vectorization = profile_text(profile, "")});
 }
 
 static void add_namings(struct namer *namer, const struct code_origin *origin, uint32_t module)
@@ -91,16 +88,12 @@ static void add_namings(struct namer *namer, const struct code_origin *origin, u
 		namer->spare_sites -= end - first;
 		vec_push(&namer->namings,
 			 (struct covering_symbol){symbol, &origin->sites.items[first], end - first,
-						  module, (uint32_t)namer->namings.count});
+						  module});
 		namer->builder->profile->modules.items[module].state = MODULE_NO_LINES;
 	}
 }
 
-static int compare_namings(const void *left, const void *right)
-{
-	const struct covering_symbol *a = left, *b = right;
-	return COMPARE(a->symbol->since_ns, b->symbol->since_ns) ?: COMPARE(a->order, b->order);
-}
+ORDER_BY(compare_namings, struct covering_symbol, symbol->since_ns)
 
 // Gives each frame its earliest name. Returns whether any has a different one later.
 static bool give_first_names(struct namer *namer)
@@ -138,13 +131,11 @@ static uint32_t current_frame(struct namer *namer, uint32_t first)
 	if (frame.scope == namer->current_scopes.items[first])
 		return first;
 	frame.scope = namer->current_scopes.items[first];
-	uint32_t index = map_intern(&namer->frame_by_scope, map_pair(first, frame.scope),
-				    (uint32_t)profile->frames.count);
-	if (index == profile->frames.count)
-		vec_push(&profile->frames, frame);
-	return index;
+	return vec_intern(&profile->frames, &namer->frame_by_scope, map_pair(first, frame.scope),
+			  frame);
 }
 
+// An era lasts until a name changes, so a stack is built at most once in each.
 static uint32_t current_stack(struct namer *namer, uint32_t first)
 {
 	struct restack *restacks = namer->restacks.items;
@@ -237,7 +228,7 @@ struct error *frames_from_trace(struct code_builder *builder, const struct recor
 				(struct frame){NO_INDEX, .address = site->offset};
 		add_namings(&namer, origin, module);
 	}
-	vec_sort(&namer.namings, compare_namings);
+	vec_sort_stable(&namer.namings, compare_namings);
 	bool reused = give_first_names(&namer);
 	for (size_t i = 0; i < modules.count; i++) {
 		if (modules.items[i] != NO_INDEX)

@@ -5,7 +5,8 @@
 #include "base/sort.h"
 #include "finalize/analysis.h"
 
-enum { MOST_INFO_KEYS = 1024, MOST_ORIGINS = 1 << 15 };
+enum { MOST_ORIGINS = 1 << 15 };
+_Static_assert(MAP_NONE == NO_INDEX, "an id that is missing has no index");
 
 static void intake_deinit(struct intake *intake)
 {
@@ -31,7 +32,14 @@ static void intake_deinit(struct intake *intake)
 	vec_deinit(&intake->symbols);
 	vec_deinit(&intake->renamings);
 	vec_deinit(&intake->path);
-	vec_deinit(&intake->sampled);
+}
+
+void recording_init(struct recording *recording, struct profile *profile)
+{
+	profile_init(profile);
+	*recording = (struct recording){0};
+	vec_push(&recording->origins, (struct code_origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
+	vec_resize(&recording->sampled, profile->frames.count);
 }
 
 void recording_deinit(struct recording *recording)
@@ -43,13 +51,8 @@ void recording_deinit(struct recording *recording)
 		map_deinit(&origin->frame_by_offset);
 	}
 	vec_deinit(&recording->origins);
+	vec_deinit(&recording->sampled);
 	intern_pool_deinit(&recording->strings);
-}
-
-static uint32_t index_or(const struct map *by_id, uint32_t id, uint32_t otherwise)
-{
-	uint32_t index = map_get(by_id, id);
-	return index == MAP_NONE ? otherwise : index;
 }
 
 uint64_t intake_time(struct intake *intake, uint64_t time_ns)
@@ -61,20 +64,16 @@ uint64_t intake_time(struct intake *intake, uint64_t time_ns)
 uint32_t intake_process(struct intake *intake, uint32_t id)
 {
 	struct profile *profile = intake->profile;
-	uint32_t index = map_intern(&intake->process_by_id, id, (uint32_t)profile->processes.count);
-	if (index == profile->processes.count)
-		vec_push(&profile->processes, (struct process){profile->modules.items[0].name});
-	return index;
+	return vec_intern(&profile->processes, &intake->process_by_id, id,
+			  (struct process){profile->modules.items[0].name});
 }
 
 static uint32_t thread_in(struct intake *intake, uint32_t id, uint32_t process_id)
 {
 	struct profile *profile = intake->profile;
-	uint32_t index = map_intern(&intake->thread_by_id, id, (uint32_t)profile->threads.count);
-	if (index == profile->threads.count)
-		vec_push(&profile->threads, (struct thread){profile->modules.items[0].name,
-							    intake_process(intake, process_id)});
-	return index;
+	return vec_intern(&profile->threads, &intake->thread_by_id, id,
+			  (struct thread){profile->modules.items[0].name,
+					  intake_process(intake, process_id)});
 }
 
 uint32_t intake_thread(struct intake *intake, uint32_t id)
@@ -163,10 +162,8 @@ static void take_module(struct intake *intake, struct trace_module module)
 		return;
 	}
 	if (index == MAP_NONE)
-		index = map_intern(&intake->origin_by_identity, identity,
-				   (uint32_t)recording->origins.count);
-	if (index == recording->origins.count)
-		vec_push(&recording->origins, (struct code_origin){.fd = -1});
+		index = vec_intern(&recording->origins, &intake->origin_by_identity, identity,
+				   (struct code_origin){.fd = -1});
 	map_put(&intake->origin_by_id, module.id, index);
 	struct code_origin *origin = &recording->origins.items[index];
 	origin->module = module;
@@ -176,22 +173,21 @@ static void take_module(struct intake *intake, struct trace_module module)
 
 static void take_frame(struct intake *intake, const struct trace_frame *frame)
 {
-	struct pending_frame pending = {
-		frame->offset, index_or(&intake->origin_by_id, frame->module, 0), NO_INDEX};
+	uint32_t origin = map_get(&intake->origin_by_id, frame->module);
+	struct pending_frame pending = {frame->offset, origin == MAP_NONE ? 0 : origin, NO_INDEX};
 	map_put(&intake->frame_by_id, frame->id, (uint32_t)vec_push(&intake->frames, pending));
 }
 
 static uint32_t pending_stack_of(const struct intake *intake, uint32_t id)
 {
-	return id < intake->stacks_in_order ? id : index_or(&intake->stack_by_id, id, NO_INDEX);
+	return id < intake->stacks_in_order ? id : map_get(&intake->stack_by_id, id);
 }
 
 // A parent is looked up now, so it always comes first and there can be no cycle.
 static void take_stack(struct intake *intake, const struct trace_stack *stack)
 {
 	struct pending_stack pending = {pending_stack_of(intake, stack->parent),
-					index_or(&intake->frame_by_id, stack->frame, NO_INDEX),
-					NO_INDEX};
+					map_get(&intake->frame_by_id, stack->frame), NO_INDEX};
 	pending.damaged = pending.parent == NO_INDEX || pending.frame == NO_INDEX ||
 			  intake->stacks.items[pending.parent].damaged;
 	if (pending.parent == NO_INDEX)
@@ -209,16 +205,15 @@ static void take_stack(struct intake *intake, const struct trace_stack *stack)
 	map_put(&intake->stack_by_id, stack->id, index);
 }
 
-static uint32_t frame_in(struct intake *intake, uint32_t origin_index, uint64_t offset)
+uint32_t recording_frame_at(struct recording *recording, struct profile *profile, uint32_t origin,
+			    uint64_t offset)
 {
-	struct profile *profile = intake->profile;
-	struct code_origin *origin = &intake->recording->origins.items[origin_index];
-	uint32_t frame =
-		map_intern(&origin->frame_by_offset, offset, (uint32_t)profile->frames.count);
-	if (frame == profile->frames.count) {
-		vec_push(&profile->frames, (struct frame){.offset = offset});
-		vec_push(&intake->sampled, false);
-		vec_push(&origin->sites, (struct code_site){offset, frame});
+	struct code_origin *own = &recording->origins.items[origin];
+	uint32_t frame = vec_intern(&profile->frames, &own->frame_by_offset, offset,
+				    (struct frame){.offset = offset});
+	if (frame == recording->sampled.count) {
+		vec_push(&recording->sampled, false);
+		vec_push(&own->sites, (struct code_site){offset, frame});
 	}
 	return frame;
 }
@@ -226,7 +221,9 @@ static uint32_t frame_in(struct intake *intake, uint32_t origin_index, uint64_t 
 uint32_t intake_frame_at(struct intake *intake, uint32_t module_id, uint64_t offset)
 {
 	uint32_t origin = map_get(&intake->origin_by_id, module_id);
-	return origin == MAP_NONE ? NO_INDEX : frame_in(intake, origin, offset);
+	return origin == MAP_NONE
+		       ? NO_INDEX
+		       : recording_frame_at(intake->recording, intake->profile, origin, offset);
 }
 
 static uint32_t use_frame(struct intake *intake, uint32_t index)
@@ -235,7 +232,8 @@ static uint32_t use_frame(struct intake *intake, uint32_t index)
 		return intake->profile->stacks.items[STACK_UNKNOWN].frame;
 	struct pending_frame *pending = &intake->frames.items[index];
 	if (pending->frame == NO_INDEX)
-		pending->frame = frame_in(intake, pending->origin, pending->offset);
+		pending->frame = recording_frame_at(intake->recording, intake->profile,
+						    pending->origin, pending->offset);
 	return pending->frame;
 }
 
@@ -245,6 +243,7 @@ uint32_t intake_frame(struct intake *intake, uint32_t id)
 	return index == MAP_NONE ? 0 : use_frame(intake, index);
 }
 
+// Adds it to the profile, after those of its callers that are not there yet.
 static uint32_t use_stack(struct intake *intake, uint32_t index)
 {
 	struct pending_stack *stacks = intake->stacks.items;
@@ -288,7 +287,8 @@ static void take_sample(struct intake *intake, const struct trace_sample *taken)
 	intake->counted_samples[sample.stream] += sample_is_counted(sample.kind);
 	intake_see_thread(intake, sample.thread, sample.time_ns);
 	if (index == NO_INDEX || !intake->stacks.items[index].is_sampled)
-		intake->sampled.items[intake->profile->stacks.items[sample.stack].frame] = true;
+		intake->recording->sampled
+			.items[intake->profile->stacks.items[sample.stack].frame] = true;
 	if (index != NO_INDEX)
 		intake->stacks.items[index].is_sampled = true;
 	samples_append(mixed_samples(intake->profile), sample);
@@ -372,8 +372,10 @@ void recording_sort_sites(struct recording *recording, const struct profile *pro
 		is_region[name->frame] |= name->type == SPAN_REGION;
 	vec_for_each(origin, &recording->origins) {
 		vec_sort(&origin->sites, compare_sites);
-		vec_for_each(site, &origin->sites)
+		vec_for_each(site, &origin->sites) {
+			site->sampled = recording->sampled.items[site->frame];
 			site->is_region = is_region[site->frame];
+		}
 	}
 }
 
@@ -385,10 +387,6 @@ static void finish_origins(struct intake *intake)
 		symbol->since_ns = intake_time(intake, symbol->since_ns);
 		if (origin != MAP_NONE)
 			vec_push(&recording->origins.items[origin].symbols, *symbol);
-	}
-	vec_for_each(origin, &recording->origins) {
-		vec_for_each(site, &origin->sites)
-			site->sampled = intake->sampled.items[site->frame];
 	}
 	recording_sort_sites(recording, intake->profile);
 }
@@ -411,8 +409,7 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 			     struct profile *profile, struct recording *recording)
 {
 	// Asked first: a collector that ends during the reading may write more than is read.
-	*recording = (struct recording){.live = trace_is_live(fd)};
-	vec_push(&recording->origins, (struct code_origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
+	recording->live = trace_is_live(fd);
 	scoped(intake) struct intake intake = {
 		profile,
 		{profile},
@@ -429,7 +426,6 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 			vec_push(&layouts, analysis->layouts[i]);
 	}
 	vec_push(&layouts, NULL);
-	vec_resize(&intake.sampled, profile->frames.count);
 	for (uint32_t stack = 0; stack < RESERVED_STACKS; stack++)
 		vec_push(&intake.stacks, (struct pending_stack){.stack = stack});
 

@@ -46,9 +46,8 @@ struct intake {
 	VEC(struct pending_frame) frames;
 	VEC(struct pending_stack) stacks;
 	VEC(struct trace_symbol) symbols;
-	struct renamings renamings;
+	renaming_list renamings;
 	VEC(uint32_t) path;
-	VEC(bool) sampled; // by the profile's frame
 	struct trace_sample held_sample;
 	bool holds_sample;
 };

@@ -31,10 +31,8 @@ uint32_t intake_add_value(struct intake *intake, const struct label *label, uint
 	value.label = intake_label(intake, label);
 	value.name = profile_text(profile, value.name);
 	value.type_name = profile_text(profile, value.type_name);
-	uint32_t index = map_intern(&intake->value_by_id, value_key(label, id),
-				    (uint32_t)profile->label_values.count);
-	if (index == profile->label_values.count)
-		vec_push(&profile->label_values, value);
+	uint32_t index = vec_intern(&profile->label_values, &intake->value_by_id,
+				    value_key(label, id), value);
 	profile->label_values.items[index] = value;
 	return index;
 }
@@ -59,7 +57,7 @@ void intake_add_sample(struct intake *intake, struct sample sample)
 	struct profile *profile = intake->profile;
 	assert(sample.stream < profile->streams.count && sample.thread < profile->threads.count);
 	sample.stack = sample.stack ?: STACK_UNKNOWN;
-	intake->sampled.items[profile->stacks.items[sample.stack].frame] = true;
+	intake->recording->sampled.items[profile->stacks.items[sample.stack].frame] = true;
 	intake_see_thread(intake, sample.thread, sample.time_ns);
 	profile->elapsed_ns = MAX(profile->elapsed_ns, sample.time_ns + 1);
 	stamper_add(&intake->stamper, sample);

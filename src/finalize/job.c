@@ -1,7 +1,6 @@
 #include "finalize/job.h"
 
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "base/text.h"
 #include "finalize/job_merge.h"
 #include "finalize/timeline.h"
@@ -16,7 +15,6 @@ static void job_merge_deinit(struct job_merge *merge)
 	map_deinit(&merge->span_name_by_parts);
 	map_deinit(&merge->known_symbols);
 	intern_pool_deinit(&merge->keys);
-	vec_deinit(&merge->site_of_frame);
 	vec_for_each(run, &merge->runs)
 		sample_table_deinit(run);
 	vec_deinit(&merge->runs);
@@ -67,7 +65,7 @@ static struct error *merge_part(struct job_merge *merge, const struct result_fol
 				uint32_t number, uint64_t delay_ns)
 {
 	scoped(job_part) struct job_part part = {.delay_ns = delay_ns};
-	profile_init(&part.profile);
+	recording_init(&part.recording, &part.profile);
 	scoped_error struct error *unread = read_part(job, number, &part);
 	const char *partial = unread ? unread->message : profile_info(&part.profile, INFO_PARTIAL);
 	struct rank rank = {
@@ -89,8 +87,7 @@ struct error *recording_read_job(const struct result_folder *job, struct profile
 				 struct recording *recording)
 {
 	// Asked first, so that whatever is written during the reading makes the profile stale.
-	*recording = (struct recording){.trace_bytes = job_file_bytes(job, RESULT_TRACE)};
-	vec_push(&recording->origins, (struct code_origin){{.type = TRACE_MODULE_UNKNOWN}, -1});
+	recording->trace_bytes = job_file_bytes(job, RESULT_TRACE);
 	scoped_vec struct rank_numbers ranks = {0};
 	job_list_parts(job, &ranks);
 	if (!ranks.count)

@@ -10,7 +10,7 @@
 #define CLEAN_EXIT "exit code 0"
 #define WHEN_STOPPED "when the collection was stopped"
 
-enum { MOST_INFO_KEYS = 1024, MOST_NAMED_HOSTS = 4 };
+enum { MOST_NAMED_HOSTS = 4 };
 
 static bool is_listed(const char *const *keys, const char *key)
 {

@@ -21,7 +21,6 @@ struct job_merge {
 	struct recording *recording;
 	struct map origin_by_identity, stack_by_parts, span_name_by_parts, known_symbols;
 	struct intern_pool keys;
-	VEC(uint32_t) site_of_frame;   // within its origin
 	VEC(struct sample_table) runs; // the samples of each rank, renumbered
 	VEC(struct rank_shift) shifts;
 	VEC(uint64_t) ends_ns;	    // of each rank; UINT64_MAX if its part cannot be read

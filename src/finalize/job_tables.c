@@ -33,29 +33,9 @@ static uint32_t find_origin(struct job_merge *merge, struct trace_module module)
 		module.type == TRACE_MODULE_KERNEL ? (uintptr_t)vec_last(&profile->ranks).host : 0,
 		module.type == TRACE_MODULE_DYNAMIC ? profile->ranks.count : 0,
 	};
-	uint32_t index =
-		map_intern(&merge->origin_by_identity, intern_bytes(&merge->keys, key, sizeof(key)),
-			   (uint32_t)recording->origins.count);
-	if (index == recording->origins.count)
-		vec_push(&recording->origins, (struct code_origin){module, -1});
-	return index;
-}
-
-static uint32_t merge_site(struct job_merge *merge, struct code_origin *origin,
-			   const struct code_site *own)
-{
-	struct profile *profile = merge->profile;
-	uint32_t frame =
-		map_intern(&origin->frame_by_offset, own->offset, (uint32_t)profile->frames.count);
-	if (frame == profile->frames.count) {
-		vec_push(&profile->frames, (struct frame){.offset = own->offset});
-		vec_resize(&merge->site_of_frame, profile->frames.count);
-		merge->site_of_frame.items[frame] =
-			(uint32_t)vec_push(&origin->sites, (struct code_site){own->offset, frame});
-	}
-	struct code_site *site = &origin->sites.items[merge->site_of_frame.items[frame]];
-	site->sampled |= own->sampled;
-	return frame;
+	return vec_intern(&recording->origins, &merge->origin_by_identity,
+			  intern_bytes(&merge->keys, key, sizeof(key)),
+			  (struct code_origin){module, -1});
 }
 
 static void merge_origin(struct job_merge *merge, const struct job_part *part,
@@ -63,11 +43,16 @@ static void merge_origin(struct job_merge *merge, const struct job_part *part,
 {
 	uint32_t index = find_origin(merge, own->module);
 	struct code_origin *origin = &merge->recording->origins.items[index];
-	vec_for_each(site, &own->sites)
-		to->frames[site->frame] = merge_site(merge, origin, site);
+	vec_for_each(site, &own->sites) {
+		uint32_t frame =
+			recording_frame_at(merge->recording, merge->profile, index, site->offset);
+		merge->recording->sampled.items[frame] |= site->sampled;
+		to->frames[site->frame] = frame;
+	}
 	vec_for_each(object, &own->statics)
 		vec_push(&origin->statics,
 			 (struct static_value){object->address, value_of(to, object->value)});
+	// Each rank of a host brings the symbols of its kernel.
 	vec_for_each(symbol, &own->symbols) {
 		uint32_t known = (uint32_t)merge->known_symbols.count;
 		if (own->module.type == TRACE_MODULE_KERNEL &&
@@ -128,11 +113,8 @@ static void merge_spans(struct job_merge *merge, const struct job_part *part,
 					 to->frames[own->frame]};
 		const uint64_t key[] = {name.type, (uintptr_t)name.name, (uintptr_t)name.domain,
 					name.frame};
-		to->span_names[i] = map_intern(&merge->span_name_by_parts,
-					       intern_bytes(&merge->keys, key, sizeof(key)),
-					       (uint32_t)profile->span_names.count);
-		if (to->span_names[i] == profile->span_names.count)
-			vec_push(&profile->span_names, name);
+		to->span_names[i] = vec_intern(&profile->span_names, &merge->span_name_by_parts,
+					       intern_bytes(&merge->keys, key, sizeof(key)), name);
 	}
 	vec_for_each(own, &part->profile.spans) {
 		struct span span = *own;

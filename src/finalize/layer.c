@@ -29,6 +29,7 @@ struct flattening {
 	uint64_t done_ns;
 };
 
+// Gives the time up to then to the stretch on top, and to the one below it when that has ended.
 static void flatten_until(struct flattening *f, uint64_t time_ns)
 {
 	while (f->open.count && f->done_ns < time_ns) {
@@ -61,20 +62,23 @@ void layer_flatten(struct layer *layer)
 	vec_deinit(&f.open);
 }
 
-uint32_t layer_at(const struct layer *layer, uint32_t owner, uint64_t time_ns, uint64_t *until_ns)
+struct owned_stretches layer_stretches_of(const struct layer *layer, uint32_t owner)
 {
 	if ((size_t)owner + 1 >= layer->first_of_owner.count)
-		return 0;
+		return (struct owned_stretches){0};
 	const size_t *first = &layer->first_of_owner.items[owner];
-	struct {
-		const struct stretch *items;
-		size_t count;
-	} own = {&layer->stretches.items[first[0]], first[1] - first[0]};
+	return (struct owned_stretches){&layer->stretches.items[first[0]], first[1] - first[0]};
+}
+
+uint32_t layer_at(const struct layer *layer, uint32_t owner, uint64_t time_ns, uint64_t *until_ns)
+{
+	struct owned_stretches own = layer_stretches_of(layer, owner);
 	size_t ended = vec_count_at_most(&own, end_ns, time_ns);
 	if (ended == own.count)
 		return 0;
 	const struct stretch *next = &own.items[ended];
 	bool is_open = next->begin_ns <= time_ns;
-	*until_ns = MIN(*until_ns, is_open ? next->end_ns : next->begin_ns);
+	if (until_ns)
+		*until_ns = MIN(*until_ns, is_open ? next->end_ns : next->begin_ns);
 	return is_open ? next->value : 0;
 }

@@ -24,5 +24,13 @@ void layer_deinit(struct layer *layer);
 void layer_add(struct layer *layer, struct stretch stretch);
 // Call after adding, before asking.
 void layer_flatten(struct layer *layer);
-// The value at a time, or 0. Lowers `until_ns` to when that next changes.
+
+// Those of one owner. They are in order and do not overlap.
+struct owned_stretches {
+	const struct stretch *items;
+	size_t count;
+};
+
+struct owned_stretches layer_stretches_of(const struct layer *layer, uint32_t owner);
+// The value at a time, or 0. Lowers `until_ns`, unless that is NULL, to when that next changes.
 uint32_t layer_at(const struct layer *layer, uint32_t owner, uint64_t time_ns, uint64_t *until_ns);

@@ -2,6 +2,7 @@
 // source that each of those loops came from.
 #pragma once
 
+#include "binary/isa/flow_graph.h"
 #include "binary/symbols/binary.h"
 #include "store/result/profile.h"
 
@@ -14,9 +15,7 @@ struct code_loop {
 	const char *vectorization; // a static string
 };
 
-struct code_loops {
-	VEC(struct code_loop) loops; // only those that hold a place
-};
+typedef VEC(struct code_loop) code_loop_list; // only those that hold a place
 
 struct code_place {
 	uint64_t address; // given as any byte of an instruction, and changed to its start
@@ -24,8 +23,12 @@ struct code_place {
 	uint32_t loop;	  // the innermost, or NO_INDEX
 };
 
-void code_loops_deinit(struct code_loops *loops);
-
 // Fills in the places, and `out`, which must be empty. Several threads may call it at once.
 void find_loops(const struct binary *binary, const struct routine *routine,
-		struct code_place *places, size_t count, struct code_loops *out);
+		struct code_place *places, size_t count, code_loop_list *out);
+
+// These join what is known of a file's functions to the study of machine code, which reads no file.
+// The image's `isa` is NULL if the file's code cannot be decoded.
+struct code_image code_image_of(const struct binary *binary);
+void routine_flow_graph(const struct code_image *image, const struct routine *routine,
+			struct flow_graph *flow);

@@ -1,6 +1,5 @@
 #include "finalize/loops_scan.h"
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
 

@@ -96,12 +96,12 @@ static bool refine(struct loop_sources *sources, const struct routine *routine,
 }
 
 void loop_sources_refine(struct loop_sources *sources, const struct routine *routine,
-			 struct code_place *places, size_t count, struct code_loops *loops)
+			 struct code_place *places, size_t count, code_loop_list *loops)
 {
-	struct code_loop *all = loops->loops.items;
-	scoped_free uint32_t *renumbered = xcalloc(loops->loops.count, sizeof(*renumbered));
+	struct code_loop *all = loops->items;
+	scoped_free uint32_t *renumbered = xcalloc(loops->count, sizeof(*renumbered));
 	uint32_t kept = 0;
-	for (size_t i = 0; i < loops->loops.count; i++) {
+	for (size_t i = 0; i < loops->count; i++) {
 		struct code_loop loop = all[i];
 		loop.parent = loop.parent == NO_INDEX ? NO_INDEX : renumbered[loop.parent];
 		bool merges = refine(sources, routine, &loop,
@@ -110,7 +110,7 @@ void loop_sources_refine(struct loop_sources *sources, const struct routine *rou
 		if (!merges)
 			all[kept++] = loop;
 	}
-	loops->loops.count = kept;
+	loops->count = kept;
 	for (size_t i = 0; i < count; i++) {
 		if (places[i].loop != NO_INDEX)
 			places[i].loop = renumbered[places[i].loop];

@@ -20,4 +20,4 @@ void loop_sources_deinit(struct loop_sources *sources);
 // Takes what find_loops gave. A loop that is then the same statement as its parent is a shortcut
 // that the compiler made through that loop, so its places and children move to the parent.
 void loop_sources_refine(struct loop_sources *sources, const struct routine *routine,
-			 struct code_place *places, size_t count, struct code_loops *loops);
+			 struct code_place *places, size_t count, code_loop_list *loops);

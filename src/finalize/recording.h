@@ -6,6 +6,8 @@
 #include "store/result/profile.h"
 #include "store/trace/reader.h"
 
+enum { MOST_INFO_KEYS = 1024 };
+
 // A distinct place in code that some sample's stack holds.
 struct code_site {
 	uint64_t offset;
@@ -32,20 +34,26 @@ struct code_origin {
 
 struct recording {
 	VEC(struct code_origin) origins; // the first is for addresses in no known module
+	VEC(bool) sampled;		 // by frame, for its site
 	struct intern_pool strings;
 	uint64_t trace_bytes;
 	bool live;
 };
 
+// Starts a recording, and the profile that it is read into.
+void recording_init(struct recording *recording, struct profile *profile);
 void recording_deinit(struct recording *recording);
 
 // Gives the module the recording's own copies of its texts. Returns a number that is equal for
 // modules that are the same code.
 uint32_t recording_keep_module(struct recording *recording, struct trace_module *module);
 
-// Once all are there. It also marks those of regions.
+// The frame of that offset in an origin. The first call adds it, with its site.
+uint32_t recording_frame_at(struct recording *recording, struct profile *profile, uint32_t origin,
+			    uint64_t offset);
+// Once all are there. It also marks those that were sampled, and those of regions.
 void recording_sort_sites(struct recording *recording, const struct profile *profile);
 
-// `profile` must be fresh from profile_init. `module_fds` are as in struct finalize_options.
+// Both must be fresh from recording_init. `module_fds` are as in struct finalize_options.
 struct error *recording_read(int fd, const int *module_fds, size_t module_fd_count,
 			     struct profile *profile, struct recording *recording);

@@ -189,7 +189,7 @@ void stamper_add(struct stamper *s, struct sample sample)
 	} else {
 		uint64_t end_ns =
 			sample.time_ns + MIN(sample.weight / threads, (uint64_t)INT64_MAX);
-		stamp_sample(s, &sample, sample.time_ns, &(uint64_t){0});
+		stamp_sample(s, &sample, sample.time_ns, NULL);
 		stamper_add_pieces(s, sample, sample.time_ns,
 				   plausible_end(s, sample.time_ns, end_ns));
 	}
@@ -206,9 +206,9 @@ static void add_sampled(struct stamper *s, struct sample sample, struct thread_t
 	if (sample.kind != SAMPLE_REMAINDER || !times->sampled_ns)
 		times->sampled_ns = sample.time_ns;
 	times->unbooked_since_ns = times->unbooked_since_ns ?: sample.time_ns;
-	if (timeline_is_paused(s->timeline, times->sampled_ns, &(uint64_t){0}))
+	if (timeline_is_paused(s->timeline, times->sampled_ns, NULL))
 		return;
-	stamp_sample(s, &sample, times->sampled_ns, &(uint64_t){0});
+	stamp_sample(s, &sample, times->sampled_ns, NULL);
 	vec_for_each(amendment, &s->amendments)
 		amendment->amend(amendment->context, &sample, times->sampled_ns);
 	samples_append(mixed_samples(s->profile), sample);
@@ -218,7 +218,7 @@ static void add_sampled(struct stamper *s, struct sample sample, struct thread_t
 static uint64_t moment_near(const struct timeline *timeline, uint64_t time_ns, uint64_t reach_ns)
 {
 	uint64_t near_ns = time_ns - reach_ns + hash_u64(time_ns) % (2 * reach_ns + 1);
-	return timeline_is_paused(timeline, near_ns, &(uint64_t){0}) ? time_ns : near_ns;
+	return timeline_is_paused(timeline, near_ns, NULL) ? time_ns : near_ns;
 }
 
 // Time that was not sampled has no moment of its own, and tasks and pauses may change far more
@@ -240,10 +240,9 @@ static void add_booked(struct stamper *s, struct sample booked, struct thread_ti
 		amount_ns -= piece.weight;
 		// Nothing arises in the collector's own pauses, unless it samples through them.
 		if (timeline_is_paused(s->timeline, s->timeline->program_pauses ? time_ns : end_ns,
-				       &(uint64_t){0}))
+				       NULL))
 			continue;
-		stamp_sample(s, &piece, moment_near(s->timeline, time_ns, half_step_ns),
-			     &(uint64_t){0});
+		stamp_sample(s, &piece, moment_near(s->timeline, time_ns, half_step_ns), NULL);
 		if (piece.task == run.task && piece.frame == run.frame &&
 		    piece.region == run.region)
 			piece.weight += run.weight;
@@ -263,8 +262,8 @@ static void append_added(struct stamper *s, size_t *next, uint64_t before_ns)
 	for (; *next < s->added.count && s->added.items[*next].time_ns < before_ns; ++*next) {
 		struct sample sample = s->added.items[*next];
 		if (!stream_lasts(&s->profile->streams.items[sample.stream]))
-			stamp_sample(s, &sample, sample.time_ns, &(uint64_t){0});
-		if (!timeline_is_paused(s->timeline, sample.time_ns, &(uint64_t){0}))
+			stamp_sample(s, &sample, sample.time_ns, NULL);
+		if (!timeline_is_paused(s->timeline, sample.time_ns, NULL))
 			samples_append(mixed_samples(s->profile), sample);
 	}
 }

@@ -44,7 +44,8 @@ struct error *stamper_finish(struct stamper *stamper);
 
 // For an analysis that has to know where its samples that last will lie. The stamper must be ready.
 
-// Fills in the task, frame and region at a time. Lowers `until_ns` to when one of them changes.
+// Fills in the task, frame and region at a time. Lowers `until_ns`, unless that is NULL, to when
+// one of them changes.
 void stamp_sample(const struct stamper *stamper, struct sample *sample, uint64_t time_ns,
 		  uint64_t *until_ns);
 // Where something ends that is said to last until `end_ns`, if that is to be believed.

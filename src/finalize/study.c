@@ -1,9 +1,12 @@
 #include "finalize/study.h"
 
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "finalize/loops_source.h"
-#include "finalize/statics.h"
+
+#include <inttypes.h>
+
+// A variable that is no larger than a lock is that lock, wherever its futex lies.
+enum { LARGEST_LOCK_BYTES = 64 };
 
 // Each site counts twice: for its function, and for its loops.
 static void count_progress(struct studies *studies, size_t sites)
@@ -52,6 +55,18 @@ static enum module_state state_of(const struct file_study *file)
 	return status->has_symbols ? MODULE_NO_LINES : MODULE_STRIPPED;
 }
 
+// It must come before binary_describe.
+static void find_variables(struct file_study *file)
+{
+	vec_for_each(value, &file->origin->statics) {
+		uint64_t offset = 0, size = 0;
+		const char *symbol = binary_data_name(file->binary, value->address, &offset, &size);
+		bool is_member = symbol && offset && size > LARGEST_LOCK_BYTES;
+		vec_push(&file->static_names, is_member ? xasprintf("%s+0x%" PRIx64, symbol, offset)
+							: xstrdup(symbol ?: ""));
+	}
+}
+
 static void find_routines(struct file_study *file)
 {
 	scoped_vec VEC(struct binary_query) queries = {0};
@@ -88,7 +103,7 @@ static void study_file(void *context)
 				       module->modified_ns, module->image};
 	file->binary = warm_up_take(file->all->warm_up, module->build_id)
 			       ?: binary_open(&wanted, file->all->search);
-	statics_find_names(file);
+	find_variables(file);
 	find_routines(file);
 	file->state = state_of(file);
 	bool with_loops = !file->all->fast && binary_status(file->binary)->has_code;
@@ -128,10 +143,12 @@ static void file_study_deinit(struct file_study *file)
 	vec_for_each(study, &file->studied) {
 		vec_deinit(&study->sites);
 		vec_deinit(&study->places);
-		code_loops_deinit(&study->loops);
+		vec_deinit(&study->loops);
 	}
 	vec_for_each(routine, &file->routines)
 		routine_deinit(routine);
+	vec_for_each(name, &file->static_names)
+		free(*name);
 	vec_deinit(&file->studied);
 	vec_deinit(&file->routines);
 	vec_deinit(&file->strays);

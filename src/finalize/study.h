@@ -15,12 +15,7 @@ struct routine_study {
 	const struct file_study *file;
 	VEC(const struct code_site *) sites;
 	VEC(struct code_place) places; // one for each site
-	struct code_loops loops;
-};
-
-struct static_name {
-	const char *symbol; // or NULL
-	uint64_t offset;
+	code_loop_list loops;
 };
 
 struct file_study {
@@ -31,7 +26,7 @@ struct file_study {
 	struct routines routines;
 	VEC(struct routine_study) studied;    // one for each routine
 	VEC(const struct code_site *) strays; // in no segment, as all are if there is no file
-	VEC(struct static_name) static_names; // one for each of the origin's statics
+	VEC(char *) static_names;	      // one for each of the origin's statics, or ""
 };
 
 struct studies {

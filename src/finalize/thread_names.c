@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/macros.h"
 #include "base/sort.h"
 #include "store/result/sample_reader.h"
 
@@ -55,7 +54,7 @@ static int compare_renamings(const void *left, const void *right)
 	return COMPARE(a->thread, b->thread) ?: COMPARE(a->since_ns, b->since_ns);
 }
 
-static void add_history(struct thread_namer *n, uint32_t thread, const struct renamings *all,
+static void add_history(struct thread_namer *n, uint32_t thread, const renaming_list *all,
 			size_t *next)
 {
 	uint32_t birth = (uint32_t)vec_push(
@@ -65,11 +64,8 @@ static void add_history(struct thread_namer *n, uint32_t thread, const struct re
 	scoped(map) struct map alias_by_name = {0};
 	for (; *next < all->count && all->items[*next].thread == thread; ++*next) {
 		const struct renaming *renaming = &all->items[*next];
-		uint32_t alias = map_intern(&alias_by_name, (uintptr_t)renaming->name,
-					    (uint32_t)n->aliases.count);
-		if (alias == n->aliases.count)
-			vec_push(&n->aliases,
-				 (struct thread_alias){renaming->name, thread, thread});
+		uint32_t alias = vec_intern(&n->aliases, &alias_by_name, (uintptr_t)renaming->name,
+					    (struct thread_alias){renaming->name, thread, thread});
 		vec_push(&n->changes, (struct name_change){renaming->since_ns, alias});
 	}
 	vec_push(&n->histories, (struct name_history){first, n->changes.count - first, birth});
@@ -177,7 +173,7 @@ static void add_rows(struct thread_namer *n)
 	}
 }
 
-struct error *split_threads_by_name(struct profile *profile, struct renamings *renamings)
+struct error *split_threads_by_name(struct profile *profile, renaming_list *renamings)
 {
 	bool has_changes = false;
 	vec_for_each(renaming, renamings)

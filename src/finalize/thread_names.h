@@ -10,11 +10,7 @@ struct renaming {
 	const char *name; // interned in the profile
 };
 
-// A vector, for the macros of base/vec.h.
-struct renamings {
-	struct renaming *items;
-	size_t count, capacity;
-};
+typedef VEC(struct renaming) renaming_list;
 
 // Call it last: whatever is joined by thread must have been joined.
-struct error *split_threads_by_name(struct profile *profile, struct renamings *renamings);
+struct error *split_threads_by_name(struct profile *profile, renaming_list *renamings);

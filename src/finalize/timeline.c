@@ -117,7 +117,8 @@ bool timeline_is_paused(const struct timeline *timeline, uint64_t time_ns, uint6
 		return false;
 	const struct pause *next = &timeline->pauses.items[ended];
 	bool is_paused = next->begin_ns <= time_ns;
-	*until_ns = MIN(*until_ns, is_paused ? next->end_ns : next->begin_ns);
+	if (until_ns)
+		*until_ns = MIN(*until_ns, is_paused ? next->end_ns : next->begin_ns);
 	return is_paused;
 }
 
@@ -138,25 +139,26 @@ uint64_t timeline_active_ns(const struct timeline *timeline, uint64_t begin_ns, 
 }
 
 static void explain_early_end(const struct timeline *timeline, const struct trace_health *health,
-			      bool live, struct buffer *why)
+			      bool live)
 {
+	struct profile *profile = timeline->profile;
 	if (health->is_overpacked)
-		buffer_printf(
-			why,
+		note_partial(
+			profile,
 			"the trace unpacks to over %d times its size, so the rest was not read",
 			TRACE_MOST_EXPANSION);
 	else if (health->write_errnum == ENOSPC)
-		buffer_printf(why, "the disk became full during the collection");
+		note_partial(profile, "the disk became full during the collection");
 	else if (health->write_errnum)
-		buffer_printf(why, "the trace could not be written to its end: %s",
-			      strerror(health->write_errnum));
+		note_partial(profile, "the trace could not be written to its end: %s",
+			     strerror(health->write_errnum));
 	else if (timeline->ended)
-		buffer_printf(why, "%s", timeline->end_reason);
+		note_partial(profile, "%s", timeline->end_reason); // "" is no reason
 	else if (live)
-		buffer_printf(why, "the collection is still running");
+		note_partial(profile, "the collection is still running");
 	else
-		buffer_printf(why, "the collector was killed before the end%s",
-			      health->cut_bytes ? ", or the trace was cut short" : "");
+		note_partial(profile, "the collector was killed before the end%s",
+			     health->cut_bytes ? ", or the trace was cut short" : "");
 }
 
 void timeline_finish(struct timeline *timeline, const struct trace_health *health, bool live)
@@ -167,9 +169,7 @@ void timeline_finish(struct timeline *timeline, const struct trace_health *healt
 					  vec_last(&mixed_samples(profile)->chunks).last_ns + 1);
 	make_intervals(timeline);
 
-	scoped(buffer) struct buffer why = {0};
-	explain_early_end(timeline, health, live, &why);
-	note_partial(profile, "%s", buffer_text(&why));
+	explain_early_end(timeline, health, live);
 	note_count(profile, INFO_UNKNOWN_RECORDS, health->unknown_records);
 	note_count(profile, INFO_DAMAGED_BYTES, health->damaged_bytes);
 	if (health->damaged_bytes)

@@ -38,7 +38,7 @@ void timeline_finish(struct timeline *timeline, const struct trace_health *healt
 
 // The rest are for a finished timeline.
 
-// Lowers `until_ns` to when the answer next changes.
+// Lowers `until_ns`, unless that is NULL, to when the answer next changes.
 bool timeline_is_paused(const struct timeline *timeline, uint64_t time_ns, uint64_t *until_ns);
 // How much of a range lies outside the pauses.
 uint64_t timeline_active_ns(const struct timeline *timeline, uint64_t begin_ns, uint64_t end_ns);

@@ -5,7 +5,6 @@
 #include "binary/isa/x86.h"
 #include "binary/symbols/search.h"
 #include "finalize/loops.h"
-#include "finalize/loops_graph.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -77,19 +76,17 @@ static void check_loops(const struct binary *binary, const struct routine *routi
 	scoped_vec VEC(struct code_place) places = {0};
 	for (size_t i = 0; i < flow->listing.parts.items[0].count; i++)
 		vec_push(&places, (struct code_place){all[i].address + all[i].size - 1});
-	scoped(code_loops) struct code_loops found = {0};
+	scoped_vec code_loop_list found = {0};
 	find_loops(binary, routine, places.items, places.count, &found);
 	for (size_t i = 0; i < places.count; i++) {
 		assert_int_equal(places.items[i].address, all[i].address);
 		assert_in_range(places.items[i].block, routine->ranges.items[0].start,
 				all[i].address);
-		assert_true(places.items[i].loop == NO_INDEX ||
-			    places.items[i].loop < found.loops.count);
+		assert_true(places.items[i].loop == NO_INDEX || places.items[i].loop < found.count);
 	}
-	for (size_t i = 0; i < found.loops.count; i++)
-		assert_true(found.loops.items[i].parent == NO_INDEX ||
-			    found.loops.items[i].parent < i);
-	tally->loops += found.loops.count;
+	for (size_t i = 0; i < found.count; i++)
+		assert_true(found.items[i].parent == NO_INDEX || found.items[i].parent < i);
+	tally->loops += found.count;
 }
 
 static void check_routine(const struct binary *binary, const struct routine *routine,

@@ -5,12 +5,6 @@
 // How far an end looks among the begins of its key for one of its own thread.
 enum { MOST_PASSED_OVER = 1024 };
 
-// As in the trace, but with the profile's time and thread.
-struct annotation {
-	uint64_t time_ns, key;
-	uint32_t type, thread, name, domain;
-};
-
 struct open_span {
 	uint32_t span;
 	uint32_t below; // the one that was opened before it in the same chain, or MAP_NONE
@@ -20,7 +14,7 @@ struct open_span {
 
 struct pairing {
 	struct intake *intake;
-	VEC(struct annotation) annotations;
+	VEC(struct trace_annotation) annotations; // with the profile's times and threads
 	struct map name_by_parts;
 	VEC(struct open_span) opened;
 	struct map top_by_chain;
@@ -36,24 +30,22 @@ static void pairing_deinit(void *state)
 	map_deinit(&p->top_by_chain);
 }
 
-static uint32_t add_span(struct pairing *p, const struct annotation *begin, enum span_type type)
+static uint32_t add_span(struct pairing *p, const struct trace_annotation *begin,
+			 enum span_type type)
 {
 	struct profile *profile = p->intake->profile;
 	uint32_t name_id = type == SPAN_FRAME ? 0 : begin->name;
-	uint32_t name =
-		map_intern(&p->name_by_parts, hash_u64(map_pair(name_id, begin->domain)) + type,
-			   (uint32_t)profile->span_names.count);
-	if (name == profile->span_names.count)
-		vec_push(&profile->span_names,
-			 (struct span_name){type, intake_text(p->intake, name_id),
-					    intake_text(p->intake, begin->domain)});
+	uint32_t name = vec_intern(&profile->span_names, &p->name_by_parts,
+				   hash_u64(map_pair(name_id, begin->domain)) + type,
+				   (struct span_name){type, intake_text(p->intake, name_id),
+						      intake_text(p->intake, begin->domain)});
 	return (uint32_t)vec_push(&profile->spans,
 				  (struct span){begin->time_ns, 0, name, begin->thread,
 						type == SPAN_COUNTER ? begin->key : 0});
 }
 
 // The begins that an end may close are in one chain.
-static uint64_t chain_of(const struct pairing *p, const struct annotation *a)
+static uint64_t chain_of(const struct pairing *p, const struct trace_annotation *a)
 {
 	if (a->type <= ANNOTATION_TASK_END)
 		return a->thread;
@@ -62,7 +54,7 @@ static uint64_t chain_of(const struct pairing *p, const struct annotation *a)
 	return hash_u64(hash_u64(a->key + 1) + place) + is_frame;
 }
 
-static void open_span(struct pairing *p, const struct annotation *begin, enum span_type type)
+static void open_span(struct pairing *p, const struct trace_annotation *begin, enum span_type type)
 {
 	uint64_t chain = chain_of(p, begin);
 	struct open_span opened = {add_span(p, begin, type), map_get(&p->top_by_chain, chain),
@@ -95,7 +87,7 @@ static struct open_span *opened_at(const struct pairing *p, uint32_t index)
 }
 
 // Tasks at this depth or deeper are over, though the ends of some may have been dropped.
-static void take_nested(struct pairing *p, const struct annotation *a)
+static void take_nested(struct pairing *p, const struct trace_annotation *a)
 {
 	uint64_t chain = chain_of(p, a);
 	bool is_end = a->type == ANNOTATION_TASK_END, is_matched = false;
@@ -112,7 +104,8 @@ static void take_nested(struct pairing *p, const struct annotation *a)
 		open_span(p, a, SPAN_TASK);
 }
 
-static void take_keyed_end(struct pairing *p, const struct annotation *end)
+// It closes the latest begin of its own thread, or else the latest of any.
+static void take_keyed_end(struct pairing *p, const struct trace_annotation *end)
 {
 	uint64_t chain = chain_of(p, end);
 	struct open_span *top = opened_at(p, map_get(&p->top_by_chain, chain));
@@ -130,7 +123,7 @@ static void take_keyed_end(struct pairing *p, const struct annotation *end)
 	closed->is_open = closed->needs_end = false;
 }
 
-static void take_annotation(struct pairing *p, const struct annotation *a)
+static void take_annotation(struct pairing *p, const struct trace_annotation *a)
 {
 	switch (a->type) {
 	case ANNOTATION_TASK_BEGIN:
@@ -158,23 +151,23 @@ static void take_annotation(struct pairing *p, const struct annotation *a)
 	}
 }
 
-ORDER_BY(compare_annotations, struct annotation, time_ns)
+ORDER_BY(compare_annotations, struct trace_annotation, time_ns)
 
 static void take_record(void *state, struct intake *intake, const struct trace_record *record)
 {
 	struct pairing *p = state;
-	const struct trace_annotation *taken = &record->annotation;
 	if (record->kind != TRACE_ANNOTATION)
 		return;
-	uint64_t time_ns = intake_time(intake, taken->time_ns);
-	if (taken->type == ANNOTATION_PAUSE || taken->type == ANNOTATION_RESUME) {
-		timeline_add_request(&intake->timeline, time_ns, taken->type == ANNOTATION_PAUSE);
+	struct trace_annotation taken = record->annotation;
+	taken.time_ns = intake_time(intake, taken.time_ns);
+	if (taken.type == ANNOTATION_PAUSE || taken.type == ANNOTATION_RESUME) {
+		timeline_add_request(&intake->timeline, taken.time_ns,
+				     taken.type == ANNOTATION_PAUSE);
 		return;
 	}
-	uint32_t thread = intake_thread(intake, taken->thread);
-	intake_see_thread(intake, thread, time_ns);
-	vec_push(&p->annotations, (struct annotation){time_ns, taken->key, taken->type, thread,
-						      taken->name, taken->domain});
+	taken.thread = intake_thread(intake, taken.thread);
+	intake_see_thread(intake, taken.thread, taken.time_ns);
+	vec_push(&p->annotations, taken);
 }
 
 static void pair_annotations(void *state, struct intake *intake)

@@ -13,10 +13,8 @@ static void take_record(void *count_by_place, struct intake *intake,
 		return;
 	struct call_count count = {intake_process(intake, taken->process), frame, taken->count,
 				   profile_text(profile, taken->why_not)};
-	uint32_t index = map_intern(count_by_place, map_pair(count.process, frame),
-				    (uint32_t)profile->call_counts.count);
-	if (index == profile->call_counts.count)
-		vec_push(&profile->call_counts, count);
+	uint32_t index = vec_intern(&profile->call_counts, count_by_place,
+				    map_pair(count.process, frame), count);
 	profile->call_counts.items[index] = count;
 }
 

@@ -50,6 +50,7 @@ uint32_t profile_add_event_stream(struct profile *profile, const struct event *e
 
 void profile_declare_events(struct profile *profile)
 {
+	// Their streams are taken out, and then added again around the same samples.
 	scoped_free struct sample_table *tables = xcalloc(profile->events.count, sizeof(*tables));
 	bool is_of_event[MOST_STREAMS] = {0};
 	for (size_t i = 0; i < profile->events.count; i++) {

@@ -119,7 +119,7 @@ struct error *result_folder_remove(const struct result_folder *folder)
 	}
 	scoped_listing DIR *listing = fdopendir(openat(folder->fd, ".", OPEN_FOLDER));
 	for (const char *name; (name = next_name(listing));) {
-		if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0)
+		if (starts_with(name, DRAFT_PREFIX))
 			unlinkat(folder->fd, name, 0);
 	}
 	rmdir(folder->path);
@@ -167,7 +167,7 @@ static unsigned long next_number(const char *pattern, const char *mark)
 	size_t width = strspn(mark, "@");
 	unsigned long next = 0;
 	for (const char *name; (name = next_name(listing));) {
-		if (strncmp(name, prefix, strlen(prefix)) != 0)
+		if (!starts_with(name, prefix))
 			continue;
 		const char *number = name + strlen(prefix), *rest = mark + width;
 		size_t digits = strspn(number, "0123456789"), fixed = strcspn(rest, "{/");

@@ -110,7 +110,7 @@ void job_list_parts(const struct result_folder *job, struct rank_numbers *ranks)
 		return;
 	for (const struct dirent *entry; (entry = readdir(listing));) {
 		uint64_t rank;
-		if (strncmp(entry->d_name, PART_PREFIX, strlen(PART_PREFIX)) != 0 ||
+		if (!starts_with(entry->d_name, PART_PREFIX) ||
 		    !parse_unsigned(entry->d_name + strlen(PART_PREFIX), &rank) ||
 		    rank >= MOST_RANKS)
 			continue;

@@ -19,18 +19,18 @@ static const char *const placeholder_names[RESERVED_STACKS] = {
 
 static uint32_t add_placeholder_frame(struct profile *profile, const char *name)
 {
-	name = intern_string(&profile->strings, name);
+	name = profile_text(profile, name);
 	struct function function = {name, name, .type = FUNCTION_PLACEHOLDER};
 	struct scope scope = {.parent = NO_INDEX,
 			      .function = (uint32_t)vec_push(&profile->functions, function),
-			      .vectorization = intern_string(&profile->strings, "")};
+			      .vectorization = profile_text(profile, "")};
 	struct frame frame = {.scope = (uint32_t)vec_push(&profile->scopes, scope)};
 	return (uint32_t)vec_push(&profile->frames, frame);
 }
 
 void profile_add_defaults(struct profile *profile)
 {
-	const char *none = intern_string(&profile->strings, "");
+	const char *none = profile_text(profile, "");
 	if (!profile->span_names.count)
 		vec_push(&profile->span_names, (struct span_name){.name = none, .domain = none});
 	if (!profile->label_values.count)
@@ -43,10 +43,10 @@ void profile_add_defaults(struct profile *profile)
 void profile_init(struct profile *profile)
 {
 	*profile = (struct profile){0};
-	const char *none = intern_string(&profile->strings, "");
+	const char *none = profile_text(profile, "");
 	vec_push(&profile->source_files, (struct source_file){none});
-	vec_push(&profile->modules, (struct module){intern_string(&profile->strings, "[Unknown]"),
-						    none, none, none, MODULE_NONE});
+	vec_push(&profile->modules, (struct module){profile_text(profile, "[Unknown]"), none, none,
+						    none, MODULE_NONE});
 	profile_add_defaults(profile);
 	vec_push(&profile->stacks, (struct stack){NO_INDEX, NO_INDEX});
 	for (size_t stack = STACK_ROOT + 1; stack < RESERVED_STACKS; stack++) {
@@ -119,8 +119,7 @@ uint32_t usable_cpus(const struct profile *profile)
 
 void profile_set_info(struct profile *profile, const char *key, const char *value)
 {
-	struct info_entry fresh = {intern_string(&profile->strings, key),
-				   intern_string(&profile->strings, value)};
+	struct info_entry fresh = {profile_text(profile, key), profile_text(profile, value)};
 	struct info_entry *known = find_info(profile, key);
 	if (known)
 		*known = fresh;
@@ -184,9 +183,6 @@ uint64_t source_content_hash(const void *content, size_t size)
 uint32_t profile_intern_stack(struct profile *profile, struct map *by_parts, uint32_t parent,
 			      uint32_t frame)
 {
-	uint32_t stack =
-		map_intern(by_parts, map_pair(parent, frame), (uint32_t)profile->stacks.count);
-	if (stack == profile->stacks.count)
-		vec_push(&profile->stacks, (struct stack){parent, frame});
-	return stack;
+	return vec_intern(&profile->stacks, by_parts, map_pair(parent, frame),
+			  (struct stack){parent, frame});
 }

@@ -38,6 +38,7 @@ static bool find_row(struct sample_reader *reader, struct sample_cursor *cursor)
 			return false;
 		const struct sample_chunk *chunk =
 			&cursor->table.chunks.items[cursor->next_chunk++];
+		// A column that only the chunk before had is decoded too, which clears it.
 		unsigned wanted = cursor->filled | stored_columns(chunk);
 		cursor->filled = stored_columns(chunk);
 		cursor->row = 0;

@@ -3,6 +3,8 @@
 #include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
+#include "base/sort.h"
+#include "base/text.h"
 #include "binary/isa/x86.h"
 #include "binary/symbols/search.h"
 #include "binary/symbols/symbol_table.h"
@@ -88,15 +90,11 @@ bool code_map_is_call(const struct code_map *map, const struct instruction *tran
 	       (transfer->flow == FLOW_JUMP && starts_prologue(map, transfer->target));
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct address_range *a = left, *b = right;
-	return COMPARE(a->start, b->start);
-}
+ORDER_BY(compare_ranges, struct address_range, start)
 
 static bool is_stub_section(const char *name)
 {
-	return strncmp(name, ".plt", strlen(".plt")) == 0 || strcmp(name, ".iplt") == 0;
+	return starts_with(name, ".plt") || strcmp(name, ".iplt") == 0;
 }
 
 static bool relocates_code(struct bytes dynamic)
@@ -254,9 +252,12 @@ static void add_nameless_pieces(struct code_map *map, struct evidence *evidence)
 	}
 }
 
+ORDER_BY(compare_pieces, struct piece, start)
+
+// A label that is no function belongs to the one before it.
 static void order_pieces(struct code_map *map)
 {
-	vec_sort(&map->pieces, compare_ranges);
+	vec_sort(&map->pieces, compare_pieces);
 	for (size_t i = 0; i < map->pieces.count; i++) {
 		struct piece *piece = &map->pieces.items[i];
 		if (i + 1 < map->pieces.count)

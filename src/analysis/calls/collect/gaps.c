@@ -113,10 +113,12 @@ void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd)
 			 (struct counting_gap){process, 0, ANY_LIBRARY, monotonic_ns()});
 }
 
-// Returns whether there was any.
-static bool write_for_plan(struct gaps *gaps, struct trace_writer *trace,
-			   const struct planned_module *planned, size_t certain)
+const char *gaps_write(struct gaps *gaps, struct trace_writer *trace,
+		       const struct planned_module *planned, bool is_last)
 {
+	size_t certain = gaps->list.count;
+	if (gaps->is_polled && !is_last)
+		certain = vec_count_at_most(&gaps->list, noted_ns, monotonic_ns() - DOUBT_NS);
 	struct plan_gaps *own = gaps_of(gaps, planned);
 	uint32_t path = number_of(gaps, planned->path);
 	bool has_any = false;
@@ -133,18 +135,5 @@ static bool write_for_plan(struct gaps *gaps, struct trace_writer *trace,
 		gaps->written_records += planned->plan.offsets.count;
 		has_any = own->is_spoiled = true;
 	}
-	return has_any;
-}
-
-void gaps_write(struct gaps *gaps, struct trace_writer *trace, bool is_last, gap_listener *listener,
-		void *context)
-{
-	size_t certain = is_last || !gaps->is_polled ? gaps->list.count
-						     : vec_count_at_most(&gaps->list, noted_ns,
-									 monotonic_ns() - DOUBT_NS);
-	vec_for_each(each, &gaps->planner->all) {
-		const struct planned_module *planned = planner_find(gaps->planner, (*each)->id);
-		if (planned && write_for_plan(gaps, trace, planned, certain))
-			listener(context, planned, why_not);
-	}
+	return has_any ? why_not : NULL;
 }

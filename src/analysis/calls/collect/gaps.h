@@ -42,8 +42,7 @@ bool gaps_may_miss(const struct gaps *gaps, int program_fd);
 // The process starts such a child without the counter, and stands for it.
 void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd);
 
-typedef void gap_listener(void *context, const struct planned_module *planned, const char *why);
-
-// Writes the gaps in modules that other processes count, and tells of each.
-void gaps_write(struct gaps *gaps, struct trace_writer *trace, bool is_last, gap_listener *listener,
-		void *context);
+// Writes the new gaps in a module that other processes count. Returns why its calls are not counted
+// there, or NULL if there was none.
+const char *gaps_write(struct gaps *gaps, struct trace_writer *trace,
+		       const struct planned_module *planned, bool is_last);

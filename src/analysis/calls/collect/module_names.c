@@ -1,9 +1,9 @@
 #include "analysis/calls/collect/module_names.h"
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 #include <fnmatch.h>
 

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 
 void planner_init(struct planner *planner)

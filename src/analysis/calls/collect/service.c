@@ -1,8 +1,6 @@
 // The collector's side of call counting: it answers the counter library, and reads its counters.
 #include "analysis/calls/collect/gaps.h"
 #include "analysis/calls/collect/module_names.h"
-#include "analysis/calls/collect/planner.h"
-#include "analysis/calls/collect/stand_ins.h"
 #include "analysis/calls/collect/tally.h"
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -368,16 +366,24 @@ static void end_process(void *state, struct live_process *process)
 		gaps_check_process(&c->gaps, process);
 }
 
-static void tell_of_gap(void *state, const struct planned_module *planned, const char *why)
+static void write_gaps(struct counting *c, bool is_last)
 {
-	add_limit(state, "some calls in %s are not counted: %s", path_basename(planned->path), why);
+	vec_for_each(each, &c->planner.all) {
+		const struct planned_module *planned = planner_find(&c->planner, (*each)->id);
+		const char *why = planned ? gaps_write(&c->gaps, c->context->recorder->trace,
+						       planned, is_last)
+					  : NULL;
+		if (why)
+			add_limit(c, "some calls in %s are not counted: %s",
+				  path_basename(planned->path), why);
+	}
 }
 
 static void flush(void *state)
 {
 	struct counting *c = state;
 	read_tallies(c, true);
-	gaps_write(&c->gaps, c->context->recorder->trace, false, tell_of_gap, c);
+	write_gaps(c, false);
 	vec_drop_front(&c->ended,
 		       vec_count_at_most(&c->ended, seen_ns, monotonic_ns() - REMEMBERED_NS));
 }
@@ -387,7 +393,7 @@ static void close_counting(void *state)
 	struct counting *c = state;
 	work(c);
 	flush(c);
-	gaps_write(&c->gaps, c->context->recorder->trace, true, tell_of_gap, c);
+	write_gaps(c, true);
 	for (size_t i = 0; c->was_asked && i < c->is_name_matched.count; i++) {
 		if (!c->is_name_matched.items[i])
 			add_limit(c,

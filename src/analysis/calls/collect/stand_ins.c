@@ -1,6 +1,7 @@
 #include "analysis/calls/collect/stand_ins.h"
 
 #include "base/macros.h"
+#include "base/text.h"
 
 void *stand_ins_new(struct recorder *recorder)
 {
@@ -25,11 +26,12 @@ void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct plan_
 	*origins = (struct plan_origins){0};
 }
 
+// The library names the file of its trampolines after their plan and the bias of their module.
 static struct code_module *open_stand_in(void *state, const char *path)
 {
 	struct stand_ins *stand_ins = state;
 	static const char prefix[] = "/memfd:" TRAMPOLINES_NAME;
-	if (strncmp(path, prefix, strlen(prefix)) != 0)
+	if (!starts_with(path, prefix))
 		return NULL;
 	char *rest;
 	uint64_t plan = strtoull(path + strlen(prefix), &rest, 16);
@@ -37,9 +39,8 @@ static struct code_module *open_stand_in(void *state, const char *path)
 	    !stand_ins->by_plan.items[plan].count)
 		return NULL;
 	struct code_module *module = modules_named(stand_ins->modules, TRACE_MODULE_UNKNOWN, path);
-	uint32_t fresh = (uint32_t)stand_ins->laid.count;
-	if (map_intern(&stand_ins->laid_by_module, (uintptr_t)module, fresh) == fresh)
-		vec_push(&stand_ins->laid, (struct stand_in){plan, strtoull(rest + 1, NULL, 16)});
+	vec_intern(&stand_ins->laid, &stand_ins->laid_by_module, (uintptr_t)module,
+		   (struct stand_in){plan, strtoull(rest + 1, NULL, 16)});
 	return module;
 }
 

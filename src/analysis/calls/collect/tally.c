@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/macros.h"
 
 #include <fcntl.h>
 

@@ -1,7 +1,6 @@
 // Says for whom threads waited: their time in a lock is blamed on the release that follows it.
 #include "analysis/waits/finalize/episodes.h"
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "base/sort.h"
 
 enum moment_type { MOMENT_WAIT_BEGINS, MOMENT_RELEASE, MOMENT_WAIT_ENDS };
@@ -13,9 +12,7 @@ struct moment {
 	int8_t callers, waiters; // how many more there are from now on
 };
 
-struct moments {
-	VEC(struct moment) list;
-};
+typedef VEC(struct moment) moment_list;
 
 // A stretch in which as many threads wait for a lock.
 struct waiting {
@@ -31,7 +28,7 @@ struct contention {
 	const struct episode *last_release; // NULL if there was none since waits began
 };
 
-static void add_call(const struct episodes *e, const struct stretch *call, struct moments *moments)
+static void add_call(const struct episodes *e, const struct stretch *call, moment_list *moments)
 {
 	const struct episode *episode = &e->all.items[call->value - 1];
 	enum sync_type type = e->profile->label_values.items[episode->object].type;
@@ -43,11 +40,11 @@ static void add_call(const struct episodes *e, const struct stretch *call, struc
 		until_ns = call->end_ns;
 		int8_t waited = waits;
 		waits = (int8_t)!layer_at(&e->preemptions, call->owner, time_ns, &until_ns);
-		vec_push(&moments->list, (struct moment){time_ns, episode, MOMENT_WAIT_BEGINS,
-							 (int8_t)(time_ns == call->begin_ns),
-							 (int8_t)(waits - waited)});
+		vec_push(moments, (struct moment){time_ns, episode, MOMENT_WAIT_BEGINS,
+						  (int8_t)(time_ns == call->begin_ns),
+						  (int8_t)(waits - waited)});
 	}
-	vec_push(&moments->list,
+	vec_push(moments,
 		 (struct moment){call->end_ns, episode, MOMENT_WAIT_ENDS, -1, (int8_t)-waits});
 }
 
@@ -67,7 +64,7 @@ static void blame_last_release(struct episodes *e, struct contention *lock)
 				     .cpu = NO_INDEX,
 				     .labels = {release->object},
 				     .stream = intake_stream(e->intake, &blame_stream)};
-		stamp_sample(&e->intake->stamper, &row, release->begin_ns, &(uint64_t){0});
+		stamp_sample(&e->intake->stamper, &row, release->begin_ns, NULL);
 		vec_for_each(waiting, &lock->unblamed) {
 			row.concurrency = waiting->waiters;
 			stamper_add_pieces(&e->intake->stamper, row, waiting->begin_ns,
@@ -96,18 +93,18 @@ static void take_moment(struct episodes *e, struct contention *lock, const struc
 
 void add_blame_samples(struct episodes *e)
 {
-	scoped_vec struct moments moments = {0};
+	scoped_vec moment_list moments = {0};
 	vec_for_each(episode, &e->all) {
 		if (episode->type == EPISODE_RELEASE)
-			vec_push(&moments.list,
+			vec_push(&moments,
 				 (struct moment){episode->begin_ns, episode, MOMENT_RELEASE});
 	}
 	vec_for_each(call, &e->calls.stretches)
 		add_call(e, call, &moments);
-	vec_sort_stable(&moments.list, compare_moments);
+	vec_sort_stable(&moments, compare_moments);
 	size_t count = e->profile->label_values.count;
 	scoped_free struct contention *locks = xcalloc(count, sizeof(*locks));
-	vec_for_each(moment, &moments.list)
+	vec_for_each(moment, &moments)
 		take_moment(e, &locks[moment->episode->object], moment);
 	for (size_t i = 0; i < count; i++)
 		vec_deinit(&locks[i].unblamed);

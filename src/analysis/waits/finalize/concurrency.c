@@ -10,9 +10,7 @@ struct ready_shift {
 	int32_t ready, woken; // the woken are among the ready
 };
 
-struct ready_shifts {
-	VEC(struct ready_shift) list;
-};
+typedef VEC(struct ready_shift) ready_shift_list;
 
 // Goes through the collector's windows in their order.
 struct recount {
@@ -31,10 +29,9 @@ static void recount_deinit(struct recount *r)
 
 static uint64_t *length_with(struct recount *r, uint32_t threads)
 {
-	uint32_t part = map_intern(&r->part_by_threads, threads, (uint32_t)r->parts.count);
-	if (part == r->parts.count)
-		vec_push(&r->parts,
-			 (struct concurrency){r->window.begin_ns, r->window.end_ns, threads});
+	uint32_t part =
+		vec_intern(&r->parts, &r->part_by_threads, threads,
+			   (struct concurrency){r->window.begin_ns, r->window.end_ns, threads});
 	return &r->parts.items[part].length_ns;
 }
 
@@ -72,13 +69,13 @@ static void move_time(struct recount *r, const struct timeline *timeline, struct
 
 ORDER_BY(compare_shifts, struct ready_shift, time_ns)
 
-static void add_stretch(struct ready_shifts *shifts, struct ready_shift begin, uint64_t end_ns)
+static void add_stretch(ready_shift_list *shifts, struct ready_shift begin, uint64_t end_ns)
 {
-	vec_push(&shifts->list, begin);
-	vec_push(&shifts->list, (struct ready_shift){end_ns, -begin.ready, -begin.woken});
+	vec_push(shifts, begin);
+	vec_push(shifts, (struct ready_shift){end_ns, -begin.ready, -begin.woken});
 }
 
-static void gather_shifts(const struct episodes *e, struct ready_shifts *shifts)
+static void gather_shifts(const struct episodes *e, ready_shift_list *shifts)
 {
 	vec_for_each(life, &e->intake->lives) {
 		if (life->is_seen)
@@ -90,18 +87,18 @@ static void gather_shifts(const struct episodes *e, struct ready_shifts *shifts)
 	}
 	vec_for_each(woken, &e->woken)
 		add_stretch(shifts, (struct ready_shift){woken->begin_ns, 0, 1}, woken->end_ns);
-	vec_sort_stable(&shifts->list, compare_shifts);
+	vec_sort_stable(shifts, compare_shifts);
 }
 
 void count_woken_threads(struct episodes *e)
 {
 	if (!e->woken.count)
 		return;
-	scoped_vec struct ready_shifts shifts = {0};
+	scoped_vec ready_shift_list shifts = {0};
 	gather_shifts(e, &shifts);
 	scoped(recount) struct recount r = {e->profile};
 	struct ready_shift now = {0};
-	vec_for_each(next, &shifts.list) {
+	vec_for_each(next, &shifts) {
 		if (now.woken > 0 && now.ready >= now.woken) {
 			move_time(&r, &e->intake->timeline, now, next->time_ns);
 			layer_add(&e->woken_counts, (struct stretch){now.time_ns, next->time_ns, 0,

@@ -31,10 +31,7 @@ static void take_region(struct episodes *e, const struct trace_object *taken)
 	struct span_name region = profile->span_names.items[0];
 	region.type = SPAN_REGION;
 	region.frame = intake_frame(e->intake, taken->frame);
-	uint32_t name =
-		map_intern(&e->region_by_frame, region.frame, (uint32_t)profile->span_names.count);
-	if (name == profile->span_names.count)
-		vec_push(&profile->span_names, region);
+	uint32_t name = vec_intern(&profile->span_names, &e->region_by_frame, region.frame, region);
 	map_put(&e->region_by_id, taken->id, name);
 }
 
@@ -145,9 +142,9 @@ static void name_objects(struct episodes *e)
 static void amend_sample(void *state, struct sample *sample, uint64_t time_ns)
 {
 	const struct episodes *e = state;
-	uint32_t call = layer_at(&e->calls, sample->thread, time_ns, &(uint64_t){0});
+	uint32_t call = layer_at(&e->calls, sample->thread, time_ns, NULL);
 	sample->labels[0] = call ? e->all.items[call - 1].object : 0;
-	sample->concurrency += layer_at(&e->woken_counts, 0, time_ns, &(uint64_t){0});
+	sample->concurrency += layer_at(&e->woken_counts, 0, time_ns, NULL);
 }
 
 static void add_samples(void *state, struct intake *intake)

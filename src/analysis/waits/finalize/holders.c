@@ -48,13 +48,8 @@ static const char *const wrappers[] = {
 
 struct unwrapping {
 	struct profile *profile;
-	struct map holder_by_stack;
+	struct map *holder_by_stack;
 };
-
-static void unwrapping_deinit(struct unwrapping *u)
-{
-	map_deinit(&u->holder_by_stack);
-}
 
 static bool is_wrapper(const struct profile *profile, uint32_t scope)
 {
@@ -80,9 +75,8 @@ static bool step_out_of_wrappers(const struct profile *profile, struct frame *fr
 	return true;
 }
 
-static uint32_t find_holder(struct unwrapping *u, uint32_t release)
+static uint32_t find_holder(struct profile *profile, uint32_t release)
 {
-	struct profile *profile = u->profile;
 	for (uint32_t stack = release; stack >= RESERVED_STACKS;) {
 		struct stack last = profile->stacks.items[stack];
 		struct frame frame = profile->frames.items[last.frame];
@@ -100,14 +94,15 @@ static uint32_t find_holder(struct unwrapping *u, uint32_t release)
 static uint64_t holder_of(void *context, uint64_t release)
 {
 	struct unwrapping *u = context;
-	if (map_get(&u->holder_by_stack, release) == MAP_NONE)
-		map_put(&u->holder_by_stack, release, find_holder(u, (uint32_t)release));
-	return map_get(&u->holder_by_stack, release);
+	if (map_get(u->holder_by_stack, release) == MAP_NONE)
+		map_put(u->holder_by_stack, release, find_holder(u->profile, (uint32_t)release));
+	return map_get(u->holder_by_stack, release);
 }
 
 struct error *blame_callers_of_wrappers(struct profile *profile)
 {
-	scoped(unwrapping) struct unwrapping u = {profile};
+	scoped(map) struct map holder_by_stack = {0};
+	struct unwrapping u = {profile, &holder_by_stack};
 	struct stream *blame = (struct stream *)profile_stream(profile, blame_stream.name);
 	return blame ? samples_map_column(profile, &blame->samples, COLUMN_STACK, holder_of, &u)
 		     : NULL;

@@ -28,8 +28,7 @@ static struct sample sample_of_wait(struct episodes *e, const struct episode *wa
 								     : SAMPLE_COMPLETE,
 			     .labels = {wait->object},
 			     .stream = intake_stream(e->intake, &wait_stream)};
-	uint64_t until_ns = 0;
-	uint32_t index = layer_at(&e->calls, wait->thread, wait->begin_ns, &until_ns);
+	uint32_t index = layer_at(&e->calls, wait->thread, wait->begin_ns, NULL);
 	if (!index)
 		return row;
 	struct episode *call = &e->all.items[index - 1];

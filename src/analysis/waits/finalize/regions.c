@@ -11,20 +11,18 @@ static int compare_works(const void *left, const void *right)
 	return COMPARE(a->run, b->run) ?: COMPARE(a->phase, b->phase);
 }
 
-// `earlier_ns` has, for each preemption, the length of all that are before it in the layer.
+// `earlier_ns` has, for each preemption, the length of all that are before it in the layer. Those
+// include other threads', so only the difference of two answers means anything.
 static uint64_t preempted_by(const struct layer *layer, const uint64_t *earlier_ns, uint32_t thread,
 			     uint64_t time_ns)
 {
-	if ((size_t)thread + 1 >= layer->first_of_owner.count)
+	struct owned_stretches own = layer_stretches_of(layer, thread);
+	if (!own.count)
 		return 0;
-	const size_t *first = &layer->first_of_owner.items[thread];
-	struct {
-		const struct stretch *items;
-		size_t count;
-	} own = {&layer->stretches.items[first[0]], first[1] - first[0]};
 	size_t begun = vec_count_at_most(&own, begin_ns, time_ns);
 	uint64_t end_ns = begun ? own.items[begun - 1].end_ns : 0;
-	return earlier_ns[first[0] + begun] - (end_ns - MIN(end_ns, time_ns));
+	return earlier_ns[own.items + begun - layer->stretches.items] -
+	       (end_ns - MIN(end_ns, time_ns));
 }
 
 // What the time without a CPU added to the imbalance of a phase; less than 0 if it hid some.
@@ -64,8 +62,8 @@ void correct_imbalance(struct episodes *e)
 	for (size_t i = 0; i < count; i++)
 		earlier_ns[i + 1] = earlier_ns[i] + preemptions[i].end_ns - preemptions[i].begin_ns;
 	vec_for_each(work, &e->works)
-		work->run = layer_at(&e->intake->stamper.regions, work->thread, work->begin_ns,
-				     &(uint64_t){0});
+		work->run =
+			layer_at(&e->intake->stamper.regions, work->thread, work->begin_ns, NULL);
 	vec_sort_stable(&e->works, compare_works);
 
 	double distortion_ns = 0;
