@@ -24,7 +24,7 @@ static void read_kernel_symbols(struct bytes input, uint64_t address)
 {
 	scratch_write("kallsyms", input);
 	scoped_free char *path = xasprintf("%s/kallsyms", scratch.path);
-	struct kernel_symbols *symbols = kernel_symbols_load_from(path);
+	struct kernel_symbols *symbols = kernel_symbols_load(path);
 	struct kernel_symbol symbol;
 	kernel_symbols_address(symbols, "_text");
 	if (kernel_symbols_find(symbols, address, &symbol))

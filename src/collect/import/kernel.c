@@ -105,9 +105,9 @@ static void load_symbols(struct recorded_kernel *kernel)
 	scoped_free char *copy = recorded_files_find_cached(kernel->files, &kernel->id, "kallsyms");
 	kernel->has_copy = copy;
 	if (copy)
-		kernel->symbols = kernel_symbols_load_from(copy);
+		kernel->symbols = kernel_symbols_load(copy);
 	else if (kernel->is_running_here)
-		kernel->symbols = kernel_symbols_load();
+		kernel->symbols = kernel_symbols_load(RUNNING_KERNEL_SYMBOLS);
 }
 
 uint32_t recorded_kernel_frame(struct recorded_kernel *kernel, uint64_t address)
@@ -129,7 +129,8 @@ static void replace_copy_if_lacking(struct recorded_kernel *kernel)
 	bool is_lacking = !kernel_symbols_count(kernel->symbols);
 	vec_for_each(module, &kernel->modules)
 		is_lacking |= module->module->id != 0;
-	struct kernel_symbols *running = is_lacking ? kernel_symbols_load() : NULL;
+	struct kernel_symbols *running =
+		is_lacking ? kernel_symbols_load(RUNNING_KERNEL_SYMBOLS) : NULL;
 	kernel->has_copy = !running || !kernel_symbols_count(running);
 	kernel_symbols_free(kernel->has_copy ? running : kernel->symbols);
 	if (!kernel->has_copy)

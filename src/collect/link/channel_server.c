@@ -13,13 +13,8 @@ enum { MOST_CALLERS = 256 };
 
 long seccomp_filters_of(pid_t pid)
 {
-	static const char count_label[] = "\nSeccomp_filters:", mode_label[] = "\nSeccomp:";
-	char text[16 << 10];
-	if (!procfs_read(pid, pid, "status", text, sizeof(text)))
-		return 0;
-	const char *count = strstr(text, count_label), *mode = strstr(text, mode_label);
-	return count ? strtol(count + strlen(count_label), NULL, 10)
-		     : mode && strtol(mode + strlen(mode_label), NULL, 10);
+	long count = procfs_status_number(pid, pid, "Seccomp_filters", -1);
+	return count >= 0 ? count : procfs_status_number(pid, pid, "Seccomp", 0) != 0;
 }
 
 struct error *channel_server_open(struct channel_server *server)

@@ -18,9 +18,7 @@ static struct error *find_library(const struct target_library *library, char **p
 		xasprintf("%s/src/%s/%s", folder, library->build_folder, library->name);
 	scoped_free char *installed = xasprintf("%s/../lib/kelvin/%s", folder, library->name);
 	scoped_free char *beside_agent = xasprintf("%s/%s", folder, library->name);
-	*path = realpath(built, NULL);
-	*path = *path ? *path : realpath(beside_agent, NULL);
-	*path = *path ? *path : realpath(installed, NULL);
+	*path = realpath(built, NULL) ?: realpath(beside_agent, NULL) ?: realpath(installed, NULL);
 	if (*path)
 		return NULL;
 	return error_with_hint(

@@ -1,7 +1,6 @@
 #include "collect/link/link.h"
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "collect/link/pool_reader.h"
 #include "collect/link/shared_file.h"
 #include "collect/link/thread_ids.h"
@@ -17,7 +16,6 @@ struct peer {
 	struct link_peer shown; // to its service
 	struct pool_reader pool;
 	uint64_t counted_drops;
-	bool was_damaged;
 };
 
 struct linked_process {
@@ -105,15 +103,14 @@ static void read_pool(struct links *links, struct linked_process *linked, size_t
 		      size_t most_bytes)
 {
 	struct peer *peer = linked->peers[service];
-	if (!peer || !peer->pool.view.header)
+	if (!peer)
 		return;
 	struct delivery delivery = {library_of(service)->service, links->services[service].state,
 				    &linked->threads, &peer->shown};
 	struct pool_visitor visitor = {deliver_thread, deliver_record, &delivery, &links->scratch};
 	links->is_behind |= pool_reader_read(&peer->pool, &visitor, most_bytes);
-	if (peer->pool.is_damaged && !peer->was_damaged)
+	if (peer->pool.is_damaged)
 		obstacles_note_damage(&links->obstacles, peer->shown.process->name);
-	peer->was_damaged = peer->pool.is_damaged;
 	if (peer->pool.dropped == peer->counted_drops)
 		return;
 	links->services[service].dropped += peer->pool.dropped - peer->counted_drops;
@@ -130,6 +127,7 @@ static void read_pools(struct links *links, size_t most_bytes)
 	}
 }
 
+// Reads all that it has left. A library that runs on then sees that nobody reads any more.
 static void dismiss_peer(struct links *links, struct linked_process *linked, size_t service)
 {
 	struct peer *peer = linked->peers[service];
@@ -205,29 +203,6 @@ static void check_mapping(void *context, struct live_process *process,
 	obstacles_check_library(&links->obstacles, process, module->path);
 }
 
-static void check_program(struct links *links, const char *path)
-{
-	scoped_fd int fd = path ? open_regular(path) : -1;
-	if (fd >= 0)
-		obstacles_check_program(&links->obstacles, path, fd);
-}
-
-// The sampler may never see a program that gains privileges, or that ends at once.
-static void check_targets(struct links *links)
-{
-	const struct sampling_plan *plan = links->context.sampler->plan;
-	links->obstacles = (struct obstacles){&links->context};
-	if (plan->is_launch) {
-		check_program(links, links->program);
-		return;
-	}
-	obstacles_note_attach(&links->obstacles);
-	vec_for_each(pid, &plan->roots) {
-		scoped_free char *path = procfs_executable(*pid);
-		check_program(links, path);
-	}
-}
-
 void links_begin(struct links *links, struct sampler *sampler,
 		 void *const states[COLLECTED_ANALYSES])
 {
@@ -237,7 +212,7 @@ void links_begin(struct links *links, struct sampler *sampler,
 	links->context.recorder = sampler->recorder;
 	static const struct observer observer = {end_process, end_thread, check_mapping};
 	vec_push(&sampler->recorder->tasks.observations, (struct observation){&observer, links});
-	check_targets(links);
+	obstacles_init(&links->obstacles, &links->context, links->program);
 	for_each_analysis(service) {
 		if (links->context.offers[service] && links->server.name)
 			links->services[service].state = library_of(service)->service->open(
@@ -246,25 +221,16 @@ void links_begin(struct links *links, struct sampler *sampler,
 	}
 }
 
-// A stray write here makes the libraries pause, and leaves no record to show it.
-static void check_board(struct links *links)
-{
-	const struct board *board = links->context.board;
-	if (board && (board->origin_ns != links->context.origin_ns || (uint8_t)board->change > 1))
-		obstacles_note_damage(&links->obstacles, "the program");
-	if (board)
-		obstacles_check_board(&links->obstacles, board);
-}
-
 void links_end(struct links *links)
 {
 	channel_server_deinit(&links->server);
 	if (!links->context.sampler)
 		return;
-	check_board(links);
+	obstacles_check_board(&links->obstacles);
 	struct tasks *tasks = &links->context.recorder->tasks;
 	vec_for_each(process, &tasks->processes)
 		end_process(links, *process);
+	// The link joined the observers last, and leaves them before the analyses do.
 	assert(vec_last(&tasks->observations).state == links);
 	tasks->observations.count--;
 	for_each_analysis(service) {
@@ -347,6 +313,7 @@ static void admit_peer(struct links *links, const struct caller *caller,
 	CALL(links, service, join, &linked->peers[service]->shown);
 }
 
+// Unless a service takes the socket, it is closed here, which a library takes as a refusal.
 static void admit(struct links *links, const struct caller *caller)
 {
 	scoped_fd int socket = caller->fd;
@@ -372,6 +339,7 @@ void links_add_fds(const struct links *links, struct poll_set *set)
 		CALL(links, service, add_fds, set);
 }
 
+// Only records that are there by now are read after the drain, which covers their threads.
 void links_before_drain(struct links *links)
 {
 	channel_server_listen(&links->server);
@@ -394,7 +362,7 @@ void links_after_drain(struct links *links, bool reads_all)
 
 void links_flush(struct links *links)
 {
-	check_board(links);
+	obstacles_check_board(&links->obstacles);
 	for_each_analysis(service)
 		CALL(links, service, flush);
 }

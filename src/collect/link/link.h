@@ -3,7 +3,6 @@
 #pragma once
 
 #include "collect/link/channel_server.h"
-#include "collect/link/libraries.h"
 #include "collect/link/obstacles.h"
 
 // A process with at least one peer.

@@ -175,17 +175,35 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 						"collector; unset it",
 						library->brings, variable));
 	}
-	// Of an attach, obstacles_note_attach has told all but what only the program's file shows.
+	// Of an attach, obstacles_init has told all but what only the program's file shows.
 	const struct obstacle *obstacle = is_launch ? obstacle_of(path, fd) : &ATTACHED;
 	if (obstacle && (is_launch || !is_expected))
 		say_hindered(obstacles, (struct demand){is_launch, is_expected, fd},
 			     path_basename(path), obstacle);
 }
 
-void obstacles_note_attach(struct obstacles *obstacles)
+static void check_path(struct obstacles *obstacles, const char *path)
 {
-	say_hindered(obstacles, (struct demand){true, obstacles->context->plan.expects_itt, -1},
-		     "the target", &ATTACHED);
+	scoped_fd int fd = path ? open_regular(path) : -1;
+	if (fd >= 0)
+		obstacles_check_program(obstacles, path, fd);
+}
+
+// The sampler may never see a program that gains privileges, or that ends at once.
+void obstacles_init(struct obstacles *obstacles, const struct link_context *context,
+		    const char *program)
+{
+	*obstacles = (struct obstacles){context};
+	if (context->sampling->is_launch) {
+		check_path(obstacles, program);
+		return;
+	}
+	say_hindered(obstacles, (struct demand){true, context->plan.expects_itt, -1}, "the target",
+		     &ATTACHED);
+	vec_for_each(pid, &context->sampling->roots) {
+		scoped_free char *path = procfs_executable(*pid);
+		check_path(obstacles, path);
+	}
 }
 
 // The collector's socket has a name only within its network namespace.
@@ -213,8 +231,14 @@ void obstacles_check_library(struct obstacles *obstacles, const struct live_proc
 			    "under that too");
 }
 
-void obstacles_check_board(struct obstacles *obstacles, const struct board *board)
+void obstacles_check_board(struct obstacles *obstacles)
 {
+	const struct board *board = obstacles->context->board;
+	if (!board)
+		return;
+	// A stray write here makes the libraries pause, and leaves no record to show it.
+	if (board->origin_ns != obstacles->context->origin_ns || (uint8_t)board->change > 1)
+		obstacles_note_damage(obstacles, "the program");
 	if (board->omissions & OMITTED_FOR_FILTER)
 		obstacles_say(obstacles,
 			      xstrdup("the result lacks some of what Kelvin's libraries collect, "

@@ -5,7 +5,6 @@
 #include "collect/link/service.h"
 #include "target/shm/preloads.h"
 
-// Zero, with the first set, is ready.
 struct obstacles {
 	const struct link_context *context;
 	struct intern_pool seen; // programs and sentences
@@ -13,6 +12,9 @@ struct obstacles {
 	unsigned count;
 };
 
+// Checks the targets that are known at the start. `program` is the file of a launch, or NULL.
+void obstacles_init(struct obstacles *obstacles, const struct link_context *context,
+		    const char *program);
 void obstacles_deinit(struct obstacles *obstacles);
 
 // Warns at once, and keeps the sentence for the summary. It takes over the text.
@@ -29,6 +31,6 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 // For each file that a process maps.
 void obstacles_check_library(struct obstacles *obstacles, const struct live_process *process,
 			     const char *path);
-void obstacles_check_board(struct obstacles *obstacles, const struct board *board);
-void obstacles_note_attach(struct obstacles *obstacles);
+// For what the libraries have noted on the board, and for stray writes there.
+void obstacles_check_board(struct obstacles *obstacles);
 void obstacles_note_damage(struct obstacles *obstacles, const char *program);

@@ -1,17 +1,11 @@
 #include "collect/link/thread_ids.h"
 
-enum { KERNEL_MOST_TID = 1 << 22, MOST_STATUS_BYTES = 16 << 10 };
+enum { KERNEL_MOST_TID = 1 << 22 };
 
 // The thread's number in its innermost namespace; 0 if it is gone.
 static pid_t own_tid(pid_t pid, pid_t tid)
 {
-	char text[MOST_STATUS_BYTES];
-	char *at = procfs_read(pid, tid, "status", text, sizeof(text)) ? strstr(text, "\nNSpid:")
-								       : NULL;
-	pid_t own = 0;
-	for (at = at ? strchr(at, '\t') : NULL; at && *at == '\t';)
-		own = (pid_t)strtol(at, &at, 10);
-	return own;
+	return (pid_t)procfs_status_number(pid, tid, "NSpid", 0);
 }
 
 void thread_ids_init(struct thread_ids *ids, struct live_process *process)

@@ -79,12 +79,7 @@ static void *read_symbols(void *argument)
 	return NULL;
 }
 
-struct kernel_symbols *kernel_symbols_load(void)
-{
-	return kernel_symbols_load_from("/proc/kallsyms");
-}
-
-struct kernel_symbols *kernel_symbols_load_from(const char *path)
+struct kernel_symbols *kernel_symbols_load(const char *path)
 {
 	struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
 	symbols->path = xstrdup(path);

@@ -13,9 +13,10 @@ struct kernel_symbol {
 
 struct kernel_symbols;
 
-struct kernel_symbols *kernel_symbols_load(void);
-// From a copy of /proc/kallsyms.
-struct kernel_symbols *kernel_symbols_load_from(const char *path);
+#define RUNNING_KERNEL_SYMBOLS "/proc/kallsyms"
+
+// From that file, or a copy of it.
+struct kernel_symbols *kernel_symbols_load(const char *path);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 bool kernel_symbols_ready(const struct kernel_symbols *symbols);

@@ -14,7 +14,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
-enum { MOST_MAPS_BYTES = 256 << 20, MOST_COMMAND_BYTES = 8 << 20, PF_EXITING = 4 };
+enum { MOST_MAPS_BYTES = 256 << 20, MOST_COMMAND_BYTES = 8 << 20, MOST_STATUS_BYTES = 16 << 10 };
+enum { PF_EXITING = 4 };
 
 // The numbers that proc(5) gives to the fields of a stat file.
 enum stat_field {
@@ -135,22 +136,20 @@ bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
 	return true;
 }
 
-static pid_t pid_in_status(pid_t tid, const char *label)
+long procfs_status_number(pid_t pid, pid_t tid, const char *name, long otherwise)
 {
-	char text[512];
-	const char *line =
-		procfs_read(tid, tid, "status", text, sizeof(text)) ? strstr(text, label) : NULL;
-	return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
-}
-
-pid_t procfs_process_of(pid_t tid)
-{
-	return pid_in_status(tid, "\nTgid:");
+	char text[MOST_STATUS_BYTES];
+	scoped_free char *label = xasprintf("\n%s:", name);
+	char *at = procfs_read(pid, tid, "status", text, sizeof(text)) ? strstr(text, label) : NULL;
+	long number = otherwise;
+	for (at = at ? at + strlen(label) : NULL; at && *at == '\t';)
+		number = strtol(at + 1, &at, 10);
+	return number;
 }
 
 bool procfs_is_traced(pid_t pid)
 {
-	return pid_in_status(pid, "\nTracerPid:") != 0;
+	return procfs_status_number(pid, pid, "TracerPid", 0);
 }
 
 bool procfs_cut_deleted_mark(char *path)

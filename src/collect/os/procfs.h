@@ -43,8 +43,8 @@ bool pids_contain(const struct pids *pids, pid_t pid);
 // Reads /proc/PID/task/TID/NAME, or as much as fits, as a string. False if it is gone or empty.
 bool procfs_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size);
 bool procfs_status(pid_t pid, pid_t tid, struct task_status *status);
-// The process that a thread belongs to; 0 if there is no such thread.
-pid_t procfs_process_of(pid_t tid);
+// The last number on a line of the thread's `status` file, such as "Tgid"; or `otherwise`.
+long procfs_status_number(pid_t pid, pid_t tid, const char *name, long otherwise);
 bool procfs_is_traced(pid_t pid);
 // The program's path, or NULL. The caller frees it.
 char *procfs_executable(pid_t pid);

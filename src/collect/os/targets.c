@@ -6,13 +6,12 @@
 #include "base/text.h"
 #include "collect/os/platform.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 struct error *targets_by_pid(pid_t pid, struct pids *roots)
 {
-	pid_t process = procfs_process_of(pid);
+	pid_t process = (pid_t)procfs_status_number(pid, pid, "Tgid", 0);
 	if (!process || process == getpid())
 		return error_with_hint(
 			error_new("there is no process with PID %d", pid),

@@ -8,9 +8,9 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -159,19 +159,12 @@ static bool is_outdated(const struct code_module *module, pid_t tid, uint64_t in
 	       status.st_ino == inode && !is_unchanged(module, &status);
 }
 
-static uint64_t descriptor_limit(void)
-{
-	struct rlimit limit = {0};
-	getrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_cur;
-}
-
 // The kernel gives out the lowest number that is free, so a high one shows that all below are
 // taken.
 void module_spare_descriptor(struct code_module *module)
 {
 	struct elf_image *image = &module->image;
-	if (image->fd >= 0 && (uint64_t)image->fd >= descriptor_limit() / 2 && elf_image_pin(image))
+	if (image->fd >= 0 && image->fd >= getdtablesize() / 2 && elf_image_pin(image))
 		close_fd(&image->fd);
 }
 
@@ -206,11 +199,11 @@ int modules_open_file_of(const struct modules *modules, uint64_t id)
 	return id && id < modules->by_id.count ? module_open_file(modules->by_id.items[id]) : -1;
 }
 
-// UINT64_MAX if there is none.
-static uint64_t next_descriptor(void)
+// INT_MAX if there is none.
+static int next_descriptor(void)
 {
 	scoped_fd int fd = open("/", O_PATH | O_CLOEXEC);
-	return fd < 0 ? UINT64_MAX : (uint64_t)fd;
+	return fd < 0 ? INT_MAX : fd;
 }
 
 bool modules_is_anonymous(const char *path)
@@ -234,7 +227,7 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 	if (!module || is_outdated(module, tid, mapping->inode)) {
 		module = add(modules, TRACE_MODULE_FILE, mapping->path, key);
 		open_file(module, tid, mapping, time_ns);
-		modules->unopened += module->image.fd < 0 && next_descriptor() == UINT64_MAX;
+		modules->unopened += module->image.fd < 0 && next_descriptor() == INT_MAX;
 		module_spare_descriptor(module);
 	}
 	// JIT compilers map a memory file twice, to write it and to run it.
@@ -299,7 +292,7 @@ static bool make_room(struct modules *modules, size_t *next)
 
 void modules_finish(struct modules *modules, const struct listener *listener)
 {
-	uint64_t limit = descriptor_limit();
+	int limit = getdtablesize();
 	uint32_t gone = 0;
 	for (size_t id = 1, next = 1; id < modules->by_id.count; id++) {
 		struct code_module *module = modules->by_id.items[id];
@@ -314,6 +307,6 @@ void modules_finish(struct modules *modules, const struct listener *listener)
 		tell(listener, MESSAGE_WARNING,
 		     "too few descriptors to hold %" PRIu32
 		     " of the program's files, whose code has no "
-		     "names%s; raise the hard limit of %" PRIu64 " with 'ulimit -Hn' as root",
+		     "names%s; raise the hard limit of %d with 'ulimit -Hn' as root",
 		     gone + modules->unopened, modules->unopened ? " and cuts stacks" : "", limit);
 }

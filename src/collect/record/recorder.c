@@ -51,6 +51,7 @@ static void settle_stack(void *recorder, struct queued_sample *entry)
 	if (entry->cut_point)
 		sample->kind = stitcher_decide(&r->stitcher, entry->cut_point,
 					       (int64_t)sample->time_ns, &sample->stack);
+	// A process that is being made or ended has no stack of its own, so none is missing.
 	if (!sample_is_complete(sample->kind) &&
 	    stacks_at_birth_or_death(&r->stacks, entry->frames, entry->kernel_frame_count)) {
 		sample->kind = SAMPLE_COMPLETE;
@@ -95,11 +96,6 @@ void recorder_deinit(struct recorder *r)
 	modules_deinit(&r->modules);
 }
 
-void recorder_expect_kernel(struct recorder *r)
-{
-	r->stacks.kernel = r->stacks.kernel ?: kernel_symbols_load();
-}
-
 void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_state state,
 		     int64_t time_ns)
 {
@@ -133,6 +129,7 @@ static void gather_frames(struct recorder *r, const struct raw_sample *raw,
 	entry->kernel_frame_count = (uint32_t)raw->kernel_pc_count;
 	entry->frames =
 		xreallocarray(NULL, raw->kernel_pc_count + r->walk.frames.count, sizeof(uint32_t));
+	// All but the first are return addresses, which lie just after their calls.
 	for (size_t i = 0; i < raw->kernel_pc_count; i++)
 		entry->frames[entry->frame_count++] =
 			stacks_frame(&r->stacks, NULL, raw->kernel_pcs[i] - (i > 0));

@@ -15,7 +15,7 @@ struct recorder {
 	struct walker walker;
 	struct walk walk;
 	struct stitcher stitcher;
-	struct live_memory live; // for the stitcher
+	struct live_memory live; // for whoever walks a live stack, one at a time
 	struct sample_queue queue;
 	struct ledger ledger;
 	struct tasks tasks;
@@ -40,8 +40,6 @@ struct raw_sample {
 void recorder_init(struct recorder *recorder, struct trace_writer *trace,
 		   const struct unwind_arch *arch);
 void recorder_deinit(struct recorder *recorder);
-// Starts reading the kernel's symbols, for a sampler that will bring kernel frames.
-void recorder_expect_kernel(struct recorder *recorder);
 
 void recorder_switch(struct recorder *recorder, struct live_thread *thread, enum run_state state,
 		     int64_t time_ns);

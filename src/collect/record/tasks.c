@@ -84,6 +84,7 @@ static void end_jit(struct tasks *tasks, struct live_process *process)
 	process->dynamic_code = NULL;
 }
 
+// To the trace, each program that a process runs is a process of its own.
 static void begin_image(struct tasks *tasks, struct live_process *process, const char *name)
 {
 	process->id = ++tasks->last_process_id;
@@ -100,8 +101,8 @@ static struct live_process *add_process(struct tasks *tasks, pid_t pid, const ch
 	struct live_process *process = xcalloc(1, sizeof(*process));
 	ledger_open_process(tasks->ledger, &process->account, pid, is_new, time_ns);
 	process->tasks = tasks;
-	process->index = vec_push(&tasks->processes, process);
-	map_put(&tasks->process_by_pid, (uint64_t)pid, (uint32_t)process->index);
+	map_put(&tasks->process_by_pid, (uint64_t)pid,
+		(uint32_t)vec_push(&tasks->processes, process));
 	begin_image(tasks, process, name);
 	return process;
 }
@@ -137,6 +138,7 @@ void tasks_set_run_state(struct live_thread *thread, enum run_state state, int64
 	thread->switched_ns = MAX(thread->switched_ns, time_ns);
 }
 
+// The observers come first, since they may still add samples to its account.
 static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64_t time_ns)
 {
 	NOTIFY(tasks, thread_ending, thread, time_ns);
@@ -144,9 +146,9 @@ static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64
 	ledger_close_thread(tasks->ledger, &thread->account, time_ns);
 	tasks_set_run_state(thread, RUN_BLOCKED, time_ns);
 	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
-	tasks->threads.items[index] = vec_last(&tasks->threads);
-	map_put(&tasks->thread_by_tid, (uint64_t)tasks->threads.items[index]->tid, index);
-	tasks->threads.count--;
+	struct live_thread *moved = tasks->threads.items[--tasks->threads.count];
+	tasks->threads.items[index] = moved;
+	map_put(&tasks->thread_by_tid, (uint64_t)moved->tid, index);
 	map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);
 	thread_free(thread);
 }
@@ -166,11 +168,10 @@ void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64
 	ledger_close_process(tasks->ledger, &process->account, time_ns);
 	tasks->last_main_thread_id = process->account.main_thread;
 	end_jit(tasks, process);
-	struct live_process *moved = vec_last(&tasks->processes);
-	moved->index = process->index;
-	tasks->processes.items[moved->index] = moved;
-	tasks->processes.count--;
-	map_put(&tasks->process_by_pid, (uint64_t)moved->account.pid, (uint32_t)moved->index);
+	uint32_t index = map_get(&tasks->process_by_pid, (uint64_t)process->account.pid);
+	struct live_process *moved = tasks->processes.items[--tasks->processes.count];
+	tasks->processes.items[index] = moved;
+	map_put(&tasks->process_by_pid, (uint64_t)moved->account.pid, index);
 	map_remove(&tasks->process_by_pid, (uint64_t)process->account.pid);
 	process_free(process);
 }

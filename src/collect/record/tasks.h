@@ -16,7 +16,6 @@ struct linked_process;
 struct live_process {
 	struct process_account account;
 	struct tasks *tasks;
-	size_t index;
 	uint32_t id;
 	char *name;
 	struct address_space space;

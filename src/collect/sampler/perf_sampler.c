@@ -330,8 +330,9 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 		sampler_free(s);
 		return err;
 	}
-	if (!no_kernel)
-		recorder_expect_kernel(recorder);
+	// A later run of the program has them already.
+	if (!no_kernel && !recorder->stacks.kernel)
+		recorder->stacks.kernel = kernel_symbols_load(RUNNING_KERNEL_SYMBOLS);
 	if (s->events.has_switch)
 		s->sampler.switch_stack_bytes = s->events.attrs[ROLE_SWITCH].sample_stack_user;
 	describe(s, no_kernel);

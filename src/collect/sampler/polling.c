@@ -9,15 +9,11 @@
 // With many threads, a round of looking at them is followed by a rest this many times as long.
 enum { REST_FACTOR = 4 };
 
-void polling_init(struct polling *p)
+void polling_init(struct polling *p, int64_t interval_ns)
 {
 	p->watch = (struct proc_watch){p->sampler.plan, &p->sampler.recorder->tasks};
 	p->sampler.is_polled = true;
-}
-
-void polling_deinit(struct polling *p)
-{
-	proc_watch_deinit(&p->watch);
+	p->sampler.recorder->ledger.interval_ns = interval_ns;
 }
 
 struct thread_clock thread_clock_read(const struct live_thread *thread)

@@ -20,9 +20,9 @@ struct polling {
 	uint64_t rounds;
 };
 
-// The members above `watch` must be set.
-void polling_init(struct polling *polling);
-void polling_deinit(struct polling *polling);
+// The members above `watch` must be set, and that needs deinit. A sample usually weighs
+// `interval_ns`.
+void polling_init(struct polling *polling, int64_t interval_ns);
 
 // As the methods of a sampler.
 void polling_set_sampling(struct sampler *sampler, bool on);

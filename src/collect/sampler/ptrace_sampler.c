@@ -3,7 +3,6 @@
 // used since its last. A stop can cut a system call short, so it is used only on request.
 #include "base/cleanup.h"
 #include "base/info_keys.h"
-#include "base/macros.h"
 #include "collect/os/targets.h"
 #include "collect/perf/perf_access.h"
 #include "collect/sampler/polling.h"
@@ -25,7 +24,6 @@ struct pending_stop {
 struct ptrace_sampler {
 	struct polling polling;
 	struct tracer tracer;
-	struct live_memory memory;
 };
 
 // A thread that is caught entering or leaving a wait did not use its CPU time there. One that was
@@ -42,19 +40,20 @@ static void take_sample(void *sampler, const struct thread_stop *stop)
 {
 	struct ptrace_sampler *s = sampler;
 	const struct pending_stop *pending = (const struct pending_stop *)stop;
-	struct live_thread *thread = tasks_thread(&s->polling.sampler.recorder->tasks, stop->tid);
+	struct recorder *recorder = s->polling.sampler.recorder;
+	struct live_thread *thread = tasks_thread(&recorder->tasks, stop->tid);
 	if (!thread)
 		return;
 	struct thread_clock clock = thread_clock_read(thread);
 	polling_count_time(&s->polling, thread, clock);
 	if (was_waiting(pending, clock) || thread->account.unbooked_ns <= 0)
 		return;
-	struct raw_sample sample = {s->polling.sampler.recorder->schedule.reported_ns,
+	struct raw_sample sample = {recorder->schedule.reported_ns,
 				    thread->account.unbooked_ns,
 				    pending->cpu,
 				    .regs = stop->regs,
 				    .is_foreign = stop->is_foreign,
-				    .stack = live_memory_view(&s->memory, stop->tid)};
+				    .stack = live_memory_view(&recorder->live, stop->tid)};
 	polling_record(&s->polling, thread, &sample);
 }
 
@@ -91,8 +90,7 @@ static void close_sampler(struct sampler *sampler)
 	     s->tracer.stops.count && monotonic_ns() < end_ns; sleep_ns(100 * NS_PER_US))
 		tracer_serve(&s->tracer, take_sample, s);
 	tracer_deinit(&s->tracer);
-	polling_deinit(&s->polling);
-	live_memory_deinit(&s->memory);
+	proc_watch_deinit(&s->polling.watch);
 	free(s);
 }
 
@@ -144,8 +142,7 @@ struct error *ptrace_sampler_open(const struct sampling_plan *plan, struct recor
 	struct ptrace_sampler *s = xcalloc(1, sizeof(*s));
 	s->polling = (struct polling){
 		{&methods, plan, recorder}, request_stop, is_held, plan->interval_ns};
-	polling_init(&s->polling);
-	recorder->ledger.interval_ns = plan->interval_ns;
+	polling_init(&s->polling, plan->interval_ns);
 	struct error *err = plan->is_launch ? NULL : attach(s);
 	if (err) {
 		close_sampler(&s->polling.sampler);

@@ -1,7 +1,5 @@
 #include "collect/sampler/ptrace_stop.h"
 
-#include "base/cleanup.h"
-#include "collect/os/cpu.h"
 #include "collect/os/targets.h"
 
 #include <errno.h>
@@ -9,6 +7,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum stop_state { STOP_PENDING, STOP_REACHED, STOP_GONE };
 

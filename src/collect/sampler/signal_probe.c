@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/macros.h"
 
 #include <errno.h>
 #include <fcntl.h>

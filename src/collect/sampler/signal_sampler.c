@@ -1,80 +1,17 @@
 // The sampler for a launched program where perf_event is forbidden. A preloaded library gives each
 // thread a timer on its CPU clock, and sends registers and a copy of the stack at each signal. The
 // kernel checks such timers only at its tick, so a sample weighs the CPU time since the last.
-#include "collect/sampler/signal_sampler.h"
-
-#include "base/cleanup.h"
+//
+// The samples come through the link, to analysis/cpu. This is the part that needs no library.
 #include "base/info_keys.h"
 #include "base/macros.h"
 #include "collect/perf/perf_access.h"
 #include "collect/sampler/polling.h"
 
-#include <inttypes.h>
-
 // A forked child joins only at its first signal.
 #define LONGEST_START_NS (50 * NS_PER_MS)
 #define LEAST_NOTED_UNTIMED_NS (100 * NS_PER_MS)
 enum { LEAST_NOTED_UNTIMED_FRACTION = 20 };
-
-uint32_t signal_sampler_options(const struct sampler *sampler)
-{
-	uint32_t stack_kib = (sampler->plan->stack_bytes + 1023) >> 10;
-	return timer_options((uint32_t)(sampler->plan->interval_ns / NS_PER_US),
-			     MIN(stack_kib ?: UINT32_MAX, (uint32_t)TIMER_MOST_STACK_KIB));
-}
-
-static void record(struct polling *p, struct live_thread *thread, const struct timer_sample *sample,
-		   struct bytes stack)
-{
-	struct ledger *ledger = &p->sampler.recorder->ledger;
-	polling_count_time(p, thread, (struct thread_clock){sample->cpu_ns});
-	// The clock may have been read since, and a pause may have taken some of the sample's time.
-	int64_t owed_ns = thread->account.unbooked_ns - (thread->clock.cpu_ns - sample->cpu_ns);
-	if (owed_ns <= 0 || ledger->is_paused)
-		return;
-	struct raw_sample raw = {sample->time_ns, MIN(sample->ran_ns, owed_ns),
-				 (uint32_t)sample->cpu,
-				 .stack = {sample->registers[TIMER_SP], stack}};
-	for (unsigned i = 0; i < TIMER_REGISTERS; i++)
-		regs_set(&raw.regs, i, sample->registers[i]);
-	ledger_book_gap(ledger, &thread->account,
-			thread->account.last_period_ns ? STACK_LOST_NOT_SAMPLED
-						       : STACK_UNTIMED_NOT_SAMPLED,
-			owed_ns - raw.period_ns, sample->time_ns);
-	polling_record(p, thread, &raw);
-}
-
-bool signal_sampler_take(struct sampler *sampler, struct live_process *process, uint32_t thread_id,
-			 pid_t tid, const struct timer_sample *sample, struct bytes stack)
-{
-	struct polling *p = (struct polling *)sampler;
-	struct recorder *recorder = sampler->recorder;
-	// The clock of a time namespace is matched only to within a round trip.
-	int64_t latest_ns = monotonic_ns() + NS_PER_SECOND;
-	if (sample->time_ns < 0 || sample->time_ns > latest_ns || sample->ran_ns < 0 ||
-	    sample->ran_ns > sample->cpu_ns || sample->cpu_ns > latest_ns ||
-	    sample->cpu > UINT16_MAX)
-		return false;
-	struct live_thread *thread = tasks_thread(&recorder->tasks, tid);
-	int64_t base_ns = sample->cpu_ns - sample->ran_ns;
-	if (thread && thread->account.id == thread_id) {
-		if (thread->continues && !thread->clock.cpu_ns)
-			thread->clock.cpu_ns = base_ns;
-		record(p, thread, sample, stack);
-		return true;
-	}
-	// It came and went between two rounds.
-	struct live_thread ended = {.process = process, .tid = tid, .clock.cpu_ns = base_ns};
-	ledger_open_thread(&process->account, &ended.account, thread_id, sample->time_ns);
-	record(p, &ended, sample, stack);
-	ledger_close_thread(&recorder->ledger, &ended.account, sample->time_ns);
-	return true;
-}
-
-void signal_sampler_note_drops(struct sampler *sampler, uint64_t total)
-{
-	trace_write_info(sampler->recorder->trace, INFO_LOST_SAMPLES, "%" PRIu64, total);
-}
 
 static void visit_running(struct polling *p, struct live_thread *thread,
 			  const struct task_status *status)
@@ -103,7 +40,7 @@ static void close_sampler(struct sampler *sampler)
 		     "under Valgrind or a seccomp filter; '-group-by process' shows where, and "
 		     "'-knob sampler=ptrace' samples it",
 		     (double)ledger->untimed_ns / NS_PER_SECOND);
-	polling_deinit((struct polling *)sampler);
+	proc_watch_deinit(&((struct polling *)sampler)->watch);
 	free(sampler);
 }
 
@@ -130,8 +67,7 @@ struct error *signal_sampler_open(const struct sampling_plan *plan, struct recor
 	*p = (struct polling){{&methods, plan, recorder},
 			      visit_running,
 			      .period_ns = plan->needs_switches ? plan->interval_ns : interval_ns};
-	polling_init(p);
-	recorder->ledger.interval_ns = interval_ns;
+	polling_init(p, interval_ns);
 	recorder->ledger.needs_timers = true;
 	proc_watch_begin(&p->watch);
 	describe(recorder->trace);

@@ -104,7 +104,7 @@ static struct error *try_whole_system(struct buffer *found)
 
 static struct error *try_kernel_symbols(struct buffer *found)
 {
-	struct kernel_symbols *symbols = kernel_symbols_load();
+	struct kernel_symbols *symbols = kernel_symbols_load(RUNNING_KERNEL_SYMBOLS);
 	uint64_t count = kernel_symbols_count(symbols);
 	kernel_symbols_free(symbols);
 	buffer_printf(found, "%" PRIu64 " in /proc/kallsyms", count);

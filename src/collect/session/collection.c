@@ -137,6 +137,7 @@ int64_t collection_work(struct collection *c)
 	return c->links.is_behind ? 0 : wait_ns;
 }
 
+// A target's pause is only a record in its pool, so all of those are read first.
 bool collection_is_paused(struct collection *c)
 {
 	drain(c, true);
@@ -194,6 +195,7 @@ struct error *collection_run_again(struct collection *c, int64_t total_cpu_ns)
 	const struct sampling_plan *plan = c->sampler->plan;
 	end_run(c, total_cpu_ns);
 	struct sampler *next;
+	// The old one closes only then, so that a failure leaves a collection that can be ended.
 	TRY(perf_sampler_open(plan, &c->recorder, &next));
 	c->sampler->methods->close(c->sampler);
 	c->links.context.sampler = c->sampler = next;

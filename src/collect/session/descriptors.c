@@ -2,10 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "collect/os/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -28,16 +26,12 @@ void descriptors_leave_streams(bool keeps_stdout)
 void descriptors_leave_all(bool keeps_stdout)
 {
 	descriptors_leave_streams(keeps_stdout);
-	DIR *listing = opendir("/proc/self/fd");
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));) {
-		uint64_t fd;
-		if (parse_unsigned(entry->d_name, &fd) && fd > STDERR_FILENO &&
-		    !(fcntl((int)fd, F_GETFD) & FD_CLOEXEC))
-			close((int)fd);
+	scoped(strings) struct strings names = list_folder("/proc/self/fd");
+	vec_for_each(name, &names) {
+		int fd = (int)strtol(*name, NULL, 10);
+		if (fd > STDERR_FILENO && !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
+			close(fd);
 	}
-	closedir(listing);
 }
 
 bool descriptors_are_merged(void)

@@ -66,16 +66,14 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 	scoped_fd int unused_trace_fd = trace_fd;
 	TRY(session_listen(s, plan, folder_fd));
 	for_each_analysis(analysis) {
-		if (plan.analyses[analysis] && analysis_collections[analysis]->plan)
-			TRY(analysis_collections[analysis]->plan(&s->plan,
-								 &s->collection.states[analysis]));
+		const struct analysis_collection *own = analysis_collections[analysis];
+		s->plan.sampling.needs_switches |= plan.analyses[analysis] && own->needs_switches;
+		if (plan.analyses[analysis] && own->plan)
+			TRY(own->plan(&s->plan, &s->collection.states[analysis]));
 	}
 	scoped_free char *file = plan.program ? launch_find_program(plan.program[0]) : NULL;
 	s->plan.sampling.is_launch = plan.program;
 	TRY(sampler_choose(&s->plan.sampling, file, &plan.sampler));
-	for_each_analysis(analysis)
-		s->plan.sampling.needs_switches |=
-			plan.analyses[analysis] && analysis_collections[analysis]->needs_switches;
 	links_init(&s->collection.links, &s->plan.links, plan.analyses,
 		   plan.sampler == PREFER_SIGNAL);
 	// The child is forked before any thread exists, and with the limits that Kelvin was given.

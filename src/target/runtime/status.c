@@ -3,7 +3,6 @@
 #include "target/runtime/libc.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 // A line may be of any length, and the stack may be a signal handler's.

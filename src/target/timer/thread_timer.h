@@ -2,8 +2,6 @@
 // small fiber's.
 #pragma once
 
-#include <stddef.h>
-
 // The top of a signal stack. Until its thread has started, it carries what that is to run.
 struct signal_stack {
 	void *(*routine)(void *);

@@ -26,9 +26,8 @@ bool announce_open(void)
 	return runtime_open(MOST_BACKLOG_BYTES);
 }
 
-static void build_name(void *object, const void *text, const void *context)
+static void build_name(void *object, const void *text)
 {
-	(void)context;
 	struct name *name = object;
 	*name = (struct name){++last_number, .string = {text, .known = name},
 			      .domain = {1, text, .known = name}};
@@ -37,7 +36,7 @@ static void build_name(void *object, const void *text, const void *context)
 struct name *name_of_bytes(const char *text, size_t size)
 {
 	struct lasting_key key = {LASTING_NAME, text, size};
-	struct name *name = lasting_get(key, sizeof(*name), build_name, NULL);
+	struct name *name = lasting_get(key, sizeof(*name), build_name);
 	return name && name->number < ANNOUNCED_MOST_NAMES ? name : &too_many;
 }
 
@@ -158,9 +157,8 @@ void announce_code(const char *text, const void *address, size_t size)
 			  SIZE_MAX);
 }
 
-static void build_counter(void *object, const void *key, const void *context)
+static void build_counter(void *object, const void *key)
 {
-	(void)context;
 	struct name *const *parts = key;
 	*(struct counter *)object = (struct counter){parts[0], parts[1]};
 }
@@ -169,7 +167,7 @@ struct counter *counter_of(struct name *domain, struct name *name)
 {
 	struct name *parts[] = {domain, name};
 	return lasting_get((struct lasting_key){LASTING_COUNTER, parts, sizeof(parts)},
-			   sizeof(struct counter), build_counter, NULL);
+			   sizeof(struct counter), build_counter);
 }
 
 union number {

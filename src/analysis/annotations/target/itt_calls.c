@@ -185,9 +185,8 @@ static struct counter *counter_behind(struct itt_counter *handle)
 	return handle ? handle->known : NULL;
 }
 
-static void build_counter_handle(void *object, const void *key, const void *context)
+static void build_counter_handle(void *object, const void *key)
 {
-	(void)context;
 	const uintptr_t *parts = key;
 	*(struct itt_counter *)object =
 		(struct itt_counter){.type = (int)parts[1], .known = (struct counter *)parts[0]};
@@ -199,7 +198,7 @@ static struct itt_counter *counter_create_typed(const char *name, const char *do
 			     (uintptr_t)type};
 	return name ? lasting_get(
 			      (struct lasting_key){LASTING_COUNTER_HANDLE, parts, sizeof(parts)},
-			      sizeof(struct itt_counter), build_counter_handle, NULL)
+			      sizeof(struct itt_counter), build_counter_handle)
 		    : NULL;
 }
 
@@ -302,14 +301,11 @@ static void sync_create(const void *object, const char *type, const char *name)
 	sync_rename(object, name && *name ? name : type);
 }
 
-#define TASKS(function)                                                                            \
-	{                                                                                          \
-#function, function, ANNOUNCE_TASKS                                                \
-	}
 #define TASKS_AS(name, function)                                                                   \
 	{                                                                                          \
 #name, function, ANNOUNCE_TASKS                                                    \
 	}
+#define TASKS(function) TASKS_AS(function, function)
 
 static const struct {
 	const char *name;

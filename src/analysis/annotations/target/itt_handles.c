@@ -23,9 +23,9 @@ struct itt_string *itt_string_create(const char *text)
 	return text ? &name_of(text)->string : NULL;
 }
 
-static void build_function(void *object, const void *key, const void *function)
+static void build_function(void *object, const void *key)
 {
-	(void)key;
+	const void *function = *(const void *const *)key;
 	KEEP_ERRNO;
 	Dl_info place = {0};
 	if (dladdr)
@@ -40,14 +40,8 @@ struct name *name_of_function(const void *function)
 {
 	struct name **name =
 		lasting_get((struct lasting_key){LASTING_FUNCTION, &function, sizeof(function)},
-			    sizeof(void *), build_function, function);
+			    sizeof(void *), build_function);
 	return name ? *name : NULL;
-}
-
-static void build_event(void *object, const void *key, const void *name)
-{
-	(void)key;
-	*(const struct name **)object = name;
 }
 
 int itt_event_create(const char *text, int length)
@@ -57,14 +51,17 @@ int itt_event_create(const char *text, int length)
 	struct name *name =
 		name_of_bytes(text, strnlen(text, length > 0 ? (size_t)length : SIZE_MAX));
 	int event = (int)name->number;
-	lasting_get((struct lasting_key){LASTING_EVENT, &event, sizeof(event)}, sizeof(void *),
-		    build_event, name);
+	// Each thread that gets the event stores the same name.
+	_Atomic(struct name *) *slot = lasting_get(
+		(struct lasting_key){LASTING_EVENT, &event, sizeof(event)}, sizeof(*slot), NULL);
+	if (slot)
+		*slot = name;
 	return event;
 }
 
 struct name *name_of_event(int event)
 {
-	struct name **name =
+	_Atomic(struct name *) *name =
 		lasting_find((struct lasting_key){LASTING_EVENT, &event, sizeof(event)});
 	return name ? *name : NULL;
 }
@@ -75,11 +72,11 @@ static void read_clock(struct itt_clock *clock)
 	clock->read_at_ns = runtime_now_ns();
 }
 
-static void build_clock(void *object, const void *key, const void *model)
+static void build_clock(void *object, const void *key)
 {
-	(void)key;
+	void *const *parts = key;
 	struct itt_clock *clock = object;
-	*clock = *(const struct itt_clock *)model;
+	*clock = (struct itt_clock){.read = parts[0], .data = parts[1]};
 	read_clock(clock);
 	for (clock->next = clocks; !atomic_compare_exchange_weak(&clocks, &clock->next, clock);)
 		;
@@ -89,8 +86,7 @@ struct itt_clock *itt_clock_create(itt_clock_reader *read, void *data)
 {
 	void *parts[] = {read, data};
 	return read ? lasting_get((struct lasting_key){LASTING_CLOCK, parts, sizeof(parts)},
-				  sizeof(struct itt_clock), build_clock,
-				  &(struct itt_clock){.read = read, .data = data})
+				  sizeof(struct itt_clock), build_clock)
 		    : NULL;
 }
 

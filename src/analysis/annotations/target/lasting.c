@@ -78,8 +78,7 @@ void *lasting_find(struct lasting_key key)
 	return search(buckets[hash % BUCKETS], hash, key);
 }
 
-void *lasting_get(struct lasting_key key, size_t object_bytes, lasting_builder *build,
-		  const void *context)
+void *lasting_get(struct lasting_key key, size_t object_bytes, lasting_builder *build)
 {
 	uint64_t hash = hash_of(key);
 	_Atomic(struct lasting_entry *) *bucket = &buckets[hash % BUCKETS];
@@ -91,7 +90,8 @@ void *lasting_get(struct lasting_key key, size_t object_bytes, lasting_builder *
 		return found;
 	key.bytes = memcpy((char *)entry->object + object_bytes, key.bytes, key.size);
 	*entry = (struct lasting_entry){first, hash, key};
-	build(entry->object, key.bytes, context);
+	if (build)
+		build(entry->object, key.bytes);
 	while (!atomic_compare_exchange_weak(bucket, &entry->next, entry)) {
 		found = search(entry->next, hash, key);
 		if (found)

@@ -24,8 +24,8 @@ void *lasting_find(struct lasting_key key);
 
 // Fills in a zeroed object before any other thread can see it. `key` is a lasting copy of the key's
 // bytes, followed by a NUL.
-typedef void lasting_builder(void *object, const void *key, const void *context);
+typedef void lasting_builder(void *object, const void *key);
 
-// Finds the object, or makes it. NULL once their total size has reached a limit.
-void *lasting_get(struct lasting_key key, size_t object_bytes, lasting_builder *build,
-		  const void *context);
+// Finds the object, or makes it. NULL once their total size has reached a limit. Without a
+// builder, a new one is zero.
+void *lasting_get(struct lasting_key key, size_t object_bytes, lasting_builder *build);

@@ -124,6 +124,7 @@ static uint32_t frame_of_run(struct waits *w, struct live_process *process,
 	if (!run->caller || !run->body)
 		return call;
 	uint32_t body = code.frame_at(code.context, run->body);
+	// Looking reads the file, so the answer is kept.
 	if (map_get(&w->frame_by_call, map_pair(call, body)) == MAP_NONE)
 		map_put(&w->frame_by_call, map_pair(call, body),
 			passes_body(process, run) ? call : body);

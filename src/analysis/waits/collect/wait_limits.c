@@ -1,14 +1,14 @@
-#include "analysis/waits/collect/wait_limits.h"
-
-#include "analysis/waits/collect/sync_objects.h"
+// Says in the trace what was not visible of the waits, and the cure.
+#include "analysis/waits/collect/waits.h"
 #include "analysis/waits/info_keys.h"
-#include "base/buffer.h"
 #include "base/cleanup.h"
 
 #include <inttypes.h>
 
-void wait_limits_write(struct wait_limits *limits, struct trace_writer *trace)
+void waits_write_limits(void *state)
 {
+	struct waits *w = state;
+	struct wait_limits *limits = &w->limits;
 	scoped(buffer) struct buffer text = {0};
 	if (limits->is_polled)
 		buffer_printf(
@@ -32,7 +32,7 @@ void wait_limits_write(struct wait_limits *limits, struct trace_writer *trace)
 			      " %" PRIu64 " records of locks and regions came faster than Kelvin "
 			      "read them, and are missing; leave it a CPU.",
 			      limits->dropped_calls);
-	if (limits->lacks_room_for_objects)
+	if (w->objects.known.count >= MOST_SYNC_OBJECTS)
 		buffer_printf(&text,
 			      " Objects past the first %d are counted together by their type.",
 			      MOST_SYNC_OBJECTS);
@@ -42,7 +42,7 @@ void wait_limits_write(struct wait_limits *limits, struct trace_writer *trace)
 			      "threads work at barriers; see their Spin Time and Wait Time.");
 	if (strcmp(buffer_text(&text), limits->written ?: "") == 0)
 		return;
-	trace_write_info(trace, INFO_WAIT_LIMITS, "%s", buffer_text(&text) + 1);
+	trace_write_info(w->recorder->trace, INFO_WAIT_LIMITS, "%s", buffer_text(&text) + 1);
 	free(limits->written);
 	limits->written = xstrdup(buffer_text(&text));
 }

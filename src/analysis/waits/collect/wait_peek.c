@@ -155,7 +155,7 @@ static void peek(struct waits *w, struct live_thread *thread)
 		struct unwind_regs regs = {0};
 		regs_set(&regs, w->recorder->walker.arch->sp, call.sp);
 		regs_set(&regs, w->recorder->walker.arch->pc, call.pc);
-		struct stack_memory memory = live_memory_view(&w->memory, thread->tid);
+		struct stack_memory memory = live_memory_view(&w->recorder->live, thread->tid);
 		wait_stack(w, thread->process, &regs, &memory, &off_cpu->peeked);
 	}
 	if (call.number >= 0 &&

@@ -31,7 +31,6 @@ static void deinit(void *state)
 	vec_deinit(&w->owner_by_frame);
 	map_deinit(&w->holder_by_caller);
 	vec_deinit(&w->unpeeked);
-	live_memory_deinit(&w->memory);
 	vec_deinit(&w->unread);
 	map_deinit(&w->frame_by_call);
 	free(w);
@@ -73,13 +72,6 @@ static void note_answer(void *state, struct live_thread *thread, int64_t asked_n
 		sync_object_of_type(&w->objects, thread->process, SYNC_COLLECTOR);
 	off_cpu->asked_ns = asked_ns;
 	off_cpu->answered_ns = monotonic_ns();
-}
-
-void waits_write_limits(void *state)
-{
-	struct waits *w = state;
-	w->limits.lacks_room_for_objects = w->objects.known.count >= MOST_SYNC_OBJECTS;
-	wait_limits_write(&w->limits, w->recorder->trace);
 }
 
 static void cut_waits(struct waits *w, int64_t now_ns, bool cuts_all)

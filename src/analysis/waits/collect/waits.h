@@ -6,7 +6,6 @@
 
 #include "analysis/waits/collect/off_cpu.h"
 #include "analysis/waits/collect/sync_objects.h"
-#include "analysis/waits/collect/wait_limits.h"
 #include "collect/link/libraries.h"
 
 struct thread_waits {
@@ -21,6 +20,15 @@ struct wait_site {
 	enum sync_type type; // SYNC_UNKNOWN until a peek has told
 };
 
+// What was not visible of the waits.
+struct wait_limits {
+	bool is_polled; // there are no switch records
+	bool lacks_switch_stacks, lacks_peeks, lacks_run_queue;
+	uint64_t dropped_calls;
+	bool has_region_with_tasks;
+	char *written; // the latest text, or NULL
+};
+
 struct waits {
 	struct recorder *recorder;
 	struct sync_objects objects;
@@ -33,7 +41,6 @@ struct waits {
 	struct map holder_by_caller; // of frames, for release_stack
 
 	struct pids unpeeked; // threads that have blocked since they were last looked at
-	struct live_memory memory;
 	int64_t peeked_ns;
 
 	struct pids unread; // threads that were woken since their run queue was read, in order

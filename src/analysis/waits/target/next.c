@@ -5,7 +5,6 @@
 #include "target/runtime/symbols.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <unistd.h>
 
 FROM_LIBC(dladdr)
