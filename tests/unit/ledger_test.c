@@ -359,6 +359,19 @@ static void test_a_runs_total_adds_only_what_is_missing(void **state)
 	assert_int_equal(written_ns(1, STACK_KERNEL_NOT_SAMPLED), 2 * MS);
 }
 
+// The signal sampler takes its times from the target, which may have overwritten them.
+static void test_a_gap_at_time_zero_moves_no_later_sample(void **state)
+{
+	(void)state;
+	boot(0);
+	ledger_book_gap(&m.ledger, &m.threads[0].account, STACK_LOST_NOT_SAMPLED, MS, 0);
+	PLAY({MARK, 0}, {IN, 1}, {PASS_US, 5000});
+	shut_down();
+	assert_true(m.out.count > 1);
+	vec_for_each(record, &m.out)
+		assert_in_range(record->sample.time_ns, 0, m.now_ns);
+}
+
 static struct step random_step(uint64_t *random, bool steals, bool pauses)
 {
 	int thread = (int)seeded_below(random, THREADS), dice = (int)seeded_below(random, 100);
@@ -435,6 +448,7 @@ int main(void)
 		cmocka_unit_test(
 			test_a_run_between_a_record_and_the_first_reading_of_the_clock_counts),
 		cmocka_unit_test(test_a_runs_total_adds_only_what_is_missing),
+		cmocka_unit_test(test_a_gap_at_time_zero_moves_no_later_sample),
 		cmocka_unit_test(test_all_the_clocks_time_is_written_once),
 		cmocka_unit_test(
 			test_with_theft_and_pauses_the_total_is_the_clocks_within_the_slack),

@@ -23,7 +23,7 @@ static void queue_time(struct ledger *ledger, struct trace_sample sample, pid_t 
 {
 	assert(amount_ns > 0);
 	sample.weight_ns = (uint64_t)amount_ns;
-	sample.time_ns = (uint64_t)time_ns - 1;
+	sample.time_ns = (uint64_t)MAX(time_ns - 1, 0);
 	sample.concurrency = schedule_recent_runnable(ledger->schedule);
 	ledger->booked_ns += amount_ns;
 	sample_queue_push(ledger->queue, (struct queued_sample){sample, pid});
