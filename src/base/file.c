@@ -78,17 +78,22 @@ int copy_file(int from_fd, int to_fd)
 	}
 }
 
-struct strings list_folder(const char *path)
+struct strings list_folder_at(int parent_fd, const char *path)
 {
 	struct strings names = {0};
 	scoped_free struct dirent **entries = NULL;
-	int count = scandir(path, &entries, NULL, alphasort);
+	int count = scandirat(parent_fd, path, &entries, NULL, alphasort);
 	for (int i = 0; i < count; i++) {
 		scoped_free struct dirent *entry = entries[i];
-		if (entry->d_name[0] != '.')
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
 			vec_push(&names, xstrdup(entry->d_name));
 	}
 	return names;
+}
+
+struct strings list_folder(const char *path)
+{
+	return list_folder_at(AT_FDCWD, path);
 }
 
 uint64_t file_modified_ns(const struct stat *status)

@@ -19,7 +19,8 @@ int write_all(int fd, const void *bytes, size_t size);
 // Writes the whole of one file to another, and leaves the first one's position alone. Likewise.
 int copy_file(int from_fd, int to_fd);
 
-// The names in a folder, in order and without the hidden ones. None if it cannot be read.
+// The names in a folder, in order and without "." and "..". None if it cannot be read.
+struct strings list_folder_at(int parent_fd, const char *path);
 struct strings list_folder(const char *path);
 
 static inline bool file_is_same(const struct stat *a, const struct stat *b)

@@ -114,7 +114,7 @@ static void offer_results(struct completion *c)
 	scoped(strings) struct strings names = list_folder(parent);
 	vec_for_each(name, &names) {
 		scoped_free char *folder = xasprintf("%s/%s", parent, *name);
-		if (!fits(c, *name) || !is_result_folder(folder))
+		if (**name == '.' || !fits(c, *name) || !is_result_folder(folder))
 			continue;
 		if (!c->offered++)
 			print_kind(c, "results");

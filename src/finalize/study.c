@@ -147,12 +147,10 @@ static void file_study_deinit(struct file_study *file)
 	}
 	vec_for_each(routine, &file->routines)
 		routine_deinit(routine);
-	vec_for_each(name, &file->static_names)
-		free(*name);
 	vec_deinit(&file->studied);
 	vec_deinit(&file->routines);
 	vec_deinit(&file->strays);
-	vec_deinit(&file->static_names);
+	strings_deinit(&file->static_names);
 	binary_free(file->binary);
 }
 

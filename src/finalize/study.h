@@ -1,6 +1,7 @@
 // Works out, on several threads, what the sites in files mean: their functions, lines and loops.
 #pragma once
 
+#include "base/text.h"
 #include "base/workers.h"
 #include "binary/symbols/search.h"
 #include "finalize/loops.h"
@@ -26,7 +27,7 @@ struct file_study {
 	struct routines routines;
 	VEC(struct routine_study) studied;    // one for each routine
 	VEC(const struct code_site *) strays; // in no segment, as all are if there is no file
-	VEC(char *) static_names;	      // one for each of the origin's statics, or ""
+	struct strings static_names;	      // one for each of the origin's statics, or ""
 };
 
 struct studies {

@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "base/vec.h"
 #include "store/result/access.h"
 #include "store/result/parts.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -26,23 +26,6 @@ enum { MOST_NUMBER_DIGITS = 9, MOST_CLAIM_ATTEMPTS = 10000, MOST_REVISITED = 256
 
 static const char *const own_files[] = {RESULT_DATABASE, RESULT_LOG, RESULT_TRACE, RESULT_JOB,
 					RESULT_ENDED};
-
-static void close_listing(DIR **listing)
-{
-	if (*listing)
-		closedir(*listing);
-}
-#define scoped_listing __attribute__((cleanup(close_listing)))
-
-// The next name but for "." and ".."; NULL at the end, or if there is no listing.
-static const char *next_name(DIR *listing)
-{
-	for (struct dirent *entry; listing && (entry = readdir(listing));) {
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			return entry->d_name;
-	}
-	return NULL;
-}
 
 void result_folder_deinit(struct result_folder *folder)
 {
@@ -117,10 +100,10 @@ struct error *result_folder_remove(const struct result_folder *folder)
 			return error_from_errno(errno, "cannot remove %s/%s", folder->path,
 						own_files[i]);
 	}
-	scoped_listing DIR *listing = fdopendir(openat(folder->fd, ".", OPEN_FOLDER));
-	for (const char *name; (name = next_name(listing));) {
-		if (starts_with(name, DRAFT_PREFIX))
-			unlinkat(folder->fd, name, 0);
+	scoped(strings) struct strings names = list_folder_at(folder->fd, ".");
+	vec_for_each(name, &names) {
+		if (starts_with(*name, DRAFT_PREFIX))
+			unlinkat(folder->fd, *name, 0);
 	}
 	rmdir(folder->path);
 	return NULL;
@@ -162,14 +145,14 @@ static unsigned long next_number(const char *pattern, const char *mark)
 {
 	scoped_free char *lead = xstrndup(pattern, (size_t)(mark - pattern));
 	scoped_free char *parent = parent_of(lead, strlen(lead));
-	scoped_listing DIR *listing = opendir(parent);
+	scoped(strings) struct strings names = list_folder(parent);
 	const char *prefix = path_basename(lead);
 	size_t width = strspn(mark, "@");
 	unsigned long next = 0;
-	for (const char *name; (name = next_name(listing));) {
-		if (!starts_with(name, prefix))
+	vec_for_each(name, &names) {
+		if (!starts_with(*name, prefix))
 			continue;
-		const char *number = name + strlen(prefix), *rest = mark + width;
+		const char *number = *name + strlen(prefix), *rest = mark + width;
 		size_t digits = strspn(number, "0123456789"), fixed = strcspn(rest, "{/");
 		if (digits >= width && digits <= MOST_NUMBER_DIGITS &&
 		    strncmp(number + digits, rest, fixed) == 0 &&
@@ -203,8 +186,8 @@ static struct error *try_claim(struct result_folder *folder, struct folder_claim
 	if (folder->fd < 0)
 		return error_from_errno(errno == ENOTDIR ? EEXIST : errno,
 					"cannot use %s as a folder", folder->path);
-	scoped_listing DIR *listing = opendir(folder->path);
-	bool is_empty = !next_name(listing);
+	scoped(strings) struct strings names = list_folder(folder->path);
+	bool is_empty = !names.count;
 	if (is_empty)
 		access_close_folder(folder->fd);
 	int errnum = claim.take(folder, is_empty, claim.context);
@@ -310,11 +293,11 @@ static char *path_in(const char *parent, const char *name)
 // NULL if `parent` holds no result.
 static char *newest_in(const char *parent)
 {
-	scoped_listing DIR *listing = opendir(parent ? parent : ".");
+	scoped(strings) struct strings names = list_folder(parent ?: ".");
 	char *newest = NULL;
 	int64_t newest_ns = -1;
-	for (const char *name; (name = next_name(listing));) {
-		scoped_free char *path = path_in(parent, name);
+	vec_for_each(name, &names) {
+		scoped_free char *path = path_in(parent, *name);
 		int64_t ns = collected_ns(path);
 		if (ns < newest_ns || (ns == newest_ns && (!newest || strcmp(path, newest) < 0)))
 			continue;

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "store/result/access.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -105,20 +104,17 @@ static int compare_ranks(const void *left, const void *right)
 void job_list_parts(const struct result_folder *job, struct rank_numbers *ranks)
 {
 	ranks->count = 0;
-	DIR *listing = fdopendir(openat(job->fd, ".", OPEN_PART));
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));) {
+	scoped(strings) struct strings names = list_folder_at(job->fd, ".");
+	vec_for_each(name, &names) {
 		uint64_t rank;
-		if (!starts_with(entry->d_name, PART_PREFIX) ||
-		    !parse_unsigned(entry->d_name + strlen(PART_PREFIX), &rank) ||
-		    rank >= MOST_RANKS)
+		if (!starts_with(*name, PART_PREFIX) ||
+		    !parse_unsigned(*name + strlen(PART_PREFIX), &rank) || rank >= MOST_RANKS)
 			continue;
-		scoped_free char *name = xasprintf(PART_NAME, (uint32_t)rank);
-		if (strcmp(name, entry->d_name) == 0)
+		// "rank-01" is no second part of rank 1.
+		scoped_free char *usual = xasprintf(PART_NAME, (uint32_t)rank);
+		if (strcmp(usual, *name) == 0)
 			vec_push(ranks, (uint32_t)rank);
 	}
-	closedir(listing);
 	vec_sort(ranks, compare_ranks);
 }
 
