@@ -226,7 +226,8 @@ def test_whatever_a_result_declares_stays_text(result, text):
     query(result, f"UPDATE labels SET header = {text}, type_header = {text}, none = {text}")
     sign(result, "streams", "labels")
     commands = [("-export", name) for name in ("folded", "callgrind", "perfetto")]
-    commands += [("-report", "hotspots", "-r", result.path), ("-report", "top-down", "-column", "?")]
+    commands.append(("-report", "hotspots", "-r", result.path))
+    commands.append(("-report", "top-down", "-column", "?"))
     for name in "summary", "hotspots", "top-down", "callstacks", "gprof-cc":
         commands += [("-report", name, "-format", form) for form in ("text", "csv", "json")]
     for command in commands:

@@ -24,8 +24,6 @@ static void add_measures(struct catalog *catalog, struct summed_stream summed, c
 		count.terms.added = 1U << summed.count;
 		vec_push(&catalog->summed, summed);
 	}
-	if (!cure && stream_is_major(stream))
-		vec_push(&catalog->major, summed);
 	vec_push(&catalog->metrics, sum);
 	if (count.name && *count.name)
 		vec_push(&catalog->metrics, count);
@@ -49,6 +47,10 @@ static void add_metrics(struct catalog *catalog)
 		enum quantity sum = next++, count = *stream->count ? next++ : QUANTITIES;
 		assert(next <= QUANTITIES);
 		add_measures(catalog, (struct summed_stream){stream, sum, count}, NULL);
+	}
+	vec_for_each(summed, &catalog->summed) {
+		if (stream_is_major(summed->stream))
+			vec_push(&catalog->major, *summed);
 	}
 	for_each_known(known, stream, streams) {
 		if (profile_stream(profile, (*stream)->beside ?: "") == catalog->lead &&
