@@ -24,6 +24,7 @@ struct span_summer {
 	VEC(uint32_t) group_of_origin;
 	VEC(struct lengths) lengths;
 	struct recent_origin *recent;
+	size_t next_interval;
 	bool tells_threads_apart;
 };
 
@@ -75,14 +76,18 @@ static uint32_t group_of(struct span_summer *s, struct origin origin)
 }
 
 // Each frame is an origin of its own.
-static uint32_t group_of_span(struct span_summer *s, uint32_t name, struct origin origin)
+static uint32_t group_of_span(struct span_summer *s, const struct span *span)
 {
-	uint32_t thread = s->tells_threads_apart ? origin.thread : 0;
-	size_t names = s->view->profile->span_names.count;
-	struct recent_origin *recent = &s->recent[(thread * names + name) % RECENT_ORIGINS];
-	if (origin.frame || !name || recent->name != name || recent->thread != thread ||
-	    recent->mark != origin.mark)
-		*recent = (struct recent_origin){thread, name, origin.mark, group_of(s, origin)};
+	const struct profile *profile = s->view->profile;
+	uint32_t thread = s->tells_threads_apart ? span->thread : 0, name = span->name;
+	uint32_t mark = mark_at(profile, &s->next_interval, span->begin_ns);
+	struct recent_origin *recent =
+		&s->recent[(thread * profile->span_names.count + name) % RECENT_ORIGINS];
+	if (s->type == SPAN_FRAME || !name || recent->name != name || recent->thread != thread ||
+	    recent->mark != mark)
+		*recent = (struct recent_origin){
+			thread, name, mark,
+			group_of(s, span_origin(profile, span, &s->next_interval))};
 	return recent->group;
 }
 
@@ -150,17 +155,16 @@ void sum_spans(const struct query *query, struct answer *answer, enum span_type 
 	scoped(span_summer) struct span_summer s = {&answer->view, query, type};
 	s.recent = xcalloc(RECENT_ORIGINS, sizeof(*s.recent));
 	s.tells_threads_apart = origin_columns(query) & 1U << COLUMN_THREAD;
-	size_t next_interval = 0;
 	vec_for_each(span, &profile->spans) {
 		if (!filters_cover(&query->filters, span->begin_ns) ||
 		    profile->span_names.items[span->name].type != type)
 			continue;
-		struct origin origin = span_origin(profile, span, &next_interval);
-		uint32_t group = group_of_span(&s, span->name, origin);
+		uint32_t group = group_of_span(&s, span);
 		if (group == NO_INDEX)
 			continue;
 		while (group >= s.lengths.count) {
-			vec_push(&sums->list, (struct span_sum){origin});
+			vec_push(&sums->list,
+				 (struct span_sum){span_origin(profile, span, &s.next_interval)});
 			vec_push(&s.lengths, (struct lengths){0});
 		}
 		add_span(&sums->list.items[group], span, thresholds);

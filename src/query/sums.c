@@ -49,9 +49,9 @@ struct sum_worker {
 	struct view view; // its own, since a view makes names as they are asked for
 	struct origins origins;
 	struct kept_samples kept;
-	struct tallies of_stack;		// by context and bin
-	struct tallies of_origin;		// by origin and the stack's part
-	struct stack_weights *weights_of_stack; // only where stacks share bins
+	struct tallies of_stack;		       // by context and bin
+	VEC(struct tally) of_origin[TALLY_CATEGORIES]; // by origin * STACK_PARTS + the stack's part
+	struct stack_weights *weights_of_stack;	       // only where stacks share bins
 						// NULL if they are not wanted, or are the tallies
 	struct error *failure;
 };
@@ -68,7 +68,8 @@ static void sum_worker_deinit(struct sum_worker *worker)
 	view_deinit(&worker->view);
 	origins_deinit(&worker->origins);
 	tallies_deinit(&worker->of_stack);
-	tallies_deinit(&worker->of_origin);
+	for (size_t category = 0; category < TALLY_CATEGORIES; category++)
+		vec_deinit(&worker->of_origin[category]);
 	free(worker->weights_of_stack);
 }
 
@@ -155,13 +156,22 @@ static void tally_batch(struct tallies *tallies, const uint32_t *contexts, const
 		tally_add(targets[row], tally_of(kept, row));
 }
 
+static inline void add_to_origin(struct sum_worker *worker, size_t category, size_t index,
+				 struct tally more)
+{
+	if (__builtin_expect(index >= worker->of_origin[category].count, false))
+		vec_resize(&worker->of_origin[category], worker->origins.list.count * STACK_PARTS);
+	tally_add(&worker->of_origin[category].items[index], more);
+}
+
 static void tally_by_origin(struct sum_worker *worker, const struct kept_samples *kept)
 {
-	const uint8_t *part_of_stack = worker->plan->catalog->part_of_stack;
-	uint32_t parts[BATCH_ROWS] = {0};
-	for (size_t row = 0, count = kept->count; part_of_stack && row < count; row++)
-		parts[row] = part_of_stack[kept->stacks[row]];
-	tally_batch(&worker->of_origin, kept->origins, parts, kept);
+	const uint8_t *parts = worker->plan->catalog->part_of_stack;
+	for (size_t row = 0, count = kept->count; row < count; row++) {
+		size_t part = parts ? parts[kept->stacks[row]] : 0;
+		add_to_origin(worker, kept->categories[row],
+			      (size_t)kept->origins[row] * STACK_PARTS + part, tally_of(kept, row));
+	}
 }
 
 static void tally_by_stack(struct sum_worker *worker, const struct summed_stream *summed,
@@ -278,8 +288,7 @@ static void sum_worker_init(struct sum_worker *worker, const struct sum_plan *pl
 		samples += chunk->rows;
 	size_t most_dense = 1 + MIN(samples, (size_t)MOST_DENSE_TALLIES) / MAX(bins, 1);
 	*worker = (struct sum_worker){plan, plan->chunks.items + first, plan->chunks.items + end,
-				      .of_stack = {bins, most_dense},
-				      .of_origin = {STACK_PARTS, SIZE_MAX}};
+				      .of_stack = {bins, most_dense}};
 	view_init(&worker->view, plan->catalog, (struct view_modes){0});
 	origins_init(&worker->origins, plan->query, &worker->view);
 	if (plan->bin_of_stack)
@@ -316,8 +325,16 @@ static void merge_worker(struct sum_worker *into, struct sum_worker *from)
 	}
 	tallies_visit(&from->of_stack, merge_tally,
 		      &(struct tally_merger){&into->of_stack, contexts});
-	tallies_visit(&from->of_origin, merge_tally,
-		      &(struct tally_merger){&into->of_origin, numbers});
+	for (size_t category = 0; category < TALLY_CATEGORIES; category++) {
+		const struct tally *tallies = from->of_origin[category].items;
+		for (size_t i = 0; i < from->of_origin[category].count; i++) {
+			if (tallies[i].weight || tallies[i].samples)
+				add_to_origin(into, category,
+					      (size_t)numbers[i / STACK_PARTS] * STACK_PARTS +
+						      i % STACK_PARTS,
+					      tallies[i]);
+		}
+	}
 }
 
 // Returns the stream that the tally is of.
@@ -353,22 +370,26 @@ static bool hand_over_stack(void *visitor, struct keyed_tally from)
 	return plan->summing->take(plan->summing->taker, &sum);
 }
 
-struct origin_taker {
-	const struct origins *origins;
-	struct answer *answer;
-	uint32_t last;
-};
-
-static bool hand_over_origin(void *visitor, struct keyed_tally from)
+static void hand_over_origins(const struct sum_worker *worker, struct answer *answer)
 {
-	struct origin_taker *taker = visitor;
-	struct answer *answer = taker->answer;
-	if (from.context != taker->last)
-		vec_push(&answer->of_origin,
-			 (struct origin_sum){taker->origins->list.items[from.context].origin});
-	taker->last = from.context;
-	add_tally(answer->view.catalog, from, from.bin, &vec_last(&answer->of_origin).amounts);
-	return true;
+	answer->origin_columns = worker->origins.columns;
+	for (size_t number = 0; number < worker->origins.list.count; number++) {
+		struct origin_sum sum = {worker->origins.list.items[number].origin};
+		bool has_samples = false;
+		for (uint32_t category = 0; category < TALLY_CATEGORIES; category++) {
+			for (size_t i = number * STACK_PARTS, part = 0;
+			     part < STACK_PARTS && i < worker->of_origin[category].count;
+			     i++, part++) {
+				struct tally tally = worker->of_origin[category].items[i];
+				has_samples |= tally.weight || tally.samples;
+				add_tally(answer->view.catalog,
+					  (struct keyed_tally){.category = category, tally}, part,
+					  &sum.amounts);
+			}
+		}
+		if (has_samples)
+			vec_push(&answer->of_origin, sum);
+	}
 }
 
 // Leaves all sums with the first worker.
@@ -412,9 +433,8 @@ struct error *sum_samples(const struct query *query, struct answer *answer,
 	size_t count = CLAMP(plan.chunks.count / FEWEST_CHUNKS_OF_WORKER, 1, MOST_WORKERS);
 	scoped_free struct sum_worker *workers = xcalloc(count, sizeof(*workers));
 	struct error *err = run_workers(&plan, workers, count);
-	answer->origin_columns = plan.sums_origins ? workers->origins.columns : 0;
-	tallies_visit(&workers->of_origin, hand_over_origin,
-		      &(struct origin_taker){&workers->origins, answer, NO_INDEX});
+	if (plan.sums_origins)
+		hand_over_origins(workers, answer);
 	if (!err && summing) {
 		origins_choose_contexts(&workers->origins, answer);
 		err = tallies_visit(&workers->of_stack, hand_over_stack, &plan)
