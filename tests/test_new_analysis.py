@@ -122,7 +122,8 @@ def test_every_report(make):
     assert [row["Gained Bytes:Children"] for row in graph] == ["2000000", "0"]
     assert column(result.rows("tasks")) == {"read": 3_000_000}
     summary = result.summary()
-    assert [summary[name] for name in ("Gained Bytes", "Released Bytes", "parse")] == [5e6, 5e5, 2e6]
+    assert (summary["Gained Bytes"], summary["Released Bytes"]) == (5e6, 5e5)
+    assert summary["parse"] == 2e6
     assert '{"bytes":3000000' in result.text("summary", "-format", "html")
 
 

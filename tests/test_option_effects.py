@@ -156,7 +156,8 @@ def test_other_actions_name_what_is_overruled(everything, line, overruled):
 
 def run_agent(kelvin, line, status=0):
     agent = kelvin.binary.parent.parent / "lib/kelvin/kelvin-agent"
-    return kelvin.run_program(agent, "collect", "-r", "r", *line.split(), "--", "true", status=status)
+    words = "collect", "-r", "r", *line.split(), "--", "true"
+    return kelvin.run_program(agent, *words, status=status)
 
 
 @pytest.mark.parametrize("line", ["-allow-multiple-runs", "-stack-size 512 -sampler ptrace"])

@@ -18,8 +18,8 @@ struct query {
 	enum tree_shape shape;
 	bool by_name; // code that is called the same is the same, whatever its module or address
 	bool with_companions; // of the lead
-	bool with_called;     // a function that was called gets a node under the root, even without
-			  // time
+	// A function that was called gets a node under the root, even without any weight.
+	bool with_called;
 	// Refuses an answer that its contexts make too large for a server that stays in memory.
 	bool is_bounded;
 	bool lacks_frames; // the answer need not have `weight_of_frame`, which saves time
