@@ -247,6 +247,7 @@ def test_what_the_agent_lacks_compiles_for_aarch64(tool):
         path for path in ROOT.glob("src/**/*.c") if not left_out & set(path.relative_to(ROOT).parts)
     ]
     flags = ["-fsyntax-only", "-Wall", "-Werror", "-D_GNU_SOURCE", '-DKELVIN_VERSION=""']
-    flags.append("-DANALYSES=ANALYSIS(cpu)")
+    analyses = [path.name for path in ROOT.glob("src/analysis/*") if path.is_dir()]
+    flags.append("-DANALYSES=" + " ".join(f"ANALYSIS({name})" for name in analyses))
     folders = [f"-I{ROOT}/src", f"-I{ROOT}/include", "-idirafter", "/usr/include"]
     subprocess.run([tool(COMPILER), *flags, *folders, *sources], check=True)

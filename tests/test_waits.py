@@ -128,9 +128,9 @@ def test_the_corners_of_locks_behave_as_without_kelvin(each_kelvin, build, flags
     assert "WEXITSTATUS(status): 7" in alone and "has_begun: 2" in alone
     result = collect_waits(each_kelvin, program, options=["-no-summary", "-return-app-exitcode"])
     assert result.run.stdout == alone
-    assert seconds_under(result, "Wait Count")["nap"] == 1
+    assert seconds_under(result, "Wait Count")["nap"] == 2
     estimated = result.summary().get("Estimated Part", 0)
-    assert seconds_under(result, "Wait Time")["nap"] >= 0.002 - estimated
+    assert seconds_under(result, "Wait Time")["nap"] >= 2 * 0.002 - estimated
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
