@@ -121,7 +121,7 @@ static pid_t only_thread(Dwfl *dwfl, void *bench, void **thread)
 static bool read_copy(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *bench)
 {
 	(void)dwfl;
-	return stack_read(&((struct bench *)bench)->current.stack, address, word);
+	return stack_read(&((struct bench *)bench)->current.stack, address, sizeof(*word), word);
 }
 
 static bool give_registers(Dwfl_Thread *thread, void *bench)

@@ -33,7 +33,8 @@ static void make_stack(struct unwind_table *table, uint64_t code, uint64_t stack
 			returns[count++] = code + i;
 	}
 	for (size_t i = 0; i < STACK_WORDS; i++)
-		stack[i] = i % 4 == 2 ? STACK_START + (i + 4) * WORD_BYTES : returns[i % count];
+		stack[i] =
+			i % 4 == 2 ? STACK_START + (i + 4) * sizeof(uint64_t) : returns[i % count];
 }
 
 static void walk_from(struct unwind_table *table, uint64_t pc, struct bytes stack, bool wary)
@@ -47,10 +48,10 @@ static void walk_from(struct unwind_table *table, uint64_t pc, struct bytes stac
 	struct stack_memory memory = {STACK_START, stack};
 	struct unwind_regs regs = {0};
 	for (unsigned i = 0; !wary && i < UNWIND_REGISTERS; i++)
-		regs_set(&regs, i, STACK_START + 2 * WORD_BYTES);
+		regs_set(&regs, i, STACK_START + 2 * sizeof(uint64_t));
 	regs_set(&regs, arch->sp, STACK_START);
 	regs_set(&regs, arch->pc, pc);
-	if (arch->link && stack.size >= 2 * WORD_BYTES)
+	if (arch->link && stack.size >= 2 * sizeof(uint64_t))
 		regs_set(&regs, arch->link, reader_le64(&(struct reader){stack.data + 8, 8}));
 
 	scoped(walk) struct walk walk = {0};

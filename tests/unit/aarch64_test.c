@@ -151,9 +151,9 @@ static void jump_tables_are_found(void **state)
 		     (struct jump_table){0x120, 0, 8, 0, true});
 }
 
-static bool read_made_up_memory(void *context, uint64_t address, uint64_t *word)
+static bool read_made_up_memory(void *context, uint64_t address, int64_t word_bytes, uint64_t *word)
 {
-	(void)context;
+	(void)context, (void)word_bytes;
 	*word = hash_u64(address);
 	return true;
 }

@@ -18,9 +18,9 @@
 
 static const struct unwind_arch *const arch = &unwind_x86_64;
 
-static bool read_made_up_memory(void *context, uint64_t address, uint64_t *word)
+static bool read_made_up_memory(void *context, uint64_t address, int64_t word_bytes, uint64_t *word)
 {
-	(void)context;
+	(void)context, (void)word_bytes;
 	*word = hash_u64(address);
 	return true;
 }

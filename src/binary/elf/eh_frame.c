@@ -39,6 +39,15 @@ void eh_frame_deinit(struct eh_frame *frames)
 	buffer_deinit(&frames->fde);
 }
 
+// An absolute pointer has the size of the file's words.
+static uint8_t read_encoding(struct reader *in, const struct elf_image *image)
+{
+	uint8_t encoding = reader_u8(in);
+	return image->is_32_bit && (encoding & FORMAT_MASK) == ABSOLUTE
+		       ? encoding | (encoding & RELATIVE_MASK ? SDATA4 : UDATA4)
+		       : encoding;
+}
+
 static uint64_t read_value(struct reader *in, uint8_t encoding)
 {
 	switch (encoding & FORMAT_MASK) {
@@ -106,7 +115,8 @@ struct augmentation {
 	bool has_data;
 };
 
-static bool parse_cie(const struct buffer *record, struct fde *fde, struct augmentation *extra)
+static bool parse_cie(const struct elf_image *image, const struct buffer *record, struct fde *fde,
+		      struct augmentation *extra)
 {
 	struct reader in = reader_of(record->data, record->size);
 	reader_le32(&in);
@@ -116,18 +126,19 @@ static bool parse_cie(const struct buffer *record, struct fde *fde, struct augme
 	fde->code_alignment = reader_uleb(&in);
 	fde->data_alignment = reader_sleb(&in);
 	fde->return_register = version == 1 ? reader_u8(&in) : reader_uleb(&in);
-	*extra = (struct augmentation){ABSOLUTE, OMITTED, *letters == 'z'};
+	*extra = (struct augmentation){image->is_32_bit ? UDATA4 : ABSOLUTE, OMITTED,
+				       *letters == 'z'};
 	if (id != 0 || (version != 1 && version != 3) || (*letters && !extra->has_data))
 		return false;
 
 	struct reader data = reader_slice(&in, extra->has_data ? reader_uleb(&in) : 0);
 	for (; *letters; letters++) {
 		if (*letters == 'R')
-			extra->pointer_encoding = reader_u8(&data);
+			extra->pointer_encoding = read_encoding(&data, image);
 		else if (*letters == 'L')
-			extra->table_encoding = reader_u8(&data);
+			extra->table_encoding = read_encoding(&data, image);
 		else if (*letters == 'P')
-			read_value(&data, reader_u8(&data));
+			read_value(&data, read_encoding(&data, image));
 		else if (*letters == 'S')
 			fde->is_signal_frame = true;
 	}
@@ -152,7 +163,7 @@ static bool parse_fde(struct eh_frame *frames, uint64_t address, struct fde *fde
 	frames->cie_address = cie_address;
 
 	struct augmentation extra;
-	if (!parse_cie(&frames->cie, fde, &extra))
+	if (!parse_cie(frames->image, &frames->cie, fde, &extra))
 		return false;
 	fde->start = read_pointer(&placed, extra.pointer_encoding);
 	fde->end = fde->start + read_value(in, extra.pointer_encoding);

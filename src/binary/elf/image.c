@@ -25,11 +25,61 @@ static bool read_offset(const struct elf_image *image, uint64_t offset, void *in
 	return true;
 }
 
+// These three widen what is used of a 32-bit file's headers.
 static bool read_header(const struct elf_image *image, Elf64_Ehdr *header)
 {
-	return read_offset(image, 0, header, sizeof(*header)) &&
-	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
+	if (!read_offset(image, 0, header, sizeof(*header)) ||
+	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header->e_ident[EI_DATA] != ELFDATA2LSB)
+		return false;
+	if (header->e_ident[EI_CLASS] != ELFCLASS32)
+		return header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine != EM_386;
+	Elf32_Ehdr narrow;
+	memcpy(&narrow, header, sizeof(narrow));
+	*header = (Elf64_Ehdr){.e_machine = narrow.e_machine,
+			       .e_entry = narrow.e_entry,
+			       .e_phoff = narrow.e_phoff,
+			       .e_phnum = narrow.e_phnum,
+			       .e_shoff = narrow.e_shoff,
+			       .e_shnum = narrow.e_shnum,
+			       .e_shstrndx = narrow.e_shstrndx};
+	return narrow.e_machine == EM_386;
+}
+
+static Elf64_Phdr segment_at(const struct elf_image *image, const uint8_t *bytes)
+{
+	Elf64_Phdr wide;
+	Elf32_Phdr narrow;
+	if (!image->is_32_bit) {
+		memcpy(&wide, bytes, sizeof(wide));
+		return wide;
+	}
+	memcpy(&narrow, bytes, sizeof(narrow));
+	return (Elf64_Phdr){.p_type = narrow.p_type,
+			    .p_flags = narrow.p_flags,
+			    .p_offset = narrow.p_offset,
+			    .p_vaddr = narrow.p_vaddr,
+			    .p_filesz = narrow.p_filesz,
+			    .p_memsz = narrow.p_memsz,
+			    .p_align = narrow.p_align};
+}
+
+static bool read_section(const struct elf_image *image, const Elf64_Ehdr *header, size_t index,
+			 Elf64_Shdr *section)
+{
+	Elf32_Shdr narrow;
+	if (!image->is_32_bit)
+		return read_offset(image, header->e_shoff + index * sizeof(*section), section,
+				   sizeof(*section));
+	if (!read_offset(image, header->e_shoff + index * sizeof(narrow), &narrow, sizeof(narrow)))
+		return false;
+	*section = (Elf64_Shdr){.sh_name = narrow.sh_name,
+				.sh_type = narrow.sh_type,
+				.sh_flags = narrow.sh_flags,
+				.sh_addr = narrow.sh_addr,
+				.sh_offset = narrow.sh_offset,
+				.sh_size = narrow.sh_size};
+	return true;
 }
 
 static void find_build_id(struct elf_image *image, const Elf64_Phdr *segment)
@@ -59,13 +109,16 @@ static void read_segments(struct elf_image *image)
 	Elf64_Ehdr header;
 	if (!read_header(image, &header) || header.e_phnum > MOST_SEGMENTS)
 		return;
-	scoped_vec VEC(Elf64_Phdr) table = {0};
-	vec_resize(&table, header.e_phnum);
-	if (!read_offset(image, header.e_phoff, table.items, table.count * sizeof(Elf64_Phdr)))
+	image->is_32_bit = header.e_machine == EM_386;
+	size_t each = image->is_32_bit ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr);
+	scoped_vec VEC(uint8_t) table = {0};
+	vec_resize(&table, header.e_phnum * each);
+	if (!read_offset(image, header.e_phoff, table.items, table.count))
 		return;
 	image->machine = header.e_machine;
 	image->entry = header.e_entry;
-	vec_for_each(segment, &table) {
+	for (size_t at = 0; at < table.count; at += each) {
+		const Elf64_Phdr entry = segment_at(image, table.items + at), *segment = &entry;
 		if (segment->p_type == PT_LOAD)
 			vec_push(&image->segments,
 				 (struct elf_segment){segment->p_vaddr, segment->p_offset,
@@ -157,12 +210,10 @@ struct elf_range elf_image_section(const struct elf_image *image, const char *na
 	char found[32];
 	size_t name_bytes = strlen(name) + 1;
 	if (name_bytes > sizeof(found) || !read_header(image, &header) ||
-	    !read_offset(image, header.e_shoff + header.e_shstrndx * sizeof(names), &names,
-			 sizeof(names)))
+	    !read_section(image, &header, header.e_shstrndx, &names))
 		return (struct elf_range){0};
 	for (size_t i = 0; i < header.e_shnum; i++) {
-		if (read_offset(image, header.e_shoff + i * sizeof(section), &section,
-				sizeof(section)) &&
+		if (read_section(image, &header, i, &section) &&
 		    read_offset(image, names.sh_offset + section.sh_name, found, name_bytes) &&
 		    memcmp(found, name, name_bytes) == 0)
 			return (struct elf_range){section.sh_addr, section.sh_size};

@@ -1,4 +1,4 @@
-// What unwinding needs of a 64-bit ELF file: its segments, build-id and bytes by address.
+// What unwinding needs of an ELF file: its segments, build-id and bytes by address.
 //
 // Only the kernel touches the file: one that is cut short or rewritten meanwhile makes reads fail,
 // where a load from a mapping would raise SIGBUS.
@@ -22,7 +22,8 @@ struct elf_image {
 	void *pinned;	     // a mapping of the file, or NULL
 	struct bytes memory; // not owned
 	uint64_t size;
-	uint16_t machine; // EM_*; 0 unless it is a little-endian 64-bit ELF file
+	uint16_t machine; // EM_*; 0 unless it is a little-endian 64-bit ELF file, or one of i386
+	bool is_32_bit;
 	uint64_t entry;
 	VEC(struct elf_segment) segments;
 	struct elf_range eh_frame_hdr;

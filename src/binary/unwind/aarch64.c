@@ -51,6 +51,7 @@ static bool is_stub(const uint8_t bytes[STUB_MOST_BYTES])
 
 const struct unwind_arch unwind_aarch64 = {
 	.machine = EM_AARCH64,
+	.word_bytes = A64_WORD_BYTES,
 	.pc = A64_PC,
 	.sp = A64_SP,
 	.fp = A64_FP,

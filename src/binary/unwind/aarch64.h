@@ -4,6 +4,8 @@
 #include "base/aarch64_word.h"
 #include "binary/unwind/table.h"
 
+#define A64_WORD_BYTES INT64_C(8)
+
 enum { A64_PC = 32 };
 
 void aarch64_amend_row(struct unwind_table *table, uint64_t pc, bool is_return,

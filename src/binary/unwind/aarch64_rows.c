@@ -34,11 +34,11 @@ static bool decode_transfer(uint32_t word, struct stack_move *move)
 	bool moves_before = false, moves_after = false;
 	int64_t distance;
 	if (is_pair && word >> 30 == (is_vector ? 1U : 2U)) {
-		distance = a64_signed_bits(word, 21, 15) * WORD_BYTES;
+		distance = a64_signed_bits(word, 21, 15) * A64_WORD_BYTES;
 		moves_after = a64_bits(word, 24, 23) == 1;
 		moves_before = a64_bits(word, 24, 23) == 3;
 	} else if ((word & 0xfb800000) == 0xf9000000) { // LDR, STR
-		distance = a64_bits(word, 21, 10) * WORD_BYTES;
+		distance = a64_bits(word, 21, 10) * A64_WORD_BYTES;
 	} else if ((word & 0xfba00400) == 0xf8000400) { // the same, moving the base
 		distance = a64_signed_bits(word, 20, 12);
 		moves_before = a64_bits(word, 11, 11);
@@ -86,7 +86,7 @@ static void note_slots(struct cfi_rules *rules, const struct stack_move *move, i
 		if (move->registers[i] < A64_SP)
 			rules->registers[move->registers[i]] = (struct cfi_rule){
 				RULE_AT_OFFSET,
-				.offset = sp + move->offset + (int64_t)i * WORD_BYTES};
+				.offset = sp + move->offset + (int64_t)i * A64_WORD_BYTES};
 	}
 }
 
@@ -167,7 +167,8 @@ static struct unwind_row signal_row(struct unwind_table *table)
 {
 	struct cfi_rules rules = {{RULE_REGISTER, A64_SP, SAVED_REGISTERS_OFFSET}};
 	for (int64_t i = 0; i <= A64_PC; i++)
-		rules.registers[i] = (struct cfi_rule){RULE_AT_OFFSET, .offset = i * WORD_BYTES};
+		rules.registers[i] =
+			(struct cfi_rule){RULE_AT_OFFSET, .offset = i * A64_WORD_BYTES};
 	return unwind_table_compile(table, &rules, A64_PC, true);
 }
 

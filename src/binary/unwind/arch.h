@@ -3,8 +3,6 @@
 
 #include "base/reader.h"
 
-#define WORD_BYTES INT64_C(8)
-
 enum {
 	UNWIND_REGISTERS = 33,
 	UNWIND_TRACKED = 7,
@@ -15,6 +13,8 @@ enum {
 struct unwind_regs {
 	uint64_t values[UNWIND_REGISTERS];
 	uint64_t known; // a bit for each
+	// The kernel gives a 32-bit program's registers as those of the 64-bit CPU.
+	bool is_32_bit;
 };
 
 // Instructions cannot be decoded backwards with certainty, so both may hold.
@@ -30,6 +30,7 @@ struct unwind_row;
 
 struct unwind_arch {
 	uint16_t machine; // EM_*
+	int64_t word_bytes;
 	uint8_t pc, sp, fp;
 	uint8_t link; // where a call leaves the return address; 0 if it pushes it
 	// The return address, the frame pointer, then other registers that a call preserves.
@@ -39,6 +40,9 @@ struct unwind_arch {
 	int32_t entry_cfa_offset;
 	uint64_t address_mask; // the other bits of a return address may hold its signature
 	uint8_t instruction_alignment;
+	const struct unwind_arch *mode_32; // of its 32-bit programs; NULL if they are not unwound
+	// Of such a mode: for each of its registers up to the pc, the 64-bit one that holds it.
+	const uint8_t *wide_registers;
 
 	// The call that would end with these bytes, and return to the address.
 	struct call_guess (*call_before)(const uint8_t bytes[CALL_MOST_BYTES], uint64_t address);
@@ -53,7 +57,20 @@ struct unwind_arch {
 			  struct unwind_row *row);
 };
 
-extern const struct unwind_arch unwind_x86_64, unwind_aarch64;
+extern const struct unwind_arch unwind_x86_64, unwind_i386, unwind_aarch64;
+
+// That in which the CPU runs a file for this machine (EM_*). The CPU may be NULL.
+static inline const struct unwind_arch *unwind_mode_of(const struct unwind_arch *cpu,
+						       uint16_t machine)
+{
+	return cpu && cpu->mode_32 && cpu->mode_32->machine == machine ? cpu->mode_32 : cpu;
+}
+
+// Whether these are of a 32-bit program whose stacks cannot be walked.
+static inline bool regs_are_foreign(const struct unwind_regs *regs, const struct unwind_arch *cpu)
+{
+	return regs->is_32_bit && !cpu->mode_32;
+}
 
 static inline bool regs_know(const struct unwind_regs *regs, uint64_t number)
 {

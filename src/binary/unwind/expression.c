@@ -118,11 +118,13 @@ static uint64_t operate(struct evaluator *e, uint8_t opcode, const struct unwind
 	}
 }
 
-enum evaluation expression_evaluate(struct bytes expression, const struct unwind_regs *regs,
+enum evaluation expression_evaluate(struct bytes expression, int64_t word_bytes,
+				    const struct unwind_regs *regs,
 				    const struct stack_memory *memory, const uint64_t *pushed,
 				    uint64_t *result)
 {
 	struct evaluator e = {reader_of(expression.data, expression.size)};
+	uint64_t mask = UINT64_MAX >> (64 - 8 * word_bytes); // sums wrap around
 	if (pushed)
 		push(&e, *pushed);
 	while (e.in.left) {
@@ -132,11 +134,11 @@ enum evaluation expression_evaluate(struct bytes expression, const struct unwind
 			pop(&e);
 		else if (opcode != DW_OP_deref)
 			push(&e, operate(&e, opcode, regs));
-		else if (stack_read(memory, pop(&e), &word))
+		else if (stack_read(memory, pop(&e) & mask, word_bytes, &word))
 			push(&e, word);
 		else if (!e.in.overrun)
 			return EVALUATION_LACKS_MEMORY;
 	}
-	*result = pop(&e);
+	*result = pop(&e) & mask;
 	return e.in.overrun ? EVALUATION_FAILED : EVALUATED;
 }

@@ -8,6 +8,7 @@
 enum evaluation { EVALUATED, EVALUATION_LACKS_MEMORY, EVALUATION_FAILED };
 
 // `pushed`, unless NULL, starts on the stack.
-enum evaluation expression_evaluate(struct bytes expression, const struct unwind_regs *regs,
+enum evaluation expression_evaluate(struct bytes expression, int64_t word_bytes,
+				    const struct unwind_regs *regs,
 				    const struct stack_memory *memory, const uint64_t *pushed,
 				    uint64_t *result);

@@ -37,7 +37,7 @@ static uint64_t allocated_bytes(const uint8_t *code, size_t size)
 bool walk_on_by_prologue(struct walker *walker, const struct code_space *space,
 			 const struct stack_memory *memory, struct walk *walk)
 {
-	const struct unwind_arch *arch = walker->arch;
+	const struct unwind_arch *arch = walk->arch;
 	const struct pc_site *site = &walk->site;
 	uint8_t code[PROLOGUE_BYTES] = {0};
 	// What comes after the call is no part of the prologue.
@@ -47,7 +47,7 @@ bool walk_on_by_prologue(struct walker *walker, const struct code_space *space,
 	    !elf_image_read(site->table->frames.image, site->range.start, code, size))
 		return false;
 	uint64_t cfa = walk->regs.values[arch->sp] + allocated_bytes(code, size) +
-		       (uint64_t)(-site->row.lowest_slot * WORD_BYTES);
+		       (uint64_t)(-site->row.lowest_slot * arch->word_bytes);
 	cfa += -cfa % STACK_ALIGNMENT;
 	regs_set(&walk->regs, arch->fp, cfa - (uint64_t)site->row.cfa_offset);
 	size_t known = walk->frames.count;

@@ -64,13 +64,13 @@ static struct cfi_rule saved_at(int64_t offset)
 static struct unwind_row injected_row(struct unwind_table *table, int64_t bytes)
 {
 	const struct unwind_arch *arch = table->arch;
-	int64_t pushed = arch->link ? SAVED_LINK_BYTES : WORD_BYTES;
+	int64_t pushed = arch->link ? SAVED_LINK_BYTES : arch->word_bytes;
 	struct cfi_rules rules = {{RULE_REGISTER, arch->sp, bytes + pushed}};
 	struct cfi_rule *pc = &rules.registers[arch->pc];
 	if (!arch->link && bytes >= 0) {
 		*pc = saved_at(-pushed);
-		if (bytes >= WORD_BYTES)
-			rules.registers[arch->fp] = saved_at(-pushed - WORD_BYTES);
+		if (bytes >= arch->word_bytes)
+			rules.registers[arch->fp] = saved_at(-pushed - arch->word_bytes);
 	} else if (bytes >= 0) {
 		*pc = bytes ? saved_at(-pushed - bytes)
 			    : (struct cfi_rule){RULE_REGISTER, arch->link};
@@ -113,7 +113,7 @@ static void add_row(void *context, uint64_t address, int32_t bytes)
 		row.cfa_register = arch->sp;
 		row.cfa_offset = bytes + arch->entry_cfa_offset;
 		row.slots[0] = row.lowest_slot = -1;
-		if (bytes >= WORD_BYTES)
+		if (bytes >= arch->word_bytes)
 			row.slots[1] = row.lowest_slot = -2;
 	}
 	vec_push(&c->table->rows, (struct placed_row){(uint32_t)(address - c->start), row});

@@ -9,5 +9,5 @@ collector_sources += files(
   'step.c',
   'table.c',
   'walk.c',
-  'x86_64.c',
+  'x86.c',
 )

@@ -9,13 +9,14 @@ static bool was_popped(uint64_t slot, uint64_t sp)
 	return sp - slot - 1 < RED_ZONE_BYTES;
 }
 
-static void load_register(const struct stack_memory *memory, uint64_t address, uint64_t sp,
-			  struct unwind_regs *caller, unsigned number)
+static void load_register(const struct unwind_arch *arch, const struct stack_memory *memory,
+			  uint64_t address, uint64_t sp, struct unwind_regs *caller,
+			  unsigned number)
 {
 	uint64_t word;
 	if (was_popped(address, sp))
 		return;
-	if (stack_read(memory, address, &word))
+	if (stack_read(memory, address, arch->word_bytes, &word))
 		regs_set(caller, number, word);
 	else
 		regs_forget(caller, number);
@@ -29,18 +30,19 @@ static enum evaluation step_simply(const struct unwind_arch *arch, const struct 
 		return EVALUATION_FAILED;
 	uint64_t sp = regs->values[arch->sp];
 	uint64_t cfa = regs->values[row->cfa_register] + (uint64_t)row->cfa_offset;
-	*slot = row->slots[0] ? cfa + (uint64_t)(row->slots[0] * WORD_BYTES) : 0;
+	*slot = row->slots[0] ? cfa + (uint64_t)(row->slots[0] * arch->word_bytes) : 0;
 	if (!row->slots[0] && !regs_know(regs, arch->link))
 		return EVALUATION_FAILED;
 	if (!row->slots[0])
 		regs->values[arch->pc] = regs->values[arch->link];
-	else if (!stack_read(memory, *slot, &regs->values[arch->pc]))
+	else if (!stack_read(memory, *slot, arch->word_bytes, &regs->values[arch->pc]))
 		return *slot < sp ? EVALUATION_FAILED : EVALUATION_LACKS_MEMORY;
 	regs->known &= arch->preserved;
 	for (size_t i = 1; i < UNWIND_TRACKED; i++) {
 		if (row->slots[i])
-			load_register(memory, cfa + (uint64_t)(row->slots[i] * WORD_BYTES), sp,
-				      regs, arch->tracked[i]);
+			load_register(arch, memory,
+				      cfa + (uint64_t)(row->slots[i] * arch->word_bytes), sp, regs,
+				      arch->tracked[i]);
 	}
 	regs->values[arch->sp] = cfa;
 	return EVALUATED;
@@ -48,12 +50,13 @@ static enum evaluation step_simply(const struct unwind_arch *arch, const struct 
 
 // The register's value or, for the rules that say "at", its address. `cfa` is NULL for its own
 // rule.
-static enum evaluation apply_rule(const struct cfi_rule *rule, const struct unwind_regs *regs,
-				  const struct stack_memory *memory, const uint64_t *cfa,
-				  uint64_t *result)
+static enum evaluation apply_rule(const struct unwind_arch *arch, const struct cfi_rule *rule,
+				  const struct unwind_regs *regs, const struct stack_memory *memory,
+				  const uint64_t *cfa, uint64_t *result)
 {
 	if (rule->kind == RULE_AT_EXPRESSION || rule->kind == RULE_IS_EXPRESSION)
-		return expression_evaluate(rule->expression, regs, memory, cfa, result);
+		return expression_evaluate(rule->expression, arch->word_bytes, regs, memory, cfa,
+					   result);
 	if (rule->kind == RULE_REGISTER && regs_know(regs, rule->source))
 		*result = regs->values[rule->source] + (uint64_t)rule->offset;
 	else if (cfa && (rule->kind == RULE_AT_OFFSET || rule->kind == RULE_IS_OFFSET))
@@ -69,7 +72,7 @@ static enum evaluation step_generally(const struct unwind_arch *arch, const stru
 				      uint64_t *slot)
 {
 	uint64_t cfa;
-	enum evaluation outcome = apply_rule(&rules->cfa, regs, memory, NULL, &cfa);
+	enum evaluation outcome = apply_rule(arch, &rules->cfa, regs, memory, NULL, &cfa);
 	if (outcome != EVALUATED)
 		return outcome;
 	caller->known &= arch->preserved;
@@ -82,7 +85,7 @@ static enum evaluation step_generally(const struct unwind_arch *arch, const stru
 		uint64_t result;
 		if (rule->kind == RULE_SAME && number != arch->pc)
 			continue;
-		outcome = apply_rule(rule, regs, memory, &cfa, &result);
+		outcome = apply_rule(arch, rule, regs, memory, &cfa, &result);
 		if (outcome != EVALUATED && is_vital)
 			return outcome;
 		if (outcome != EVALUATED)
@@ -90,8 +93,8 @@ static enum evaluation step_generally(const struct unwind_arch *arch, const stru
 		else if (!is_saved)
 			regs_set(caller, number, result);
 		else if (!is_vital)
-			load_register(memory, result, regs->values[arch->sp], caller, number);
-		else if (!stack_read(memory, result, &caller->values[number]))
+			load_register(arch, memory, result, regs->values[arch->sp], caller, number);
+		else if (!stack_read(memory, result, arch->word_bytes, &caller->values[number]))
 			return EVALUATION_LACKS_MEMORY;
 		else if (number == arch->pc)
 			*slot = result;
@@ -115,15 +118,16 @@ enum evaluation step_to_any_stack(const struct unwind_arch *arch, const struct s
 				  uint64_t *slot)
 {
 	uint64_t fp = regs->values[arch->fp], caller_fp, pc;
-	if (!regs_know(regs, arch->fp) || fp % WORD_BYTES || !fp)
+	if (!regs_know(regs, arch->fp) || fp % (uint64_t)arch->word_bytes || !fp)
 		return EVALUATION_FAILED;
-	*slot = fp + WORD_BYTES;
-	if (!stack_read(memory, fp, &caller_fp) || !stack_read(memory, *slot, &pc))
+	*slot = fp + (uint64_t)arch->word_bytes;
+	if (!stack_read(memory, fp, arch->word_bytes, &caller_fp) ||
+	    !stack_read(memory, *slot, arch->word_bytes, &pc))
 		return EVALUATION_LACKS_MEMORY;
 	*caller = (struct unwind_regs){0};
 	regs_set(caller, arch->pc, pc);
 	regs_set(caller, arch->fp, caller_fp);
-	regs_set(caller, arch->sp, *slot + WORD_BYTES);
+	regs_set(caller, arch->sp, *slot + (uint64_t)arch->word_bytes);
 	return EVALUATED;
 }
 
@@ -154,7 +158,8 @@ void step_settle_sp(const struct unwind_table *table, const struct unwind_row *r
 		return;
 	const struct unwind_arch *arch = table->arch;
 	struct cfi_rule cfa = {RULE_REGISTER, row->cfa_register, row->cfa_offset};
-	int64_t fp_offset = row->slots[1] * WORD_BYTES, pc_offset = row->slots[0] * WORD_BYTES;
+	int64_t fp_offset = row->slots[1] * arch->word_bytes,
+		pc_offset = row->slots[0] * arch->word_bytes;
 	if (row->kind != ROW_SIMPLE) {
 		const struct cfi_rules *rules = unwind_table_rules(table, row);
 		cfa = rules->cfa;
@@ -164,8 +169,9 @@ void step_settle_sp(const struct unwind_table *table, const struct unwind_row *r
 	if (cfa.source != arch->sp)
 		return;
 	uint64_t sp = caller->values[arch->fp] - (uint64_t)fp_offset - (uint64_t)cfa.offset;
-	bool keeps_frame_pointer = (uint64_t)pc_offset - (uint64_t)fp_offset == WORD_BYTES &&
-				   !row_interrupts(row) && regs_know(caller, arch->fp);
+	bool keeps_frame_pointer =
+		(uint64_t)pc_offset - (uint64_t)fp_offset == (uint64_t)arch->word_bytes &&
+		!row_interrupts(row) && regs_know(caller, arch->fp);
 	if (keeps_frame_pointer && sp - caller->values[arch->sp] <= MOST_FRAME_POINTER_DISTANCE)
 		caller->values[arch->sp] = sp;
 	else if (!may_be_exact)

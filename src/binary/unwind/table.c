@@ -35,11 +35,11 @@ void unwind_table_deinit(struct unwind_table *table)
 	map_deinit(&table->reach_by_pair);
 }
 
-static bool fit_slot(const struct cfi_rule *rule, int8_t *slot)
+static bool fit_slot(const struct cfi_rule *rule, int64_t word_bytes, int8_t *slot)
 {
-	int64_t words = rule->kind == RULE_AT_OFFSET ? rule->offset / WORD_BYTES : 0;
+	int64_t words = rule->kind == RULE_AT_OFFSET ? rule->offset / word_bytes : 0;
 	*slot = (int8_t)words;
-	return rule->kind == RULE_SAME || (words && *slot * WORD_BYTES == rule->offset);
+	return rule->kind == RULE_SAME || (words && *slot * word_bytes == rule->offset);
 }
 
 // Rules for registers that calls do not preserve are dropped: no caller's rules depend on them.
@@ -56,7 +56,8 @@ static bool fit_simple_row(const struct unwind_arch *arch, const struct cfi_rule
 	bool is_in_link = arch->link && pc->kind == RULE_REGISTER && pc->source == arch->link;
 	bool all_below = !is_in_link;
 	for (size_t i = is_in_link; i < UNWIND_TRACKED; i++) {
-		if (!fit_slot(&rules->registers[arch->tracked[i]], &row->slots[i]))
+		if (!fit_slot(&rules->registers[arch->tracked[i]], arch->word_bytes,
+			      &row->slots[i]))
 			return false;
 		all_below &= row->slots[i] <= 0;
 		if (!all_below || row->slots[i] < row->lowest_slot)

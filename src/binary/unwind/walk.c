@@ -23,6 +23,7 @@ struct candidate_frame {
 };
 
 struct stride {
+	const struct unwind_arch *arch;
 	struct walker *walker;
 	const struct code_space *space;
 	const struct stack_memory *memory;
@@ -118,6 +119,12 @@ static inline const struct pc_site *site_at(struct walker *walker, const struct 
 	return add_site(set, space, pc, is_return);
 }
 
+// A process can hold both 32-bit and 64-bit code, and the rules of one mean nothing to the other.
+static inline bool is_of_other_mode(const struct pc_site *site, const struct unwind_arch *arch)
+{
+	return site->table && site->table->arch != arch;
+}
+
 static bool can_be_caller(const struct pc_site *site, const struct pc_site *callee, bool wary)
 {
 	if (site->call.kind != CALL_DIRECT || !wary)
@@ -133,10 +140,13 @@ static enum walk_end vet_caller(const struct stride *s, enum evaluation stepped,
 	if (stepped != EVALUATED)
 		return stepped == EVALUATION_LACKS_MEMORY ? WALK_COPY_ENDED : WALK_BAD_FRAME;
 	const struct pc_site *callee = &s->walk->site;
-	uint64_t *pc = &caller->regs.values[s->walker->arch->pc];
-	*pc &= s->walker->arch->address_mask;
+	uint64_t *pc = &caller->regs.values[s->arch->pc];
+	*pc &= s->arch->address_mask;
 	caller->site = *site_at(s->walker, s->space, *pc, !row_interrupts(&callee->row));
-	return can_be_caller(&caller->site, callee, wary) ? WALK_CONTINUE : WALK_BAD_FRAME;
+	return !is_of_other_mode(&caller->site, s->arch) &&
+			       can_be_caller(&caller->site, callee, wary)
+		       ? WALK_CONTINUE
+		       : WALK_BAD_FRAME;
 }
 
 // How far into the callee its pc would be, if this were its caller. The smaller, the likelier.
@@ -150,8 +160,8 @@ static uint64_t distance_from_call(const struct candidate_frame *caller,
 
 static bool find_caller_on_entry(const struct stride *s, struct candidate_frame *caller)
 {
-	enum evaluation stepped = step_on_entry(s->walker->arch, s->memory, &s->walk->regs,
-						&caller->regs, &caller->slot);
+	enum evaluation stepped =
+		step_on_entry(s->arch, s->memory, &s->walk->regs, &caller->regs, &caller->slot);
 	return vet_caller(s, stepped, false, caller) == WALK_CONTINUE;
 }
 
@@ -160,7 +170,7 @@ static bool find_caller_on_entry(const struct stride *s, struct candidate_frame 
 static bool find_linked_caller(const struct stride *s, struct candidate_frame *caller)
 {
 	const struct pc_site *callee = &s->walk->site;
-	return s->walker->arch->link && !callee->is_return && find_caller_on_entry(s, caller) &&
+	return s->arch->link && !callee->is_return && find_caller_on_entry(s, caller) &&
 	       (caller->site.table != callee->table || caller->site.range.has_rules);
 }
 
@@ -190,14 +200,14 @@ static bool has_no_frame(const struct stride *s, const struct candidate_frame *f
 	if (!find_bare_caller(s, bare))
 		return false;
 	return !framed || distance_from_call(bare, callee) < distance_from_call(framed, callee) ||
-	       (s->walker->arch->link &&
+	       (s->arch->link &&
 		!starts_frame_between(callee->table, bare->site.call.target, callee->address));
 }
 
 static enum walk_end find_caller_without_rules(const struct stride *s,
 					       struct candidate_frame *caller)
 {
-	const struct unwind_arch *arch = s->walker->arch;
+	const struct unwind_arch *arch = s->arch;
 	const struct walk *walk = s->walk;
 	if (!walk->site.is_mapped)
 		return WALK_NO_RULE;
@@ -222,15 +232,15 @@ static enum walk_end find_caller_without_rules(const struct stride *s,
 static enum walk_end find_caller_across_stacks(const struct stride *s,
 					       struct candidate_frame *caller)
 {
-	enum evaluation stepped = step_to_any_stack(s->walker->arch, s->memory, &s->walk->regs,
-						    &caller->regs, &caller->slot);
+	enum evaluation stepped =
+		step_to_any_stack(s->arch, s->memory, &s->walk->regs, &caller->regs, &caller->slot);
 	enum walk_end end = vet_caller(s, stepped, false, caller);
 	if (end == WALK_COPY_ENDED)
 		return end;
 	const struct pc_site *callee = &s->walk->site, *site = &caller->site;
 	bool is_its_call = end == WALK_CONTINUE && site->call.kind == CALL_DIRECT &&
 			   site->table == callee->table && site->call.target == callee->range.start;
-	if (is_its_call && s->walker->arch->link)
+	if (is_its_call && s->arch->link)
 		step_settle_sp(site->table, &site->row, false, &caller->regs);
 	return is_its_call ? WALK_CONTINUE : WALK_NO_RULE;
 }
@@ -247,8 +257,7 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct candi
 	enum evaluation stepped = step_by_row(site->table, &site->row, s->memory, &s->walk->regs,
 					      &caller->regs, &caller->slot);
 	// Some fiber libraries end a stack with a null return address.
-	if (stepped == EVALUATED && !caller->regs.values[s->walker->arch->pc] && site->is_return &&
-	    !wary)
+	if (stepped == EVALUATED && !caller->regs.values[s->arch->pc] && site->is_return && !wary)
 		return WALK_ROOT;
 	return vet_caller(s, stepped, wary, caller);
 }
@@ -261,19 +270,35 @@ static void enter(struct walk *walk, const struct candidate_frame *caller)
 		 (struct walk_frame){caller->site.pc, caller->slot, caller->site.frame});
 }
 
+static void take_registers(struct walk *walk, const struct unwind_regs *regs)
+{
+	const uint8_t *wide = walk->arch->wide_registers;
+	walk->regs = *regs;
+	if (!wide)
+		return;
+	walk->regs = (struct unwind_regs){0};
+	for (unsigned i = 0; i <= walk->arch->pc; i++) {
+		if (regs_know(regs, wide[i]))
+			regs_set(&walk->regs, i, (uint32_t)regs->values[wide[i]]);
+	}
+}
+
 void walk_start(struct walker *walker, const struct code_space *space,
 		const struct unwind_regs *regs, struct walk *walk)
 {
 	walk->frames.count = 0;
 	walk->found_by_frame_pointer = false;
-	walk->regs = *regs;
-	walk->site = *site_at(walker, space, regs->values[walker->arch->pc], false);
+	walk->arch =
+		regs->is_32_bit && walker->arch->mode_32 ? walker->arch->mode_32 : walker->arch;
+	take_registers(walk, regs);
+	walk->site = *site_at(walker, space, walk->regs.values[walk->arch->pc], false);
 	vec_push(&walk->frames, (struct walk_frame){walk->site.pc, 0, walk->site.frame});
 }
 
 void walk_resume(struct walk *walk, const struct walk *stopped)
 {
 	walk->frames.count = 0;
+	walk->arch = stopped->arch;
 	walk->regs = stopped->regs;
 	walk->site = stopped->site;
 	walk->found_by_frame_pointer = stopped->found_by_frame_pointer;
@@ -281,9 +306,11 @@ void walk_resume(struct walk *walk, const struct walk *stopped)
 
 // Nearly every step is of one kind: a simple row, a frame that lies wholly inside the copy, and a
 // return address that follows a call. This takes such steps in place, as long as they last.
-static void take_plain_steps(const struct stride *s, struct walk *walk)
+// It is inlined for each size of word, which must be a constant.
+static inline __attribute__((always_inline)) void
+take_plain_steps(const struct stride *s, int64_t word_bytes, struct walk *walk)
 {
-	const struct unwind_arch *arch = s->walker->arch;
+	const struct unwind_arch *arch = s->arch;
 	const struct stack_memory *memory = s->memory;
 	uint64_t *values = walk->regs.values;
 	struct unwind_row row = walk->site.row;
@@ -293,27 +320,26 @@ static void take_plain_steps(const struct stride *s, struct walk *walk)
 		uint64_t cfa = values[row.cfa_register] + (uint64_t)row.cfa_offset;
 		uint64_t inside = cfa - memory->start, frame_bytes = cfa - values[arch->sp];
 		if (inside > memory->copy.size || frame_bytes > inside ||
-		    frame_bytes < (uint64_t)-row.lowest_slot * WORD_BYTES)
+		    frame_bytes < (uint64_t)(-row.lowest_slot * word_bytes))
 			break;
 		const uint8_t *frame = memory->copy.data + inside;
-		uint64_t pc;
-		memcpy(&pc, frame + row.slots[0] * WORD_BYTES, sizeof(pc));
-		pc &= arch->address_mask;
+		uint64_t pc = load_word(frame + row.slots[0] * word_bytes, word_bytes) &
+			      arch->address_mask;
 		const struct pc_site *site = site_at(s->walker, s->space, pc, true);
-		if (site->call.kind == CALL_NONE)
+		if (site->call.kind == CALL_NONE || is_of_other_mode(site, arch))
 			break;
 		// Which registers a function saves cannot be predicted, so this does not branch.
 		uint64_t loaded = 0;
 		for (size_t i = 0; i < UNWIND_TRACKED; i++) {
 			uint64_t *value = &values[arch->tracked[i]];
-			const void *sources[] = {value, frame + row.slots[i] * WORD_BYTES};
-			memmove(value, sources[row.slots[i] != 0], sizeof(*value));
+			const void *sources[] = {value, frame + row.slots[i] * word_bytes};
+			*value = load_word(sources[row.slots[i] != 0], word_bytes);
 			loaded |= (uint64_t)(row.slots[i] != 0) << arch->tracked[i];
 		}
 		walk->regs.known = (walk->regs.known & arch->preserved) | loaded;
 		values[arch->sp] = cfa;
 		vec_push(&walk->frames,
-			 (struct walk_frame){pc, cfa + (uint64_t)(row.slots[0] * WORD_BYTES),
+			 (struct walk_frame){pc, cfa + (uint64_t)(row.slots[0] * word_bytes),
 					     site->frame});
 		row = site->row;
 		has_stepped = true;
@@ -328,15 +354,19 @@ static void take_plain_steps(const struct stride *s, struct walk *walk)
 enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		      const struct stack_memory *memory, bool wary, struct walk *walk)
 {
-	const struct stride stride = {walker, space, memory, walk};
-	unsigned sp = walker->arch->sp, switches = 0;
+	const struct stride stride = {walk->arch, walker, space, memory, walk};
+	unsigned sp = walk->arch->sp, switches = 0;
 	// The copy was written by another CPU, and each step depends on the one before.
 	for (size_t at = 0; at < MIN(memory->copy.size, (size_t)PREFETCHED_BYTES);
 	     at += CACHE_LINE_BYTES)
 		__builtin_prefetch(memory->copy.data + at);
 	for (;;) {
-		if (!wary)
-			take_plain_steps(&stride, walk);
+		if (is_of_other_mode(&walk->site, walk->arch))
+			return WALK_NO_RULE;
+		if (!wary && walk->arch->word_bytes == sizeof(uint64_t))
+			take_plain_steps(&stride, sizeof(uint64_t), walk);
+		else if (!wary)
+			take_plain_steps(&stride, sizeof(uint32_t), walk);
 		if (walk->frames.count >= WALK_MOST_FRAMES)
 			return WALK_TOO_DEEP;
 		struct candidate_frame caller;

@@ -42,7 +42,7 @@ struct pc_site {
 };
 
 struct walker {
-	const struct unwind_arch *arch;
+	const struct unwind_arch *arch; // of the CPU, and so of the registers that walks start from
 	struct pc_site *cache;
 };
 
@@ -53,7 +53,8 @@ struct walk_frame {
 };
 
 struct walk {
-	VEC(struct walk_frame) frames; // innermost first
+	const struct unwind_arch *arch; // the walker's, or its 32-bit mode
+	VEC(struct walk_frame) frames;	// innermost first
 	// Of the last frame:
 	struct unwind_regs regs;
 	struct pc_site site;

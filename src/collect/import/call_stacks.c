@@ -100,7 +100,7 @@ static enum sample_kind unwind(struct call_stacks *c, const struct perf_sample *
 {
 	if (!add_innermost(c, sample, regs->values[c->arch->pc]))
 		return SAMPLE_COMPLETE;
-	if (sample->is_32_bit)
+	if (regs_are_foreign(regs, c->arch))
 		return cut_for(c, LACKS_UNWINDER, SAMPLE_CUT_FOREIGN);
 	struct code_space space = prepare_walker(c);
 	struct stack_memory memory = {regs->values[c->arch->sp], sample->stack};

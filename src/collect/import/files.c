@@ -140,6 +140,7 @@ void recorded_files_find(struct recorded_files *files, struct code_module *modul
 	} else if (module->type == TRACE_MODULE_FILE) {
 		find_by_inode(files, file);
 	}
+	module->table.arch = unwind_mode_of(files->modules->arch, module->image.machine);
 }
 
 bool module_lacks_code(const struct code_module *module)

@@ -16,7 +16,6 @@ struct thread_stop {
 	// Once it has stopped:
 	int signal; // that it was about to receive
 	struct unwind_regs regs;
-	bool is_foreign; // 32-bit
 	bool in_system_call, was_blocked;
 };
 

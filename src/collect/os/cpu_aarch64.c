@@ -34,8 +34,8 @@ bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop)
 	struct iovec filled = {&r, sizeof(r)};
 	if (ptrace(PTRACE_GETREGSET, stop->tid, (void *)NT_PRSTATUS, &filled))
 		return false;
-	stop->is_foreign = filled.iov_len != sizeof(r);
-	if (stop->is_foreign) {
+	stop->regs.is_32_bit = filled.iov_len != sizeof(r);
+	if (stop->regs.is_32_bit) {
 		uint32_t narrow[16];
 		memcpy(narrow, &r, sizeof(narrow));
 		r = (struct user_regs_struct){.sp = narrow[13], .pc = narrow[15]};

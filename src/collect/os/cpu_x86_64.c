@@ -33,9 +33,9 @@ bool cpu_read_stopped_thread(struct thread_stop *stop, bool is_own_stop)
 	struct user_regs_struct r;
 	if (ptrace(PTRACE_GETREGS, stop->tid, NULL, &r))
 		return false;
-	stop->is_foreign = r.cs != CODE_SEGMENT_64;
+	stop->regs.is_32_bit = r.cs != CODE_SEGMENT_64;
 	stop->in_system_call = (int64_t)r.orig_rax >= 0;
-	if (stop->in_system_call && is_own_stop && !stop->is_foreign)
+	if (stop->in_system_call && is_own_stop && !stop->regs.is_32_bit)
 		restart_interrupted_call(stop->tid, &r);
 	stop->was_blocked =
 		stop->in_system_call && -r.rax >= ERESTARTSYS && -r.rax <= ERESTART_RESTARTBLOCK;

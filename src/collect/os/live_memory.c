@@ -11,16 +11,17 @@ void live_memory_deinit(struct live_memory *live)
 	buffer_deinit(&live->window);
 }
 
-static bool read_window(const struct live_memory *live, uint64_t address, uint64_t *word)
+static bool read_window(const struct live_memory *live, uint64_t address, int64_t word_bytes,
+			uint64_t *word)
 {
 	struct stack_memory window = {live->start, {live->window.data, live->window.size}};
-	return stack_read(&window, address, word);
+	return stack_read(&window, address, word_bytes, word);
 }
 
-static bool read_live(void *context, uint64_t address, uint64_t *word)
+static bool read_live(void *context, uint64_t address, int64_t word_bytes, uint64_t *word)
 {
 	struct live_memory *live = context;
-	if (read_window(live, address, word))
+	if (read_window(live, address, word_bytes, word))
 		return true;
 	size_t size =
 		CLAMP(2 * live->window.size, (size_t)FIRST_WINDOW_BYTES, (size_t)MOST_WINDOW_BYTES);
@@ -32,7 +33,7 @@ static bool read_live(void *context, uint64_t address, uint64_t *word)
 	// Linux reads up to the first page that is not mapped.
 	ssize_t got = process_vm_readv(live->tid, &here, 1, &there, 1, 0);
 	live->window.size = (size_t)MAX(got, 0);
-	return read_window(live, address, word);
+	return read_window(live, address, word_bytes, word);
 }
 
 struct stack_memory live_memory_view(struct live_memory *live, pid_t tid)

@@ -193,6 +193,7 @@ void perf_sample_registers(const struct perf_sample *sample, const struct unwind
 			   struct unwind_regs *regs)
 {
 	struct reader in = sample->registers;
+	regs->is_32_bit = sample->is_32_bit;
 	for (uint64_t left = sample->attributes->sample_regs_user; left && in.left;
 	     left &= left - 1) {
 		unsigned number = dwarf_number(arch, (unsigned)__builtin_ctzll(left));

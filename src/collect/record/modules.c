@@ -227,6 +227,7 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 	if (!module || is_outdated(module, tid, mapping->inode)) {
 		module = add(modules, TRACE_MODULE_FILE, mapping->path, key);
 		open_file(module, tid, mapping, time_ns);
+		module->table.arch = unwind_mode_of(modules->arch, module->image.machine);
 		modules->unopened += module->image.fd < 0 && next_descriptor() == INT_MAX;
 		module_spare_descriptor(module);
 	}

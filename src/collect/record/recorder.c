@@ -119,8 +119,9 @@ enum walk_end recorder_walk(struct recorder *r, struct live_process *process,
 	process->is_entering_program = false;
 	struct code_space space = tasks_code_of(process);
 	walk_start(&r->walker, &space, &raw->regs, &r->walk);
-	return raw->is_foreign ? WALK_NO_RULE
-			       : walk_on(&r->walker, &space, &raw->stack, false, &r->walk);
+	return regs_are_foreign(&raw->regs, r->walker.arch)
+		       ? WALK_NO_RULE
+		       : walk_on(&r->walker, &space, &raw->stack, false, &r->walk);
 }
 
 static void gather_frames(struct recorder *r, const struct raw_sample *raw,
@@ -155,8 +156,9 @@ void recorder_add_walked(struct recorder *r, struct live_thread *thread,
 		.thread = thread->account.id,
 		.stack = end == WALK_ROOT ? STACK_ROOT : STACK_TRUNCATED,
 		.cpu = raw->cpu,
-		.kind = raw->is_foreign && end != WALK_ROOT ? SAMPLE_CUT_FOREIGN
-							    : sample_kind_of_walk(end),
+		.kind = regs_are_foreign(&raw->regs, r->walker.arch) && end != WALK_ROOT
+				? SAMPLE_CUT_FOREIGN
+				: sample_kind_of_walk(end),
 		.concurrency = MAX(r->schedule.runnable, 1U),
 		.event = raw->event,
 	}};

@@ -31,7 +31,6 @@ struct raw_sample {
 	const uint64_t *kernel_pcs; // innermost first
 	size_t kernel_pc_count;
 	struct unwind_regs regs; // of the program; none are known for a thread of the kernel's own
-	bool is_foreign;	 // 32-bit
 	struct stack_memory stack;
 	uint32_t event; // its id, if the period is a count of one and not CPU time
 };

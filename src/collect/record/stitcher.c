@@ -70,8 +70,7 @@ void stitcher_deinit(struct stitcher *stitcher)
 static struct cut_point *point_at(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
 {
 	uint32_t frame = walk->site.frame;
-	uint64_t key = hash_u64(map_pair((uint32_t)tid, frame)) +
-		       walk->regs.values[stitcher->walker->arch->sp];
+	uint64_t key = hash_u64(map_pair((uint32_t)tid, frame)) + walk->regs.values[walk->arch->sp];
 	uint32_t index = map_intern(&stitcher->point_by_key, key, (uint32_t)stitcher->points.count);
 	if (index < stitcher->points.count)
 		return stitcher->points.items[index];
@@ -98,7 +97,8 @@ struct cut_point *stitcher_add(struct stitcher *stitcher, pid_t tid, const struc
 	struct cut_point *point = point_at(stitcher, tid, walk);
 	point->waiting_samples++;
 	point->has_new_sample = true;
-	point->end = (struct walk){.regs = walk->regs,
+	point->end = (struct walk){.arch = walk->arch,
+				   .regs = walk->regs,
 				   .site = walk->site,
 				   .found_by_frame_pointer = walk->found_by_frame_pointer};
 	// Inner frames come and go too fast to be found again. With only those in the copy, it is
@@ -118,9 +118,10 @@ static bool agrees_with_copy(struct stitcher *stitcher, const struct cut_point *
 	for (size_t i = 0; i < point->anchor_count; i++) {
 		const struct walk_frame *anchor = &point->anchors[i];
 		uint64_t pc = anchor->pc;
-		if (anchor->slot && !stack_read(memory, anchor->slot, &pc))
+		if (anchor->slot &&
+		    !stack_read(memory, anchor->slot, point->end.arch->word_bytes, &pc))
 			return false;
-		pc &= stitcher->walker->arch->address_mask;
+		pc &= point->end.arch->address_mask;
 		if (pc != anchor->pc &&
 		    (point->anchors_are_exact ||
 		     !walk_stopped_in(stitcher->walker, space, &point->end, pc)))

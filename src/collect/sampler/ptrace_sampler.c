@@ -48,11 +48,8 @@ static void take_sample(void *sampler, const struct thread_stop *stop)
 	polling_count_time(&s->polling, thread, clock);
 	if (was_waiting(pending, clock) || thread->account.unbooked_ns <= 0)
 		return;
-	struct raw_sample sample = {recorder->schedule.reported_ns,
-				    thread->account.unbooked_ns,
-				    pending->cpu,
-				    .regs = stop->regs,
-				    .is_foreign = stop->is_foreign,
+	struct raw_sample sample = {recorder->schedule.reported_ns, thread->account.unbooked_ns,
+				    pending->cpu, .regs = stop->regs,
 				    .stack = live_memory_view(&recorder->live, stop->tid)};
 	polling_record(&s->polling, thread, &sample);
 }

@@ -141,7 +141,8 @@ static void peek(struct waits *w, struct live_thread *thread)
 		return;
 	const struct mapping *code = address_space_find(&thread->process->space, call.pc);
 	// A 32-bit program has other numbers for its calls.
-	if (!code || (code->module->type != TRACE_MODULE_DYNAMIC && !code->module->image.machine))
+	if (!code || (code->module->type != TRACE_MODULE_DYNAMIC &&
+		      code->module->image.machine != w->recorder->walker.arch->machine))
 		return;
 	off_cpu->peeked = (struct wait_place){.object = object_of(w, thread, &call)};
 	if (off_cpu->place.site && off_cpu->peeked.object && call.number >= 0 &&

@@ -39,7 +39,7 @@ void wait_switch_see(void *waits, struct live_thread *thread, const struct raw_s
 	struct live_process *process = thread->process;
 	uint64_t pc = raw->regs.values[w->recorder->walker.arch->pc];
 	// Until an exec returns, the registers are those of the program that it replaced.
-	if (w->recorder->ledger.is_paused || !raw->regs.known || raw->is_foreign ||
+	if (w->recorder->ledger.is_paused || !raw->regs.known || raw->regs.is_32_bit ||
 	    !address_space_find(&process->space, pc))
 		return;
 	struct wait_place *place = &waits_of(thread)->off_cpu.place;

@@ -2,7 +2,8 @@
 
 #include <elf.h>
 
-enum { RBX = 3, RBP = 6, RSP = 7, R12 = 12, R13, R14, R15, RIP };
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R12 = 12, R13, R14, R15, RIP };
+enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 
 enum {
 	PUSH_RBP = 0x55,
@@ -72,8 +73,11 @@ static enum jump_kind jump_at(struct reader code, uint64_t address, uint64_t *ta
 
 static const uint8_t *after_landing_mark(const uint8_t *bytes)
 {
-	static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-	return memcmp(bytes, endbr64, sizeof(endbr64)) == 0 ? bytes + sizeof(endbr64) : bytes;
+	static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa},
+			     endbr32[] = {0xf3, 0x0f, 0x1e, 0xfb};
+	bool is_marked = memcmp(bytes, endbr64, sizeof(endbr64)) == 0 ||
+			 memcmp(bytes, endbr32, sizeof(endbr32)) == 0;
+	return is_marked ? bytes + sizeof(endbr64) : bytes;
 }
 
 static bool starts_frame(const uint8_t bytes[STUB_MOST_BYTES])
@@ -90,8 +94,37 @@ static bool is_stub(const uint8_t bytes[STUB_MOST_BYTES])
 	return memcmp(bytes, jump_through_got, 2) == 0 || memcmp(bytes, mold_index, 2) == 0;
 }
 
+// A jump through the GOT: at a fixed address, or at the one in ebx. mold first puts an index in
+// ecx.
+static bool is_stub_32(const uint8_t bytes[STUB_MOST_BYTES])
+{
+	enum { MOV_TO_ECX = 0xb9, MOV_BYTES = 5, AT_ADDRESS = 0x25, FROM_EBX = 0xa3 };
+	bytes = *bytes == MOV_TO_ECX ? bytes + MOV_BYTES : after_landing_mark(bytes);
+	return bytes[0] == GROUP_FF && (bytes[1] == AT_ADDRESS || bytes[1] == FROM_EBX);
+}
+
+const struct unwind_arch unwind_i386 = {
+	.machine = EM_386,
+	.word_bytes = 4,
+	.pc = EIP,
+	.sp = ESP,
+	.fp = EBP,
+	// Calls preserve only four, so the last is repeated.
+	.tracked = {EIP, EBP, EBX, ESI, EDI, EDI, EDI},
+	.preserved = 1 << EIP | 1 << ESP | 1 << EBP | 1 << EBX | 1 << ESI | 1 << EDI,
+	.entry_cfa_offset = 4,
+	.address_mask = UINT32_MAX,
+	.instruction_alignment = 1,
+	.wide_registers = (const uint8_t[]){RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, RIP},
+	.call_before = call_before,
+	.jump_at = jump_at,
+	.is_stub = is_stub_32,
+	.starts_frame = starts_frame,
+};
+
 const struct unwind_arch unwind_x86_64 = {
 	.machine = EM_X86_64,
+	.word_bytes = 8,
 	.pc = RIP,
 	.sp = RSP,
 	.fp = RBP,
@@ -100,6 +133,7 @@ const struct unwind_arch unwind_x86_64 = {
 	.entry_cfa_offset = 8,
 	.address_mask = UINT64_MAX,
 	.instruction_alignment = 1,
+	.mode_32 = &unwind_i386,
 	.call_before = call_before,
 	.jump_at = jump_at,
 	.is_stub = is_stub,
