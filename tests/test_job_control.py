@@ -72,6 +72,15 @@ def test_a_program_that_stops_itself_gives_the_shell_its_terminal(terminal, stop
     assert terminal.status_of("fg") == 7
 
 
+def test_a_program_that_is_slow_to_stop_with_its_job_stops_it_once(terminal, build):
+    terminal.type(f"LD_PRELOAD={build('slow_stop', '-shared -fPIC -DSHIM')} ")
+    terminal.profile(f"exec {build('slow_stop')}")
+    terminal.expect("Stopped")
+    assert terminal.status_of("fg") == 128 + signal.SIGTSTP
+    # If Kelvin went on meanwhile, the shell would think the job running, and not continue it.
+    assert terminal.status_of("sleep 0.1; fg") == 7
+
+
 def test_a_stopped_job_goes_on_in_the_background(terminal):
     terminal.profile("kill -TSTP $$; exit 7")
     terminal.expect("Stopped")

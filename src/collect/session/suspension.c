@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 
 #define WATCH_PERIOD_NS (10 * NS_PER_MS)
+// For a program to act on a signal to its job. One that runs on after that has declined to stop.
+#define JOB_SETTLING_NS NS_PER_SECOND
 
 // A shell with job control gives each job a process group, while a script keeps them in its own.
 static bool is_own_job(void)
@@ -63,22 +65,47 @@ static int open_stopped_thread(pid_t pid)
 	return -1;
 }
 
-// A stopped Kelvin cannot notice that the program alone was continued or killed. This child does.
-static pid_t start_watcher(int stat_fd)
+// Since the last call. Each of these signals discards its opposite, but one of them stays pending.
+static bool was_job_signalled(void)
 {
-	pid_t kelvin = getpid(), pid = fork();
-	if (pid)
-		return pid;
-	sigset_t all;
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, NULL);
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGCONT);
+	sigaddset(&set, SIGTSTP);
+	sigaddset(&set, SIGTTIN);
+	sigaddset(&set, SIGTTOU);
+	return sigtimedwait(&set, NULL, &(struct timespec){0}) > 0;
+}
+
+// A signal to the whole job reaches Kelvin too. After `fg` the program may stop the job again at
+// once, and Kelvin before itself. To continue Kelvin then would show the shell one stop as two.
+static void __attribute__((noreturn)) watch(pid_t kelvin, int stat_fd)
+{
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	// Kelvin may not have stopped yet, so one signal would not do.
-	for (; getppid() == kelvin; sleep_ns(WATCH_PERIOD_NS)) {
-		if (!is_stopped(stat_fd))
+	for (int64_t settled_ns = 0; getppid() == kelvin; sleep_ns(WATCH_PERIOD_NS)) {
+		// In this order: the newest member of a group gets its signals first.
+		bool has_gone_on = !is_stopped(stat_fd);
+		if (was_job_signalled())
+			settled_ns = monotonic_ns() + JOB_SETTLING_NS;
+		else if (has_gone_on && monotonic_ns() >= settled_ns)
 			kill(kelvin, SIGCONT);
 	}
 	_exit(EXIT_SUCCESS);
+}
+
+// A stopped Kelvin cannot notice that the program alone was continued or killed. This child does.
+static pid_t start_watcher(int stat_fd)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	// The job may be continued before the child first runs.
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pid_t kelvin = getpid(), pid = fork();
+	if (pid == 0)
+		watch(kelvin, stat_fd);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return pid;
 }
 
 // By the same signal, which the shell names.
