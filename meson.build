@@ -33,6 +33,8 @@ add_project_arguments(
 libraries = [
   dependency('threads'),
   cc.find_library('m'),
+  cc.find_library('dl'), # These two are part of libc from glibc 2.34 on.
+  cc.find_library('rt'),
   dependency('libzstd'),
   dependency('libxxhash'),
   dependency('liblzma'),

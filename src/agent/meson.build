@@ -20,7 +20,7 @@ native_agent = {
   'objects': core_library.extract_objects(collector_sources),
   'include_directories': includes,
   'dependencies': [dependency('threads'), dependency('libxxhash', static: is_static)],
-  'link_args': (is_static ? ['-static', '-s'] : []) + ['-lm'],
+  'link_args': (is_static ? ['-static', '-s'] : []) + ['-lm', '-lrt'],
   'install': true,
   'install_dir': agent_dir,
 }

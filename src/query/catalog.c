@@ -10,8 +10,8 @@
 // `declared` is declared as each stream or label of each analysis, and `known` as that analysis.
 #define for_each_known(known, declared, member)                                                    \
 	for (const struct declarations *const *(known) = known_declarations; *(known); (known)++)  \
-		for (__auto_type(declared) = (*(known))->member; (declared) && *(declared);        \
-		     (declared)++)
+		for (const struct declared *const *(declared) = (*(known))->member;                \
+		     (declared) && *(declared); (declared)++)
 
 // With a cure, they are metrics that add up nothing.
 static void add_measures(struct catalog *catalog, struct summed_stream summed, const char *cure)

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 typedef long program_opener(const char *name, union program_head *head);
 
@@ -58,7 +59,7 @@ static bool can_hand_down(const char *preloads)
 static bool may_gain_privileges(int fd)
 {
 	struct stat file;
-	return fstat(fd, &file) == 0 && file.st_mode & (S_ISUID | S_ISGID);
+	return syscall(SYS_fstat, fd, &file) == 0 && file.st_mode & (S_ISUID | S_ISGID);
 }
 
 // The index of LD_PRELOAD if it must be stripped, or -1.

@@ -7,7 +7,6 @@
 
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -105,11 +104,6 @@ int madvise(void *address, size_t size, int advice)
 }
 
 // On 64-bit machines the kernel's layout is that of the header.
-int fstat(int fd, struct stat *status)
-{
-	return (int)syscall(SYS_fstat, fd, status);
-}
-
 typedef int clock_reader(clockid_t clock, struct timespec *now);
 
 static int ask_kernel(clockid_t clock, struct timespec *now)

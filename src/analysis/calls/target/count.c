@@ -70,11 +70,19 @@ static bool swap_signal_mask(uint64_t mask, uint64_t *before)
 	return syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, sizeof(mask)) == 0;
 }
 
+// gcc has a builtin for this only from version 11.
+static uintptr_t thread_pointer(void)
+{
+	uintptr_t pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
 struct own_work own_work_begin(void)
 {
 	struct own_work work = {0};
 	work.has_blocked = swap_signal_mask(UINT64_MAX, &work.signal_mask);
-	working_thread = (uintptr_t)__builtin_thread_pointer();
+	working_thread = thread_pointer();
 	work.errnum = errno;
 	return work;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LEAST_PERIOD_NS NS_PER_MS
@@ -48,7 +49,7 @@ static void read_thread(struct trace_writer *trace, struct live_thread *thread)
 static bool kernel_keeps_account(void)
 {
 	struct thread_clock own;
-	return procfs_thread_clock(getpid(), gettid(), &own) && own.turns;
+	return procfs_thread_clock(getpid(), (pid_t)syscall(SYS_gettid), &own) && own.turns;
 }
 
 static void read_until(struct waits *w, int64_t end_ns)
