@@ -122,7 +122,7 @@ static void read_segments(struct elf_image *image)
 		if (segment->p_type == PT_LOAD)
 			vec_push(&image->segments,
 				 (struct elf_segment){segment->p_vaddr, segment->p_offset,
-						      segment->p_filesz});
+						      segment->p_filesz, segment->p_flags & PF_X});
 		else if (segment->p_type == PT_GNU_EH_FRAME)
 			image->eh_frame_hdr =
 				(struct elf_range){segment->p_vaddr, segment->p_filesz};
@@ -189,6 +189,11 @@ bool elf_image_read(const struct elf_image *image, uint64_t address, void *into,
 			return read_offset(image, segment->offset + inside, into, size);
 	}
 	return false;
+}
+
+bool elf_image_read_offset(const struct elf_image *image, uint64_t offset, void *into, size_t size)
+{
+	return read_offset(image, offset, into, size);
 }
 
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address)

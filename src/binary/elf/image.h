@@ -11,6 +11,7 @@ enum { ELF_MOST_BUILD_ID_BYTES = 64 };
 
 struct elf_segment {
 	uint64_t address, offset, file_bytes;
+	bool is_executable;
 };
 
 struct elf_range {
@@ -41,6 +42,7 @@ bool elf_image_pin(struct elf_image *image);
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
 // Whether all `size` bytes at the address are in the file, and were read.
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *into, size_t size);
+bool elf_image_read_offset(const struct elf_image *image, uint64_t offset, void *into, size_t size);
 // Of an image in memory: its bytes from the address to the end of the segment; empty if none.
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 // Empty if the file has no such section, or no section headers.

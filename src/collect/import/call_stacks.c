@@ -22,8 +22,8 @@ static const struct mapping *mapping_at(struct call_stacks *c, uint64_t pc)
 {
 	const struct mapping *mapping = address_space_find(&c->process->space, pc);
 	if (mapping)
-		recorded_files_find(c->files, mapping->module);
-	return mapping;
+		recorded_files_find(c->files, mapping->origin.module ?: mapping->module);
+	return moved_code_resolve(&c->moved, 0, mapping, pc);
 }
 
 static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint64_t *address)

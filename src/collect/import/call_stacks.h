@@ -5,6 +5,7 @@
 #include "binary/unwind/walk.h"
 #include "collect/import/kernel.h"
 #include "collect/import/processes.h"
+#include "collect/record/moved_code.h"
 
 // What has cut stacks short, or may have left frames out of them.
 enum stack_lack {
@@ -23,6 +24,7 @@ struct call_stacks {
 	const struct unwind_arch *arch; // NULL if the recording's CPU has no unwinder
 	unsigned lacks;
 
+	struct moved_code moved;
 	struct walker walker;
 	struct walk walk;
 	struct recorded_process *process; // of the sample at hand

@@ -96,7 +96,7 @@ static bool take_sample(struct importer *im, const struct timed_record *timed)
 	return true;
 }
 
-static void take_mapping(struct importer *im, const struct perf_record *record)
+static void take_mapping(struct importer *im, const struct perf_record *record, uint64_t time_ns)
 {
 	struct perf_mapping mapping;
 	if (!perf_decode_mapping(record, &mapping))
@@ -104,7 +104,7 @@ static void take_mapping(struct importer *im, const struct perf_record *record)
 	if (record_mode(record) == PERF_RECORD_MISC_KERNEL)
 		recorded_kernel_map(&im->kernel, &mapping);
 	else if (record_mode(record) == PERF_RECORD_MISC_USER)
-		recorded_processes_map(&im->processes, &mapping);
+		recorded_processes_map(&im->processes, &mapping, time_ns);
 }
 
 static void take_loss(struct losses *losses, const struct timed_record *timed)
@@ -146,7 +146,7 @@ static void take_record(void *context, const struct timed_record *timed)
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		take_mapping(im, record);
+		take_mapping(im, record, timed->time_ns);
 		break;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:

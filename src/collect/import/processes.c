@@ -222,7 +222,33 @@ static void complete_name(struct recorded_processes *p, struct recorded_process 
 		name_process(p, process, name);
 }
 
-void recorded_processes_map(struct recorded_processes *p, const struct perf_mapping *recorded)
+// A recording has neither the bytes of moved code nor the unloading of libraries. So only what
+// covers the program itself gets an origin; or, among the mappings that perf lists when it
+// attaches, what adjoins a file's code.
+static struct code_origin find_origin(const struct address_space *space,
+				      const struct mapping *mapping, uint64_t time_ns)
+{
+	struct code_origin covered = address_space_origin_under(space, mapping);
+	if (covered.module || time_ns)
+		return covered.module == space->program ? covered : (struct code_origin){0};
+	return address_space_origin_under(space,
+					  &(struct mapping){mapping->start - 1, mapping->start});
+}
+
+// perf lists them in order, so one that begins a file's code comes before that file's own.
+static void give_origin_to_earlier(struct address_space *space, const struct mapping *file)
+{
+	const struct mapping *earlier = address_space_find(space, file->start - 1);
+	if (!earlier || earlier->module->type != TRACE_MODULE_DYNAMIC ||
+	    file->module->type != TRACE_MODULE_FILE || file->start == file->bias)
+		return;
+	struct mapping moved = *earlier;
+	moved.origin = (struct code_origin){file->module, file->bias};
+	address_space_map(space, moved);
+}
+
+void recorded_processes_map(struct recorded_processes *p, const struct perf_mapping *recorded,
+			    uint64_t time_ns)
 {
 	struct recorded_process *process = process_of(p, recorded->pid);
 	if (strcmp(recorded->path, "[vsyscall]") == 0)
@@ -244,6 +270,11 @@ void recorded_processes_map(struct recorded_processes *p, const struct perf_mapp
 				p->files->modules, TRACE_MODULE_DYNAMIC, "[Dynamic code]");
 		mapping.module = process->dynamic_code;
 		mapping.bias = 0;
+		mapping.origin = find_origin(&process->space, &mapping, time_ns);
+	} else if (!time_ns) {
+		give_origin_to_earlier(&process->space, &mapping);
+	} else if (!before && process->is_entering_program) {
+		process->space.program = mapping.module;
 	}
 	if (address_space_map(&process->space, mapping))
 		process->space_version = ++p->last_space_version;

@@ -53,4 +53,4 @@ uint32_t recorded_thread_id(struct recorded_processes *processes, struct recorde
 bool recorded_processes_take(struct recorded_processes *processes, const struct perf_record *record,
 			     uint64_t time_ns);
 void recorded_processes_map(struct recorded_processes *processes,
-			    const struct perf_mapping *recorded);
+			    const struct perf_mapping *recorded, uint64_t time_ns);

@@ -11,6 +11,13 @@ void live_memory_deinit(struct live_memory *live)
 	buffer_deinit(&live->window);
 }
 
+size_t live_memory_read(pid_t tid, uint64_t address, void *into, size_t size)
+{
+	struct iovec here = {into, size}, there = {(void *)address, size};
+	ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
+	return (size_t)MAX(got, 0);
+}
+
 static bool read_window(const struct live_memory *live, uint64_t address, int64_t word_bytes,
 			uint64_t *word)
 {
@@ -28,11 +35,8 @@ static bool read_live(void *context, uint64_t address, int64_t word_bytes, uint6
 	// A frame's registers are saved just below its return address, which is read first.
 	live->start = MAX(address - address % PAGE_BYTES, address - 128);
 	live->window.size = 0;
-	struct iovec here = {buffer_reserve(&live->window, size), size};
-	struct iovec there = {(void *)live->start, size};
-	// Linux reads up to the first page that is not mapped.
-	ssize_t got = process_vm_readv(live->tid, &here, 1, &there, 1, 0);
-	live->window.size = (size_t)MAX(got, 0);
+	void *into = buffer_reserve(&live->window, size);
+	live->window.size = live_memory_read(live->tid, live->start, into, size);
 	return read_window(live, address, word_bytes, word);
 }
 

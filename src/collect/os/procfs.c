@@ -216,13 +216,20 @@ int64_t cpu_clock_lag_ns(void)
 	return kernel_tick_ns();
 }
 
+struct listed_mapping {
+	struct mapping_event event;
+	bool is_executable;
+};
+
 // A line is: START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH
-static bool parse_executable_mapping(char *line, struct mapping_event *mapping)
+static bool parse_mapping(char *line, struct listed_mapping *listed)
 {
+	struct mapping_event *mapping = &listed->event;
 	mapping->start = strtoull(line, &line, 16);
 	mapping->end = strtoull(line + (*line == '-'), &line, 16);
-	if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
+	if (strlen(line) < strlen(" r-xp "))
 		return false;
+	listed->is_executable = line[3] == 'x';
 	mapping->offset = strtoull(line + strlen(" r-xp"), &line, 16);
 	unsigned long major = strtoul(line, &line, 16);
 	mapping->device = makedev(major, strtoul(line + (*line == ':'), &line, 16));
@@ -231,15 +238,53 @@ static bool parse_executable_mapping(char *line, struct mapping_event *mapping)
 	return true;
 }
 
+static bool is_same_file(const struct mapping_event *a, const struct mapping_event *b)
+{
+	return a->inode == b->inode && a->device == b->device;
+}
+
+// A file's data follows its code. So code lies among a file's segments if the next data is of that
+// file, and not the start of it.
+static void find_hosts(struct listed_mapping *all, size_t count)
+{
+	const struct mapping_event *next_data = NULL, *last = NULL;
+	while (count--) {
+		struct mapping_event *mapping = &all[count].event;
+		if (!all[count].is_executable) {
+			if (!last || !next_data->offset || !is_same_file(mapping, last))
+				last = mapping;
+			next_data = mapping;
+		} else if (last && next_data->offset && !is_same_file(mapping, last)) {
+			mapping->host = last;
+		}
+	}
+}
+
 void procfs_mappings(pid_t tid, mapping_visitor *visit, void *context)
 {
 	scoped(buffer) struct buffer text = {0};
+	scoped_vec VEC(struct listed_mapping) all = {0};
 	char *rest = read_process_file(tid, "maps", MOST_MAPS_BYTES, &text);
 	for (char *line; (line = strsep(&rest, "\n"));) {
-		struct mapping_event mapping;
-		if (parse_executable_mapping(line, &mapping))
-			visit(context, &mapping);
+		struct listed_mapping listed = {.event.is_listed = true};
+		if (parse_mapping(line, &listed) && (listed.is_executable || listed.event.inode))
+			vec_push(&all, listed);
 	}
+	find_hosts(all.items, all.count);
+	vec_for_each(listed, &all) {
+		if (listed->is_executable)
+			visit(context, &listed->event);
+	}
+}
+
+bool procfs_page_is_absent(pid_t tid, uint64_t address)
+{
+	enum { PRESENT_OR_SWAPPED_SHIFT = 62 };
+	scoped_free char *path = xasprintf("/proc/%d/pagemap", tid);
+	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t entry, page = address / (uint64_t)getpagesize();
+	return fd >= 0 && read_at(fd, &entry, sizeof(entry), page * sizeof(entry)) &&
+	       !(entry >> PRESENT_OR_SWAPPED_SHIFT);
 }
 
 void online_cpus(struct cpus *cpus)

@@ -31,6 +31,9 @@ struct mapping_event {
 	uint64_t start, end, offset;
 	uint64_t device, inode;
 	const char *path;
+	bool is_listed; // by /proc, which alone gives the next
+	// If it seems to lie among the segments of another file: the last mapping of that file.
+	const struct mapping_event *host;
 };
 
 // These replace the list's contents.
@@ -61,6 +64,8 @@ int64_t cpu_clock_lag_ns(void);
 typedef void mapping_visitor(void *context, const struct mapping_event *mapping);
 // Visits the executable mappings. Any thread of the process that has not exited will do.
 void procfs_mappings(pid_t tid, mapping_visitor *visit, void *context);
+// Whether the process has no page at the address, in memory or in swap. False if that is unknown.
+bool procfs_page_is_absent(pid_t tid, uint64_t address);
 
 // A vector too.
 struct cpus {

@@ -2,6 +2,7 @@ collector_sources += files(
   'address_space.c',
   'ledger.c',
   'modules.c',
+  'moved_code.c',
   'recorder.c',
   'sample_queue.c',
   'schedule.c',

@@ -12,6 +12,7 @@ static void process_free(struct live_process *process)
 {
 	vec_deinit(&process->account.threads);
 	address_space_deinit(&process->space);
+	moved_code_deinit(&process->moved);
 	if (process->jit)
 		jit_source_free(process->jit);
 	free(process->name);
@@ -88,7 +89,7 @@ static void end_jit(struct tasks *tasks, struct live_process *process)
 static void begin_image(struct tasks *tasks, struct live_process *process, const char *name)
 {
 	process->id = ++tasks->last_process_id;
-	process->space.mappings.count = 0;
+	address_space_deinit(&process->space);
 	process->has_timer = false;
 	process->space_version = ++tasks->last_space_version;
 	end_jit(tasks, process);
@@ -298,8 +299,14 @@ void tasks_map(struct live_thread *thread, const struct mapping_event *event, in
 		mapping.module = process->dynamic_code;
 		mapping.bias = 0;
 	}
+	if (is_program && process->is_entering_program)
+		process->space.program = mapping.module;
+	mapping.origin = moved_code_find_origin(tasks->modules, thread->tid, &process->space,
+						&mapping, event, time_ns);
 	if (!address_space_map(&process->space, mapping))
 		return;
+	if (mapping.origin.module)
+		moved_code_deinit(&process->moved);
 	process->space_version = ++process->tasks->last_space_version;
 	NOTIFY(tasks, mapped, process, mapping.module, is_program);
 }
@@ -309,17 +316,27 @@ static void map_now(void *thread, const struct mapping_event *event)
 	tasks_map(thread, event, monotonic_ns());
 }
 
+// A main thread that has exited shows neither mappings nor memory.
+static struct live_thread *latest_thread(const struct live_process *process)
+{
+	return thread_at(process, process->account.threads.count - 1);
+}
+
 void tasks_reread_mappings(struct live_process *process)
 {
-	// A main thread that has exited shows no mappings, so take the latest one.
-	struct live_thread *thread = thread_at(process, process->account.threads.count - 1);
-	procfs_mappings(thread->tid, map_now, thread);
+	procfs_mappings(latest_thread(process)->tid, map_now, latest_thread(process));
+}
+
+const struct mapping *tasks_mapping_at(struct live_process *process, uint64_t pc)
+{
+	pid_t tid = process->account.threads.count ? latest_thread(process)->tid : 0;
+	return moved_code_resolve(&process->moved, tid, address_space_find(&process->space, pc),
+				  pc);
 }
 
 static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint64_t *address)
 {
-	const struct live_process *process = context;
-	const struct mapping *mapping = address_space_find(&process->space, pc);
+	const struct mapping *mapping = tasks_mapping_at(context, pc);
 	if (mapping && elf_image_address_of(&mapping->module->image, pc - mapping->bias, address))
 		*table = &mapping->module->table;
 	return mapping;
@@ -327,8 +344,8 @@ static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint
 
 static uint32_t frame_at(void *context, uint64_t pc)
 {
-	const struct live_process *process = context;
-	return stacks_frame_in(process->tasks->stacks, address_space_find(&process->space, pc), pc);
+	struct live_process *process = context;
+	return stacks_frame_in(process->tasks->stacks, tasks_mapping_at(process, pc), pc);
 }
 
 static bool find_original(void *context, uint64_t *pc, int32_t *pushed_bytes)
@@ -386,8 +403,13 @@ void tasks_finish_jit(struct tasks *tasks)
 void tasks_sweep_modules(struct tasks *tasks)
 {
 	vec_for_each(process, &tasks->processes) {
-		vec_for_each(mapping, &(*process)->space.mappings)
+		vec_for_each(mapping, &(*process)->space.mappings) {
 			mapping->module->is_mapped = true;
+			if (mapping->origin.module)
+				mapping->origin.module->is_mapped = true;
+		}
+		if ((*process)->space.program)
+			(*process)->space.program->is_mapped = true;
 	}
 	modules_sweep(tasks->modules);
 }

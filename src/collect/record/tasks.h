@@ -6,6 +6,7 @@
 #include "collect/analysis.h"
 #include "collect/record/address_space.h"
 #include "collect/record/ledger.h"
+#include "collect/record/moved_code.h"
 #include "collect/record/observer.h"
 #include "collect/record/stacks.h"
 #include "language/jit/jit.h"
@@ -19,6 +20,7 @@ struct live_process {
 	uint32_t id;
 	char *name;
 	struct address_space space;
+	struct moved_code moved;
 	uint64_t space_version;
 	bool is_entering_program;      // from an exec until the new program is first seen to run
 	bool is_missing;	       // its clock was gone at the last settling
@@ -104,6 +106,8 @@ void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64
 void tasks_map(struct live_thread *thread, const struct mapping_event *event, int64_t time_ns);
 // Adds the mappings that /proc shows now.
 void tasks_reread_mappings(struct live_process *process);
+// With code that the process has moved shown as its file's. It lasts until the next call.
+const struct mapping *tasks_mapping_at(struct live_process *process, uint64_t pc);
 struct code_space tasks_code_of(struct live_process *process);
 
 // Names JIT code that the process announced itself.

@@ -98,7 +98,7 @@ static bool take_call(struct waits *w, struct live_process *process,
 // Whether the code before a return address holds the body's address, absolute or from the pc.
 static bool passes_body(struct live_process *process, const struct region_run *run)
 {
-	const struct mapping *mapping = address_space_find(&process->space, run->caller - 1);
+	const struct mapping *mapping = tasks_mapping_at(process, run->caller - 1);
 	uint8_t code[ARGUMENT_CODE_BYTES];
 	uint64_t start = run->caller - sizeof(code), address = 0;
 	if (!mapping ||
