@@ -1,6 +1,7 @@
 // The input is a script with a line "TABLE VALUE..." for each row of a result's database. Blobs are
 // compressed here, and the checksum is passed over, as one who forges a result would mend it.
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "reports.h"
 #include "scratch.h"
 #include "script.h"
@@ -24,6 +25,8 @@ uint64_t lax_checksum(const struct store_contents *contents, const struct stored
 	return ignores_checksum ? 0 : checksum;
 }
 
+static struct buffer image;
+
 // In memory, with the tables that Kelvin makes.
 static sqlite3 *the_database(void)
 {
@@ -34,13 +37,8 @@ static sqlite3 *the_database(void)
 	profile_init(&profile);
 	REQUIRE(!store_save(&scratch, &profile, 0));
 	scoped_free char *path = xasprintf("%s/" RESULT_DATABASE, scratch.path);
-	scoped_database sqlite3 *saved = NULL;
-	REQUIRE(!sqlite3_open(path, &saved) && open_database(&database));
-	sqlite3_int64 size;
-	uint8_t *image = sqlite3_serialize(saved, "main", &size, 0);
-	REQUIRE(!sqlite3_deserialize(database, "main", image, size, size,
-				     SQLITE_DESERIALIZE_FREEONCLOSE |
-					     SQLITE_DESERIALIZE_RESIZEABLE));
+	REQUIRE(!read_file(path, MOST_DATABASE_BYTES, &image) &&
+		open_database_to_write(&database, &image));
 	return database;
 }
 
@@ -106,10 +104,8 @@ static void write_database(struct bytes input)
 				insert_row(table, &script);
 		}
 	}
-	sqlite3_int64 size;
 	REQUIRE(!sqlite3_exec(database, "COMMIT", NULL, NULL, NULL));
-	uint8_t *image = sqlite3_serialize(database, "main", &size, SQLITE_SERIALIZE_NOCOPY);
-	scratch_write(RESULT_DATABASE, (struct bytes){image, (size_t)size});
+	scratch_write(RESULT_DATABASE, (struct bytes){image.data, image.size});
 }
 
 void fuzz_result(struct bytes input)

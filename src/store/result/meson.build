@@ -2,6 +2,7 @@ host_sources += files(
   'access.c',
   'code.c',
   'column.c',
+  'database.c',
   'events.c',
   'folder.c',
   'format_1.c',

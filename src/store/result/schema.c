@@ -140,19 +140,3 @@ uint64_t column_checksum(const struct store_contents *contents, const struct sto
 	}
 	return checksum;
 }
-
-bool open_database(sqlite3 **database)
-{
-	return !sqlite3_open_v2(":memory:", database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-				NULL);
-}
-
-void close_database(sqlite3 **database)
-{
-	sqlite3_close(*database);
-}
-
-void close_statement(sqlite3_stmt **statement)
-{
-	sqlite3_finalize(*statement);
-}

@@ -1,9 +1,8 @@
 // The tables of a result's database, as data that drives both saving and loading.
 #pragma once
 
+#include "store/result/database.h"
 #include "store/result/profile.h"
-
-#include <sqlite3.h>
 
 enum {
 	STORE_APPLICATION_ID = 0x4b4c564e, // "KLVN"
@@ -105,10 +104,3 @@ struct stored_rows store_rows(const struct store_contents *contents, size_t offs
 uint64_t field_digest(const struct stored_field *field, const uint8_t *row);
 uint64_t column_checksum(const struct store_contents *contents, const struct stored_table *table,
 			 const struct stored_field *field);
-
-// An empty one in memory, which needs closing even after a failure.
-bool open_database(sqlite3 **database);
-void close_database(sqlite3 **database);
-void close_statement(sqlite3_stmt **statement);
-#define scoped_database __attribute__((cleanup(close_database)))
-#define scoped_statement __attribute__((cleanup(close_statement)))

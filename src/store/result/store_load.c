@@ -184,27 +184,6 @@ static struct error *skip_surplus_labels(struct table_loader *loader)
 	return NULL;
 }
 
-// A result's schema is as untrusted as its rows: reading a table must run nothing that it defines.
-static int allow_reading_alone(void *context, int action, const char *table, const char *column,
-			       const char *database, const char *view)
-{
-	(void)context, (void)table, (void)column, (void)database;
-	return !view && (action == SQLITE_SELECT || action == SQLITE_READ) ? SQLITE_OK
-									   : SQLITE_DENY;
-}
-
-static bool open_image(sqlite3 **database, const struct buffer *image)
-{
-	return open_database(database) &&
-	       !sqlite3_deserialize(*database, "main", image->data, (int64_t)image->size,
-				    (int64_t)image->size, SQLITE_DESERIALIZE_READONLY) &&
-	       !sqlite3_db_config(*database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL) &&
-	       !sqlite3_db_config(*database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) &&
-	       !sqlite3_drop_modules(*database, NULL) &&
-	       !sqlite3_exec(*database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL) &&
-	       !sqlite3_set_authorizer(*database, allow_reading_alone, NULL);
-}
-
 static struct error *check_format(const struct result_folder *folder, const struct buffer *image,
 				  uint32_t *format)
 {
@@ -275,7 +254,7 @@ static struct error *load_contents(const struct result_folder *folder, struct ta
 	TRY(read_image(folder, &image));
 	TRY(check_format(folder, &image, &format));
 	scoped_database sqlite3 *database = NULL;
-	if (!open_image(&database, &image))
+	if (!open_database_to_read(&database, &image))
 		return error_damaged_result("header");
 	loader->database = database;
 	loader->spare_bytes = (int64_t)image.size;

@@ -124,10 +124,9 @@ static bool create_view(sqlite3 *database, const struct label *label, size_t ind
 
 static bool save_contents(sqlite3 *database, const struct store_contents *contents)
 {
-	scoped_free char *start =
-		xasprintf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; BEGIN; "
-			  "PRAGMA application_id = %d; PRAGMA user_version = %d",
-			  PAGE_BYTES, STORE_APPLICATION_ID, STORE_FORMAT);
+	scoped_free char *start = xasprintf("PRAGMA page_size = %d; BEGIN; "
+					    "PRAGMA application_id = %d; PRAGMA user_version = %d",
+					    PAGE_BYTES, STORE_APPLICATION_ID, STORE_FORMAT);
 	bool saved = !sqlite3_exec(database, start, NULL, NULL, NULL);
 	for (const struct stored_table *table = store_tables; saved && table->name; table++)
 		saved = save_table(database, table, store_rows(contents, table->offset));
@@ -171,14 +170,9 @@ struct error *store_save(const struct result_folder *folder, const struct profil
 							 column_checksum(&contents, table, field)});
 	}
 
+	scoped(buffer) struct buffer image = {0};
 	scoped_database sqlite3 *database = NULL;
-	sqlite3_int64 size = 0;
-	void *image = open_database(&database) && save_contents(database, &contents)
-			      ? sqlite3_serialize(database, "main", &size, 0)
-			      : NULL;
-	if (!image)
+	if (!open_database_to_write(&database, &image) || !save_contents(database, &contents))
 		return error_new("cannot build the database: %s", sqlite3_errmsg(database));
-	struct error *err = result_replace_database(folder, image, (size_t)size);
-	sqlite3_free(image);
-	return err;
+	return result_replace_database(folder, image.data, image.size);
 }
