@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>=1.0',
+  meson_version: '>=0.58',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
 )
 
@@ -30,23 +30,47 @@ add_project_arguments(
   language: 'c',
 )
 
+# Each lack is noted, so that one message can name them all.
+lacking = []
 libraries = [
   dependency('threads'),
   cc.find_library('m'),
   cc.find_library('dl'), # These two are part of libc from glibc 2.34 on.
   cc.find_library('rt'),
-  dependency('libzstd'),
-  dependency('libxxhash'),
-  dependency('liblzma'),
-  dependency('sqlite3'),
-  dependency('jansson'),
-  dependency('libelf'),
-  dependency('libdw'),
-  dependency('libdeflate'),
-  cc.find_library('iberty'),
-  cc.find_library('Zydis'),
-  dependency('capstone').partial_dependency(compile_args: true), # loaded on demand
 ]
+loaded_on_demand = ['capstone', 'libmicrohttpd']
+foreach name : ['libzstd', 'libxxhash', 'liblzma', 'sqlite3', 'jansson', 'libelf', 'libdw'] + loaded_on_demand
+  found = dependency(name, method: 'pkg-config', required: false)
+  lacking += found.found() ? [] : name
+  libraries += name in loaded_on_demand ? found.partial_dependency(compile_args: true) : found
+endforeach
+# Not every system describes these to pkg-config.
+foreach name : ['deflate', 'iberty', 'Zydis']
+  libraries += cc.find_library(name, required: false)
+  lacking += libraries[-1].found() ? [] : 'lib' + name
+endforeach
+foreach name, sign : {
+  'Zydis 4': ['Zydis/Zydis.h', 'ZydisDecoderDecodeFull'],
+  'libdebuginfod': ['elfutils/debuginfod.h', 'DEBUGINFOD_SONAME'],
+  'libpfm4': ['perfmon/pfmlib_perf_event.h', 'pfm_initialize'],
+}
+  lacking += cc.has_header_symbol(sign[0], sign[1], dependencies: libraries) ? [] : name
+endforeach
+# A sanitizer's runtime cannot be linked statically.
+agent_is_static = get_option('b_sanitize') == 'none'
+if agent_is_static and not cc.links('int main(void) { return 0; }', args: '-static', name: 'Static libc')
+  lacking += 'static glibc'
+endif
+esbuild = find_program('esbuild', required: false)
+lacking += esbuild.found() ? [] : 'esbuild'
+if lacking.length() > 0
+  error('Kelvin needs ' + ', '.join(lacking) + '. docs/install.md says where to get each.')
+endif
+
+# RHEL 8's libiberty has no demangler for Rust's symbols.
+if not cc.has_function('rust_demangle_callback', dependencies: libraries)
+  add_project_arguments('-DLACKS_RUST_DEMANGLER', language: 'c')
+endif
 
 # The agent has the collector's sources too, so they use no library but libc.
 collector_sources = []
@@ -87,22 +111,27 @@ kelvin = executable('kelvin', cli_sources, dependencies: core, install: true)
 subdir('src/agent')
 alias_target('agents', executable('kelvin-agent', kwargs: native_agent), cross_built)
 
+scdoc = find_program('scdoc', required: false, disabler: true)
+with_input = ['sh', '-c', '"$0" <"$1"']
 manual_source = custom_target(
-  command: executable('manual', manual_sources, dependencies: core),
+  'kelvin.1.scd',
+  command: [with_input, executable('manual', manual_sources, dependencies: core), '@INPUT@'],
   input: manual_template,
   output: 'kelvin.1.scd',
-  feed: true,
   capture: true,
 )
 custom_target(
-  command: find_program('scdoc'),
+  'kelvin.1',
+  command: [with_input, scdoc, '@INPUT@'],
   input: manual_source,
   output: 'kelvin.1',
-  feed: true,
   capture: true,
   install: true,
   install_dir: get_option('mandir') / 'man1',
 )
+if not scdoc.found()
+  warning('Without scdoc there is no manual page. `kelvin -help` has the same text.')
+endif
 
 doc_dir = get_option('datadir') / 'doc' / 'kelvin'
 install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: doc_dir)

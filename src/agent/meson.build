@@ -10,17 +10,17 @@ agent_sources = cli_common_sources + wire_sources + agent_substitutes + files(
   'serve.c',
   'standalone.c',
   'substitutes.c',
+  'xxhash.c',
 )
 agent_dir = get_option('bindir') / '..' / 'lib' / 'kelvin'
 
-# For executable(…, kwargs: native_agent). A sanitizer's runtime cannot be linked statically.
-is_static = get_option('b_sanitize') == 'none'
+# For executable(…, kwargs: native_agent).
 native_agent = {
   'sources': agent_sources,
   'objects': core_library.extract_objects(collector_sources),
   'include_directories': includes,
-  'dependencies': [dependency('threads'), dependency('libxxhash', static: is_static)],
-  'link_args': (is_static ? ['-static', '-s'] : []) + ['-lm', '-lrt'],
+  'dependencies': [dependency('threads'), dependency('libxxhash').partial_dependency(compile_args: true)],
+  'link_args': (agent_is_static ? ['-static', '-s'] : []) + ['-lm', '-lrt'],
   'install': true,
   'install_dir': agent_dir,
 }

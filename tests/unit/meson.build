@@ -1,4 +1,4 @@
-cmocka = dependency('cmocka', required: false, disabler: true)
+cmocka = dependency('cmocka', method: 'pkg-config', required: false, disabler: true)
 
 # Each NAME_test.c is a cmocka program.
 unit_tests = [

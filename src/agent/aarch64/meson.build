@@ -9,7 +9,7 @@ if cross_gcc.found()
     '-I' + meson.project_source_root() / 'src',
     '-I' + meson.project_source_root() / 'include',
     # dwarf.h and xxhash.h are the same on every architecture, and need no library.
-    '-DXXH_INLINE_ALL', '-idirafter', '/usr/include',
+    '-idirafter', '/usr/include',
     '-fPIC', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections',
   ]
   cross_compile = generator(

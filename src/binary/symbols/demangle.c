@@ -8,8 +8,17 @@
 
 // Keeps out libiberty's main header, whose allocation functions have the names of ours.
 #define LIBIBERTY_H
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
+#else
+#include <ansidecl.h>
+#include <demangle.h>
+#endif
+
+#ifndef DMGL_NO_RECURSE_LIMIT // It came with the limit.
+#define DMGL_NO_RECURSE_LIMIT 0
+#endif
 
 // The demangler's use of the stack grows with the symbol, and its output can grow exponentially.
 // A name beyond either limit stays mangled.
@@ -70,11 +79,13 @@ static bool demangle_into(const char *symbol, struct buffer *name, struct buffer
 {
 	if (symbol[0] != '_' || strlen(symbol) > MOST_MANGLED_BYTES)
 		return false;
+#ifndef LACKS_RUST_DEMANGLER
 	// Rust's older symbols are also valid C++ ones.
 	if (run_demangler(rust_demangle_callback, symbol, 0, name)) {
 		buffer_append(full_name, name->data, name->size);
 		return true;
 	}
+#endif
 	// libiberty's own limit refuses symbols of 1 KB, which templates often pass.
 	const int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
 	if (!run_demangler(cplus_demangle_v3_callback, symbol, options | DMGL_PARAMS, full_name) ||

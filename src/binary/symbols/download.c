@@ -58,8 +58,11 @@ static char *download_alone(enum download_kind kind, struct bytes build_id, cons
 	if (!shared.library && !(shared.library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW))) {
 		shared.failed = true;
 		tell(listener, MESSAGE_WARNING,
-		     "DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME " cannot be loaded; install "
-		     "it (libdebuginfod1 on Debian) and run 'kelvin -finalize'");
+		     "DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME
+		     " cannot be loaded (%s); install "
+		     "it (libdebuginfod1 with apt, elfutils-debuginfod-client with dnf) and run "
+		     "'kelvin -finalize'",
+		     dlerror());
 		return NULL;
 	}
 	scoped_free char *step = xasprintf("Downloading symbols for %s", module);

@@ -14,6 +14,12 @@
 
 #define LIBRARY "libmicrohttpd.so.12"
 
+#if MHD_VERSION < 0x00097002
+typedef int mhd_result;
+#else
+typedef enum MHD_Result mhd_result;
+#endif
+
 enum { TOKEN_BYTES = 16, TOKEN_LENGTH = 2 * TOKEN_BYTES };
 enum { MOST_CONNECTIONS = 64, IDLE_SECONDS = 60, MOST_HEADER_BYTES = 128 << 10 };
 enum { STACK_BYTES = 8 << 20 };
@@ -61,8 +67,8 @@ struct error *request_number(const struct http_request *request, const char *nam
 	return NULL;
 }
 
-static enum MHD_Result add_parameter(void *request, enum MHD_ValueKind kind, const char *name,
-				     const char *value)
+static mhd_result add_parameter(void *request, enum MHD_ValueKind kind, const char *name,
+				const char *value)
 {
 	(void)kind;
 	vec_push(&((struct http_request *)request)->parameters,
@@ -70,8 +76,8 @@ static enum MHD_Result add_parameter(void *request, enum MHD_ValueKind kind, con
 	return MHD_YES;
 }
 
-static enum MHD_Result reply(struct MHD_Connection *connection, struct http_response response,
-			     const char *location)
+static mhd_result reply(struct MHD_Connection *connection, struct http_response response,
+			const char *location)
 {
 	struct MHD_Response *made = LOADED(MHD_create_response_from_buffer)(
 		strlen(response.body), response.body, MHD_RESPMEM_MUST_FREE);
@@ -85,7 +91,7 @@ static enum MHD_Result reply(struct MHD_Connection *connection, struct http_resp
 		add_header(made, safety_headers[i].name, safety_headers[i].value);
 	if (location)
 		add_header(made, MHD_HTTP_HEADER_LOCATION, location);
-	enum MHD_Result result = LOADED(MHD_queue_response)(connection, response.status, made);
+	mhd_result result = LOADED(MHD_queue_response)(connection, response.status, made);
 	LOADED(MHD_destroy_response)(made);
 	return result;
 }
@@ -132,16 +138,15 @@ static bool starts_with_token(const char *path, const char *token)
 	return !difference;
 }
 
-static enum MHD_Result lead_to_page(const struct http_server *server,
-				    struct MHD_Connection *connection)
+static mhd_result lead_to_page(const struct http_server *server, struct MHD_Connection *connection)
 {
 	scoped_free char *location = xasprintf("/%s/", server->token);
 	return reply(connection, plain(MHD_HTTP_FOUND, ""), location);
 }
 
-static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
-			      const char *method, const char *version, const char *upload,
-			      size_t *upload_bytes, void **progress)
+static mhd_result answer(void *context, struct MHD_Connection *connection, const char *path,
+			 const char *method, const char *version, const char *upload,
+			 size_t *upload_bytes, void **progress)
 {
 	(void)version, (void)upload;
 	struct http_server *server = context;
@@ -209,8 +214,9 @@ struct error *http_start(uint16_t port, http_handler *handle, void *context,
 			 struct http_server **started)
 {
 	if (!(library = dlopen(LIBRARY, RTLD_NOW)))
-		return error_with_hint(error_new("cannot load %s", dlerror()),
-				       "install it (libmicrohttpd12 on Debian)");
+		return error_with_hint(
+			error_new("cannot load %s", dlerror()),
+			"install it (libmicrohttpd12 with apt, libmicrohttpd with dnf)");
 	scoped_free struct http_server *server = xcalloc(1, sizeof(*server));
 	scoped_fd int fd = -1;
 	*server = (struct http_server){NULL, handle, context, port};

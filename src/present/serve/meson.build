@@ -15,9 +15,6 @@ host_sources += files(
   'trees.c',
 )
 
-# Only its header: http.c loads the library when it is needed.
-libraries += dependency('libmicrohttpd').partial_dependency(compile_args: true, includes: true)
-
 viewer = meson.project_source_root() / 'viewer'
 viewer_sources = []
 foreach name : [
@@ -39,7 +36,8 @@ foreach name, entry : {
 }
   assets += {
     name: custom_target(
-      command: [find_program('esbuild'), '@INPUT@', '--bundle', '--minify', '--log-level=warning'],
+      name,
+      command: [esbuild, '@INPUT@', '--bundle', '--minify', '--log-level=warning'],
       input: viewer / entry,
       output: name,
       capture: true,
@@ -50,10 +48,10 @@ endforeach
 
 foreach name, asset : assets
   host_sources += custom_target(
-    command: [meson.project_source_root() / 'scripts/embed', name],
+    name + '.c',
+    command: [meson.project_source_root() / 'scripts/embed', name, '@INPUT@'],
     input: asset,
     output: name + '.c',
-    feed: true,
     capture: true,
   )
 endforeach

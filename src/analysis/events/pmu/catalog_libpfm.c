@@ -98,7 +98,8 @@ const char *catalog_absence(void)
 {
 	load();
 	if (!pfm.is_loaded)
-		return "the CPU's own event names need libpfm4: run 'sudo apt install libpfm4'";
+		return "the CPU's own event names need libpfm4: run 'sudo apt install libpfm4' or "
+		       "'sudo dnf install libpfm'";
 	return pfm.core_count ? NULL
 			      : "libpfm4 does not know this CPU: update it, or give events as in "
 				"cpu/event=0xd1,umask=0x20/";
