@@ -37,12 +37,19 @@ INLINE void linger(void)
 /* Bypasses libc, as Go and libgomp do. */
 INLINE void futex(atomic_int *word, long operation, long value)
 {
-	register long timeout __asm__("r10") = 0;
 	long result = SYS_futex;
+#ifdef __i386__
+	__asm__ volatile("int $0x80"
+			 : "+a"(result)
+			 : "b"(word), "c"(operation), "d"(value), "S"(0)
+			 : "memory");
+#else
+	register long timeout __asm__("r10") = 0;
 	__asm__ volatile("syscall"
 			 : "+a"(result)
 			 : "D"(word), "S"(operation), "d"(value), "r"(timeout)
 			 : "rcx", "r11", "memory");
+#endif
 }
 
 /* The waiter is named first. The other thread runs the last argument, which must call linger. */

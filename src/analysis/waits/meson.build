@@ -16,6 +16,7 @@ collector_sources += files(
   'collect/run_queue.c',
   'collect/service.c',
   'collect/sync_objects.c',
+  'collect/system_calls.c',
   'collect/wait_limits.c',
   'collect/wait_peek.c',
   'collect/wait_stacks.c',

@@ -6,6 +6,7 @@ collector_sources += files(
   'expression.c',
   'frame_pointer.c',
   'go_rows.c',
+  'i386_rows.c',
   'step.c',
   'table.c',
   'walk.c',

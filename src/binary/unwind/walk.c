@@ -1,6 +1,7 @@
 #include "binary/unwind/walk.h"
 
 #include "base/macros.h"
+#include "binary/unwind/i386.h"
 #include "binary/unwind/step.h"
 
 enum {
@@ -270,6 +271,26 @@ static void enter(struct walk *walk, const struct candidate_frame *caller)
 		 (struct walk_frame){caller->site.pc, caller->slot, caller->site.frame});
 }
 
+// The return address is the first word that follows a call which leads here. A pushed register
+// could look like that, so the step after it must hold too.
+static enum walk_end find_caller_among_pushes(const struct stride *s,
+					      struct candidate_frame *caller)
+{
+	for (unsigned pushes = 0; pushes <= I386_MOST_PUSHES; pushes++) {
+		enum evaluation stepped = i386_step_over_pushes(s->walk, s->memory, pushes,
+								&caller->regs, &caller->slot);
+		if (vet_caller(s, stepped, true, caller) != WALK_CONTINUE)
+			continue;
+		struct walk trial = {s->arch, .regs = caller->regs, .site = caller->site};
+		struct stride onward = *s;
+		struct candidate_frame next;
+		onward.walk = &trial;
+		return find_caller(&onward, true, &next) == WALK_CONTINUE ? WALK_CONTINUE
+									  : WALK_BAD_FRAME;
+	}
+	return WALK_BAD_FRAME;
+}
+
 static void take_registers(struct walk *walk, const struct unwind_regs *regs)
 {
 	const uint8_t *wide = walk->arch->wide_registers;
@@ -371,6 +392,8 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 			return WALK_TOO_DEEP;
 		struct candidate_frame caller;
 		enum walk_end end = find_caller(&stride, wary, &caller);
+		if (i386_may_miscount_pushes(&walk->site, end))
+			end = find_caller_among_pushes(&stride, &caller);
 		if (end != WALK_CONTINUE)
 			return end;
 		switches += caller.regs.values[sp] <= walk->regs.values[sp];

@@ -1,9 +1,8 @@
-#include "binary/unwind/arch.h"
+#include "binary/unwind/i386.h"
 
 #include <elf.h>
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R12 = 12, R13, R14, R15, RIP };
-enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 
 enum {
 	PUSH_RBP = 0x55,
@@ -120,6 +119,7 @@ const struct unwind_arch unwind_i386 = {
 	.jump_at = jump_at,
 	.is_stub = is_stub_32,
 	.starts_frame = starts_frame,
+	.amend_row = i386_amend_row,
 };
 
 const struct unwind_arch unwind_x86_64 = {

@@ -1,5 +1,7 @@
 #include "collect/import/call_stacks.h"
 
+#include <fnmatch.h>
+
 enum return_role { ROLE_UNSEEN, ROLE_CALLER, ROLE_OUTERMOST, ROLE_IMPOSSIBLE };
 
 void call_stacks_deinit(struct call_stacks *c)
@@ -14,7 +16,9 @@ const struct unwind_arch *call_stacks_arch_named(const char *machine)
 {
 	if (strcmp(machine, "aarch64") == 0)
 		return &unwind_aarch64;
-	return strcmp(machine, "x86_64") == 0 ? &unwind_x86_64 : NULL;
+	// Each sample says whether its registers are of a 32-bit program.
+	bool is_x86 = strcmp(machine, "x86_64") == 0 || fnmatch("i[3-6]86", machine, 0) == 0;
+	return is_x86 ? &unwind_x86_64 : NULL;
 }
 
 // A module's file is looked for only once an address falls in it.

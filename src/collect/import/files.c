@@ -6,8 +6,6 @@
 
 #include <fcntl.h>
 
-#define VDSO_NAME "[vdso]"
-
 struct recorded_file {
 	struct code_module module;
 	struct inode_identity inode;
@@ -32,7 +30,7 @@ struct code_module *recorded_files_add(struct recorded_files *files,
 	if (!is_vdso &&
 	    (modules_is_anonymous(mapping->path) || starts_with(mapping->path, "/memfd:")))
 		return NULL;
-	const char *path = is_vdso && mapping->start <= UINT32_MAX ? "[vdso32]" : mapping->path;
+	const char *path = is_vdso && mapping->start <= UINT32_MAX ? VDSO_32_NAME : mapping->path;
 	scoped(buffer) struct buffer identity = {0};
 	buffer_append(&identity, &mapping->inode, sizeof(mapping->inode));
 	buffer_append(&identity, &mapping->id, sizeof(mapping->id));
@@ -105,9 +103,10 @@ static void find_by_inode(struct recorded_files *files, struct recorded_file *fi
 
 static bool take_own_vdso(struct recorded_files *files, struct recorded_file *file)
 {
-	if (strcmp(file->module.path, VDSO_NAME) != 0)
+	if (file->module.type != TRACE_MODULE_IMAGE)
 		return false;
-	struct mapping_event event = {UINT64_MAX, .path = VDSO_NAME};
+	bool is_32_bit = strcmp(file->module.path, VDSO_32_NAME) == 0;
+	struct mapping_event event = {is_32_bit ? 0 : UINT64_MAX, .path = VDSO_NAME};
 	const struct elf_image *own = &modules_open(files->modules, 0, &event, 0)->image;
 	bool is_same = file->id.size
 			       ? bytes_equal(recorded_id_bytes(&file->id),
@@ -130,9 +129,8 @@ void recorded_files_find(struct recorded_files *files, struct code_module *modul
 		file->id = recorded_facts_build_id(files->facts, module->path);
 	procfs_cut_deleted_mark(module->path);
 	unwind_table_init(&module->table, files->modules->arch, &module->image);
-	if (take_own_vdso(files, file))
-		return;
-	if (file->id.size) {
+	bool is_own_vdso = take_own_vdso(files, file);
+	if (file->id.size && !is_own_vdso) {
 		find_by_build_id(files, file);
 		// Also if it is missing, so that a later search can tell the right file.
 		memcpy(module->image.build_id, file->id.bytes, file->id.size);

@@ -9,4 +9,5 @@ collector_sources += files(
   'signals.c',
   'targets.c',
   'usable_cpus.c',
+  'vdso.c',
 )

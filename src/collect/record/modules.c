@@ -4,17 +4,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/os/vdso.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <xxhash.h>
-
-#define VDSO_NAME "[vdso]"
 
 // Copies leave this part of the descriptors to finalization.
 enum { FINALIZING_FRACTION = 8 };
@@ -32,6 +29,7 @@ void module_free(struct code_module *module)
 	unwind_table_deinit(&module->table);
 	elf_image_deinit(&module->image);
 	close_fd(&module->image.fd);
+	buffer_deinit(&module->copy);
 	free(module->path);
 	free(module->live_path);
 	free(module->root);
@@ -77,17 +75,42 @@ struct code_module *modules_named(struct modules *modules, enum trace_module_typ
 	return module ? module : add(modules, type, name, key);
 }
 
-// Every 64-bit process has the same vDSO as this one.
 static struct code_module *open_vdso(struct modules *modules)
 {
 	struct code_module *module = modules_named(modules, TRACE_MODULE_IMAGE, VDSO_NAME);
-	const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (own && !module->image.size)
-		elf_image_init_memory(
-			&module->image,
-			(struct bytes){(const uint8_t *)own,
-				       own->e_shoff + own->e_shnum * sizeof(Elf64_Shdr)});
+	struct bytes own = vdso_of_own_process();
+	if (own.size && !module->image.size)
+		elf_image_init_memory(&module->image, own);
 	return module;
+}
+
+// A process can write to its own, so each is known by its contents. Takes over the buffer.
+static struct code_module *adopt_vdso_32(struct modules *modules, struct buffer *image)
+{
+	uint64_t key = key_of(VDSO_32_NAME, XXH3_64bits(image->data, image->size));
+	struct code_module *module = find(modules, key);
+	if (module)
+		return module;
+	module = add(modules, TRACE_MODULE_IMAGE, VDSO_32_NAME, key);
+	module->copy = *image;
+	*image = (struct buffer){0};
+	elf_image_init_memory(&module->image, (struct bytes){module->copy.data, module->copy.size});
+	module->table.arch = unwind_mode_of(modules->arch, module->image.machine);
+	return module;
+}
+
+// The thread is 0 if there is none to read.
+static struct code_module *open_vdso_32(struct modules *modules, pid_t tid,
+					const struct mapping_event *mapping)
+{
+	scoped(buffer) struct buffer image = {0};
+	if (tid && vdso_read_32(tid, mapping->start, mapping->end, &image))
+		return adopt_vdso_32(modules, &image);
+	if (!modules->usual_vdso_32) {
+		vdso_ask_32(&image);
+		modules->usual_vdso_32 = adopt_vdso_32(modules, &image);
+	}
+	return modules->usual_vdso_32;
 }
 
 // Takes the file at `path` if it has the mapping's inode. Stacked file systems report other inodes
@@ -216,9 +239,8 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 				 const struct mapping_event *mapping, int64_t time_ns)
 {
 	if (strcmp(mapping->path, VDSO_NAME) == 0)
-		return mapping->start > UINT32_MAX
-			       ? open_vdso(modules)
-			       : modules_named(modules, TRACE_MODULE_IMAGE, "[vdso32]");
+		return mapping->start > UINT32_MAX ? open_vdso(modules)
+						   : open_vdso_32(modules, tid, mapping);
 	if (modules_is_anonymous(mapping->path))
 		return NULL;
 

@@ -6,6 +6,10 @@
 #include "collect/os/procfs.h"
 #include "store/trace/writer.h"
 
+// The kernel calls both by the first name.
+#define VDSO_NAME "[vdso]"
+#define VDSO_32_NAME "[vdso32]"
+
 struct code_module {
 	enum trace_module_type type;
 	uint32_t id; // in the trace; 0 until a frame needs it
@@ -15,6 +19,7 @@ struct code_module {
 	bool has_frames, is_mapped; // either keeps it from being swept away
 	struct elf_image image;
 	struct unwind_table table;
+	struct buffer copy; // that the image is of, if it was taken from another process
 };
 
 struct modules {
@@ -23,8 +28,9 @@ struct modules {
 	VEC(struct code_module *) all;
 	struct map by_key;
 	VEC(struct code_module *) by_id;
-	VEC(int) fds;	   // by id; -1 for one that has none
-	uint32_t unopened; // files, for want of a descriptor
+	VEC(int) fds;			   // by id; -1 for one that has none
+	uint32_t unopened;		   // files, for want of a descriptor
+	struct code_module *usual_vdso_32; // for processes whose own cannot be read; or NULL
 };
 
 void modules_init(struct modules *modules, struct trace_writer *trace,

@@ -9,7 +9,7 @@ enum { MOST_KNOWN_STACKS = 380000 };
 
 static const char *const birth_and_death[] = {
 	"ret_from_fork",      "ret_from_fork_asm", "bprm_execve", "load_elf_binary",
-	"do_execveat_common", "__x64_sys_execve",  "do_exit",
+	"do_execveat_common", "__x64_sys_execve",  "do_exit",	  "__ia32_compat_sys_execve",
 };
 
 void stacks_init(struct stacks *stacks, struct modules *modules)

@@ -1,5 +1,6 @@
 #include "analysis/waits/collect/wait_peek.h"
 
+#include "analysis/waits/collect/system_calls.h"
 #include "analysis/waits/collect/wait_stacks.h"
 #include "analysis/waits/collect/wait_switch.h"
 #include "base/cleanup.h"
@@ -7,7 +8,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sys/syscall.h>
 
 #ifndef SYS_epoll_pwait2 // Linux 5.11 gave it this number on every CPU.
 #define SYS_epoll_pwait2 441
@@ -16,61 +16,11 @@
 #define MOST_PEEKING_NS (5 * NS_PER_MS)
 enum { PEEKING_FRACTION = 8, CALL_ARGUMENTS = 6 };
 
-// With SYNC_FILE, the first argument is a descriptor of any kind.
-static const uint8_t type_by_call[] = {
-	[SYS_futex] = SYNC_FUTEX,
-	[SYS_nanosleep] = SYNC_SLEEP,
-	[SYS_clock_nanosleep] = SYNC_SLEEP,
-	[SYS_ppoll] = SYNC_POLL,
-	[SYS_pselect6] = SYNC_POLL,
-	[SYS_epoll_pwait] = SYNC_POLL,
-	[SYS_epoll_pwait2] = SYNC_POLL,
-	[SYS_wait4] = SYNC_CHILD,
-	[SYS_waitid] = SYNC_CHILD,
-	[SYS_rt_sigsuspend] = SYNC_SIGNAL,
-	[SYS_rt_sigtimedwait] = SYNC_SIGNAL,
-	[SYS_semop] = SYNC_SEMAPHORE,
-	[SYS_semtimedop] = SYNC_SEMAPHORE,
-	[SYS_accept] = SYNC_SOCKET,
-	[SYS_accept4] = SYNC_SOCKET,
-	[SYS_connect] = SYNC_SOCKET,
-	[SYS_recvfrom] = SYNC_SOCKET,
-	[SYS_recvmsg] = SYNC_SOCKET,
-	[SYS_recvmmsg] = SYNC_SOCKET,
-	[SYS_sendto] = SYNC_SOCKET,
-	[SYS_sendmsg] = SYNC_SOCKET,
-	[SYS_sendmmsg] = SYNC_SOCKET,
-	[SYS_read] = SYNC_FILE,
-	[SYS_readv] = SYNC_FILE,
-	[SYS_pread64] = SYNC_FILE,
-	[SYS_preadv] = SYNC_FILE,
-	[SYS_write] = SYNC_FILE,
-	[SYS_writev] = SYNC_FILE,
-	[SYS_pwrite64] = SYNC_FILE,
-	[SYS_pwritev] = SYNC_FILE,
-	[SYS_fsync] = SYNC_FILE,
-	[SYS_fdatasync] = SYNC_FILE,
-	[SYS_preadv2] = SYNC_FILE,
-	[SYS_pwritev2] = SYNC_FILE,
-	[SYS_sync_file_range] = SYNC_FILE,
-	[SYS_ftruncate] = SYNC_FILE,
-	[SYS_fallocate] = SYNC_FILE,
-	[SYS_getdents64] = SYNC_FILE,
-	[SYS_flock] = SYNC_FILE,
-	[SYS_fcntl] = SYNC_FILE,
-#ifdef SYS_poll // Newer kinds of CPU have only the successors of these.
-	[SYS_poll] = SYNC_POLL,
-	[SYS_select] = SYNC_POLL,
-	[SYS_epoll_wait] = SYNC_POLL,
-	[SYS_vfork] = SYNC_CHILD,
-	[SYS_pause] = SYNC_SIGNAL,
-#endif
-};
-
 struct blocked_call {
 	long number; // -1 outside any
 	uint64_t arguments[CALL_ARGUMENTS];
 	uint64_t sp, pc;
+	enum sync_type type; // 0 outside any
 };
 
 void wait_peeks_want(struct waits *w, struct live_thread *thread)
@@ -128,13 +78,41 @@ static uint32_t object_of(struct waits *w, const struct live_thread *thread,
 	}
 	if (call->number < 0)
 		return 0;
-	enum sync_type type =
-		call->number < (long)COUNT_OF(type_by_call) ? type_by_call[call->number] : 0;
-	if (type == SYNC_FUTEX)
+	if (call->type == SYNC_FUTEX)
 		return sync_object_of_futex(&w->objects, thread->process, call->arguments);
-	if (type == SYNC_FILE)
+	if (call->type == SYNC_FILE)
 		return object_of_descriptor(w, thread, (int)call->arguments[0]);
-	return sync_object_of_type(&w->objects, thread->process, type ?: SYNC_SYSTEM_CALL);
+	return sync_object_of_type(&w->objects, thread->process, call->type);
+}
+
+// That of the code at the pc, and for code without a file, that of the program. NULL if the code
+// is of no mode that Kelvin knows, whose calls may have other numbers.
+static const struct unwind_arch *mode_at(const struct live_process *process, uint64_t pc)
+{
+	const struct mapping *code = address_space_find(&process->space, pc);
+	if (!code)
+		return NULL;
+	if (code->module->type != TRACE_MODULE_DYNAMIC)
+		return code->module->image.machine ? code->module->table.arch : NULL;
+	vec_for_each(other, &process->space.mappings) {
+		if (other->module->image.machine)
+			return other->module->table.arch;
+	}
+	return code->module->table.arch;
+}
+
+static struct unwind_regs registers_in(const struct blocked_call *call,
+				       const struct unwind_arch *cpu,
+				       const struct unwind_arch *mode)
+{
+	// By their DWARF numbers: ebx, ecx, edx, esi, edi, and the frame pointer.
+	static const uint8_t i386_arguments[CALL_ARGUMENTS] = {3, 1, 2, 6, 7, 5};
+	struct unwind_regs regs = {.is_32_bit = mode != cpu};
+	regs_set(&regs, cpu->sp, call->sp);
+	regs_set(&regs, cpu->pc, call->pc);
+	for (size_t i = 0; mode == &unwind_i386 && call->number >= 0 && i < CALL_ARGUMENTS; i++)
+		regs_set(&regs, mode->wide_registers[i386_arguments[i]], call->arguments[i]);
+	return regs;
 }
 
 static void peek(struct waits *w, struct live_thread *thread)
@@ -143,23 +121,23 @@ static void peek(struct waits *w, struct live_thread *thread)
 	struct blocked_call call = {0};
 	if (!read_call(w, thread, &call))
 		return;
-	const struct mapping *code = address_space_find(&thread->process->space, call.pc);
-	// A 32-bit program has other numbers for its calls.
-	if (!code || (code->module->type != TRACE_MODULE_DYNAMIC &&
-		      code->module->image.machine != w->recorder->walker.arch->machine))
+	const struct unwind_arch *mode = mode_at(thread->process, call.pc);
+	if (!mode)
 		return;
+	if (call.number >= 0)
+		call.type = mode == &unwind_i386 ? sync_type_of_i386_call((uint64_t)call.number,
+									  call.arguments[0])
+						 : sync_type_of_call((uint64_t)call.number);
 	off_cpu->peeked = (struct wait_place){.object = object_of(w, thread, &call)};
 	if (off_cpu->place.site && off_cpu->peeked.object && call.number >= 0 &&
 	    call.pc == off_cpu->place.pc && call.sp == off_cpu->place.sp)
 		wait_switch_learn(
 			w, thread,
-			call.number == SYS_futex
+			call.type == SYNC_FUTEX
 				? SYNC_FUTEX
 				: w->objects.known.items[off_cpu->peeked.object - 1].type);
 	if (!off_cpu->place.has_whole_stack) {
-		struct unwind_regs regs = {0};
-		regs_set(&regs, w->recorder->walker.arch->sp, call.sp);
-		regs_set(&regs, w->recorder->walker.arch->pc, call.pc);
+		struct unwind_regs regs = registers_in(&call, w->recorder->walker.arch, mode);
 		struct stack_memory memory = live_memory_view(&w->recorder->live, thread->tid);
 		wait_stack(w, thread->process, &regs, &memory, &off_cpu->peeked);
 	}

@@ -35,6 +35,14 @@ static enum frame_owner owner_at(struct waits *w, size_t depth)
 	return *owner = *owner ?: OWNER_PROGRAM;
 }
 
+size_t wait_first_frame(const struct waits *w)
+{
+	const struct recorder *r = w->recorder;
+	return r->walk.arch == &unwind_i386 && r->walk.frames.count > 1 &&
+	       r->stacks.frames.items[r->walk.frames.items[0].frame].module->type ==
+		       TRACE_MODULE_IMAGE;
+}
+
 // Returns how many of the innermost frames are in libraries that wait, or 0 if all are.
 static size_t walk_wait(struct waits *w, struct live_process *process,
 			const struct unwind_regs *regs, const struct stack_memory *memory,
@@ -45,7 +53,7 @@ static size_t walk_wait(struct waits *w, struct live_process *process,
 	walk_start(&r->walker, &space, regs, &r->walk);
 	*is_whole = walk_on(&r->walker, &space, memory, false, &r->walk) == WALK_ROOT ||
 		    walk_on_by_prologue(&r->walker, &space, memory, &r->walk);
-	for (size_t i = 0; i < r->walk.frames.count; i++) {
+	for (size_t i = wait_first_frame(w); i < r->walk.frames.count; i++) {
 		if (owner_at(w, i) != OWNER_WAITING)
 			return i;
 	}
@@ -64,7 +72,8 @@ void wait_stack(struct waits *w, struct live_process *process, const struct unwi
 		const struct stack_memory *memory, struct wait_place *place)
 {
 	size_t inside = walk_wait(w, process, regs, memory, &place->has_whole_stack);
-	place->stack = stack_from(w->recorder, inside ? inside - 1 : 0, place->has_whole_stack);
+	place->stack = stack_from(w->recorder, MAX(inside ? inside - 1 : 0, wait_first_frame(w)),
+				  place->has_whole_stack);
 	place->is_for_collector = inside && owner_at(w, inside) == OWNER_CONNECTING;
 }
 

@@ -10,3 +10,6 @@ void wait_stack(struct waits *waits, struct live_process *process, const struct 
 // The stack of the function that called an unlock, from registers inside Kelvin's library.
 uint32_t release_stack(struct waits *waits, struct live_process *process,
 		       const struct unwind_regs *regs, const struct stack_memory *memory);
+// How many frames of the walk just made say nothing of the wait: 32-bit x86 programs make every
+// system call through one function of the vDSO.
+size_t wait_first_frame(const struct waits *w);

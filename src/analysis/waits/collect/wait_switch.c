@@ -16,7 +16,8 @@ enum {
 static uint32_t find_site(struct waits *w)
 {
 	uint64_t key = 0;
-	for (size_t i = 0; i < MIN(w->recorder->walk.frames.count, (size_t)SITE_FRAMES); i++)
+	size_t first = wait_first_frame(w);
+	for (size_t i = first; i < MIN(w->recorder->walk.frames.count, first + SITE_FRAMES); i++)
 		key = hash_u64(key) + w->recorder->walk.frames.items[i].frame;
 	uint32_t index = map_intern(&w->site_by_frames, key, (uint32_t)w->sites.count);
 	vec_resize(&w->sites, w->site_by_frames.count);
@@ -39,7 +40,8 @@ void wait_switch_see(void *waits, struct live_thread *thread, const struct raw_s
 	struct live_process *process = thread->process;
 	uint64_t pc = raw->regs.values[w->recorder->walker.arch->pc];
 	// Until an exec returns, the registers are those of the program that it replaced.
-	if (w->recorder->ledger.is_paused || !raw->regs.known || raw->regs.is_32_bit ||
+	if (w->recorder->ledger.is_paused || !raw->regs.known ||
+	    regs_are_foreign(&raw->regs, w->recorder->walker.arch) ||
 	    !address_space_find(&process->space, pc))
 		return;
 	struct wait_place *place = &waits_of(thread)->off_cpu.place;
