@@ -37,6 +37,8 @@ PROGRAMS = {
     "brief_clang": ("brief_calls", f"{CLANG[0]} {BOUND_EARLY}", "clang", 1),
     "brief_static": ("brief_calls", "-O2 -static", COMPILER, 1),
     "no_rules": ("split", "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables", COMPILER, 0.3),
+    "debug_frame": ("split", f"{GCC[0]} -fno-asynchronous-unwind-tables -fno-unwind-tables",
+                    COMPILER, 0.3),
 }
 # The machine is too slow to walk 5,000 frames in a millisecond. A stub has about 2 % of the brief
 # calls' time, and needs 20 samples on average to be sure of one.
@@ -100,7 +102,8 @@ def test_the_signal_sampler_changes_no_result(machine):
     assert time_under(result.stacks(), "with_all_blocked", "work") > 0
 
 
-@pytest.mark.parametrize("name", ["split", "split_ptrace", "split_timer", "no_rules"])
+@pytest.mark.parametrize("name",
+                         ["split", "split_ptrace", "split_timer", "no_rules", "debug_frame"])
 def test_split(machine, name):
     result = machine.result(name)
     for function in result.truth["cpu"]:

@@ -1,6 +1,7 @@
 // The -collect action: from the command line to a session, and from its end to a summary.
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "binary/symbols/debug_rules.h"
 #include "cli/actions.h"
 #include "cli/common/collect_plan.h"
 #include "cli/common/messages.h"
@@ -230,6 +231,12 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	struct session_plan plan = plan_of(&run, sysconf(_SC_NPROCESSORS_ONLN));
 	plan.sampling.roots = roots;
 	roots = (struct pids){0};
+	// Listed now, since that would hold up the collector. Finalization warns of a bad folder.
+	scoped(search_path) struct search_path search = {0};
+	struct words search_dirs = argument_list(arguments, OPTION_SEARCH_DIR);
+	vec_for_each(dir, &search_dirs)
+		error_free(search_path_add(&search, *dir));
+	plan.sampling.debug_frames = (struct debug_frame_source){find_debug_frame, &search};
 	scoped(session) struct session session;
 	struct error *err = session_start(&session, plan, run.folder.fd, run.trace_fd);
 	if (err) {

@@ -165,12 +165,9 @@ static void check_finalization(const struct arguments *arguments)
 	}
 	overrule_on(arguments, OPTION_AUTO_FINALIZE, " with this -finalization-mode");
 	overrule_on(arguments, OPTION_SUMMARY, " without finalization; run -report summary");
-	// An import still unwinds with those files, and a remote collection need not fetch them.
-	bool finds_files = arguments->action == ACTION_IMPORT ||
-			   argument_given(arguments, OPTION_TARGET_SYSTEM);
+	// Stacks are still unwound with those files, and a remote collection need not fetch them.
 	overrule(arguments, OPTION_SEARCH_DIR,
-		 finds_files ? " on symbols without finalization; give it to -finalize too"
-			     : " without finalization; give it to -finalize or the first report");
+		 " on symbols without finalization; give it to -finalize or the first report too");
 }
 
 static void check_format(const struct arguments *arguments, const struct report_type *report)

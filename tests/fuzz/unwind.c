@@ -1,7 +1,8 @@
-// The input is an ELF file: its headers, .eh_frame and Go table are read, and stacks are walked
-// from places in its functions.
+// The input is an ELF file: its headers, .eh_frame, .debug_frame and Go table are read, and stacks
+// are walked from places in its functions.
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "binary/symbols/debug_rules.h"
 #include "binary/unwind/frame_pointer.h"
 #include "targets.h"
 
@@ -72,6 +73,12 @@ static void walk_function(struct unwind_table *table, uint64_t start, uint64_t e
 	}
 }
 
+static void read_debug_frame(void *image, struct buffer *section)
+{
+	find_debug_frame(&(struct search_path){0}, &(struct sought_rules){image, "program"},
+			 section);
+}
+
 void fuzz_unwind(struct bytes input)
 {
 	scoped(elf_image) struct elf_image image;
@@ -79,6 +86,9 @@ void fuzz_unwind(struct bytes input)
 	scoped(unwind_table) struct unwind_table table;
 	unwind_table_init(&table, image.machine == EM_AARCH64 ? &unwind_aarch64 : &unwind_x86_64,
 			  &image);
+	table.read_debug = read_debug_frame;
+	table.owner = &image;
+	unwind_table_find(&table, 0, &(struct function_range){0});
 	uint64_t made[STACK_WORDS];
 	make_stack(&table, image.entry, made);
 	size_t tail = MIN(input.size, sizeof(made));
@@ -86,7 +96,7 @@ void fuzz_unwind(struct bytes input)
 				       {input.data + input.size - tail, tail}};
 
 	REQUIRE(!fuzz_expects_success || eh_frame_count(&table.frames) ||
-		go_table_count(&table.go));
+		go_table_count(&table.go) || table.debug.entries.count);
 	walk_function(&table, image.entry, image.entry + SCANNED_BYTES, stacks);
 	for (size_t i = 0; i < MIN(eh_frame_count(&table.frames), MOST_FUNCTIONS); i++) {
 		struct fde fde;
@@ -95,6 +105,11 @@ void fuzz_unwind(struct bytes input)
 		scoped_vec landing_pad_list pads = {0};
 		eh_frame_read_landing_pads(elf_image_bytes_at(&image, fde.exception_table),
 					   fde.start, &pads);
+		walk_function(&table, fde.start, fde.end, stacks);
+	}
+	for (size_t i = 0; i < MIN(table.debug.entries.count, MOST_FUNCTIONS); i++) {
+		struct fde fde;
+		REQUIRE(debug_frame_get(&table.debug, i, &fde));
 		walk_function(&table, fde.start, fde.end, stacks);
 	}
 	for (size_t i = 0; i < MIN(go_table_count(&table.go), MOST_FUNCTIONS); i++) {

@@ -208,7 +208,8 @@ struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address)
 	return (struct bytes){0};
 }
 
-struct elf_range elf_image_section(const struct elf_image *image, const char *name)
+// Zero if there is none.
+static Elf64_Shdr find_section(const struct elf_image *image, const char *name)
 {
 	Elf64_Ehdr header;
 	Elf64_Shdr names, section;
@@ -216,12 +217,31 @@ struct elf_range elf_image_section(const struct elf_image *image, const char *na
 	size_t name_bytes = strlen(name) + 1;
 	if (name_bytes > sizeof(found) || !read_header(image, &header) ||
 	    !read_section(image, &header, header.e_shstrndx, &names))
-		return (struct elf_range){0};
+		return (Elf64_Shdr){0};
 	for (size_t i = 0; i < header.e_shnum; i++) {
 		if (read_section(image, &header, i, &section) &&
 		    read_offset(image, names.sh_offset + section.sh_name, found, name_bytes) &&
 		    memcmp(found, name, name_bytes) == 0)
-			return (struct elf_range){section.sh_addr, section.sh_size};
+			return section;
 	}
-	return (struct elf_range){0};
+	return (Elf64_Shdr){0};
+}
+
+struct elf_range elf_image_section(const struct elf_image *image, const char *name)
+{
+	Elf64_Shdr section = find_section(image, name);
+	return (struct elf_range){section.sh_addr, section.sh_size};
+}
+
+bool elf_image_read_section(const struct elf_image *image, const char *name, bool is_compressed,
+			    size_t most_bytes, struct buffer *into)
+{
+	Elf64_Shdr section = find_section(image, name);
+	size_t size = section.sh_size;
+	if (!size || size > MIN(most_bytes, image->size) || section.sh_type == SHT_NOBITS ||
+	    is_compressed != !!(section.sh_flags & SHF_COMPRESSED) ||
+	    !read_offset(image, section.sh_offset, buffer_reserve(into, size), size))
+		return false;
+	into->size = size;
+	return true;
 }

@@ -4,6 +4,7 @@
 // where a load from a mapping would raise SIGBUS.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/reader.h"
 #include "base/vec.h"
 
@@ -47,3 +48,7 @@ bool elf_image_read_offset(const struct elf_image *image, uint64_t offset, void 
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 // Empty if the file has no such section, or no section headers.
 struct elf_range elf_image_section(const struct elf_image *image, const char *name);
+// Fills an empty buffer with a section as it is stored, if the file has one that is compressed or
+// not as asked, and no larger than `most_bytes`.
+bool elf_image_read_section(const struct elf_image *image, const char *name, bool is_compressed,
+			    size_t most_bytes, struct buffer *into);

@@ -22,7 +22,7 @@ static const char *const needed_sections[] = {
 	"ranges", "rnglists", "str",	 "str_offsets", "types",
 };
 
-static bool unpack(uint32_t method, struct reader packed, void *plain, size_t size)
+bool dwarf_unpack(uint32_t method, struct reader packed, void *plain, size_t size)
 {
 	if (method == COMPRESSED_BY_ZSTD)
 		return ZSTD_decompress(plain, size, packed.next, packed.left) == size;
@@ -62,7 +62,7 @@ static bool unpack_section(struct dwarf_file *debug, struct elf_file *file,
 	reader_take(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
 	void *plain = allocate_section(packing.ch_size);
 	vec_push(&debug->unpacked, plain);
-	if (!plain || !unpack(packing.ch_type, packed, plain, packing.ch_size))
+	if (!plain || !dwarf_unpack(packing.ch_type, packed, plain, packing.ch_size))
 		return false;
 	for (size_t i = 0; i < COUNT_OF(views); i++) {
 		views[i]->d_buf = plain;

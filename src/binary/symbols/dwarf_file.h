@@ -16,5 +16,8 @@ struct dwarf_file {
 void dwarf_file_init(struct dwarf_file *debug, struct elf_file *file);
 void dwarf_file_deinit(struct dwarf_file *debug);
 
+// Whether a compressed section's data, after its header, unpacks to just `size` bytes.
+bool dwarf_unpack(uint32_t method, struct reader packed, void *plain, size_t size);
+
 // Unpacks the MiniDebugInfo of a module into `symbols`; false if it has none.
 bool open_mini_debug_info(const struct elf_file *module, struct elf_file *symbols);

@@ -1,5 +1,6 @@
 host_sources += files(
   'binary.c',
+  'debug_rules.c',
   'demangle.c',
   'describe.c',
   'die.c',

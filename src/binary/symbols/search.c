@@ -19,6 +19,8 @@ struct hunt {
 	bool (*suffices)(const struct elf_file *), (*useful)(const struct elf_file *);
 	uint32_t link_checksum;
 	struct elf_file *found;
+	file_judge *judge; // if not NULL, it alone decides
+	void *context;
 	bool done;
 };
 
@@ -45,6 +47,11 @@ static bool is_same_build(const struct hunt *hunt, const struct elf_file *file)
 // Takes over fd.
 static void offer_fd(struct hunt *hunt, int fd, const char *path)
 {
+	if (hunt->judge) {
+		hunt->done = fd >= 0 && hunt->judge(hunt->context, fd);
+		close_fd(&fd);
+		return;
+	}
 	scoped(elf_file) struct elf_file file = {0};
 	if (!elf_file_open(&file, fd, path))
 		return;
@@ -145,36 +152,56 @@ static void offer_linked(struct hunt *hunt, const char *root, const char *module
 	offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "%.*s%s", root, folder, module, link);
 }
 
+struct debug_link debug_link_parse(struct bytes section)
+{
+	struct reader in = reader_of(section.data, section.size);
+	struct debug_link link = {reader_string(&in)};
+	reader_take(&in, in.left % sizeof(link.checksum));
+	link.checksum = reader_le32(&in);
+	return in.overrun ? (struct debug_link){0} : link;
+}
+
+// `found_path` is where the module has turned up, or NULL.
+static void offer_debug_files(struct hunt *hunt, const char *link, const char *found_path)
+{
+	const struct file_identity *wanted = hunt->search->wanted;
+	if (!link && !hunt->build_id.size)
+		return;
+	scoped_free char *usual = xasprintf("%s.debug", path_basename(wanted->path));
+	const char *name = link ?: usual;
+	offer_listed(hunt, name);
+	offer_listed(hunt, path_basename(wanted->path));
+	if (!wanted->image.size)
+		offer_linked(hunt, wanted->root, wanted->path, name);
+	if (found_path && !wanted->image.size)
+		offer_linked(hunt, "", found_path, name);
+	vec_for_each(folder, &hunt->search->path->folders) {
+		offer(hunt, "%s/.debug/%s", *folder, name);
+		offer_linked(hunt, *folder, wanted->path, name);
+	}
+	offer_by_build_id(hunt, DOWNLOAD_DEBUG_FILE);
+}
+
 void find_debug_file(struct file_search *search, const struct elf_file *module,
 		     struct elf_file *found)
 {
-	const struct file_identity *wanted = search->wanted;
-	struct hunt hunt = {search, module->elf ? module->build_id : wanted->build_id,
-			    .suffices = elf_has_debug_info, .useful = elf_has_symbols,
+	struct debug_link link = debug_link_parse(elf_section_named(module, ".gnu_debuglink"));
+	struct hunt hunt = {search,
+			    module->elf ? module->build_id : search->wanted->build_id,
+			    link.name ? has_link_checksum : NULL,
+			    .suffices = elf_has_debug_info,
+			    .useful = elf_has_symbols,
+			    .link_checksum = link.checksum,
 			    .found = found};
-	struct bytes section = elf_section_named(module, ".gnu_debuglink");
-	struct reader in = reader_of(section.data, section.size);
-	const char *link = reader_string(&in);
-	reader_take(&in, in.left % sizeof(hunt.link_checksum));
-	hunt.link_checksum = reader_le32(&in);
-	if (!in.overrun)
-		hunt.is_same_without_id = has_link_checksum;
-	else if (!hunt.build_id.size)
-		return;
+	offer_debug_files(&hunt, link.name, module->path);
+}
 
-	scoped_free char *usual = xasprintf("%s.debug", path_basename(wanted->path));
-	const char *name = in.overrun ? usual : link;
-	offer_listed(&hunt, name);
-	offer_listed(&hunt, path_basename(wanted->path));
-	if (!wanted->image.size)
-		offer_linked(&hunt, wanted->root, wanted->path, name);
-	if (module->elf && !wanted->image.size)
-		offer_linked(&hunt, "", module->path, name);
-	vec_for_each(folder, &search->path->folders) {
-		offer(&hunt, "%s/.debug/%s", *folder, name);
-		offer_linked(&hunt, *folder, wanted->path, name);
-	}
-	offer_by_build_id(&hunt, DOWNLOAD_DEBUG_FILE);
+void try_debug_files(struct file_search *search, struct debug_link link, file_judge *judge,
+		     void *context)
+{
+	const struct file_identity *wanted = search->wanted;
+	struct hunt hunt = {search, wanted->build_id, .judge = judge, .context = context};
+	offer_debug_files(&hunt, link.name, wanted->live_path);
 }
 
 static bool is_any_file(const struct elf_file *file)

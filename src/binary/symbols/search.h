@@ -39,6 +39,20 @@ struct file_search {
 	char *rejected; // the first file of another build that was met; the caller frees it
 };
 
+// What .gnu_debuglink says.
+struct debug_link {
+	const char *name; // NULL if there is none
+	uint32_t checksum;
+};
+
+struct debug_link debug_link_parse(struct bytes section);
+
+// Whether the file will do. The descriptor stays the caller's.
+typedef bool file_judge(void *context, int fd);
+// Shows the judge, unchecked, each file that find_debug_file would consider, until one will do.
+void try_debug_files(struct file_search *search, struct debug_link link, file_judge *judge,
+		     void *context);
+
 // Each leaves `found` zero if there is none.
 void find_module_file(struct file_search *search, struct elf_file *found);
 // One with debug information, or failing that, with symbols. `module` may be zero.

@@ -25,7 +25,9 @@ void unwind_table_deinit(struct unwind_table *table)
 {
 	eh_frame_deinit(&table->frames);
 	go_table_deinit(&table->go);
+	debug_frame_deinit(&table->debug);
 	map_deinit(&table->function_by_entry);
+	map_deinit(&table->function_by_debug_entry);
 	map_deinit(&table->function_by_go_index);
 	vec_deinit(&table->functions);
 	vec_deinit(&table->rows);
@@ -119,18 +121,17 @@ static void add_row(void *context, uint64_t address, const struct cfi_rules *rul
 	vec_push(&c->table->rows, (struct placed_row){(uint32_t)(address - c->fde->start), row});
 }
 
-// A malformed entry gives a function of no size.
-static struct compiled_function compile_function(struct unwind_table *table, size_t entry)
+// A malformed entry, or NULL, gives a function of no size.
+static struct compiled_function compile_function(struct unwind_table *table, const struct fde *fde,
+						 uint64_t start)
 {
-	struct fde fde;
 	size_t first_row = table->rows.count;
-	if (eh_frame_get(&table->frames, entry, &fde) && fde.end - fde.start <= UINT32_MAX &&
-	    (table->arch->link || fde.return_register == table->arch->pc) &&
-	    cfi_run(&fde, add_row, &(struct fde_compilation){table, &fde}))
-		return (struct compiled_function){fde.start, fde.end, (uint32_t)first_row,
+	if (fde && fde->end - fde->start <= UINT32_MAX &&
+	    (table->arch->link || fde->return_register == table->arch->pc) &&
+	    cfi_run(fde, add_row, &(struct fde_compilation){table, fde}))
+		return (struct compiled_function){fde->start, fde->end, (uint32_t)first_row,
 						  (uint32_t)(table->rows.count - first_row)};
 	table->rows.count = first_row;
-	uint64_t start = eh_frame_start_of(&table->frames, entry);
 	return (struct compiled_function){start, start};
 }
 
@@ -138,8 +139,48 @@ static struct compiled_function function_of(struct unwind_table *table, size_t e
 {
 	uint32_t index =
 		map_intern(&table->function_by_entry, entry, (uint32_t)table->functions.count);
+	struct fde fde;
 	if (index == table->functions.count)
-		vec_push(&table->functions, compile_function(table, entry));
+		vec_push(&table->functions,
+			 compile_function(table,
+					  eh_frame_get(&table->frames, entry, &fde) ? &fde : NULL,
+					  eh_frame_start_of(&table->frames, entry)));
+	return table->functions.items[index];
+}
+
+static void read_debug_frame(struct unwind_table *table)
+{
+	const struct elf_image *image = table->frames.image;
+	table->has_read_debug = true;
+	if (table->read_debug)
+		table->read_debug(table->owner, &table->debug.section);
+	else
+		elf_image_read_section(image, ".debug_frame", false, DEBUG_FRAME_MOST_BYTES,
+				       &table->debug.section);
+	debug_frame_index(&table->debug, image);
+}
+
+// The last that starts at or before the address, or one of no size. Narrows the gap around it.
+static struct compiled_function debug_function_at(struct unwind_table *table, uint64_t address,
+						  struct function_range *gap)
+{
+	if (!table->has_read_debug)
+		read_debug_frame(table);
+	const struct debug_frame *debug = &table->debug;
+	size_t next = vec_count_at_most(&debug->entries, start, address);
+	if (next < debug->entries.count)
+		gap->end = MIN(gap->end, debug->entries.items[next].start);
+	if (!next)
+		return (struct compiled_function){0};
+	uint32_t index =
+		map_intern(&table->function_by_debug_entry, next, (uint32_t)table->functions.count);
+	struct fde fde;
+	if (index == table->functions.count)
+		vec_push(&table->functions,
+			 compile_function(table,
+					  debug_frame_get(debug, next - 1, &fde) ? &fde : NULL,
+					  debug->entries.items[next - 1].start));
+	gap->start = MAX(gap->start, table->functions.items[index].end);
 	return table->functions.items[index];
 }
 
@@ -168,9 +209,13 @@ struct unwind_row unwind_table_find(struct unwind_table *table, uint64_t address
 	struct compiled_function function = {0};
 	if (next)
 		function = function_of(table, next - 1);
-	uint64_t gap_start = function.end;
+	bool is_last = next == eh_frame_count(&table->frames);
+	*range = (struct function_range){
+		function.end, is_last ? UINT64_MAX : eh_frame_start_of(&table->frames, next)};
 	if (!covers(function, address))
 		function = go_function_at(table, address);
+	if (!covers(function, address))
+		function = debug_function_at(table, address, range);
 	if (covers(function, address)) {
 		*range = (struct function_range){function.start, function.end, true};
 		VEC(const struct placed_row) rows = {table->rows.items + function.first_row,
@@ -179,9 +224,6 @@ struct unwind_row unwind_table_find(struct unwind_table *table, uint64_t address
 			.row;
 	}
 
-	bool is_last = next == eh_frame_count(&table->frames);
-	*range = (struct function_range){
-		gap_start, is_last ? UINT64_MAX : eh_frame_start_of(&table->frames, next)};
 	uint64_t entry = table->frames.image->entry;
 	bool in_entry_stub =
 		entry && entry >= range->start && address - entry < ENTRY_STUB_MOST_BYTES;

@@ -1,8 +1,9 @@
-// One module's unwind rules, compiled from .eh_frame or Go's table into compact rows, a function at
-// a time.
+// One module's unwind rules, compiled from .eh_frame, Go's table or .debug_frame into compact rows,
+// a function at a time.
 #pragma once
 
 #include "base/intern.h"
+#include "binary/elf/debug_frame.h"
 #include "binary/elf/go_table.h"
 #include "binary/unwind/cfi.h"
 
@@ -54,7 +55,12 @@ struct unwind_table {
 	const struct unwind_arch *arch;
 	struct eh_frame frames;
 	struct go_table go;
-	struct map function_by_entry, function_by_go_index;
+	struct debug_frame debug; // read once an address has no other rule
+	bool has_read_debug;
+	// Its owner may know a better way to that than the image's plain section.
+	void (*read_debug)(void *owner, struct buffer *section);
+	void *owner;
+	struct map function_by_entry, function_by_go_index, function_by_debug_entry;
 	VEC(struct compiled_function) functions;
 	VEC(struct placed_row) rows;
 	struct intern_pool general_rules, expressions;

@@ -128,7 +128,7 @@ void recorded_files_find(struct recorded_files *files, struct code_module *modul
 	    !provenance_was_replaced(files->provenance, module->path, &file->inode))
 		file->id = recorded_facts_build_id(files->facts, module->path);
 	procfs_cut_deleted_mark(module->path);
-	unwind_table_init(&module->table, files->modules->arch, &module->image);
+	module_init_table(module, files->modules);
 	bool is_own_vdso = take_own_vdso(files, file);
 	if (file->id.size && !is_own_vdso) {
 		find_by_build_id(files, file);

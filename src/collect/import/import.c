@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
+#include "binary/symbols/debug_rules.h"
 #include "collect/import/booking.h"
 #include "collect/import/call_stacks.h"
 #include "collect/import/jit_names.h"
@@ -282,6 +283,7 @@ static void importer_connect(struct importer *im)
 {
 	provenance_init(&im->provenance, &im->file.facts, im->file.main_fd);
 	modules_init(&im->modules, im->trace, NULL);
+	im->modules.debug_frames = (struct debug_frame_source){find_debug_frame, &im->files.search};
 	stacks_init(&im->stacks, &im->modules);
 	im->ordering = (struct time_ordering){take_record, im};
 	im->files = (struct recorded_files){&im->modules, &im->file.facts, &im->provenance,

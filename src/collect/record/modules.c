@@ -24,6 +24,23 @@ void modules_init(struct modules *modules, struct trace_writer *trace,
 	vec_push(&modules->by_id, NULL);
 }
 
+static void read_debug_frame(void *context, struct buffer *section)
+{
+	const struct code_module *module = context;
+	const struct debug_frame_source *source = &module->owner->debug_frames;
+	struct sought_rules sought = {&module->image, module->path, module->live_path,
+				      module->root};
+	source->find(source->search, &sought, section);
+}
+
+void module_init_table(struct code_module *module, const struct modules *owner)
+{
+	module->owner = owner;
+	unwind_table_init(&module->table, owner->arch, &module->image);
+	module->table.read_debug = owner->debug_frames.find ? read_debug_frame : NULL;
+	module->table.owner = module;
+}
+
 void module_free(struct code_module *module)
 {
 	unwind_table_deinit(&module->table);
@@ -62,7 +79,7 @@ static struct code_module *add(struct modules *modules, enum trace_module_type t
 {
 	struct code_module *module = xmalloc(sizeof(*module));
 	*module = (struct code_module){type, .path = xstrdup(path), .key = key, .image.fd = -1};
-	unwind_table_init(&module->table, modules->arch, &module->image);
+	module_init_table(module, modules);
 	map_put(&modules->by_key, key, (uint32_t)vec_push(&modules->all, module));
 	return module;
 }

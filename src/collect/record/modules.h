@@ -19,12 +19,14 @@ struct code_module {
 	bool has_frames, is_mapped; // either keeps it from being swept away
 	struct elf_image image;
 	struct unwind_table table;
+	const struct modules *owner;
 	struct buffer copy; // that the image is of, if it was taken from another process
 };
 
 struct modules {
 	struct trace_writer *trace;
 	const struct unwind_arch *arch;
+	struct debug_frame_source debug_frames;
 	VEC(struct code_module *) all;
 	struct map by_key;
 	VEC(struct code_module *) by_id;
@@ -47,7 +49,8 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 struct code_module *modules_named(struct modules *modules, enum trace_module_type type,
 				  const char *name);
 
-// For one that is in no `struct modules`.
+// These two are for one that is in no list of a `struct modules`.
+void module_init_table(struct code_module *module, const struct modules *owner);
 void module_free(struct code_module *module);
 // Where descriptors run short, gives up the module's and pins its image instead.
 void module_spare_descriptor(struct code_module *module);

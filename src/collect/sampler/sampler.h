@@ -16,6 +16,7 @@ struct sampling_plan {
 	uint32_t stack_bytes; // 0 leaves it to the sampler
 	uint32_t local_ranks; // of a job: the collectors that share this host; otherwise 0
 	const struct listener *listener;
+	struct debug_frame_source debug_frames;
 	struct event_plan events;
 	uint32_t run;  // only the first measures CPU time
 	uint32_t runs; // of the program; 0 means one

@@ -22,6 +22,7 @@ struct error *collection_open(struct collection *c, const struct sampling_plan *
 							"elsewhere with -r DIR");
 	recorder_init(&c->recorder, c->trace, cpu_arch);
 	c->recorder.tasks.listener = plan->listener;
+	c->recorder.modules.debug_frames = plan->debug_frames;
 	if (choice == PREFER_SIGNAL && !c->links.server.name)
 		return error_with_hint(error_new("the signal sampler cannot reach the program"),
 				       "raise those limits, or use -knob sampler=ptrace");
