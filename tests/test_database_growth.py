@@ -255,6 +255,20 @@ def test_results_that_declare_different_units_are_not_compared(result):
     assert "different units" in report(result, "-r", other.path, "-event", "size", status=1).stderr
 
 
+def test_gprof_says_what_stands_in_for_cpu_time(result):
+    def warnings(*options):
+        return result.kelvin.run("-report", "gprof-cc", "-r", result.path, *options).stderr
+
+    warning = "its CPU Time columns hold size sum"
+    add_stream(result, "size", unit=2)
+    assert warning in warnings("-event", "size")
+    assert "is fixed" not in warnings()
+    query(result, "UPDATE streams SET flags = 1 WHERE name = 'size'")  # collected for it
+    sign(result, "streams")
+    assert warning in warnings()
+    assert "is fixed" not in warnings("-event", "cpu-time") + warnings("-format", "csv")
+
+
 def test_each_label_has_a_view(result):
     assert query(result, "SELECT type, name FROM sync_objects WHERE id") == [(MUTEX, "the lock")]
 

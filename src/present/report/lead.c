@@ -83,11 +83,6 @@ struct error *choose_lead(const struct report_options *options, const struct rep
 	const struct stream *cpu_time = &profile->streams.items[STREAM_OF_CPU_TIME], *asked = NULL;
 	const struct stream *usual =
 		is_choosable(profile, cpu_time) ? cpu_time : purpose_of(profile);
-	if (type->has_fixed_layout && style->format == &text_format &&
-	    (options->event || usual != cpu_time))
-		tell(options->listener, MESSAGE_WARNING,
-		     "the layout of gprof-cc is fixed, so its CPU Time columns hold counts of an "
-		     "event");
 	*lead = usual;
 	if (options->event && type->has_every_event &&
 	    (usual != cpu_time || !names_equal(options->event, lead_name(profile, cpu_time))))

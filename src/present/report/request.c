@@ -89,6 +89,15 @@ static struct error *resolve_source_object(struct report_request *request)
 	return NULL;
 }
 
+static void warn_of_fixed_headers(const struct report_options *options)
+{
+	if (options->type && options->type->has_fixed_layout &&
+	    options->style.format == &text_format && !leads_with_cpu_time(options->catalogs))
+		tell(options->listener, MESSAGE_WARNING,
+		     "the layout of %s is fixed, so its CPU Time columns hold %s",
+		     options->type->name, options->catalogs->lead->sum);
+}
+
 static struct error *resolve_catalogs(struct report_request *request,
 				      const struct report_input *inputs)
 {
@@ -111,6 +120,8 @@ static struct error *resolve_catalogs(struct report_request *request,
 		options.event = lead_name(input->profile, lead);
 	}
 	request->options.catalogs = request->catalogs;
+	if (inputs)
+		warn_of_fixed_headers(&request->options);
 	return NULL;
 }
 
