@@ -1,7 +1,9 @@
 #include "present/report/lead.h"
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 #include "base/text.h"
+#include "store/result/events.h"
 
 const char *lead_name(const struct profile *profile, const struct stream *lead)
 {
@@ -42,35 +44,38 @@ static struct error *find_lead(const struct report_input *input, const char *typ
 			       "choose from: %s", buffer_text(&known));
 }
 
-// How surely a typed column means this measure: by all of its name, the longer the surer, since one
-// may be the start of another; or by its first two words, as "Hardware Event" means any event.
-static size_t fit_of_column(const char *typed, const char *measure, bool has_samples)
+// One measure's name may be the start of another's, so the longest that fits is meant.
+static const struct stream *lead_of_measure(const struct profile *profile, const char *typed)
 {
-	scoped_free char *start = xstrdup(measure);
-	char *space = strchr(start, ' ');
-	*strchrnul(space ? space + 1 : start, ' ') = '\0';
-	if (!*start || !column_name_contains(typed, start))
-		return 0;
-	return column_name_contains(typed, measure) ? 2 + strlen(measure) : (size_t)1 + has_samples;
+	const struct stream *best = NULL;
+	size_t longest = 0;
+	vec_for_each(stream, &profile->streams) {
+		const struct stream *lead =
+			stream_is_lead(stream) ? stream : profile_stream(profile, stream->beside);
+		if (lead == &profile->streams.items[STREAM_OF_CPU_TIME])
+			continue;
+		const char *measures[] = {stream->sum, stream->count};
+		for (size_t i = 0; i < COUNT_OF(measures); i++) {
+			size_t length = strlen(measures[i]);
+			if (length > longest && column_name_contains(typed, measures[i])) {
+				best = lead;
+				longest = length;
+			}
+		}
+	}
+	return best;
 }
 
 // NULL if it is no column of any stream.
 static const struct stream *lead_of_column(const struct profile *profile, const char *typed)
 {
-	const struct stream *cpu_time = &profile->streams.items[STREAM_OF_CPU_TIME], *best = NULL;
-	size_t best_fit = 0;
-	vec_for_each(stream, &profile->streams) {
-		const struct stream *lead =
-			stream_is_lead(stream) ? stream : profile_stream(profile, stream->beside);
-		bool has_samples = stream->samples.chunks.count;
-		size_t fit = MAX(fit_of_column(typed, stream->sum, has_samples),
-				 fit_of_column(typed, stream->count, has_samples));
-		if (fit > best_fit && lead != cpu_time) {
-			best = lead;
-			best_fit = fit;
-		}
-	}
-	return best ?: strcasestr(typed, "time") ? cpu_time : NULL;
+	const struct stream *named = lead_of_measure(profile, typed);
+	if (named)
+		return named;
+	const struct event *event = profile_first_event(profile);
+	if (event && column_name_contains(typed, ANY_EVENT_COLUMN))
+		return &profile->streams.items[event->stream];
+	return strcasestr(typed, "time") ? &profile->streams.items[STREAM_OF_CPU_TIME] : NULL;
 }
 
 struct error *choose_lead(const struct report_options *options, const struct report_input *input,

@@ -3,8 +3,10 @@
 
 #include "store/result/profile.h"
 
-// Its columns are named this, and then the event.
-#define EVENT_COUNT_PREFIX "Hardware Event Count:"
+// The start of every event's columns. Typed without an event, it means the result's first.
+#define ANY_EVENT_COLUMN "Hardware Event"
+// The column of its count is named this, and then the event.
+#define EVENT_COUNT_PREFIX ANY_EVENT_COLUMN " Count:"
 
 // False for one that was only counted.
 bool event_is_sampled(const struct event *event);
