@@ -6,7 +6,7 @@
 #include "cli/common/lookup.h"
 #include "cli/help_types.h"
 #include "collect/os/procfs.h"
-#include "present/report/request.h"
+#include "present/report/report.h"
 #include "store/result/folder.h"
 
 #include <ctype.h>
@@ -153,9 +153,11 @@ static void offer_events(struct completion *c)
 
 static void offer_keys(struct completion *c, const char *tail)
 {
-	scoped(report_request) struct report_request request = {0};
-	error_free(report_request_resolve(&request, NULL));
-	vec_for_each(key, &request.catalogs->keys)
+	scoped(profile) struct profile profile = {0};
+	scoped(catalog) struct catalog catalog = {0};
+	profile_of_all_analyses(&profile);
+	catalog_init(&catalog, &profile, &profile.streams.items[STREAM_OF_CPU_TIME]);
+	vec_for_each(key, &catalog.keys)
 		offer_joined(c, (*key)->name, tail,
 			     attribute_header((*key)->attribute, (*key)->label));
 }

@@ -29,9 +29,11 @@ static void print_choice(FILE *out, const char *name, const char *description)
 
 static void print_keys(FILE *out)
 {
-	scoped(report_request) struct report_request request = {0};
-	error_free(report_request_resolve(&request, NULL));
-	vec_for_each(key, &request.catalogs->keys)
+	scoped(profile) struct profile profile = {0};
+	scoped(catalog) struct catalog catalog = {0};
+	profile_of_all_analyses(&profile);
+	catalog_init(&catalog, &profile, &profile.streams.items[STREAM_OF_CPU_TIME]);
+	vec_for_each(key, &catalog.keys)
 		print_choice(out, (*key)->name, attribute_header((*key)->attribute, (*key)->label));
 }
 
