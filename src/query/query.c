@@ -239,12 +239,12 @@ static struct error *build_tree(const struct query *query, struct answer *answer
 	return NULL;
 }
 
-static bool can_regroup(const struct query *query, const struct answer *from)
+static bool can_regroup(const struct query *query, const struct answer *from,
+			const struct answer *answer)
 {
 	unsigned wanted = origin_columns(&(struct query){query->grouping});
-	bool has_companions = query->with_companions && from->view.catalog->summed.count > 1;
 	return from->origin_columns && !(wanted & ~from->origin_columns) &&
-	       has_companions == from->has_companions;
+	       answer->has_companions == from->has_companions;
 }
 
 // Each context is a root with one node under it, for all its code.
@@ -279,7 +279,7 @@ struct error *query_run(const struct catalog *catalog, const struct query *query
 	vec_resize(&answer->weight_of_frame, catalog->profile->frames.count);
 	bool shows_code = !query->lacks_frames || query->with_called ||
 			  grouping_part(&query->grouping, true).count;
-	if (!shows_code && query->earlier && can_regroup(query, query->earlier)) {
+	if (!shows_code && query->earlier && can_regroup(query, query->earlier, answer)) {
 		regroup(query, query->earlier, answer);
 	} else if (shows_code || filters_test_code(&query->filters)) {
 		TRY(build_tree(query, answer));
