@@ -2,6 +2,8 @@
 // these numbers, so they never change.
 #pragma once
 
+#include "base/clock.h"
+
 #include <stdbool.h>
 
 enum sample_kind {
@@ -23,6 +25,10 @@ enum sample_kind {
 	SAMPLE_CONTINUED = 11,
 	SAMPLE_KINDS
 };
+
+// The collector books the time that it could not sample about this often, so such time is known to
+// lie in the period before its end, and no better.
+#define BOOKING_PERIOD_NS (100 * NS_PER_MS)
 
 static inline bool sample_is_counted(enum sample_kind kind)
 {

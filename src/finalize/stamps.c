@@ -8,8 +8,6 @@
 
 #include <assert.h>
 
-// The collector books the time that it could not sample about this often.
-#define BOOKING_PERIOD_NS ((uint64_t)(100 * NS_PER_MS))
 #define BOOKED_PIECE_NS ((uint64_t)NS_PER_MS)
 enum { MOST_BOOKED_PIECES = 128 };
 
@@ -227,7 +225,8 @@ static void add_booked(struct stamper *s, struct sample booked, struct thread_ti
 {
 	uint64_t end_ns = booked.time_ns, amount_ns = booked.weight;
 	uint64_t since_ns = times->unbooked_since_ns ?: end_ns;
-	uint64_t length_ns = MIN(MAX(MIN(end_ns - since_ns, BOOKING_PERIOD_NS), amount_ns), end_ns);
+	uint64_t length_ns =
+		MIN(MAX(MIN(end_ns - since_ns, (uint64_t)BOOKING_PERIOD_NS), amount_ns), end_ns);
 	uint64_t pieces = MIN(amount_ns / BOOKED_PIECE_NS + 1, (uint64_t)MOST_BOOKED_PIECES);
 	uint64_t half_step_ns = length_ns / (2 * pieces);
 	times->unbooked_since_ns = end_ns;

@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 // How often the ledger checks weights against the CPU clocks.
-#define SETTLING_PERIOD_NS (100 * NS_PER_MS)
+#define SETTLING_PERIOD_NS BOOKING_PERIOD_NS
 
 struct queued_sample {
 	struct trace_sample sample;  // its stack is that of the callers of `frames`

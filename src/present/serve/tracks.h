@@ -44,10 +44,6 @@ struct chunk_reach {
 	struct reach whole, of_batch[SAMPLE_CHUNK_ROWS / BATCH_ROWS];
 };
 
-// The collector books the time that it could not sample about this often, so such time is known to
-// lie in the period before its end, and no better.
-enum { BOOKING_PERIOD_NS = 100000000 };
-
 // What a click on a bar filters by.
 struct bar_name {
 	const char *kind; // "task", "frame", "region", "marker", "mark" or a label's key
