@@ -145,7 +145,7 @@ struct error *action_export(const struct arguments *arguments)
 			      report_request_resolve(&request, NULL) ?: exporter->prepare(query)));
 	TRY(exporter->prepare(query));
 	TRY(report_files_open_output(&files, arguments));
-	TRY(query_run(request.catalogs, query, &answer));
+	TRY(query_run(request.options.catalogs[0], query, &answer));
 	TRY(exporter->write(query, &answer, files.out));
 	TRY(report_flush(files.out));
 	TRY(advise(&request.options, files.inputs, &answer));
@@ -167,6 +167,6 @@ struct error *report_after_collection(const struct arguments *arguments,
 		return report_write(&report, stdout);
 	}
 	scoped(answer) struct answer answer = {0};
-	TRY(query_run(request.catalogs, &request.options.query, &answer));
+	TRY(query_run(request.options.catalogs[0], &request.options.query, &answer));
 	return advise(&request.options, &input, &answer);
 }

@@ -50,7 +50,7 @@ static struct error *run_export(const char *name, struct report_options *options
 	scoped(answer) struct answer answer = {0};
 	TRY(exporter_find(name, &exporter));
 	TRY(exporter->prepare(&options->query));
-	TRY(query_run(options->catalogs, &options->query, &answer));
+	TRY(query_run(options->catalogs[0], &options->query, &answer));
 	return exporter->write(&options->query, &answer, nowhere());
 }
 

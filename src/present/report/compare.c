@@ -80,7 +80,8 @@ static const char *cure_of_comparison(const struct metric *first, const struct m
 
 static void add_companions(struct report *report)
 {
-	const struct catalog *first = report->catalog, *second = first + (report->inputs != NULL);
+	const struct catalog *first = report->catalog;
+	const struct catalog *second = report->inputs ? report->options->catalogs[1] : first;
 	vec_for_each(metric, &first->metrics) {
 		if (metric == first->metrics.items || !metric_is_major(metric))
 			continue;
@@ -99,7 +100,8 @@ static struct error *prepare(struct report *report)
 {
 	struct query *query = &report->query;
 	struct table *table = &report->table;
-	if (report->inputs && report->catalog[0].lead->unit != report->catalog[1].lead->unit)
+	if (report->inputs &&
+	    report->catalog->lead->unit != report->options->catalogs[1]->lead->unit)
 		return error_with_hint(error_usage("the results measure %s in different units",
 						   report->catalog->lead->name),
 				       "collect with " SAME_OPTIONS);

@@ -84,8 +84,9 @@ static struct error *choose_variant(const struct report_options *options,
 struct error *report_prepare(struct report *report, const struct report_options *options,
 			     const struct report_input *inputs)
 {
-	*report = (struct report){options, .query = options->query, .catalog = options->catalogs,
-				  .table = {&options->style, options->catalogs}, .inputs = inputs};
+	*report =
+		(struct report){options, .query = options->query, .catalog = options->catalogs[0],
+				.table = {&options->style, options->catalogs[0]}, .inputs = inputs};
 	for (size_t i = 0; inputs && i < options->input_count; i++)
 		report->table.unmet |=
 			(profile_info(inputs[i].profile, INFO_COUNTS_CALLS) ? 0 : NEEDS_COUNTS) |
@@ -110,7 +111,7 @@ struct error *report_write(struct report *report, FILE *out)
 	const struct report_options *options = report->options;
 	report->out = report->table.out = out;
 	for (size_t i = 0; i < options->input_count; i++)
-		TRY(query_run(&options->catalogs[i], &report->query, &report->answers[i]));
+		TRY(query_run(options->catalogs[i], &report->query, &report->answers[i]));
 	report->table.whole = report->answers[0].total;
 	TRY(report->type->write(report));
 	// Warnings come last, where they stay in view.

@@ -13,12 +13,14 @@ struct report_input {
 	const struct profile *profile;
 	const char *path; // of the result, as the user would type it
 	uint64_t bytes;	  // its size on disk
+	// Of its CPU time, from a caller that makes many requests; or NULL.
+	const struct catalog *catalog;
 };
 
 struct report_options {
 	const struct report_type *type;
-	const struct catalog *catalogs; // one for each input
-	struct query query;		// its grouping, filters and modes
+	const struct catalog *catalogs[MOST_COMPARED]; // one for each input
+	struct query query;			       // its grouping, filters and modes
 	struct table_style style;
 	size_t input_count;
 	size_t limit;	      // 0 for none

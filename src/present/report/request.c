@@ -10,8 +10,10 @@ static void forget_resolution(struct report_request *request)
 	*query = (struct query){.modes = query->modes};
 	vec_deinit(&request->sort_keys);
 	free(take_pointer(&request->function));
-	for (size_t i = 0; i < MOST_COMPARED; i++)
-		catalog_deinit(&request->catalogs[i]);
+	for (size_t i = 0; i < MOST_COMPARED; i++) {
+		catalog_deinit(&request->own_catalogs[i]);
+		request->options.catalogs[i] = NULL;
+	}
 	profile_deinit(&request->blank);
 }
 
@@ -51,11 +53,11 @@ static struct error *resolve_keys(struct report_request *request)
 	struct query *query = &request->options.query;
 	vec_for_each(key, &request->keys) {
 		const struct dimension *dimension;
-		TRY(catalog_find_key(request->catalogs, *key, &dimension));
+		TRY(catalog_find_key(request->options.catalogs[0], *key, &dimension));
 		grouping_add(&query->grouping, dimension);
 	}
 	vec_for_each(filter, &request->filters)
-		TRY(filters_add(&query->filters, request->catalogs, *filter));
+		TRY(filters_add(&query->filters, request->options.catalogs[0], *filter));
 	return request->time_filter ? filters_set_time(&query->filters, request->time_filter)
 				    : NULL;
 }
@@ -80,7 +82,7 @@ static struct error *resolve_source_object(struct report_request *request)
 {
 	const char *typed = request->source_object;
 	scoped(filters) struct filters parsed = {0};
-	scoped_error struct error *err = filters_add(&parsed, request->catalogs, typed);
+	scoped_error struct error *err = filters_add(&parsed, request->options.catalogs[0], typed);
 	if (err || !parsed.list.count || parsed.list.items->excludes ||
 	    parsed.list.items->dimension != &dimensions[DIMENSION_FUNCTION])
 		return error_with_hint(error_usage("-source-object cannot show '%s'", typed),
@@ -92,10 +94,10 @@ static struct error *resolve_source_object(struct report_request *request)
 static void warn_of_fixed_headers(const struct report_options *options)
 {
 	if (options->type && options->type->has_fixed_layout &&
-	    options->style.format == &text_format && !leads_with_cpu_time(options->catalogs))
+	    options->style.format == &text_format && !leads_with_cpu_time(options->catalogs[0]))
 		tell(options->listener, MESSAGE_WARNING,
 		     "the layout of %s is fixed, so its CPU Time columns hold %s",
-		     options->type->name, options->catalogs->lead->sum);
+		     options->type->name, options->catalogs[0]->lead->sum);
 }
 
 static struct error *resolve_catalogs(struct report_request *request,
@@ -115,11 +117,14 @@ static struct error *resolve_catalogs(struct report_request *request,
 		const struct report_input *input = inputs ? &inputs[i] : &blank;
 		const struct stream *lead;
 		TRY(choose_lead(&options, input, &lead));
-		catalog_init(&request->catalogs[i], input->profile, lead);
+		bool is_at_hand = input->catalog && input->catalog->lead == lead;
+		if (!is_at_hand)
+			catalog_init(&request->own_catalogs[i], input->profile, lead);
+		request->options.catalogs[i] =
+			is_at_hand ? input->catalog : &request->own_catalogs[i];
 		// A second result is measured as the first was.
 		options.event = lead_name(input->profile, lead);
 	}
-	request->options.catalogs = request->catalogs;
 	if (inputs)
 		warn_of_fixed_headers(&request->options);
 	return NULL;

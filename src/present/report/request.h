@@ -22,8 +22,8 @@ struct report_request {
 	// What the resolved options and inputs point to.
 	VEC(struct sort_key) sort_keys;
 	char *function;
-	struct catalog catalogs[MOST_COMPARED];
-	struct profile blank; // in place of the results
+	struct catalog own_catalogs[MOST_COMPARED]; // where an input brings none for the lead
+	struct profile blank;			    // in place of the results
 };
 
 void report_request_deinit(struct report_request *request);

@@ -204,7 +204,7 @@ struct error *flame_make(struct report_options options, const struct report_inpu
 	options.listener = &listener;
 	options.query.is_bounded = true;
 	options.style.format = &text_format;
-	TRY(find_metric(options.catalogs, wishes->metric, &flame.metric));
+	TRY(find_metric(options.catalogs[0], wishes->metric, &flame.metric));
 	TRY(report_prepare(&flame.report, &options, input));
 	flame.report.type = &flame_report;
 	return report_write(&flame.report, stdout);

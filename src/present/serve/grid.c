@@ -172,7 +172,7 @@ struct error *grid_make(struct report_options options, const struct report_input
 	options.query.is_bounded = true;
 	// The call graph's text has a layout of its own. The page shows a part of it, as a flat
 	// report.
-	scoped_free char *measure = text_safe(options.catalogs->lead->sum);
+	scoped_free char *measure = text_safe(options.catalogs[0]->lead->sum);
 	scoped_free char *self = xasprintf("%s:Self", measure),
 			 *total = xasprintf("%s:Total", measure);
 	const char *const graph_columns[] = {self, total};
@@ -197,12 +197,13 @@ struct error *grid_make(struct report_options options, const struct report_input
 	TRY(report_write(&grid.report, stdout));
 	add_columns(&grid.report.table, out);
 	set(out, "omitted", json_integer((json_int_t)grid.omitted));
-	if (!leads_with_cpu_time(options.catalogs))
-		set(out, "event", encode_text(options.catalogs->lead->brief));
+	if (!leads_with_cpu_time(options.catalogs[0]))
+		set(out, "event", encode_text(options.catalogs[0]->lead->brief));
 	json_t *totals = set_array(out, "totals");
 	for (size_t i = 0; i < options.input_count; i++) {
 		uint64_t amount = lead_weight(&grid.report.answers[i].total);
-		json_array_append_new(totals, encode_value(lead_value(options.catalogs, amount)));
+		json_array_append_new(totals,
+				      encode_value(lead_value(options.catalogs[0], amount)));
 	}
 	return take_pointer(&grid.failure);
 }

@@ -38,7 +38,8 @@ static struct error *load(struct shown_result *result)
 		catalog_init(&result->catalog, &result->profile,
 			     &profile.streams.items[STREAM_OF_CPU_TIME]);
 		result->input = (struct report_input){&result->profile, result->folder->path,
-						      result_folder_bytes(result->folder)};
+						      result_folder_bytes(result->folder),
+						      &result->catalog};
 		result->version++;
 	}
 	pthread_rwlock_unlock(&result->lock);
