@@ -128,3 +128,12 @@ def sampled(result, seconds, stretches=1, *, switches=0, outside=0, unseen=0):
 def assert_stacks_are_complete(summary, share=0.995):
     """At least this share is, as far as this many samples can tell."""
     assert summary["Complete Stacks (%)"] / 100 >= share_among(share, summary["Sample Count"]).low
+
+
+def assert_most_samples_are_in(result, function, share=0.9):
+    """For code that runs in bursts shorter than a tick, under the signal sampler. A thread may then
+    meet no tick for long, above all on a busy machine. That time goes to its next sample or to
+    none, so a few weights can outweigh the rest, and only the number of samples has a bound."""
+    samples = result.summary()["Sample Count"]
+    hits = result.summary("-filter", f"function={function}")["Sample Count"]
+    assert hits / samples >= share_among(share, samples).low

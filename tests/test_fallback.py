@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from chance import sampled
+from chance import assert_most_samples_are_in, sampled
 from harness import Result, read_truth, time_under
 
 SAMPLERS = ["auto", "ptrace"]
@@ -93,7 +93,12 @@ def test_no_blocking_call_is_interrupted(each_kelvin, build, sampler):
     result = each_kelvin.collect(build("eintr"), 0.6, options=["-knob", f"sampler={sampler}"])
     assert result.truth["count"]["eintr"] == 0
     assert result.summary()["CPU Time"] == pytest.approx(result.truth["total"]["cpu"], rel=0.03)
-    assert time_under(result.stacks(), "worker", "burst") > 0.8 * result.truth["cpu"]["burst"]
+    stacks = result.stacks()
+    if sampler == "signal":
+        assert_most_samples_are_in(result, "burst")
+        assert time_under(stacks, "worker", "burst") == time_under(stacks, "burst") > 0
+    else:
+        assert time_under(stacks, "worker", "burst") > 0.8 * result.truth["cpu"]["burst"]
 
 
 def test_insisting_on_perf_event_fails_with_the_cure(kelvin, build):

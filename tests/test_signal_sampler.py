@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from chance import sampled, share_among
+from chance import assert_most_samples_are_in, sampled, share_among
 from harness import OPTIMIZED, read_truth, time_under
 from other_libcs import LIBCS, build_for
 from serving import Collection, Server
@@ -43,7 +43,9 @@ def test_no_seccomp_filter_is_set_off(kelvin, build, call):
 def test_threads_are_sampled_under_other_libcs(kelvin, site, build, libc):
     result = kelvin.collect(build_for(libc, site, build, "eintr"), 0.2, options=SIGNAL)
     assert result.truth["count"]["eintr"] == 0
-    assert time_under(result.stacks(), "worker", "burst") > 0.5 * result.truth["cpu"]["burst"]
+    assert_most_samples_are_in(result, "burst")
+    stacks = result.stacks()
+    assert time_under(stacks, "worker", "burst") == time_under(stacks, "burst") > 0
 
 
 def test_pauses_and_marks_divide_the_time(kelvin, build):
