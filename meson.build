@@ -25,6 +25,7 @@ add_project_arguments(
     '-Wformat=2',
     '-Wno-format-nonliteral',
     '-Wno-missing-field-initializers',
+    '-Wno-unterminated-string-initialization',
     '-Wvla',
   ),
   language: 'c',
@@ -106,7 +107,13 @@ core = declare_dependency(
   dependencies: libraries,
 )
 
-kelvin = executable('kelvin', cli_sources, dependencies: core, install: true)
+kelvin = executable(
+  'kelvin',
+  cli_sources,
+  dependencies: core,
+  install: true,
+  install_rpath: meson.get_external_property('bundled_libraries', ''), # from scripts/portable-kit
+)
 
 subdir('src/agent')
 alias_target('agents', executable('kelvin-agent', kwargs: native_agent), cross_built)

@@ -77,7 +77,8 @@ int strcmp(const char *left, const char *right)
 	return (unsigned char)*left - (unsigned char)*right;
 }
 
-char *strrchr(const char *text, int letter)
+// From glibc 2.43 on, the name is also a macro.
+char *(strrchr)(const char *text, int letter)
 {
 	const char *last = NULL;
 	do
