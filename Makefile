@@ -8,11 +8,13 @@
 #                         VTUNE_LINKS=1 adds the names vtune and amplxe-cl
 # make uninstall          remove all that, given the same PREFIX
 # make package            build the Debian packages, in build/packages
-# make check-install      as root, try the package, a clone and the README in new Debian roots
+# make portable           build the archive for any Linux with glibc 2.28, in build/packages
+# make check-portable     as root, try that archive in a root of only glibc 2.28 and a shell
+# make check-install      as root, try the package, the archive, a clone and the README in new roots
 # make bench [BENCH=…]    measure Kelvin beside perf; BENCH=--help lists the benchmarks
 # make fuzz [FUZZ=…]      fuzz each parser, or those named, for FUZZ_SECONDS (600) each
 # make lint [FILES=…]     run the linters
-# Each first installs the Debian packages that it needs and the machine lacks.
+# Each first installs the packages that it needs and the machine lacks, with apt or dnf.
 
 BUILD = build
 FUZZ_SECONDS = 600
@@ -52,7 +54,7 @@ install: all
 	@meson install -C $(BUILD)
 	@$(if $(filter-out 0,$(VTUNE_LINKS)),scripts/vtune-links add "$(DESTDIR)$(prefix)")
 
-.PHONY: uninstall package check-install
+.PHONY: uninstall package portable check-portable check-install
 uninstall:
 	@scripts/vtune-links remove "$(DESTDIR)$(prefix)"
 	cd "$(DESTDIR)$(prefix)" && rm -rf bin/kelvin lib/kelvin include/kelvin.h share/doc/kelvin \
@@ -60,12 +62,25 @@ uninstall:
 		share/zsh/site-functions/_kelvin
 
 package: need-package agents
-	@rm -rf $(BUILD)/packages
+	@rm -f $(BUILD)/packages/*.deb
 	@scripts/package $(BUILD) $(BUILD)/packages
 
-CHECKS = $(BUILD)/packages/kelvin_*.deb source readme
-check-install: need-check-install package
-	@scripts/check-install $(CHECKS)
+KIT = $(BUILD)/portable
+portable: need-build need-arm need-portable
+	@rm -f $(ARCHIVE)
+	@scripts/portable-kit $(KIT)
+	@scripts/portable $(KIT) $(BUILD)/packages
+
+ARCHIVE = $(BUILD)/packages/kelvin-*.tar.xz
+check-portable: portable
+	@KIT=$(KIT) scripts/check-install --on glibc-2.28 $(ARCHIVE)
+
+DEB = $(BUILD)/packages/kelvin_*.deb
+CHECKS = --on glibc-2.28 $(ARCHIVE) --on sid $(ARCHIVE) source --on trixie source \
+	--on bookworm $(DEB) source readme
+check-install: need-check-install $(if $(filter %.deb,$(CHECKS)),package) \
+		$(if $(filter %.tar.xz,$(CHECKS)),portable)
+	@KIT=$(KIT) scripts/check-install $(CHECKS)
 
 bench: need-bench all
 	@$(PYTHON) -m bench --build $(BUILD) $(BENCH)
