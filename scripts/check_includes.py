@@ -13,7 +13,7 @@ MAY_USE: dict[str, list[str]] = {
     "base": [],
     "binary/elf": ["base"],
     "binary/isa": ["base"],
-    "binary/unwind": ["binary/elf"],
+    "binary/unwind": ["binary/elf", "binary/isa"],
     "binary/symbols": ["binary/elf"],
     "target/shm": ["base"],
     "target/runtime": ["target/shm"],

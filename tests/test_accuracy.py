@@ -224,12 +224,3 @@ def test_other_ways_to_build_give_whole_stacks(kelvin, build, tool, compiler, fl
     assert p.summary["Complete Stacks (%)"] >= 99
     for caller in "caller_major", "caller_minor":
         assert p.under("main", caller, "shared_leaf") == p.true_time(caller, 10)
-
-
-def test_code_that_cannot_be_unwound_is_cut_and_counted(kelvin, build):
-    p = Profile(kelvin.collect(build("bigframe", "-O2 -fno-asynchronous-unwind-tables"), 0.2))
-    assert p.under("leaf_32k") == p.under(TRUNCATED, "leaf_32k") > 0
-    assert p.summary["Complete Stacks (%)"] < 70
-    for stack in p.stacks:
-        frames = [name for name in stack if name.startswith(("frame_", "leaf_"))]
-        assert len({name.partition("_")[2] for name in frames}) <= 1, stack

@@ -126,6 +126,8 @@ static void read_segments(struct elf_image *image)
 		else if (segment->p_type == PT_GNU_EH_FRAME)
 			image->eh_frame_hdr =
 				(struct elf_range){segment->p_vaddr, segment->p_filesz};
+		else if (segment->p_type == PT_DYNAMIC)
+			image->dynamic = (struct elf_range){segment->p_vaddr, segment->p_filesz};
 		else if (segment->p_type == PT_NOTE && !image->build_id_bytes)
 			find_build_id(image, segment);
 	}

@@ -28,7 +28,7 @@ struct elf_image {
 	bool is_32_bit;
 	uint64_t entry;
 	VEC(struct elf_segment) segments;
-	struct elf_range eh_frame_hdr;
+	struct elf_range eh_frame_hdr, dynamic;
 	uint8_t build_id[ELF_MOST_BUILD_ID_BYTES];
 	size_t build_id_bytes;
 };

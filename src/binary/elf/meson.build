@@ -4,3 +4,4 @@ collector_sources += files(
   'go_table.c',
   'image.c',
 )
+host_sources += files('slots.c')

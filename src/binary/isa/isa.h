@@ -46,9 +46,14 @@ struct instruction {
 	uint8_t vector_bytes; // the width of the two vector operations
 };
 
+static inline bool flow_is_call(enum flow flow)
+{
+	return flow >= FLOW_CALL && flow <= FLOW_CALL_COMPUTED;
+}
+
 static inline bool instruction_is_call(const struct instruction *instruction)
 {
-	return instruction->flow >= FLOW_CALL && instruction->flow <= FLOW_CALL_COMPUTED;
+	return flow_is_call(instruction->flow);
 }
 
 // Whether `target` is where it may jump to.

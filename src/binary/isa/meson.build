@@ -13,6 +13,7 @@ host_sources += files(
   'vectorization.c',
   'x86.c',
   'x86_forms.c',
+  'x86_moves.c',
   'x86_operation.c',
   'x86_table.c',
 )

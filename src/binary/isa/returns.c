@@ -28,7 +28,7 @@ static bool matches(const char *pattern, const char *name)
 	return *pattern == '*' || *pattern == *name;
 }
 
-static bool is_final_call(const char *name)
+bool is_final_call(const char *name)
 {
 	if (matches("_ZSt*", name) &&
 	    matches("__throw_*", name + 4 + strspn(name + 4, "0123456789")))

@@ -42,6 +42,7 @@ struct tail_call_search {
 	const struct function_range *callee;
 	uint64_t targets[MOST_SEARCHED_FUNCTIONS];
 	size_t target_count;
+	bool trusts_pointers; // to lead anywhere
 };
 
 static bool is_stub(const struct unwind_table *table, uint64_t address)
@@ -106,9 +107,10 @@ static bool jumps_to_callee(struct tail_call_search *search, const struct functi
 			return true;
 		if (!frame_is_down(table, address))
 			continue;
-		if (jump == JUMP_INDIRECT)
+		if (jump == JUMP_DIRECT)
+			queue_tail_call(search, target);
+		else if (search->trusts_pointers)
 			return true;
-		queue_tail_call(search, target);
 	}
 	return false;
 }
@@ -119,26 +121,40 @@ static bool search_callee(struct tail_call_search *search)
 		struct function_range function;
 		uint64_t target = search->targets[i];
 		unwind_table_find(search->table, target, &function);
-		if (is_stub(search->table, target) ||
-		    (function.has_rules ? jumps_to_callee(search, &function)
-					: may_dispatch(search->table, target)))
+		bool is_opaque = is_stub(search->table, target) ||
+				 (!function.has_rules && may_dispatch(search->table, target));
+		if (is_opaque ? search->trusts_pointers
+			      : function.has_rules && jumps_to_callee(search, &function))
 			return true;
 	}
 	return false;
 }
 
-bool call_can_reach(struct unwind_table *table, uint64_t target,
-		    const struct function_range *callee)
+static bool reaches(struct unwind_table *table, uint64_t target,
+		    const struct function_range *callee, bool trusts_pointers)
 {
 	if (in_range(callee, target))
 		return true;
 	uint64_t pair = map_pair((uint32_t)target, callee ? (uint32_t)callee->end : 0);
-	uint32_t reaches = map_get(&table->reach_by_pair, pair);
-	if (reaches == MAP_NONE) {
-		reaches = search_callee(&(struct tail_call_search){table, callee, {target}, 1});
-		map_put(&table->reach_by_pair, pair, reaches);
+	struct map *known = trusts_pointers ? &table->reach_by_pair : &table->jump_by_pair;
+	uint32_t answer = map_get(known, pair);
+	if (answer == MAP_NONE) {
+		answer = search_callee(
+			&(struct tail_call_search){table, callee, {target}, 1, trusts_pointers});
+		map_put(known, pair, answer);
 	}
-	return reaches;
+	return answer;
+}
+
+bool call_can_reach(struct unwind_table *table, uint64_t target,
+		    const struct function_range *callee)
+{
+	return reaches(table, target, callee, true);
+}
+
+bool call_jumps_to(struct unwind_table *table, uint64_t target, const struct function_range *callee)
+{
+	return reaches(table, target, callee, false);
 }
 
 bool starts_frame_between(const struct unwind_table *table, uint64_t start, uint64_t end)

@@ -22,6 +22,10 @@ struct call_instruction call_returning_to(struct unwind_table *table, uint64_t a
 bool call_can_reach(struct unwind_table *table, uint64_t target,
 		    const struct function_range *callee);
 
+// The same by direct jumps alone, which makes it evidence rather than a possibility.
+bool call_jumps_to(struct unwind_table *table, uint64_t target,
+		   const struct function_range *callee);
+
 // Whether code in this short range saves the frame pointer. For CPUs whose instructions are
 // aligned.
 bool starts_frame_between(const struct unwind_table *table, uint64_t start, uint64_t end);

@@ -10,6 +10,13 @@ struct stack_memory {
 	void *context;
 };
 
+// Just below the stack pointer, where a function may keep data, and no copy reaches.
+static inline bool is_in_red_zone(uint64_t address, uint64_t sp)
+{
+	enum { RED_ZONE_BYTES = 128 };
+	return sp - address - 1 < RED_ZONE_BYTES;
+}
+
 // A word has 4 or 8 bytes.
 static inline uint64_t load_word(const uint8_t *bytes, int64_t word_bytes)
 {

@@ -1,20 +1,15 @@
 #include "binary/unwind/step.h"
 
-enum { RED_ZONE_BYTES = 128, MOST_FRAME_POINTER_DISTANCE = 8 << 20 };
-
-// Epilogues pop a register without saying so. Its slot is then just below the stack pointer,
-// outside the copy, and the register already holds the caller's value.
-static bool was_popped(uint64_t slot, uint64_t sp)
-{
-	return sp - slot - 1 < RED_ZONE_BYTES;
-}
+enum { MOST_FRAME_POINTER_DISTANCE = 8 << 20 };
 
 static void load_register(const struct unwind_arch *arch, const struct stack_memory *memory,
 			  uint64_t address, uint64_t sp, struct unwind_regs *caller,
 			  unsigned number)
 {
 	uint64_t word;
-	if (was_popped(address, sp))
+	// Epilogues pop a register without saying so. Its slot is then outside the copy, and the
+	// register already holds the caller's value.
+	if (is_in_red_zone(address, sp))
 		return;
 	if (stack_read(memory, address, arch->word_bytes, &word))
 		regs_set(caller, number, word);

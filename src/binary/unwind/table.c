@@ -1,6 +1,7 @@
 #include "binary/unwind/table.h"
 
 #include "base/macros.h"
+#include "binary/unwind/derived.h"
 #include "binary/unwind/go_rows.h"
 
 enum {
@@ -35,6 +36,8 @@ void unwind_table_deinit(struct unwind_table *table)
 	intern_pool_deinit(&table->expressions);
 	map_deinit(&table->call_by_return);
 	map_deinit(&table->reach_by_pair);
+	map_deinit(&table->jump_by_pair);
+	derived_rows_free(table->derived);
 }
 
 static bool fit_slot(const struct cfi_rule *rule, int64_t word_bytes, int8_t *slot)

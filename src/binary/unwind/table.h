@@ -65,7 +65,8 @@ struct unwind_table {
 	VEC(struct placed_row) rows;
 	struct intern_pool general_rules, expressions;
 	// Answers kept by binary/unwind/calls.c.
-	struct map call_by_return, reach_by_pair;
+	struct map call_by_return, reach_by_pair, jump_by_pair;
+	struct derived_rows *derived; // see derived.h; NULL until one is needed
 };
 
 // The image must outlive the table.

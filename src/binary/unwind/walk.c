@@ -1,7 +1,9 @@
 #include "binary/unwind/walk.h"
 
 #include "base/macros.h"
+#include "binary/unwind/derived.h"
 #include "binary/unwind/i386.h"
+#include "binary/unwind/red_zone.h"
 #include "binary/unwind/step.h"
 
 enum {
@@ -46,9 +48,9 @@ void walk_deinit(struct walk *walk)
 	vec_deinit(&walk->frames);
 }
 
-// Three return addresses follow no call: the kernel's, to a signal trampoline; makecontext's, to
-// the first byte of the function that ends a fiber; and Go's, to the second instruction of the one
-// that ends a goroutine. Returns whether the site is one of them.
+// Three return addresses follow no call: the kernel's, to a signal trampoline; a fiber library's,
+// to the function or the few instructions that end a fiber; and Go's, to the second instruction of
+// the function that ends a goroutine. Returns whether the site is one of them.
 static bool recognize_trampoline(struct pc_site *site)
 {
 	if (site->row.kind == ROW_SIGNAL ||
@@ -57,10 +59,19 @@ static bool recognize_trampoline(struct pc_site *site)
 		return true;
 	struct function_range next;
 	unwind_table_find(site->table, site->address + 1, &next);
-	if (!next.has_rules || next.start != site->address + 1)
+	if (next.has_rules ? next.start != site->address + 1
+			   : !derived_is_dead_end(site->table, site->address + 1))
 		return false;
 	site->row.kind = ROW_ROOT;
 	return true;
+}
+
+static struct unwind_row derive_row(const struct pc_site *site)
+{
+	struct unwind_row row =
+		derived_row_at(site->table, site->address + site->is_return, site->is_return);
+	row.lowest_slot = 0; // which keeps it from plain steps, since they are not wary
+	return row;
 }
 
 static void describe_site(const struct code_space *space, struct pc_site *site)
@@ -88,8 +99,13 @@ static void describe_site(const struct code_space *space, struct pc_site *site)
 			inside = site->pc;
 		}
 	}
-	if (site->call.kind != CALL_NONE || !site->is_return)
-		site->frame = space->frame_at(space->context, inside);
+	if (site->call.kind == CALL_NONE && site->is_return)
+		return;
+	site->frame = space->frame_at(space->context, inside);
+	if (site->table && site->row.kind == ROW_NONE && !stands_in) {
+		site->row = derive_row(site);
+		site->is_derived = site->row.kind != ROW_NONE;
+	}
 }
 
 static inline bool site_is(const struct pc_site *site, uint64_t version, uint64_t pc,
@@ -246,6 +262,23 @@ static enum walk_end find_caller_across_stacks(const struct stride *s,
 	return is_its_call ? WALK_CONTINUE : WALK_NO_RULE;
 }
 
+static enum walk_end find_caller_by_derived(const struct stride *s, const struct unwind_row *row,
+					    struct candidate_frame *caller)
+{
+	if (row->kind != ROW_SIMPLE && row->kind != ROW_GENERAL)
+		return WALK_BAD_FRAME;
+	return vet_caller(s,
+			  step_by_row(s->walk->site.table, row, s->memory, &s->walk->regs,
+				      &caller->regs, &caller->slot),
+			  true, caller);
+}
+
+// Some fiber libraries end a stack with a null return address, and minicoro with this one.
+static bool is_fiber_bottom(uint64_t return_address)
+{
+	return !return_address || return_address == 0xdeaddeaddeaddead;
+}
+
 static enum walk_end find_caller(const struct stride *s, bool wary, struct candidate_frame *caller)
 {
 	const struct pc_site *site = &s->walk->site;
@@ -255,18 +288,28 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct candi
 		return find_caller_without_rules(s, caller);
 	if (site->row.kind == ROW_SWITCH)
 		return find_caller_across_stacks(s, caller);
+	if (site->is_derived) {
+		enum walk_end end = find_caller_by_derived(s, &site->row, caller);
+		return end == WALK_BAD_FRAME ? WALK_NO_RULE : end;
+	}
 	enum evaluation stepped = step_by_row(site->table, &site->row, s->memory, &s->walk->regs,
 					      &caller->regs, &caller->slot);
-	// Some fiber libraries end a stack with a null return address.
-	if (stepped == EVALUATED && !caller->regs.values[s->arch->pc] && site->is_return && !wary)
+	if (stepped == EVALUATED && is_fiber_bottom(caller->regs.values[s->arch->pc]) &&
+	    site->is_return && !wary)
 		return WALK_ROOT;
-	return vet_caller(s, stepped, wary, caller);
+	enum walk_end end = vet_caller(s, stepped, wary, caller);
+	if (end != WALK_BAD_FRAME || row_interrupts(&site->row))
+		return end;
+	// Hand-written rules are often wrong: glibc's __mpn_addmul_1 leaves out its pushes.
+	struct unwind_row derived = derive_row(site);
+	return find_caller_by_derived(s, &derived, caller) == WALK_CONTINUE ? WALK_CONTINUE : end;
 }
 
 static void enter(struct walk *walk, const struct candidate_frame *caller)
 {
 	walk->regs = caller->regs;
 	walk->site = caller->site;
+	walk->found_by_chain = false;
 	vec_push(&walk->frames,
 		 (struct walk_frame){caller->site.pc, caller->slot, caller->site.frame});
 }
@@ -308,7 +351,7 @@ void walk_start(struct walker *walker, const struct code_space *space,
 		const struct unwind_regs *regs, struct walk *walk)
 {
 	walk->frames.count = 0;
-	walk->found_by_frame_pointer = false;
+	walk->found_by_frame_pointer = walk->found_by_chain = false;
 	walk->arch =
 		regs->is_32_bit && walker->arch->mode_32 ? walker->arch->mode_32 : walker->arch;
 	take_registers(walk, regs);
@@ -323,6 +366,25 @@ void walk_resume(struct walk *walk, const struct walk *stopped)
 	walk->regs = stopped->regs;
 	walk->site = stopped->site;
 	walk->found_by_frame_pointer = stopped->found_by_frame_pointer;
+}
+
+void walk_rewind(struct walk *walk, const struct walk *copy)
+{
+	walk_resume(walk, copy);
+	walk->frames.count = copy->frames.count;
+	walk->found_by_chain = copy->found_by_chain;
+}
+
+bool walk_enter(struct walker *walker, const struct code_space *space,
+		const struct unwind_regs *caller, uint64_t slot, struct walk *walk)
+{
+	struct candidate_frame frame = {*caller, slot};
+	if (vet_caller(&(struct stride){walk->arch, walker, space, .walk = walk}, EVALUATED, true,
+		       &frame) != WALK_CONTINUE)
+		return false;
+	walk->found_by_frame_pointer = false;
+	enter(walk, &frame);
+	return true;
 }
 
 // Nearly every step is of one kind: a simple row, a frame that lies wholly inside the copy, and a
@@ -394,6 +456,8 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		enum walk_end end = find_caller(&stride, wary, &caller);
 		if (i386_may_miscount_pushes(&walk->site, end))
 			end = find_caller_among_pushes(&stride, &caller);
+		if (end == WALK_COPY_ENDED && !walk->site.is_return && !memory->read_beyond)
+			return walk_past_red_zone(walker, space, memory, walk);
 		if (end != WALK_CONTINUE)
 			return end;
 		switches += caller.regs.values[sp] <= walk->regs.values[sp];

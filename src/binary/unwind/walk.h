@@ -35,6 +35,7 @@ struct pc_site {
 	struct unwind_row row;
 	uint32_t frame;
 	bool is_return, is_mapped;
+	bool is_derived;	      // the row comes from the instructions
 	struct call_instruction call; // that returns here
 	struct unwind_table *table;
 	uint64_t address;
@@ -58,7 +59,7 @@ struct walk {
 	// Of the last frame:
 	struct unwind_regs regs;
 	struct pc_site site;
-	bool found_by_frame_pointer;
+	bool found_by_frame_pointer, found_by_chain;
 };
 
 void walker_init(struct walker *walker, const struct unwind_arch *arch);
@@ -70,6 +71,11 @@ void walk_start(struct walker *walker, const struct code_space *space,
 		const struct unwind_regs *regs, struct walk *walk);
 // Restarts the walk with no frames, at the place where another one stopped.
 void walk_resume(struct walk *walk, const struct walk *stopped);
+// Takes the walk back to where it was when it was copied.
+void walk_rewind(struct walk *walk, const struct walk *copy);
+// Adds a caller that was found in another way, if its call can reach the last frame.
+bool walk_enter(struct walker *walker, const struct code_space *space,
+		const struct unwind_regs *caller, uint64_t slot, struct walk *walk);
 // Adds callers. Each return address must follow a call; if `wary`, one that can reach its callee.
 enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		      const struct stack_memory *memory, bool wary, struct walk *walk);

@@ -1,4 +1,5 @@
 #include "binary/unwind/i386.h"
+#include "binary/unwind/x86_signal.h"
 
 #include <elf.h>
 
@@ -138,4 +139,5 @@ const struct unwind_arch unwind_x86_64 = {
 	.jump_at = jump_at,
 	.is_stub = is_stub,
 	.starts_frame = starts_frame,
+	.amend_row = x86_amend_row,
 };

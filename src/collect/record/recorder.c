@@ -1,6 +1,7 @@
 #include "collect/record/recorder.h"
 
 #include "base/macros.h"
+#include "binary/unwind/chain.h"
 
 #include <unistd.h>
 
@@ -119,9 +120,13 @@ enum walk_end recorder_walk(struct recorder *r, struct live_process *process,
 	process->is_entering_program = false;
 	struct code_space space = tasks_code_of(process);
 	walk_start(&r->walker, &space, &raw->regs, &r->walk);
-	return regs_are_foreign(&raw->regs, r->walker.arch)
-		       ? WALK_NO_RULE
-		       : walk_on(&r->walker, &space, &raw->stack, false, &r->walk);
+	if (regs_are_foreign(&raw->regs, r->walker.arch))
+		return WALK_NO_RULE;
+	enum walk_end end = walk_on(&r->walker, &space, &raw->stack, false, &r->walk);
+	if (end != WALK_COPY_ENDED)
+		return end;
+	return walk_on_by_chain(&r->walker, &space, &raw->stack,
+				raw->regs.values[r->walker.arch->fp], raw->chain, &r->walk);
 }
 
 static void gather_frames(struct recorder *r, const struct raw_sample *raw,

@@ -32,7 +32,8 @@ struct raw_sample {
 	size_t kernel_pc_count;
 	struct unwind_regs regs; // of the program; none are known for a thread of the kernel's own
 	struct stack_memory stack;
-	uint32_t event; // its id, if the period is a count of one and not CPU time
+	struct reader chain; // the kernel's, by the program's frame pointer; may be empty
+	uint32_t event;	     // its id, if the period is a count of one and not CPU time
 };
 
 // It starts paused, and must not move afterwards.

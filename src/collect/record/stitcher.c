@@ -1,6 +1,7 @@
 #include "collect/record/stitcher.h"
 
 #include "base/macros.h"
+#include "binary/unwind/frame_pointer.h"
 
 #include <assert.h>
 
@@ -105,6 +106,8 @@ struct cut_point *stitcher_add(struct stitcher *stitcher, pid_t tid, const struc
 	// enough that the outermost function still seems to be calling something.
 	size_t steady =
 		has_only_inner_frames(walk) ? 0 : MIN(walk->frames.count / 4, (size_t)MOST_ANCHORS);
+	// The kernel's chain ends where frame pointers do, which is mostly just above main().
+	steady = walk->found_by_chain ? 1 : steady;
 	point->anchors_are_exact = steady || !walk->site.is_return || !walk->site.range.has_rules;
 	point->anchor_count = MAX(steady, 1);
 	memcpy(point->anchors, walk->frames.items + walk->frames.count - point->anchor_count,
@@ -168,7 +171,8 @@ static void read_point(struct stitcher *stitcher, struct cut_point *point)
 		return;
 	walk_resume(&stitcher->walk, &point->end);
 	if (agrees_with_copy(stitcher, point, &space, &memory) &&
-	    walk_on(stitcher->walker, &space, &memory, true, &stitcher->walk) == WALK_ROOT)
+	    (walk_on(stitcher->walker, &space, &memory, true, &stitcher->walk) == WALK_ROOT ||
+	     walk_on_by_prologue(stitcher->walker, &space, &memory, &stitcher->walk)))
 		note_answer(point, history, &stitcher->walk, stitcher->host.now_ns());
 	else
 		history->failures += point->has_new_sample;

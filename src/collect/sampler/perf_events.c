@@ -129,7 +129,6 @@ static struct perf_event_attr timer_attr(const struct sampling_plan *plan, size_
 			    PERF_SAMPLE_STACK_USER;
 	attr.exclude_kernel = attr.exclude_callchain_kernel = !sample_kernel;
 	attr.exclude_idle = 1;
-	attr.exclude_callchain_user = 1;
 	attr.sample_stack_user = copy_bytes(plan, ring_bytes, period_ns);
 	attr.sample_regs_user = perf_unwinding_registers(cpu_arch);
 	attr.read_format = READ_FORMAT_LOST; // from Linux 6.0
@@ -144,7 +143,7 @@ static struct perf_event_attr switch_attr(const struct sampling_plan *plan,
 {
 	timer.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
 	timer.sample_period = EACH_SWITCH;
-	timer.exclude_callchain_kernel = 1;
+	timer.exclude_callchain_kernel = timer.exclude_callchain_user = 1;
 	uint32_t bytes = plan->is_launch ? LAUNCHED_SWITCH_COPY_BYTES : SWITCH_COPY_BYTES;
 	if (!plan->stack_bytes)
 		timer.sample_stack_user = MIN(timer.sample_stack_user, bytes);

@@ -111,6 +111,7 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 				    (uint32_t)record->ring->cpu,
 				    (const void *)kernel.next, // a ring's records are aligned
 				    kernel.left / sizeof(uint64_t),
+				    .chain = perf_sample_chain(&decoded, PERF_CONTEXT_USER),
 				    .event = counter ? counter->id : 0};
 	perf_sample_registers(&decoded, arch, &sample.regs);
 	sample.stack = (struct stack_memory){sample.regs.values[arch->sp], decoded.stack};
