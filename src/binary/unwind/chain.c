@@ -30,8 +30,8 @@ static bool skip_to_record(const struct unwind_arch *arch, const struct stack_me
 static uint64_t frame_address(const struct walk *walk)
 {
 	const struct pc_site *site = &walk->site;
-	if (regs_know(&walk->regs, site->row.cfa_register))
-		return walk->regs.values[site->row.cfa_register] + (uint64_t)site->row.cfa_offset;
+	if (walk_frame_address(walk))
+		return walk_frame_address(walk);
 	if (!regs_know(&walk->regs, walk->arch->sp) || !site->range.has_rules)
 		return 0;
 	uint32_t bytes = derived_frame_bytes(site->table, site->range.start, site->address + 1);

@@ -468,6 +468,14 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 	}
 }
 
+uint64_t walk_frame_address(const struct walk *walk)
+{
+	const struct unwind_row *row = &walk->site.row;
+	if (row->kind != ROW_SIMPLE || !regs_know(&walk->regs, row->cfa_register))
+		return 0;
+	return walk->regs.values[row->cfa_register] + (uint64_t)row->cfa_offset;
+}
+
 bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
 		     uint64_t return_address)
 {

@@ -80,6 +80,9 @@ bool walk_enter(struct walker *walker, const struct code_space *space,
 enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		      const struct stack_memory *memory, bool wary, struct walk *walk);
 
+// The address of the last frame, where a simple row and the registers give it; otherwise 0.
+uint64_t walk_frame_address(const struct walk *walk);
+
 // Whether a return address lies in the function where the walk stopped.
 bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
 		     uint64_t return_address);

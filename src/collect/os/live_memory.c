@@ -18,6 +18,12 @@ size_t live_memory_read(pid_t tid, uint64_t address, void *into, size_t size)
 	return (size_t)MAX(got, 0);
 }
 
+void live_memory_touch(struct live_memory *live, pid_t tid, uint64_t address, size_t size)
+{
+	live->window.size = 0;
+	live_memory_read(tid, address, buffer_reserve(&live->window, size), size);
+}
+
 static bool read_window(const struct live_memory *live, uint64_t address, int64_t word_bytes,
 			uint64_t *word)
 {

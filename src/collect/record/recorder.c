@@ -10,6 +10,8 @@
 #define RELAXED_TICK_NS (10 * NS_PER_MS)
 #define WINDOW_NS (200 * NS_PER_MS)
 
+enum { LEAST_PAGE_BYTES = 4096, BRIDGED_BYTES = 64 << 10 }; // as much as the largest copy
+
 static void write_record(void *trace, const struct trace_record *record)
 {
 	trace_write(trace, record);
@@ -143,6 +145,20 @@ static void gather_frames(struct recorder *r, const struct raw_sample *raw,
 		entry->frames[entry->frame_count++] = frame->frame;
 }
 
+// The kernel's copy ends at the first page that was never touched, as in a large array that is half
+// used. Touching such pages lets later copies pass. The frames below tend to have more of them, but
+// a first thread's stack would grow if those were read.
+static void bridge_hole(struct recorder *r, const struct live_thread *thread, const struct stack_memory *stack)
+{
+	uint64_t end = stack->start + stack->copy.size;
+	uint64_t wanted = walk_frame_address(&r->walk) ?: end;
+	if (end % LEAST_PAGE_BYTES || wanted - stack->start > BRIDGED_BYTES)
+		return;
+	live_memory_touch(&r->live, thread->tid, end, BRIDGED_BYTES);
+	if (thread->tid != thread->process->account.pid)
+		live_memory_touch(&r->live, thread->tid, stack->start - BRIDGED_BYTES, BRIDGED_BYTES);
+}
+
 static bool is_wanted(const struct recorder *r, const struct raw_sample *raw)
 {
 	return !r->ledger.is_paused && raw->time_ns >= r->ledger.active_since_ns;
@@ -171,8 +187,10 @@ void recorder_add_walked(struct recorder *r, struct live_thread *thread,
 		ledger_sample(&r->ledger, &thread->account, raw->period_ns, raw->time_ns);
 		entry.account = thread->process->account.pid;
 	}
-	if (end == WALK_COPY_ENDED && !raw->stack.read_beyond)
+	if (end == WALK_COPY_ENDED && !raw->stack.read_beyond) {
+		bridge_hole(r, thread, &raw->stack);
 		entry.cut_point = stitcher_add(&r->stitcher, thread->tid, &r->walk);
+	}
 	gather_frames(r, raw, &entry);
 	sample_queue_push(&r->queue, entry);
 }

@@ -81,7 +81,7 @@ bool path_check_alignment(struct path *path, int32_t remainder)
 	    ((int64_t)sp.offset - path->call_sp.offset - remainder) % CALL_ALIGNMENT == 0)
 		return true;
 	path->doubt = DOUBT_REAL;
-	return path->call_is_local;
+	return path->call_is_sure;
 }
 
 bool path_pass_call(struct code_study *study, struct path *path, const struct x86_moves *call)
@@ -94,8 +94,7 @@ bool path_pass_call(struct code_study *study, struct path *path, const struct x8
 	// then often shows that another function follows.
 	bool is_padded =
 		decoded_code_at(&study->code, path->address + call->size).flow == FLOW_PADDING;
-	path->call_is_local = call->flow == FLOW_CALL && fate == FATE_RETURNS && !is_padded;
-	bool is_sure = fate == FATE_RETURNS && !is_padded && path->doubt != DOUBT_REAL;
-	path->doubt = is_sure ? DOUBT_SLIGHT : DOUBT_REAL;
+	path->call_is_sure = fate == FATE_RETURNS && !is_padded;
+	path->doubt = path->call_is_sure && path->doubt != DOUBT_REAL ? DOUBT_SLIGHT : DOUBT_REAL;
 	return true;
 }

@@ -89,7 +89,7 @@ static void start_after_call(struct exit_search *search, uint64_t address)
 		return;
 	struct path *path = explorer_start(&search->explorer, address, passed.doubt);
 	path->call_sp = passed.call_sp;
-	path->call_is_local = passed.call_is_local;
+	path->call_is_sure = passed.call_is_sure;
 }
 
 enum finding shape_by_exits(struct code_study *study, struct code_place place,

@@ -42,7 +42,7 @@ struct frame_shape {
 // Takes the path past a call. False if the program cannot go that way.
 bool path_pass_call(struct code_study *study, struct path *path, const struct x86_moves *call);
 // Whether the stack pointer is as the ABI has it at a call (0) or a return (8), given the path's
-// latest call. Only known callees may break that rule, and they leave the path in doubt.
+// latest call. Assembly breaks that rule, so after a sure call the path goes on, in doubt.
 bool path_check_alignment(struct path *path, int32_t remainder);
 
 // exits.c
