@@ -71,8 +71,13 @@ static bool frame_is_down(struct unwind_table *table, uint64_t address)
 {
 	struct function_range range;
 	struct unwind_row row = unwind_table_find(table, address, &range);
-	return row.kind == ROW_SIMPLE && row.cfa_register == table->arch->sp &&
-	       row.cfa_offset == table->arch->entry_cfa_offset;
+	struct cfi_rule cfa = {RULE_REGISTER, row.cfa_register, row.cfa_offset};
+	if (row.kind == ROW_GENERAL)
+		cfa = unwind_table_rules(table, &row)->cfa;
+	else if (row.kind != ROW_SIMPLE)
+		return false;
+	return cfa.kind == RULE_REGISTER && cfa.source == table->arch->sp &&
+	       cfa.offset == table->arch->entry_cfa_offset;
 }
 
 static void queue_tail_call(struct tail_call_search *search, uint64_t target)

@@ -148,7 +148,8 @@ static void gather_frames(struct recorder *r, const struct raw_sample *raw,
 // The kernel's copy ends at the first page that was never touched, as in a large array that is half
 // used. Touching such pages lets later copies pass. The frames below tend to have more of them, but
 // a first thread's stack would grow if those were read.
-static void bridge_hole(struct recorder *r, const struct live_thread *thread, const struct stack_memory *stack)
+static void bridge_hole(struct recorder *r, const struct live_thread *thread,
+			const struct stack_memory *stack)
 {
 	uint64_t end = stack->start + stack->copy.size;
 	uint64_t wanted = walk_frame_address(&r->walk) ?: end;
@@ -156,7 +157,8 @@ static void bridge_hole(struct recorder *r, const struct live_thread *thread, co
 		return;
 	live_memory_touch(&r->live, thread->tid, end, BRIDGED_BYTES);
 	if (thread->tid != thread->process->account.pid)
-		live_memory_touch(&r->live, thread->tid, stack->start - BRIDGED_BYTES, BRIDGED_BYTES);
+		live_memory_touch(&r->live, thread->tid, stack->start - BRIDGED_BYTES,
+				  BRIDGED_BYTES);
 }
 
 static bool is_wanted(const struct recorder *r, const struct raw_sample *raw)

@@ -46,7 +46,7 @@ struct path {
 	uint32_t last_store; // 0 for none
 	enum doubt doubt;
 	struct value call_sp; // the stack pointer at its latest call; unknown before the first
-	bool call_is_sure;   // nothing suggests that it does not return
+	bool call_is_sure;    // nothing suggests that it does not return
 };
 
 struct stored_word {
