@@ -65,6 +65,8 @@ def install(prefix, built=None):
     libraries += [*built.parent.glob("kelvin-agent"), *built.parent.glob("../lib/kelvin/*-agent")]
     copies = {built: prefix / "bin" / "kelvin"}
     copies |= {library: prefix / "lib" / "kelvin" / library.name for library in libraries}
+    for library in built.parent.glob("../lib/kelvin/bundled/*"):  # of the portable archive
+        copies[library] = prefix / "lib" / "kelvin" / "bundled" / library.name
     for source, copy in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)

@@ -6,6 +6,7 @@ if cross_gcc.found()
     '-std=gnu11', '-O2', '-Wall', '-Werror=implicit-function-declaration', '-D_GNU_SOURCE',
     analyses_flag,
     '-DKELVIN_VERSION="@0@"'.format(meson.project_version()),
+    '-ffile-prefix-map=' + meson.project_source_root() + '/=',
     '-I' + meson.project_source_root() / 'src',
     '-I' + meson.project_source_root() / 'include',
     # dwarf.h and xxhash.h are the same on every architecture, and need no library.
