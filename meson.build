@@ -137,7 +137,7 @@ custom_target(
   install_dir: get_option('mandir') / 'man1',
 )
 if not scdoc.found()
-  warning('Without scdoc there is no manual page. `kelvin -help` has the same text.')
+  warning('Without scdoc there is no manual page. `kelvin -help` lists the same options.')
 endif
 
 doc_dir = get_option('datadir') / 'doc' / 'kelvin'

@@ -4,6 +4,10 @@
 
 #include <sys/syscall.h>
 
+#ifndef SYS_epoll_pwait2 // Linux 5.11 gave it this number on every CPU.
+#define SYS_epoll_pwait2 441
+#endif
+
 static const uint8_t type_by_call[] = {
 	[SYS_futex] = SYNC_FUTEX,
 	[SYS_nanosleep] = SYNC_SLEEP,

@@ -9,10 +9,6 @@
 #include <errno.h>
 #include <limits.h>
 
-#ifndef SYS_epoll_pwait2 // Linux 5.11 gave it this number on every CPU.
-#define SYS_epoll_pwait2 441
-#endif
-
 #define MOST_PEEKING_NS (5 * NS_PER_MS)
 enum { PEEKING_FRACTION = 8, CALL_ARGUMENTS = 6 };
 
