@@ -17,6 +17,7 @@ import pytest
 
 from chance import sampled
 from harness import CURRENT_USER, Result, finish, read_to_end, read_until, time_under, wait_until
+from i386 import build_32
 from sshd import SSHD, Server
 
 BOARD = "-target-system=ssh:board"
@@ -101,6 +102,14 @@ def is_running(pid):
 
 def ssh_of(collector):
     return int(Path(f"/proc/{collector.pid}/task/{collector.pid}/children").read_text())
+
+
+def test_a_32_bit_program_has_whole_stacks(remote, build):
+    remote.run("--", build_32(build, "crossing"))
+    stacks = remote.result.stacks("-inline-mode", "off")
+    for name in "in_handler", "in_vdso", "in_memcpy":
+        assert time_under(stacks, "_start", "main", name) == time_under(stacks, name) > 0
+    assert "[vdso32]" in remote.result.times("-group-by", "module")
 
 
 def test_a_hidden_program_comes_out_as_a_local_one(remote, kelvin, build, user, can_hide):

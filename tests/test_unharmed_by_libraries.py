@@ -10,6 +10,7 @@ from itertools import product
 import pytest
 from counts import COUNT, counts_of
 from harness import CURRENT_USER, NOBODY, OPTIMIZED, ROOT, install
+from i386 import build_32
 from other_libcs import LIBCS, build_for
 from waits import by_object, collect_waits
 
@@ -45,12 +46,7 @@ def in_each_way(starter, ways, program, *steps):
 
 @pytest.fixture(scope="module")
 def narrow(build):
-    try:
-        program = build("says_argument", "-O2 -m32")
-        subprocess.run([program], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("this machine cannot build and run 32-bit programs")
-    return program
+    return build_32(build, "says_argument", "-O2")
 
 
 def test_a_32_bit_child_starts_in_silence(each_kelvin, build, narrow):

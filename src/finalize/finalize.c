@@ -70,6 +70,7 @@ static void add_file(struct code_builder *builder, const struct file_study *file
 		     "put that file back and run 'kelvin -finalize'",
 		     name, status->missing_path);
 	profile->modules.items[module].rejected_path = profile_text(profile, status->rejected_path);
+	profile->modules.items[module].machine = binary_machine(file->binary);
 	frames_from_study(builder, module, file);
 }
 

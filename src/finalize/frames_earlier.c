@@ -72,6 +72,7 @@ void frames_from_earlier(struct code_builder *builder, uint32_t module,
 {
 	struct profile *profile = builder->profile;
 	profile->modules.items[module].state = earlier->modules.items[earlier_module].state;
+	profile->modules.items[module].machine = earlier->modules.items[earlier_module].machine;
 	scoped(module_copy) struct module_copy copy = {builder, earlier};
 	copy_functions(&copy, earlier_module, module);
 	copy_scopes(&copy);

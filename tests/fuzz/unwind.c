@@ -44,10 +44,11 @@ static void walk_from(struct unwind_table *table, uint64_t pc, struct bytes stac
 	static uint64_t version;
 	if (!walker.cache)
 		walker_init(&walker, table->arch);
-	const struct unwind_arch *arch = walker.arch = table->arch;
+	bool is_32_bit = table->arch == &unwind_i386;
+	const struct unwind_arch *arch = walker.arch = is_32_bit ? &unwind_x86_64 : table->arch;
 	struct code_space space = {++version, locate, frame_at, table};
 	struct stack_memory memory = {STACK_START, stack};
-	struct unwind_regs regs = {0};
+	struct unwind_regs regs = {.is_32_bit = is_32_bit};
 	for (unsigned i = 0; !wary && i < UNWIND_REGISTERS; i++)
 		regs_set(&regs, i, STACK_START + 2 * sizeof(uint64_t));
 	regs_set(&regs, arch->sp, STACK_START);
@@ -84,7 +85,10 @@ void fuzz_unwind(struct bytes input)
 	scoped(elf_image) struct elf_image image;
 	elf_image_init_memory(&image, input);
 	scoped(unwind_table) struct unwind_table table;
-	unwind_table_init(&table, image.machine == EM_AARCH64 ? &unwind_aarch64 : &unwind_x86_64,
+	unwind_table_init(&table,
+			  image.machine == EM_AARCH64
+				  ? &unwind_aarch64
+				  : unwind_mode_of(&unwind_x86_64, image.machine),
 			  &image);
 	table.read_debug = read_debug_frame;
 	table.owner = &image;

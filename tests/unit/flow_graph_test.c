@@ -12,6 +12,7 @@
 
 #include <cmocka.h>
 
+#define I386_LIBRARIES "/usr/lib32/"
 #define AARCH64_LIBRARIES "/usr/aarch64-linux-gnu/lib/"
 
 struct tally {
@@ -221,7 +222,10 @@ int main(void)
 		cmocka_unit_test_prestate(every_function_of, "libcrypto.so.3"),
 		cmocka_unit_test_prestate(every_function_of, AARCH64_LIBRARIES "libc.so.6"),
 		cmocka_unit_test_prestate(every_function_of, AARCH64_LIBRARIES "libstdc++.so.6"),
+		cmocka_unit_test_prestate(every_function_of, I386_LIBRARIES "libc.so.6"),
+		cmocka_unit_test_prestate(every_function_of, I386_LIBRARIES "libstdc++.so.6"),
 		cmocka_unit_test_prestate(random_bytes_give_a_sound_graph, "x86_64"),
+		cmocka_unit_test_prestate(random_bytes_give_a_sound_graph, "i686"),
 		cmocka_unit_test_prestate(random_bytes_give_a_sound_graph, "aarch64"),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -95,9 +95,12 @@ static bool has_spin_wait(const struct isa *isa, const struct code_listing *list
 
 static void judge_by_code(const struct profile *profile, uint8_t *of_function)
 {
-	const struct isa *isa = isa_named(profile_info(profile, INFO_MACHINE) ?: "");
+	const char *machine = profile_info(profile, INFO_MACHINE);
 	scoped(code_listing) struct code_listing listing = {0};
 	vec_for_each(range, &profile->code_ranges) {
+		uint32_t module = profile->functions.items[range->function].module;
+		const struct isa *isa =
+			isa_of_module(profile->modules.items[module].machine, machine);
 		if (!isa || of_function[range->function] != IS_RUNTIME)
 			continue;
 		scoped_error struct error *unreadable = profile_read_code(profile, range, &listing);

@@ -31,4 +31,4 @@ struct isa {
 	bool (*find_table)(const struct trail *trail, uint32_t jump, struct jump_table *table);
 };
 
-extern const struct isa isa_x86_64, isa_aarch64;
+extern const struct isa isa_x86_64, isa_i386, isa_aarch64;

@@ -2,7 +2,7 @@
 
 #include "base/macros.h"
 
-static const struct isa *const known[] = {&isa_x86_64, &isa_aarch64};
+static const struct isa *const known[] = {&isa_x86_64, &isa_i386, &isa_aarch64};
 
 const struct isa *isa_of_elf_machine(unsigned e_machine)
 {
@@ -20,6 +20,11 @@ const struct isa *isa_named(const char *uname_machine)
 			return known[i];
 	}
 	return NULL;
+}
+
+const struct isa *isa_of_module(unsigned e_machine, const char *uname_machine)
+{
+	return e_machine ? isa_of_elf_machine(e_machine) : isa_named(uname_machine ?: "");
 }
 
 struct instruction isa_decode(const struct isa *isa, uint64_t address, struct bytes code)

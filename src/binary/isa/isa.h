@@ -7,9 +7,11 @@
 
 struct isa;
 
-// Both give NULL for an instruction set that Kelvin cannot decode.
+// These give NULL for an instruction set that Kelvin cannot decode.
 const struct isa *isa_of_elf_machine(unsigned e_machine);
 const struct isa *isa_named(const char *uname_machine);
+// Of a result's module. One that does not say has that of the machine where it ran.
+const struct isa *isa_of_module(unsigned e_machine, const char *uname_machine);
 
 // Where control goes after an instruction.
 enum flow {

@@ -1,6 +1,6 @@
 #include "binary/isa/returns.h"
 
-enum { MOST_TAIL_CALLS = 4 };
+enum { MOST_TAIL_CALLS = 4, STUB_BYTES = 16 };
 
 // A star stands for any ending.
 static const char *const final_calls[] = {
@@ -67,13 +67,27 @@ static bool body_returns(struct return_finder *finder, struct address_range body
 	return runs_off_the_end;
 }
 
+// A stub of position-independent 32-bit code finds its slot through a register.
+static bool is_computed_stub(const struct code_image *image, struct address_range body)
+{
+	if (image->isa != &isa_i386 || body.end - body.start > STUB_BYTES)
+		return false;
+	struct linear_sweep sweep = sweep_of(image, body);
+	for (struct instruction next; sweep_next(&sweep, &next);) {
+		if (next.flow != FLOW_NEXT && next.flow != FLOW_PADDING)
+			return next.flow == FLOW_JUMP_COMPUTED;
+	}
+	return false;
+}
+
 static bool judge(struct return_finder *finder, uint64_t target, bool is_slot, unsigned depth)
 {
 	const struct code_image *image = finder->image;
 	const char *name = image->callee_name(image->binary, target);
 	uint64_t start = is_slot && !name ? image->pointer_at(image->binary, target) : target;
 	struct address_range body;
-	bool has_body = image->function_bounds(image->binary, start, &body) && body.start == start;
+	bool has_body = image->function_bounds(image->binary, start, &body) &&
+			body.start == start && !is_computed_stub(image, body);
 	// A program may have an err() of its own, but names that start with '_' are reserved.
 	if (name && (!has_body || *name == '_') && is_final_call(name))
 		return false;

@@ -4,28 +4,39 @@
 
 #include <elf.h>
 
-static ZydisDecoder decoder_of(bool minimal)
+static ZydisDecoder decoder_of(bool is_32_bit, bool minimal)
 {
 	ZydisDecoder decoder;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (is_32_bit)
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
+	else
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, minimal);
 	return decoder;
 }
 
 bool x86_decode_briefly(struct bytes code, ZydisDecodedInstruction *info)
 {
-	ZydisDecoder decoder = decoder_of(true);
+	ZydisDecoder decoder = decoder_of(false, true);
 	return ZYAN_SUCCESS(
 		ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, info));
 }
 
 bool x86_decode_fully(struct bytes code, struct x86_instruction *out)
 {
-	ZydisDecoder decoder = decoder_of(false);
+	ZydisDecoder decoder = decoder_of(false, false);
 	return ZYAN_SUCCESS(
 		ZydisDecoderDecodeFull(&decoder, code.data, code.size, &out->info, out->operands));
 }
 
+bool i386_decode_fully(struct bytes code, struct x86_instruction *out)
+{
+	ZydisDecoder decoder = decoder_of(true, false);
+	return ZYAN_SUCCESS(
+		ZydisDecoderDecodeFull(&decoder, code.data, code.size, &out->info, out->operands));
+}
+
+// In 32-bit code, this form holds the address itself.
 bool x86_is_rip_relative(const ZydisDecodedInstruction *info)
 {
 	return (info->attributes & ZYDIS_ATTRIB_HAS_MODRM) && info->raw.modrm.mod == 0 &&
@@ -45,6 +56,7 @@ static enum flow flow_of(const ZydisDecodedInstruction *info)
 		       : x86_is_rip_relative(info) ? FLOW_CALL_SLOT
 						   : FLOW_CALL_COMPUTED;
 	case ZYDIS_MNEMONIC_RET:
+	case ZYDIS_MNEMONIC_IRETD:
 	case ZYDIS_MNEMONIC_IRETQ:
 	case ZYDIS_MNEMONIC_SYSRET:
 		return FLOW_RETURN;
@@ -55,6 +67,7 @@ static enum flow flow_of(const ZydisDecodedInstruction *info)
 		return FLOW_TRAP;
 	case ZYDIS_MNEMONIC_NOP:
 	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_ENDBR32:
 	case ZYDIS_MNEMONIC_ENDBR64:
 		return FLOW_PADDING;
 	default:
@@ -102,6 +115,36 @@ struct instruction x86_decode_slowly(uint64_t address, struct bytes code)
 	return (struct instruction){.address = address, .size = 1, .flow = FLOW_TRAP};
 }
 
+// Assemblers pad 32-bit code with "lea 0(%esi), %esi" and "mov %esi, %esi".
+static bool copies_to_itself(const ZydisDecodedInstruction *info)
+{
+	enum { HAS_SIB = 4, NO_INDEX = 4, IS_REGISTER = 3 };
+	if (!(info->attributes & ZYDIS_ATTRIB_HAS_MODRM) || info->raw.prefix_count > 1)
+		return false;
+	unsigned to = info->raw.modrm.reg, from = info->raw.modrm.rm;
+	if (info->mnemonic == ZYDIS_MNEMONIC_MOV)
+		return info->opcode == 0x89 && info->raw.modrm.mod == IS_REGISTER && from == to;
+	if (info->mnemonic != ZYDIS_MNEMONIC_LEA || !info->raw.modrm.mod || info->raw.disp.value)
+		return false;
+	return from == HAS_SIB ? info->raw.sib.index == NO_INDEX && info->raw.sib.base == to
+			       : from == to;
+}
+
+static void decode_32(uint64_t address, struct bytes code, struct instruction *out)
+{
+	ZydisDecoder decoder = decoder_of(true, true);
+	ZydisDecodedInstruction info;
+	*out = (struct instruction){.address = address, .size = 1, .flow = FLOW_TRAP};
+	if (!ZYAN_SUCCESS(
+		    ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &info)))
+		return;
+	*out = x86_describe(address, &info);
+	out->target = (uint32_t)(x86_is_rip_relative(&info) ? (uint64_t)info.raw.disp.value
+							    : out->target);
+	if (copies_to_itself(&info))
+		*out = (struct instruction){address, 0, info.length, FLOW_PADDING};
+}
+
 static ZydisFormatter plain_formatter(void)
 {
 	static const ZydisFormatterProperty turned_off[] = {
@@ -117,18 +160,39 @@ static ZydisFormatter plain_formatter(void)
 	return formatter;
 }
 
+// The instruction is NULL for bytes that are none.
+static size_t format_decoded(uint64_t address, const struct x86_instruction *in,
+			     struct buffer *text)
+{
+	ZydisFormatter formatter = plain_formatter();
+	char line[256];
+	bool valid =
+		in && ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
+			      &formatter, &in->info, in->operands, in->info.operand_count_visible,
+			      line, sizeof(line), address, NULL));
+	buffer_printf(text, "%s", valid ? line : "(bad)");
+	return valid ? in->info.length : 1;
+}
+
 static size_t format(uint64_t address, struct bytes code, struct buffer *text)
 {
 	struct x86_instruction in;
-	ZydisFormatter formatter = plain_formatter();
-	char line[256];
-	bool valid = x86_decode_fully(code, &in) &&
-		     ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
-			     &formatter, &in.info, in.operands, in.info.operand_count_visible, line,
-			     sizeof(line), address, NULL));
-	buffer_printf(text, "%s", valid ? line : "(bad)");
-	return valid ? in.info.length : 1;
+	return format_decoded(address, x86_decode_fully(code, &in) ? &in : NULL, text);
 }
+
+static size_t format_32(uint64_t address, struct bytes code, struct buffer *text)
+{
+	struct x86_instruction in;
+	return format_decoded(address, i386_decode_fully(code, &in) ? &in : NULL, text);
+}
+
+const struct isa isa_i386 = {
+	.elf_machine = EM_386,
+	.uname_machine = "i686",
+	.decode = decode_32,
+	.format = format_32,
+	.find_table = x86_find_table,
+};
 
 const struct isa isa_x86_64 = {
 	.elf_machine = EM_X86_64,

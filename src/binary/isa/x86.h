@@ -1,4 +1,5 @@
-// Shared by the files of the x86-64 backend.
+// Shared by the files of the x86 backends. What takes bytes reads them as 64-bit code, unless
+// its name says otherwise.
 #pragma once
 
 #include "binary/isa/backend.h"
@@ -13,6 +14,7 @@ struct x86_instruction {
 // The first gives no operands, and is the faster.
 bool x86_decode_briefly(struct bytes code, ZydisDecodedInstruction *info);
 bool x86_decode_fully(struct bytes code, struct x86_instruction *out);
+bool i386_decode_fully(struct bytes code, struct x86_instruction *out);
 
 bool x86_is_rip_relative(const ZydisDecodedInstruction *info);
 struct instruction x86_describe(uint64_t address, const ZydisDecodedInstruction *info);

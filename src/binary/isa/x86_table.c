@@ -29,13 +29,22 @@ static const struct instruction *instruction_at(struct x86_point cursor)
 	return &cursor.trail->listing->instructions.items[cursor.at];
 }
 
+static bool is_32_bit(struct x86_point cursor)
+{
+	return cursor.trail->listing->image->isa == &isa_i386;
+}
+
+static struct bytes bytes_at(struct x86_point cursor, uint64_t address)
+{
+	const struct code_image *image = cursor.trail->listing->image;
+	return image->bytes_at(image->binary, address);
+}
+
 static bool decode_at(struct x86_point cursor, struct x86_instruction *out)
 {
-	struct listing *listing = cursor.trail->listing;
-	const struct code_image *image = listing->image;
-	return budget_spend(&listing->budget, COST_OF_OPERANDS) &&
-	       x86_decode_fully(image->bytes_at(image->binary, instruction_at(cursor)->address),
-				out);
+	return budget_spend(&cursor.trail->listing->budget, COST_OF_OPERANDS) &&
+	       (is_32_bit(cursor) ? i386_decode_fully : x86_decode_fully)(
+		       bytes_at(cursor, instruction_at(cursor)->address), out);
 }
 
 static bool step_back(struct x86_point *cursor)
@@ -52,7 +61,8 @@ static ZydisRegister whole(ZydisRegister reg)
 static bool is_stack_slot(const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.index &&
-	       (operand->mem.base == ZYDIS_REGISTER_RSP || operand->mem.base == ZYDIS_REGISTER_RBP);
+	       (whole(operand->mem.base) == ZYDIS_REGISTER_RSP ||
+		whole(operand->mem.base) == ZYDIS_REGISTER_RBP);
 }
 
 static bool same_place(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b)
@@ -74,6 +84,25 @@ static bool writes(const struct x86_instruction *in, const ZydisDecodedOperand *
 			return true;
 	}
 	return false;
+}
+
+// 32-bit code learns its own address by a call: of "mov (%esp), REGISTER; ret", or of the next
+// instruction, which pops it. This gives that register, if the instruction is such a call.
+static ZydisRegister register_given_pc(struct x86_point cursor)
+{
+	enum { POP = 0x58, REGISTER_SHIFT = 11 };
+	const uint32_t load_from_top = 0xc324048b;
+	const struct instruction *call = instruction_at(cursor);
+	if (!is_32_bit(cursor) || call->flow != FLOW_CALL)
+		return ZYDIS_REGISTER_NONE;
+	struct bytes code = bytes_at(cursor, call->target);
+	struct reader in = reader_of(code.data, code.size);
+	uint32_t word = reader_le32(&in);
+	if (call->target == call->address + call->size && (word & 0xf8) == POP)
+		return ZYDIS_REGISTER_RAX + (word & 7);
+	if ((word & ~(7U << REGISTER_SHIFT)) == load_from_top)
+		return ZYDIS_REGISTER_RAX + (word >> REGISTER_SHIFT & 7);
+	return ZYDIS_REGISTER_NONE;
 }
 
 static struct x86_value sum(struct x86_value a, struct x86_value b)
@@ -114,6 +143,12 @@ static struct x86_value result_of(struct x86_point cursor, const struct x86_inst
 		return address_of(cursor, &operands[1].mem);
 	case ZYDIS_MNEMONIC_ADD:
 		return sum(value_of(cursor, &operands[0]), value_of(cursor, &operands[1]));
+	case ZYDIS_MNEMONIC_POP: {
+		uint64_t address = instruction_at(cursor)->address;
+		bool pops_pc = step_back(&cursor) && instruction_at(cursor)->target == address &&
+			       register_given_pc(cursor);
+		return pops_pc ? (struct x86_value){address} : unknown;
+	}
 	default:
 		return unknown;
 	}
@@ -135,7 +170,11 @@ static struct x86_value value_of(struct x86_point cursor, const ZydisDecodedOper
 					  .entry_bytes = operand->size / 8};
 	}
 	for (struct x86_instruction in; step_back(&cursor) && decode_at(cursor, &in);) {
-		if (writes(&in, operand))
+		ZydisRegister given = register_given_pc(cursor);
+		if (given && operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    whole(operand->reg.value) == given)
+			return (struct x86_value){instruction_at(cursor)->address + in.info.length};
+		if (!given && writes(&in, operand))
 			return result_of(cursor, &in);
 	}
 	return unknown;
@@ -188,5 +227,10 @@ bool x86_find_table(const struct trail *trail, uint32_t jump, struct jump_table 
 		return false;
 	*table = (struct jump_table){target.table, target.constant, target.entry_bytes,
 				     checked_count(cursor)};
+	if (is_32_bit(cursor)) {
+		table->address = (uint32_t)table->address;
+		table->base = (uint32_t)table->base;
+		table->is_unsigned = !table->base;
+	}
 	return true;
 }

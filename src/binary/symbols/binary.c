@@ -7,9 +7,9 @@
 
 enum { MOST_GO_NAME_BYTES = 4096 };
 
-// For what binary/elf/image.h does not read: a 32-bit file, or a debug file that stands in for its
-// module. That one has lost its offsets, but linkers put each segment at the first offset that is
-// congruent to its address.
+// For what binary/elf/image.h does not read: a file of 32-bit Arm, or a debug file that stands in
+// for its module. That one has lost its offsets, but linkers put each segment at the first offset
+// that is congruent to its address.
 static void read_other_segments(struct elf_image *image, const struct elf_file *file, bool is_debug)
 {
 	size_t count = 0;
@@ -94,7 +94,7 @@ struct binary *binary_open(const struct file_identity *wanted, const struct sear
 	if (!binary->status.has_symbols)
 		add_go_symbols(binary);
 	symbol_table_sort(&binary->symbols);
-	imports_load(&binary->imports, &binary->module, &binary->symbols);
+	imports_load(&binary->imports, &binary->module, &binary->image, &binary->symbols);
 	binary->relocations = elf_section_named(&binary->module, ".rela.dyn");
 	return binary;
 }
@@ -236,7 +236,7 @@ uint64_t binary_pointer_at(const struct binary *binary, uint64_t address)
 {
 	struct bytes stored = binary_bytes_at(binary, address);
 	struct reader in = reader_of(stored.data, stored.size);
-	uint64_t pointer = reader_le64(&in);
+	uint64_t pointer = binary->image.is_32_bit ? reader_le32(&in) : reader_le64(&in);
 	// lld leaves the value to the relocation. Relative ones come first, sorted by address.
 	for (size_t low = 0, high = binary->relocations.size / sizeof(Elf64_Rela);
 	     !pointer && low < high;) {

@@ -12,7 +12,7 @@ struct search_path;
 // What was found, and what could be read.
 struct binary_status {
 	bool found;	  // the file itself, or its debug file alone
-	bool has_code;	  // the file itself, for a CPU whose word size is 64 bits
+	bool has_code;	  // the file itself, for a 64-bit CPU or i386
 	bool has_symbols; // more than the exported ones
 	bool has_debug_info;
 	const char *rejected_path; // a file of another build, if what it offered is lacking; or ""

@@ -63,7 +63,9 @@ enum walk_end walk_on_by_chain(struct walker *walker, const struct code_space *s
 	}
 	if (walk->site.row.kind == ROW_ROOT)
 		return WALK_ROOT;
-	if (!regs_know(&walk->regs, arch->sp))
+	// Nobody could go on from a realigned frame, such as a 32-bit main's, without its
+	// registers.
+	if (!regs_know(&walk->regs, arch->sp) || walk->site.row.kind == ROW_GENERAL)
 		walk_rewind(walk, &start);
 	return WALK_COPY_ENDED;
 }

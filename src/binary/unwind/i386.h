@@ -18,3 +18,6 @@ bool i386_may_miscount_pushes(const struct pc_site *site, enum walk_end end);
 // As step.h's, from the walk's last frame. Registers that may have been pushed are forgotten.
 enum evaluation i386_step_over_pushes(const struct walk *walk, const struct stack_memory *memory,
 				      unsigned pushes, struct unwind_regs *caller, uint64_t *slot);
+
+// Corrects the stack pointer that a step by the frame pointer gave, if that frame was realigned.
+void i386_undo_realignment(const struct stack_memory *memory, struct unwind_regs *caller);

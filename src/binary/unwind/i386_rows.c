@@ -15,6 +15,9 @@ enum {
 // "mov $NUMBER, %eax; int $0x80". The first comes after a "pop %eax".
 static const uint8_t sigreturn_code[] = {0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80};
 static const uint8_t rt_sigreturn_code[] = {0xb8, 173, 0, 0, 0, 0xcd, 0x80};
+// Where the function of a makecontext() returns to: "lea (%esp,%ebx,4), %esp".
+static const uint8_t fiber_end_code[] = {0x8d, 0x24, 0x9c};
+static const uint8_t system_call_code[] = {0xcd, 0x80};
 
 // How far into this code the middle of `nearby` is, up to its very end; or -1.
 static int position_in(const uint8_t nearby[2 * NEARBY_BYTES], const uint8_t *code, int size)
@@ -38,6 +41,15 @@ static struct unwind_row signal_row(struct unwind_table *table, int64_t context_
 	return unwind_table_compile(table, &rules, EIP, true);
 }
 
+// The rules of clone() end just before its system call, since they do not hold in the child.
+static struct unwind_row row_before(struct unwind_table *table, uint64_t address)
+{
+	struct function_range range;
+	struct unwind_row row = unwind_table_find(table, address - 1, &range);
+	return range.has_rules && range.end == address ? row
+						       : (struct unwind_row){.kind = ROW_NONE};
+}
+
 void i386_amend_row(struct unwind_table *table, uint64_t pc, bool is_return, struct unwind_row *row)
 {
 	uint8_t nearby[2 * NEARBY_BYTES];
@@ -51,6 +63,13 @@ void i386_amend_row(struct unwind_table *table, uint64_t pc, bool is_return, str
 		*row = signal_row(table, RT_FRAME_BYTES);
 	else if (is_return ? plain == 0 : plain >= 0)
 		*row = signal_row(table, plain ? 0 : NUMBER_BYTES);
+	else if (is_return && row->kind == ROW_NONE &&
+		 position_in(nearby, fiber_end_code, sizeof(fiber_end_code)) == 0)
+		row->kind = ROW_ROOT;
+	else if (!is_return && row->kind == ROW_NONE &&
+		 position_in(nearby, system_call_code, sizeof(system_call_code)) ==
+			 sizeof(system_call_code))
+		*row = row_before(table, pc - sizeof(system_call_code));
 }
 
 // The CFA's distance from the stack pointer. False if the row finds it in another way.
@@ -83,7 +102,9 @@ bool i386_may_miscount_pushes(const struct pc_site *site, enum walk_end end)
 	int64_t depth;
 	return site->table && site->table->arch == &unwind_i386 &&
 	       find_depth(site->table, &site->row, &depth) &&
-	       (end == WALK_BAD_FRAME || depth < unwind_i386.entry_cfa_offset) && only_pushes(site);
+	       (end == WALK_BAD_FRAME || end == WALK_ROOT ||
+		depth < unwind_i386.entry_cfa_offset) &&
+	       only_pushes(site);
 }
 
 enum evaluation i386_step_over_pushes(const struct walk *walk, const struct stack_memory *memory,
@@ -100,4 +121,18 @@ enum evaluation i386_step_over_pushes(const struct walk *walk, const struct stac
 	if (!saves_fp && regs_know(&walk->regs, EBP))
 		regs_set(&popped, EBP, walk->regs.values[EBP]);
 	return step_on_entry(&unwind_i386, memory, &popped, caller, slot);
+}
+
+// gcc's main() aligns the stack and then pushes a copy of its return address. It keeps the true
+// stack pointer among the registers that it saves.
+void i386_undo_realignment(const struct stack_memory *memory, struct unwind_regs *caller)
+{
+	enum { WORD = sizeof(uint32_t), MOST_SAVED = 4, LEAST_ALIGNMENT = 16, MOST_ALIGNMENT = 64 };
+	uint64_t sp = caller->values[ESP], fp = sp - 2 * (uint64_t)WORD, kept, pc;
+	for (uint64_t i = 1; i <= MOST_SAVED && sp % LEAST_ALIGNMENT == 0; i++) {
+		if (stack_read(memory, fp - i * WORD, WORD, &kept) &&
+		    kept - sp - 1 < MOST_ALIGNMENT && stack_read(memory, kept - WORD, WORD, &pc) &&
+		    pc == caller->values[EIP])
+			caller->values[ESP] = kept;
+	}
 }

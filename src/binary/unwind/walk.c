@@ -57,6 +57,10 @@ static bool recognize_trampoline(struct pc_site *site)
 	    (site->row.kind == ROW_ROOT &&
 	     site->address - site->range.start < site->table->arch->instruction_alignment))
 		return true;
+	// No 32-bit fiber ends so, and a rule that misses a push may well find a function's
+	// address.
+	if (site->table->arch == &unwind_i386)
+		return false;
 	struct function_range next;
 	unwind_table_find(site->table, site->address + 1, &next);
 	if (next.has_rules ? next.start != site->address + 1
@@ -239,6 +243,8 @@ static enum walk_end find_caller_without_rules(const struct stride *s,
 		*caller = bare;
 	else if (end != WALK_CONTINUE)
 		return end == WALK_BAD_FRAME ? WALK_NO_RULE : end;
+	if (arch == &unwind_i386 && !is_bare)
+		i386_undo_realignment(s->memory, &caller->regs);
 	if (arch->link)
 		step_settle_sp(caller->site.table, &caller->site.row, is_bare, &caller->regs);
 	return WALK_CONTINUE;
@@ -316,8 +322,7 @@ static void enter(struct walk *walk, const struct candidate_frame *caller)
 
 // The return address is the first word that follows a call which leads here. A pushed register
 // could look like that, so the step after it must hold too.
-static enum walk_end find_caller_among_pushes(const struct stride *s,
-					      struct candidate_frame *caller)
+static bool find_caller_among_pushes(const struct stride *s, struct candidate_frame *caller)
 {
 	for (unsigned pushes = 0; pushes <= I386_MOST_PUSHES; pushes++) {
 		enum evaluation stepped = i386_step_over_pushes(s->walk, s->memory, pushes,
@@ -328,10 +333,9 @@ static enum walk_end find_caller_among_pushes(const struct stride *s,
 		struct stride onward = *s;
 		struct candidate_frame next;
 		onward.walk = &trial;
-		return find_caller(&onward, true, &next) == WALK_CONTINUE ? WALK_CONTINUE
-									  : WALK_BAD_FRAME;
+		return find_caller(&onward, true, &next) == WALK_CONTINUE;
 	}
-	return WALK_BAD_FRAME;
+	return false;
 }
 
 static void take_registers(struct walk *walk, const struct unwind_regs *regs)
@@ -455,7 +459,9 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		struct candidate_frame caller;
 		enum walk_end end = find_caller(&stride, wary, &caller);
 		if (i386_may_miscount_pushes(&walk->site, end))
-			end = find_caller_among_pushes(&stride, &caller);
+			end = find_caller_among_pushes(&stride, &caller) ? WALK_CONTINUE
+			      : end == WALK_ROOT			 ? WALK_ROOT
+									 : WALK_BAD_FRAME;
 		if (end == WALK_COPY_ENDED && !walk->site.is_return && !memory->read_beyond)
 			return walk_past_red_zone(walker, space, memory, walk);
 		if (end != WALK_CONTINUE)

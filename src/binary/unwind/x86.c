@@ -99,7 +99,10 @@ static bool is_stub(const uint8_t bytes[STUB_MOST_BYTES])
 static bool is_stub_32(const uint8_t bytes[STUB_MOST_BYTES])
 {
 	enum { MOV_TO_ECX = 0xb9, MOV_BYTES = 5, AT_ADDRESS = 0x25, FROM_EBX = 0xa3 };
-	bytes = *bytes == MOV_TO_ECX ? bytes + MOV_BYTES : after_landing_mark(bytes);
+	const uint8_t *first = after_landing_mark(bytes);
+	if (first != bytes && *first == MOV_TO_ECX)
+		return true;
+	bytes = *first == MOV_TO_ECX ? first + MOV_BYTES : first;
 	return bytes[0] == GROUP_FF && (bytes[1] == AT_ADDRESS || bytes[1] == FROM_EBX);
 }
 

@@ -219,7 +219,9 @@ static struct error *write_section(struct report *report, const struct row *time
 {
 	const char *name = report->options->function;
 	const struct profile *profile = report->inputs->profile;
-	const struct isa *isa = isa_named(profile_info(profile, INFO_MACHINE) ?: "");
+	const struct isa *isa =
+		isa_of_module(profile->modules.items[host_of(timed)->module].machine,
+			      profile_info(profile, INFO_MACHINE));
 	scoped(section) struct section section = {isa, host_of(timed), timed, timed + count};
 	section.idle = listing_idle_row(timed);
 	section.idle.point.site = host_site(timed);

@@ -1,5 +1,5 @@
 // The machine code of the functions in which samples fell, kept so that assembly can be shown after
-// a rebuild. Mere callers have none. The CPU is that of INFO_MACHINE.
+// a rebuild. Mere callers have none. Each module says which CPU its code is for.
 #pragma once
 
 #include "base/buffer.h"

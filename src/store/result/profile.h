@@ -44,6 +44,7 @@ struct module {
 	const char *rejected_path;
 	uint32_t type, state;
 	uint32_t is_system; // the kernel, or a library of the system's: see -call-stack-mode
+	uint32_t machine;   // of its code, as ELF's EM_*; 0 for that of INFO_MACHINE
 };
 
 struct source_file {
