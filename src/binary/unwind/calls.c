@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
-enum { MOST_SEARCHED_FUNCTIONS = 16, MOST_SEARCHED_BYTES = 1 << 18 };
+enum { MOST_SEARCHED_FUNCTIONS = 16, MOST_SEARCHED_BYTES = 1 << 18, SHORT_JUMP_BYTES = 130 };
 
 // A call is kept as the distance to its target; no call leads just before its own end.
 enum { KEPT_NONE = -2, KEPT_OPAQUE = -3, KEPT_UNSEEN = -1 };
@@ -94,6 +94,18 @@ static void queue_tail_call(struct tail_call_search *search, uint64_t target)
 		search->targets[search->target_count++] = target;
 }
 
+// A compiler puts a function's rare blocks far away, under rules of their own. A jump there keeps
+// the frame, and they may end in a tail call.
+static void queue_cold_part(struct tail_call_search *search, uint64_t jump, uint64_t target)
+{
+	struct function_range range;
+	struct unwind_row from = unwind_table_find(search->table, jump, &range);
+	struct unwind_row to = unwind_table_find(search->table, target, &range);
+	if (target - jump + SHORT_JUMP_BYTES > 2 * SHORT_JUMP_BYTES && from.kind == ROW_SIMPLE &&
+	    memcmp(&from, &to, offsetof(struct unwind_row, lowest_slot)) == 0)
+		queue_tail_call(search, range.start);
+}
+
 // Every byte is tried as the start of a jump. That errs towards yes, and needs no disassembler.
 static bool jumps_to_callee(struct tail_call_search *search, const struct function_range *function)
 {
@@ -110,11 +122,12 @@ static bool jumps_to_callee(struct tail_call_search *search, const struct functi
 			continue;
 		if (jump == JUMP_DIRECT && in_range(search->callee, target))
 			return true;
-		if (!frame_is_down(table, address))
-			continue;
-		if (jump == JUMP_DIRECT)
+		bool is_down = frame_is_down(table, address);
+		if (jump == JUMP_DIRECT && is_down)
 			queue_tail_call(search, target);
-		else if (search->trusts_pointers)
+		else if (jump == JUMP_DIRECT)
+			queue_cold_part(search, address, target);
+		else if (is_down && search->trusts_pointers)
 			return true;
 	}
 	return false;
