@@ -1,5 +1,6 @@
 """JIT code is named through perf maps and jitdumps, with its callers."""
 
+import os
 import platform
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from chance import sampled
-from harness import OPTIMIZED, WORKLOADS, time_under
+from harness import EVERY_SAMPLER, OPTIMIZED, WORKLOADS, Result, time_under
 
 LONGEST_TICK = 0.01
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is for x86-64")
@@ -64,13 +65,51 @@ def test_a_map_written_at_exit_in_a_container_is_found(kelvin, build, tool):
     assert "not 'START SIZE NAME', such as 'rubbish'" in result.run.stderr
 
 
-@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def assert_called_by_run_jit(result, names):
+    stacks = result.stacks()
+    for name in names:
+        whole = time_under(stacks, "_start", "main", "run_jit", name)
+        assert whole == sampled(result, result.truth["cpu"][name], stretches=6), name
+        assert time_under(stacks, "decoy", name) == 0
+
+
+@x86_only
+@pytest.mark.parametrize("sampler", EVERY_SAMPLER)
+def test_code_without_a_frame_pointer_has_its_callers(ordinary_kelvin, build, sampler):
+    result = ordinary_kelvin.collect(build("jit_frames"), options=["-knob", f"sampler={sampler}"])
+    assert_called_by_run_jit(result, ["small", "large", "successor", "wrapped", "lengthy"])
+
+
+@x86_only
+@pytest.mark.slow
+def test_the_agent_reads_a_jitdumps_rules(kelvin, build):
+    agent = kelvin.binary.parent.parent / "lib/kelvin/kelvin-agent"
+    run = kelvin.run_program(agent, "collect", "-r", "r", "--", build("jit_frames"))
+    result = Result(kelvin, kelvin.folder / "r", run)
+    assert_called_by_run_jit(result, ["small", "large", "successor"])
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof --perf-prof-unwinding-info"])
 def test_node(ordinary_kelvin, tool, flag):
     script = shutil.copy(WORKLOADS / "jit_node.js", ordinary_kelvin.folder)
-    flags = [flag, "--no-turbo-inlining", "--interpreted-frames-native-stack"]
+    flags = [*flag.split(), "--no-turbo-inlining", "--interpreted-frames-native-stack"]
     stacks = collect_and_remove_map(ordinary_kelvin, tool("node"), *flags, script).stacks()
     hot = time_under_parts(stacks, "node::Start", "hotCaller", "hotLeaf")
     assert hot > sum(stacks.values()) / 2
+
+
+@x86_only
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["perf", "perf_jit"])
+def test_cpython(kelvin, mode):
+    python = Path(os.environ.get("PYTHON_PREFIX", "/usr")) / "bin" / "python3.13"
+    if not python.exists():
+        pytest.skip("PYTHON_PREFIX does not name an installation of CPython 3.13")
+    result = collect_and_remove_map(kelvin, python, "-X", mode, WORKLOADS / "jit_python.py")
+    Path(f"/tmp/jit-{result.truth['count']['pid']:.0f}.dump").unlink(missing_ok=True)
+    stacks = result.stacks()
+    whole = time_under_parts(stacks, "Py_RunMain", "py::hot_caller", "py::hot_leaf")
+    assert whole > sum(stacks.values()) / 2
 
 
 @pytest.mark.slow

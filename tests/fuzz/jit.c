@@ -4,12 +4,15 @@
 #include "base/macros.h"
 #include "language/jit/jit_dump.h"
 #include "language/jit/jit_map.h"
+#include "language/jit/jit_rules.h"
 #include "scratch.h"
 #include "targets.h"
 
 #include <fcntl.h>
 
 #define NAME "perf-1.map"
+
+enum { MOST_PIECES = 16 };
 
 void fuzz_jit(struct bytes input)
 {
@@ -32,5 +35,16 @@ void fuzz_jit(struct bytes input)
 		jit_dump_read(&dump, monotonic_ns(), UINT64_MAX);
 	}
 	jit_map_finish(&map);
+	scoped(unwind_table) struct unwind_table table;
+	unwind_table_init(&table, &unwind_x86_64, &(struct elf_image){0});
+	for (size_t i = 0; i < MIN(dump.pieces.all.count, MOST_PIECES); i++) {
+		uint64_t address =
+			dump.pieces.all.items[i].start + dump.pieces.all.items[i].size / 2;
+		const struct jit_piece *piece = jit_pieces_find(&dump.pieces, address, INT64_MAX);
+		if (piece && piece->rules_offset)
+			REQUIRE(jit_rules_row(dump.file.fd, piece, address, &table).kind !=
+					ROW_NONE ||
+				!fuzz_expects_success);
+	}
 	REQUIRE(!fuzz_expects_success || process.symbol_count);
 }

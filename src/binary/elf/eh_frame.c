@@ -205,10 +205,9 @@ static int compare_entries(const void *left, const void *right)
 	return COMPARE(a->start, b->start);
 }
 
-// Static programs are often linked without .eh_frame_hdr.
-static void build_index(struct eh_frame *frames)
+void eh_frame_index(struct eh_frame *frames, struct elf_range section)
 {
-	struct elf_range section = elf_image_section(frames->image, ".eh_frame");
+	frames->loaded = true;
 	frames->base = section.address;
 	for (uint64_t at = 0;
 	     at < MIN(section.size, frames->image->size) && frames->entries.count < MOST_ENTRIES;
@@ -226,8 +225,9 @@ static void build_index(struct eh_frame *frames)
 
 size_t eh_frame_count(struct eh_frame *frames)
 {
+	// Static programs are often linked without .eh_frame_hdr.
 	if (!frames->loaded && !load_linker_index(frames))
-		build_index(frames);
+		eh_frame_index(frames, elf_image_section(frames->image, ".eh_frame"));
 	frames->loaded = true;
 	return frames->entries.count;
 }

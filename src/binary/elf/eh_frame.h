@@ -31,6 +31,8 @@ struct fde {
 };
 
 void eh_frame_deinit(struct eh_frame *frames);
+// For an image whose headers do not say where the entries are. Call it first.
+void eh_frame_index(struct eh_frame *frames, struct elf_range section);
 
 // Entries are numbered in address order.
 size_t eh_frame_count(struct eh_frame *frames);

@@ -149,6 +149,17 @@ void elf_image_init_memory(struct elf_image *image, struct bytes memory)
 	read_segments(image);
 }
 
+void elf_image_init_piece(struct elf_image *image, uint16_t machine, uint64_t address,
+			  struct bytes memory)
+{
+	*image = (struct elf_image){.fd = -1,
+				    .memory = memory,
+				    .size = memory.size,
+				    .machine = machine,
+				    .is_32_bit = machine == EM_386};
+	vec_push(&image->segments, (struct elf_segment){address, 0, memory.size, true});
+}
+
 static void unpin(struct elf_image *image)
 {
 	if (image->pinned)

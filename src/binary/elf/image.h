@@ -36,6 +36,9 @@ struct elf_image {
 // A file that is not such an ELF file gives an image with no segments.
 void elf_image_init_file(struct elf_image *image, int fd);
 void elf_image_init_memory(struct elf_image *image, struct bytes memory);
+// An image of bytes that lie at an address, and have no headers.
+void elf_image_init_piece(struct elf_image *image, uint16_t machine, uint64_t address,
+			  struct bytes memory);
 void elf_image_deinit(struct elf_image *image);
 // Keeps hold of the file by a mapping. If that works, the image needs its descriptor no more.
 bool elf_image_pin(struct elf_image *image);

@@ -23,6 +23,7 @@ struct candidate_frame {
 	struct unwind_regs regs;
 	uint64_t slot;
 	struct pc_site site;
+	bool is_by_dynamic_row;
 };
 
 struct stride {
@@ -250,6 +251,37 @@ static enum walk_end find_caller_without_rules(const struct stride *s,
 	return WALK_CONTINUE;
 }
 
+static enum walk_end find_caller_by_dynamic_row(const struct stride *s, enum reach reach,
+						struct candidate_frame *caller)
+{
+	const struct pc_site *site = &s->walk->site;
+	struct dynamic_place place = {s->arch, site->pc, site->is_return, s->space->time_ns, reach};
+	struct unwind_table *table;
+	struct unwind_row row = s->space->find_dynamic_row(s->space->context, &place, &table);
+	if (row.kind != ROW_SIMPLE && row.kind != ROW_GENERAL)
+		return row.kind == ROW_ROOT ? WALK_ROOT : WALK_NO_RULE;
+	enum evaluation stepped =
+		step_by_row(table, &row, s->memory, &s->walk->regs, &caller->regs, &caller->slot);
+	enum walk_end end = vet_caller(s, stepped, true, caller);
+	caller->is_by_dynamic_row = end == WALK_CONTINUE;
+	return end == WALK_BAD_FRAME ? WALK_NO_RULE : end;
+}
+
+// Most JIT code keeps a frame pointer, so a costly search is left for where that fails. Rules from
+// instructions need the very stack pointer, which a callee's frame pointer need not give: HotSpot's
+// interpreter adds to its caller's frame.
+static enum walk_end find_caller_of_dynamic_code(const struct stride *s,
+						 struct candidate_frame *caller)
+{
+	bool is_exact = !s->walk->found_by_frame_pointer;
+	enum walk_end end =
+		find_caller_by_dynamic_row(s, is_exact ? REACH_NEAR : REACH_NONE, caller);
+	if (end == WALK_NO_RULE)
+		end = find_caller_without_rules(s, caller);
+	return end == WALK_NO_RULE && is_exact ? find_caller_by_dynamic_row(s, REACH_FAR, caller)
+					       : end;
+}
+
 // The frame pointer is not the function's own if it has yet to set it, or never does. It then leads
 // to a call of some other function.
 static enum walk_end find_caller_across_stacks(const struct stride *s,
@@ -290,12 +322,19 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct candi
 	const struct pc_site *site = &s->walk->site;
 	if (site->row.kind == ROW_ROOT)
 		return WALK_ROOT;
+	if (site->is_mapped && !site->table && s->space->find_dynamic_row)
+		return find_caller_of_dynamic_code(s, caller);
 	if (site->row.kind == ROW_NONE)
 		return find_caller_without_rules(s, caller);
 	if (site->row.kind == ROW_SWITCH)
 		return find_caller_across_stacks(s, caller);
 	if (site->is_derived) {
 		enum walk_end end = find_caller_by_derived(s, &site->row, caller);
+		// V8's built-in code pops its arguments and leaves by jumps, which misleads such
+		// rows.
+		if (end == WALK_BAD_FRAME &&
+		    (s->walk->found_by_frame_pointer || site->row.kind == ROW_GENERAL))
+			return find_caller_without_rules(s, caller);
 		return end == WALK_BAD_FRAME ? WALK_NO_RULE : end;
 	}
 	enum evaluation stepped = step_by_row(site->table, &site->row, s->memory, &s->walk->regs,
@@ -457,6 +496,7 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		if (walk->frames.count >= WALK_MOST_FRAMES)
 			return WALK_TOO_DEEP;
 		struct candidate_frame caller;
+		caller.is_by_dynamic_row = false;
 		enum walk_end end = find_caller(&stride, wary, &caller);
 		if (i386_may_miscount_pushes(&walk->site, end))
 			end = find_caller_among_pushes(&stride, &caller) ? WALK_CONTINUE
@@ -469,7 +509,8 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		switches += caller.regs.values[sp] <= walk->regs.values[sp];
 		if (switches > MOST_STACK_SWITCHES)
 			return WALK_BAD_FRAME;
-		walk->found_by_frame_pointer = walk->site.row.kind == ROW_NONE;
+		walk->found_by_frame_pointer =
+			walk->site.row.kind == ROW_NONE && !caller.is_by_dynamic_row;
 		enter(walk, &caller);
 	}
 }

@@ -15,6 +15,17 @@ enum walk_end {
 	WALK_TOO_DEEP,
 };
 
+// How far to look in code without a file for the return that shows a frame.
+enum reach { REACH_NONE, REACH_NEAR, REACH_FAR, REACHES };
+
+struct dynamic_place {
+	const struct unwind_arch *arch;
+	uint64_t pc;
+	bool is_return;
+	int64_t time_ns;
+	enum reach reach;
+};
+
 // A process's code, as its owner knows it.
 struct code_space {
 	// Nonzero, and different for every state of every process's mappings.
@@ -27,6 +38,11 @@ struct code_space {
 	// For code that stands in for other code: moves the pc there, and gives the bytes that the
 	// stand-in has pushed. False for any other pc. May be NULL.
 	bool (*find_original)(void *context, uint64_t *pc, int32_t *pushed_bytes);
+	// For mapped code without a table: a row and the table that it is of. Such code may change
+	// at any time, so the walker keeps neither. May be NULL.
+	struct unwind_row (*find_dynamic_row)(void *context, const struct dynamic_place *place,
+					      struct unwind_table **table);
+	int64_t time_ns; // of the stack; 0 for the present
 };
 
 // All that a walk needs to know about one pc.

@@ -121,6 +121,7 @@ enum walk_end recorder_walk(struct recorder *r, struct live_process *process,
 		return WALK_ROOT;
 	process->is_entering_program = false;
 	struct code_space space = tasks_code_of(process);
+	space.time_ns = raw->time_ns;
 	walk_start(&r->walker, &space, &raw->regs, &r->walk);
 	if (regs_are_foreign(&raw->regs, r->walker.arch))
 		return WALK_NO_RULE;

@@ -15,6 +15,7 @@ static void process_free(struct live_process *process)
 	moved_code_deinit(&process->moved);
 	if (process->jit)
 		jit_source_free(process->jit);
+	jit_rows_free(process->jit_rows);
 	free(process->name);
 	free(process);
 }
@@ -83,6 +84,7 @@ static void end_jit(struct tasks *tasks, struct live_process *process)
 	if (process->jit)
 		vec_push(&tasks->ended_jit, take_pointer(&process->jit));
 	process->dynamic_code = NULL;
+	jit_rows_free(take_pointer(&process->jit_rows));
 }
 
 // To the trace, each program that a process runs is a process of its own.
@@ -327,11 +329,16 @@ void tasks_reread_mappings(struct live_process *process)
 	procfs_mappings(latest_thread(process)->tid, map_now, latest_thread(process));
 }
 
+// 0 if it has no thread left.
+static pid_t readable_tid(const struct live_process *process)
+{
+	return process->account.threads.count ? latest_thread(process)->tid : 0;
+}
+
 const struct mapping *tasks_mapping_at(struct live_process *process, uint64_t pc)
 {
-	pid_t tid = process->account.threads.count ? latest_thread(process)->tid : 0;
-	return moved_code_resolve(&process->moved, tid, address_space_find(&process->space, pc),
-				  pc);
+	return moved_code_resolve(&process->moved, readable_tid(process),
+				  address_space_find(&process->space, pc), pc);
 }
 
 static bool locate(void *context, uint64_t pc, struct unwind_table **table, uint64_t *address)
@@ -359,10 +366,17 @@ static bool find_original(void *context, uint64_t *pc, int32_t *pushed_bytes)
 	return false;
 }
 
+static struct unwind_row find_dynamic_row(void *context, const struct dynamic_place *place,
+					  struct unwind_table **table)
+{
+	struct live_process *process = context;
+	return jit_rows_find(&process->jit_rows, process->jit, readable_tid(process), place, table);
+}
+
 struct code_space tasks_code_of(struct live_process *process)
 {
-	return (struct code_space){process->space_version, locate, frame_at, process,
-				   find_original};
+	return (struct code_space){process->space_version, locate,	    frame_at, process,
+				   find_original,	   find_dynamic_row};
 }
 
 void tasks_name_code(struct live_process *process, struct trace_symbol symbol, struct bytes name)

@@ -9,7 +9,7 @@
 #include "collect/record/moved_code.h"
 #include "collect/record/observer.h"
 #include "collect/record/stacks.h"
-#include "language/jit/jit.h"
+#include "language/jit/jit_rows.h"
 
 struct tasks;
 struct linked_process;
@@ -29,6 +29,7 @@ struct live_process {
 	struct linked_process *linked; // the link's own
 	struct code_module *dynamic_code;
 	struct jit_source *jit;
+	struct jit_rows *jit_rows;
 	int64_t next_mappings_ns, next_search_ns[2]; // for a sampler that must look for mappings
 };
 

@@ -1,6 +1,7 @@
 #include "language/jit/jit.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "language/jit/jit_dump.h"
 #include "language/jit/jit_map.h"
@@ -17,6 +18,7 @@ struct jit_source {
 	struct jit_process process;
 	struct jit_map map;
 	VEC(struct jit_dump) dumps;
+	int64_t dumps_read_ns;
 	bool has_warned;
 };
 
@@ -59,6 +61,7 @@ void jit_source_add_dump(struct jit_source *source, const char *path)
 	int fd = jit_process_open(&source->process, path);
 	if (fd < 0)
 		return;
+	source->dumps_read_ns = 0;
 	vec_resize(&source->dumps, source->dumps.count + 1);
 	jit_dump_init(&vec_last(&source->dumps), &source->process, path, fd);
 }
@@ -68,12 +71,34 @@ void jit_source_add_symbol(struct jit_source *source, struct trace_symbol symbol
 	jit_process_write(&source->process, symbol, name);
 }
 
+static void read_dumps(struct jit_source *source, int64_t now_ns, uint64_t most_bytes)
+{
+	source->dumps_read_ns = now_ns;
+	vec_for_each(dump, &source->dumps)
+		jit_dump_read(dump, now_ns, most_bytes);
+}
+
+bool jit_source_find_rules(struct jit_source *source, uint64_t address, int64_t time_ns,
+			   struct jit_ruled_code *code)
+{
+	if (source->dumps.count && time_ns >= source->dumps_read_ns)
+		read_dumps(source, monotonic_ns(), POLL_BYTES);
+	time_ns = time_ns ?: INT64_MAX;
+	code->piece = NULL;
+	vec_for_each(dump, &source->dumps) {
+		const struct jit_piece *piece = jit_pieces_find(&dump->pieces, address, time_ns);
+		if (piece && (!code->piece || piece->since_ns > code->piece->since_ns))
+			*code = (struct jit_ruled_code){piece, dump->file.fd,
+							dump->latest_ns > time_ns};
+	}
+	return code->piece && code->piece->rules_offset;
+}
+
 void jit_source_read(struct jit_source *source, int64_t now_ns, bool is_last)
 {
 	uint64_t most_bytes = is_last ? FINISH_BYTES : POLL_BYTES;
 	jit_map_read(&source->map, now_ns, most_bytes);
-	vec_for_each(dump, &source->dumps)
-		jit_dump_read(dump, now_ns, most_bytes);
+	read_dumps(source, now_ns, most_bytes);
 	if (is_last)
 		jit_map_finish(&source->map);
 }

@@ -4,17 +4,19 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "language/jit/jit_rules.h"
 
 enum {
 	MAGIC = 0x4a695444,
 	FILE_HEADER_BYTES = 40,
 	RECORD_HEADER_BYTES = 16,
 	LOAD_NAME_OFFSET = RECORD_HEADER_BYTES + 40,
-	// The machine code at the end of a load is not needed.
+	// The machine code at the end of a load, and unwind rules, are read only when needed.
 	MOST_HEAD_BYTES = LOAD_NAME_OFFSET + JIT_MOST_NAME_BYTES,
 	FLAG_ARCH_TIMESTAMP = 1,
 	CODE_LOAD = 0,
 	CODE_MOVE = 1,
+	CODE_UNWINDING_INFO = 4,
 };
 
 void jit_dump_init(struct jit_dump *dump, struct jit_process *process, const char *path, int fd)
@@ -28,7 +30,8 @@ void jit_dump_deinit(struct jit_dump *dump)
 	free(dump->path);
 	close_fd(&dump->file.fd);
 	map_deinit(&dump->load_of_index);
-	vec_deinit(&dump->load_offsets);
+	vec_deinit(&dump->loads);
+	jit_pieces_deinit(&dump->pieces);
 }
 
 static void abandon(struct jit_dump *dump, const char *why)
@@ -80,6 +83,15 @@ static uint64_t time_of(struct jit_dump *dump, uint64_t stamp)
 				   : stamp;
 }
 
+static void place_code(struct jit_dump *dump, struct trace_symbol symbol, struct jit_load load)
+{
+	// Times that were estimated are too rough to choose rules by.
+	int64_t since_ns = dump->has_own_clock ? 0 : (int64_t)symbol.since_ns;
+	dump->latest_ns = MAX(dump->latest_ns, since_ns);
+	jit_pieces_add(&dump->pieces, (struct jit_piece){symbol.start, symbol.size, since_ns,
+							 load.code_offset, load.rules_offset});
+}
+
 static void take_load(struct jit_dump *dump, struct reader in, uint64_t record_offset,
 		      struct trace_symbol symbol)
 {
@@ -88,9 +100,15 @@ static void take_load(struct jit_dump *dump, struct reader in, uint64_t record_o
 	uint64_t index = reader_le64(&in);
 	if (in.overrun)
 		return;
-	if (dump->load_offsets.count < JIT_MOST_SYMBOLS)
-		map_put(&dump->load_of_index, index,
-			(uint32_t)vec_push(&dump->load_offsets, record_offset));
+	struct jit_load load = {record_offset + LOAD_NAME_OFFSET, 0, dump->next_rules_offset};
+	dump->next_rules_offset = 0;
+	uint64_t code_offset = load.name_offset + strnlen((const char *)in.next, in.left) + 1;
+	if (code_offset <= dump->file.offset && symbol.size <= dump->file.offset - code_offset &&
+	    memchr(in.next, 0, in.left))
+		load.code_offset = code_offset;
+	if (dump->loads.count < JIT_MOST_SYMBOLS)
+		map_put(&dump->load_of_index, index, (uint32_t)vec_push(&dump->loads, load));
+	place_code(dump, symbol, load);
 	jit_process_write(dump->process, symbol, (struct bytes){in.next, in.left});
 }
 
@@ -102,8 +120,9 @@ static void take_move(struct jit_dump *dump, struct reader in, struct trace_symb
 	uint32_t load = map_get(&dump->load_of_index, reader_le64(&in));
 	if (in.overrun || load == MAP_NONE)
 		return;
+	place_code(dump, symbol, dump->loads.items[load]);
 	uint8_t name[JIT_MOST_NAME_BYTES];
-	uint64_t offset = dump->load_offsets.items[load] + LOAD_NAME_OFFSET;
+	uint64_t offset = dump->loads.items[load].name_offset;
 	size_t size = MIN(sizeof(name), dump->file.end - offset);
 	if (read_at(dump->file.fd, name, size, offset))
 		jit_process_write(dump->process, symbol, (struct bytes){name, size});
@@ -124,6 +143,9 @@ static uint32_t take_record(struct jit_dump *dump, struct reader in)
 	if (body.overrun)
 		return 0;
 	dump->file.offset += size;
+	if (type == CODE_UNWINDING_INFO)
+		dump->next_rules_offset =
+			jit_rules_are_given(body) ? offset + RECORD_HEADER_BYTES : 0;
 	if (type != CODE_LOAD && type != CODE_MOVE)
 		return size;
 

@@ -38,7 +38,7 @@ static enum fate fate_of_code(struct code_study *study, uint64_t start)
 	struct fate_search search = {{&study->code, look_for_exit, &search}, FATE_NEVER_RETURNS};
 	explorer_start(&search.explorer, start, DOUBT_NONE);
 	explorer_follow(&search.explorer, DOUBT_NONE);
-	if (search.explorer.is_over && search.fate != FATE_RETURNS)
+	if ((search.explorer.is_over || study->is_piece) && search.fate != FATE_RETURNS)
 		search.fate = FATE_UNKNOWN;
 	explorer_deinit(&search.explorer);
 	return search.fate;

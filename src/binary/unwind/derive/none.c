@@ -7,6 +7,13 @@ struct unwind_row derived_row_at(struct unwind_table *table, uint64_t address, b
 	return (struct unwind_row){.kind = ROW_NONE};
 }
 
+struct unwind_row derived_row_in_piece(struct unwind_table *table, const struct elf_image *piece,
+				       uint64_t address, bool is_return)
+{
+	(void)piece;
+	return derived_row_at(table, address, is_return);
+}
+
 uint32_t derived_frame_bytes(struct unwind_table *table, uint64_t start, uint64_t return_address)
 {
 	(void)table, (void)start, (void)return_address;

@@ -127,6 +127,19 @@ struct unwind_row derived_row_at(struct unwind_table *table, uint64_t address, b
 	return derived->rows.items[index];
 }
 
+struct unwind_row derived_row_in_piece(struct unwind_table *table, const struct elf_image *piece,
+				       uint64_t address, bool is_return)
+{
+	scoped(code_study) struct code_study study = {{piece}, {piece}, .is_piece = true};
+	struct frame_shape shape;
+	if (piece->machine != EM_X86_64 ||
+	    shape_by_exits(&study, (struct code_place){address, is_return}, &shape) !=
+		    FOUND_SHAPE ||
+	    !is_usual(&shape.return_slot))
+		return (struct unwind_row){.kind = ROW_NONE};
+	return row_of_shape(table, &shape);
+}
+
 static uint32_t measure_frame(struct code_study *study, uint64_t start, struct code_place place)
 {
 	scoped(explorer) struct explorer explorer = {&study->code};
