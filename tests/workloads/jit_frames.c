@@ -15,7 +15,7 @@
 #define LOOP "1: imul %rax, %rax; dec %rdi; jnz 1b;"
 
 CODE(sized, "sub %rsi, %rsp; not %rbp;" LOOP "not %rbp; add %rsi, %rsp; ret");
-CODE(framed, "push %rbp; mov %rsp, %rbp; .rept 16; push %rsi; .endr;" LOOP "leave; ret");
+CODE(framed, "push %rbp; mov %rsp, %rbp; sub $112, %rsp; mov %rsi, 96(%rsp);" LOOP "leave; ret");
 CODE(trampoline, "sub $8, %rsp; call *%rsi; add $8, %rsp; ret");
 CODE(distant, "push %rbp; mov $1, %ebp;" LOOP ".rept 1000; nop; .endr; pop %rbp; ret");
 
