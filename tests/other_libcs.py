@@ -26,7 +26,8 @@ def old_glibc(site, version):
 
 def build_for(libc, site, build, name, flags=OPTIMIZED, more=()):
     if libc == "musl":
-        return build(name, flags, "musl-gcc", more)
+        kernel_headers = " -idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu"
+        return build(name, flags + kernel_headers, "musl-gcc", more)
     root, libraries = old_glibc(site, libc)
     flags += f" --sysroot={root} -B{root}/usr/lib64 -L{root}/usr/lib64 -L{root}/lib64"
     flags += f" -nostdinc -isystem {root}/usr/include -iwithprefix include"

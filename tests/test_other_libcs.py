@@ -1,14 +1,15 @@
 """Kelvin's libraries work with musl and with old glibc, and stop no program from starting."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from counts import COUNT, collect_counts, counts_of
-from harness import OPTIMIZED, ROOT
+from harness import OPTIMIZED, ROOT, read_until
 from other_libcs import LIBCS, build_for
-from waits import by_object, collect_waits, seconds_under
+from waits import blame, by_object, collect_waits, seconds_under, true_wait
 
 BUILD = Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin")).parent
 QUIET = ["-no-summary", "-q"]
@@ -17,6 +18,14 @@ QUIET = ["-no-summary", "-q"]
 @pytest.fixture(params=LIBCS)
 def built(request, site, build):
     return lambda *arguments: build_for(request.param, site, build, "any_libc", *arguments)
+
+
+@pytest.fixture(params=LIBCS)
+def workload(request, site, build):
+    def build_workload(name, flags=OPTIMIZED, more=()):
+        return build_for(request.param, site, build, name, flags, (*more, "-ldl"))
+
+    return build_workload
 
 
 def test_no_library_needs_anything(site):
@@ -69,3 +78,74 @@ def test_the_signal_sampler_samples_a_thread(kelvin, built):
     program = built(OPTIMIZED + " -DBUSY")
     result = kelvin.collect(program, options=[*QUIET, "-knob", "sampler=signal"])
     assert result.run.stdout == "done\n" and "waiter" in result.times()
+
+
+@pytest.mark.slow
+def test_locks_have_their_waits_stacks_and_holders(each_kelvin, workload):
+    result = collect_waits(each_kelvin, workload("locks"), 0.2)
+    objects, under, blamed = by_object(result), seconds_under(result, "Wait Time"), blame(result)
+    for name, waiter in ("hot_lock", "hot_waiter"), ("ready_cond", "cond_waiter"):
+        assert float(objects[name]["Wait Time"]) == true_wait(result, name) == under[waiter]
+        assert int(objects[name]["Wait Count"]) == result.truth["blocks"][name] > 0
+    assert objects["ready_cond"]["Sync Object Type"] == "Condition Variable"
+    assert blamed["hot_lock", "holder_slow"] == true_wait(result, "hot_lock")
+    assert ("spin_lock", "spin_holder") in blamed
+    assert not under.get("[Truncated stack]")
+
+
+@pytest.mark.slow
+def test_every_kind_of_wait_has_its_stack(ordinary_kelvin, workload):
+    result = collect_waits(ordinary_kelvin, workload("wait_kinds"), 0.5)
+    under = seconds_under(result, "Wait Time", "-filter", "sync-object!=[No known object]")
+    for function in result.truth["wait"]:
+        assert under[function] == true_wait(result, function), function
+    assert {function for _, function in blame(result)} == {
+        "end_rwlock", "end_heap", "hold_and_leave"
+    }  # fmt: skip
+
+
+def test_a_deadlock_has_whole_stacks(kelvin, workload):
+    target = kelvin.start_program(workload("deadlock"))
+    read_until(target.stdout, "ready")
+    kelvin.run("-collect", "threading", "-r", "r", "-target-pid", target.pid, "-duration", 0.2)
+    for lock, waiter in ("left_fork", "right_first"), ("right_fork", "left_first"):
+        under = seconds_under(kelvin.result("r"), "Wait Time", "-filter", f"sync-object={lock}")
+        assert under[waiter] > 0 and not under.get("[Truncated stack]")
+
+
+def test_a_library_that_dlopen_loads_is_counted_from_its_constructor(kelvin, workload):
+    shutil.copy(workload("counted_library", "-O2 -shared -fPIC"), kelvin.folder / "libcounted.so.1")
+    options = [*QUIET, "-knob", "call-count-modules=counted"]
+    steps, env = ["library", "threads", "fork", 3, "parent"], {"LD_LIBRARY_PATH": kelvin.folder}
+    result = collect_counts(kelvin, workload("call_lives"), *steps, options=options, env=env)
+    assert result.run.stderr == ""
+    counts = counts_of(result)
+    assert (counts["library_work"], counts["library_start"]) == (51, 1)
+    assert counts["work"] == 8 * 2_000_000 + 3
+
+
+def test_a_needed_library_is_counted_from_its_constructor(kelvin, workload):
+    library = workload("counted_library", "-O2 -shared -fPIC")
+    program = workload("call_lives", more=("-Wl,--no-as-needed", library))
+    options = [*QUIET, "-knob", "call-count-modules=counted_library"]
+    result = collect_counts(kelvin, program, options=options)
+    assert result.run.stderr == "" and counts_of(result)["library_start"] == 1
+
+
+@pytest.mark.slow
+def test_every_count_is_true(kelvin, workload):
+    result = collect_counts(kelvin, workload("calls"), 0.01)
+    counts, truth = counts_of(result), result.truth["calls"]
+    assert {name: counts.get(name, 0) for name in truth} == truth
+
+
+def test_intels_client_names_a_lock(kelvin, workload, itt_client):
+    result = collect_waits(kelvin, workload("itt_sync", more=itt_client))
+    assert float(by_object(result)["the <queue>"]["Wait Time"]) == true_wait(result, "queue")
+
+
+@pytest.mark.slow
+def test_intels_client_has_exact_task_counts(ordinary_kelvin, workload, itt_client):
+    result = ordinary_kelvin.collect(workload("itt", more=itt_client), 0.1, options=["-start-paused"])
+    counts = {row["Task Type"]: int(row["Task Count"]) for row in result.rows("tasks")}
+    assert counts["parse"] == counts["solve"] == result.truth["count"]["resume_pause_pairs"] / 2

@@ -32,6 +32,10 @@ static const struct rule {
 	{"libc[.-]*", "*mem*", IS_WORK}, // often the tail call of a parallel loop
 	{"libc[.-]*", "*", AS_CALLER},
 	{"libpthread[.-]*", "*", AS_CALLER},
+	{"ld-musl-*", "*pthread_spin_lock", IS_SPIN},
+	{"ld-musl-*", "*sched_yield", YIELDS},
+	{"ld-musl-*", "*mem*", IS_WORK},
+	{"ld-musl-*", "*", AS_CALLER},
 	{"libkelvin-interpose.so", "*", AS_CALLER},
 	{"libkelvin-counter.so", "*", IS_OVERHEAD},
 	{"libkelvin-itt.so", "*", IS_OVERHEAD},

@@ -80,6 +80,16 @@ static void keep_expression(struct unwind_table *table, struct cfi_rule *rule)
 	expression->data = (const uint8_t *)table->expressions.entries.items[kept].bytes;
 }
 
+// Up to 2.19, glibc waits for a lock in a stub that is jumped to and jumps back. Its rules work out
+// that place from the stub's own pc.
+static bool is_jumped_to(const struct unwind_arch *arch, const struct cfi_rules *rules)
+{
+	enum { DW_OP_BREG0 = 0x70 };
+	const struct cfi_rule *pc = &rules->registers[arch->pc];
+	return pc->kind == RULE_IS_EXPRESSION && pc->expression.size &&
+	       pc->expression.data[0] == DW_OP_BREG0 + arch->pc;
+}
+
 static struct unwind_row compile_row(struct unwind_table *table, const struct cfi_rules *rules,
 				     bool is_signal_frame)
 {
@@ -96,7 +106,9 @@ static struct unwind_row compile_row(struct unwind_table *table, const struct cf
 		keep_expression(table, &kept.registers[i]);
 	return (struct unwind_row){.rules =
 					   intern_bytes(&table->general_rules, &kept, sizeof(kept)),
-				   .kind = is_signal_frame ? ROW_SIGNAL : ROW_GENERAL};
+				   .kind = is_signal_frame		      ? ROW_SIGNAL
+					   : is_jumped_to(table->arch, rules) ? ROW_INJECTED
+									      : ROW_GENERAL};
 }
 
 struct unwind_row unwind_table_compile(struct unwind_table *table, const struct cfi_rules *rules,

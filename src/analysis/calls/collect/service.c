@@ -25,7 +25,7 @@ static const char *const failure_texts[COUNT_FAILURES] = {
 	[COUNT_CODE_PROTECTED] = "the system forbids the program to change its code",
 	[COUNT_THREADS_RUN] = "threads were running before it could be patched",
 	[COUNT_SHADOW_STACK] = "the program runs with a shadow stack; see GLIBC_TUNABLES",
-	[COUNT_NO_LOAD_HOOK] = "the loader's hook for debuggers is taken, too short, or musl's",
+	[COUNT_NO_LOAD_HOOK] = "the loader's hook for debuggers is taken or too short",
 };
 
 // One connection of the library: to ask for plans and report on them, or to give notice.

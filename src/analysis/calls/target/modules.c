@@ -7,6 +7,7 @@
 #include "analysis/calls/target/unwinding.h"
 #include "target/runtime/children.h"
 #include "target/runtime/status.h"
+#include "target/runtime/symbols.h"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -186,16 +187,13 @@ void note_unfollowed_program(int fd)
 	runtime_hang_up(&connection);
 }
 
-// With glibc this runs before libc's own start, unless another library also asked to come first.
-// musl starts before all, runs the preloads next, and passes no arguments.
-__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+static void begin_counting(bool is_late)
 {
-	(void)argc, (void)argv;
-	if (!libc_is_present())
+	static bool has_begun;
+	if (has_begun)
 		return;
-	struct round round = {.is_start = true, .is_late = libc_is_glibc() && environ};
-	if (libc_is_glibc() && !environ)
-		environ = environment;
+	has_begun = true;
+	struct round round = {.is_start = true, .is_late = is_late};
 	OWN_WORK;
 	unwinding_prepare();
 	if (!runtime_connect(CHANNEL_DIALOGUE, &round.connection))
@@ -208,4 +206,34 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		     &(struct count_message){.type = COUNT_FAILED, .failure = COUNT_NO_LOAD_HOOK},
 		     -1);
 	runtime_hang_up(&round.connection);
+}
+
+// With glibc this runs before libc's own start, unless another library also asked to come first.
+// musl starts before all, runs the preloads next, and passes no arguments.
+__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+{
+	(void)argc, (void)argv;
+	if (!libc_is_present())
+		return;
+	bool is_late = libc_is_glibc() && environ;
+	if (libc_is_glibc() && !environ)
+		environ = environment;
+	begin_counting(is_late);
+}
+
+// Before glibc 2.34, libpthread does ask to come first. But every other library calls this hook of
+// gprof's ahead of its constructors.
+RUNTIME_EXPORT void before_constructors(void) __asm__("__gmon_start__");
+
+void before_constructors(void)
+{
+	// Until libc has started there is no environment, and so no way to the collector.
+	static bool has_missed_one;
+	if (&environ && environ)
+		begin_counting(has_missed_one);
+	else
+		has_missed_one = true;
+	void (*next)(void) = symbol_next("__gmon_start__");
+	if (next)
+		next();
 }

@@ -3,15 +3,13 @@
 #include "analysis/calls/target/modules.h"
 #include "target/runtime/wrapper.h"
 
-#include <dlfcn.h>
+// How glibc's struct dl_find_object begins. The headers of this build may be older than it.
+struct found_object {
+	uint64_t flags;
+	void *start, *end, *link_map, *eh_frame;
+};
 
-#ifndef DLFO_STRUCT_HAS_EH_DBASE // before glibc 2.35
-
-void unwinding_prepare(void)
-{
-}
-
-#else
+RUNTIME_EXPORT int find_object(void *pc, struct found_object *found) __asm__("_dl_find_object");
 
 enum {
 	// An unwinder reads a table at once, so they can be used again after this many.
@@ -44,7 +42,7 @@ struct eh_tables {
 	uint32_t terminator;
 } __attribute__((packed, aligned(8)));
 
-static int (*find_in_loader)(void *, struct dl_find_object *);
+static int (*find_in_loader)(void *, struct found_object *);
 
 void unwinding_prepare(void)
 {
@@ -73,8 +71,7 @@ static struct eh_tables *describe(uintptr_t pc, uintptr_t original, uint32_t pus
 	return table;
 }
 
-// NOLINTNEXTLINE(*-reserved-identifier,readability-inconsistent-declaration-parameter-name)
-RUNTIME_EXPORT int _dl_find_object(void *pc, struct dl_find_object *found)
+int find_object(void *pc, struct found_object *found)
 {
 	if (!find_in_loader)
 		unwinding_prepare();
@@ -93,11 +90,9 @@ RUNTIME_EXPORT int _dl_find_object(void *pc, struct dl_find_object *found)
 		uintptr_t original = patched->bias + origin->address;
 		if (find_in_loader((void *)original, found))
 			return -1;
-		found->dlfo_eh_frame = describe((uintptr_t)pc, original, origin->pushed_bytes);
+		found->eh_frame = describe((uintptr_t)pc, original, origin->pushed_bytes);
 		return 0;
 	}
 	return -1;
 }
 ONLY_AS(_dl_find_object, "GLIBC_2.35");
-
-#endif

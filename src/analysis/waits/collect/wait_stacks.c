@@ -14,6 +14,7 @@ static const struct {
 } libraries[] = {
 	{"libc.so", OWNER_WAITING},
 	{"libc-2.", OWNER_WAITING},
+	{"ld-musl-", OWNER_WAITING},
 	{"libpthread", OWNER_WAITING},
 	{INTERPOSE_LIBRARY, OWNER_WAITING},
 	{"libkelvin-counter.so", OWNER_CONNECTING},

@@ -1,6 +1,7 @@
 // Takes in the records about waits and OpenMP regions, and leads through the steps.
 #include "analysis/waits/finalize/episodes.h"
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/sort.h"
 
@@ -12,7 +13,7 @@ static void episodes_deinit(void *state)
 	vec_deinit(&e->readings);
 	vec_deinit(&e->works);
 	vec_deinit(&e->namings);
-	map_deinit(&e->object_by_place);
+	vec_deinit(&e->placed);
 	map_deinit(&e->region_by_id);
 	map_deinit(&e->region_by_frame);
 	layer_deinit(&e->calls);
@@ -47,8 +48,10 @@ static void take_object(struct episodes *e, const struct trace_object *taken)
 	};
 	uint32_t index = intake_add_value(e->intake, &sync_object_label, taken->id, object);
 	if (taken->address)
-		map_put(&e->object_by_place,
-			place_of(intake_process(e->intake, taken->process), taken->address), index);
+		vec_push(&e->placed,
+			 (struct placed_object){place_of(intake_process(e->intake, taken->process),
+							 taken->address),
+						index});
 	intake_name_by_symbol(e->intake, index, taken->module, taken->module_address);
 }
 
@@ -126,15 +129,19 @@ static void take_record(void *state, struct intake *intake, const struct trace_r
 
 ORDER_BY(compare_namings, struct object_naming, time_ns)
 
-// An object is usually named long before anybody waits for it, and so before its record.
+// An object is usually named long before anybody waits for it, and so before its record. It may
+// have several of those, one for each futex inside it.
 static void name_objects(struct episodes *e)
 {
 	vec_sort_stable(&e->namings, compare_namings);
-	vec_for_each(naming, &e->namings) {
-		uint32_t object = map_get(&e->object_by_place, naming->place);
-		if (object != MAP_NONE)
-			e->profile->label_values.items[object].name =
-				intake_text(e->intake, naming->text_id);
+	scoped(map) struct map text_by_place = {0};
+	vec_for_each(naming, &e->namings)
+		map_put(&text_by_place, naming->place, naming->text_id % MAP_NONE);
+	vec_for_each(object, &e->placed) {
+		uint32_t text = map_get(&text_by_place, object->place);
+		if (text != MAP_NONE)
+			e->profile->label_values.items[object->value].name =
+				intake_text(e->intake, text);
 	}
 }
 

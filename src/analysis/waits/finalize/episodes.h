@@ -28,6 +28,11 @@ struct object_naming {
 	uint32_t text_id;
 };
 
+struct placed_object {
+	uint64_t place;
+	uint32_t value;
+};
+
 struct episodes {
 	struct intake *intake;
 	struct profile *profile;
@@ -36,7 +41,8 @@ struct episodes {
 	VEC(struct queue_reading) readings;
 	VEC(struct region_work) works;
 	VEC(struct object_naming) namings;
-	struct map object_by_place, region_by_id, region_by_frame;
+	VEC(struct placed_object) placed;
+	struct map region_by_id, region_by_frame;
 
 	struct layer calls;	   // 1 + the index of an episode
 	struct layer preemptions;  // only whether there is one counts

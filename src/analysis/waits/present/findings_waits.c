@@ -33,7 +33,8 @@ static const char *const locking_functions[] = {
 // The same for those of libc that have locks of their own.
 static const char *const locking_calls[] = {"*alloc", "*free", "*_IO_*", "*printf*"};
 
-static const char *const waiting_modules[] = {"libc[.-]*", "libpthread[.-]*", "libkelvin-*"};
+static const char *const waiting_modules[] = {"libc[.-]*", "libpthread[.-]*", "ld-musl-*",
+					      "libkelvin-*"};
 static const char *const waiting_functions[] = {"*::park*", "*::wait*", "std::*"};
 
 // The holdups of the objects of one name.
