@@ -104,6 +104,7 @@ static struct error *complete_result(const struct collect_run *run, struct sessi
 	struct finalize_options options = finalizing_of(run->arguments);
 	options.module_fds = modules->fds.items;
 	options.module_fd_count = modules->fds.count;
+	options.roots = modules->roots;
 	options.warm_up = run->warm_up;
 
 	scoped(profile) struct profile profile = {0};

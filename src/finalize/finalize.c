@@ -107,7 +107,8 @@ static struct error *resolve(const struct recording *recording,
 			     const struct finalize_options *options, const struct profile *earlier,
 			     struct profile *profile)
 {
-	scoped(search_path) struct search_path search = {.listener = options->listener};
+	scoped(search_path) struct search_path search = {.listener = options->listener,
+							 .roots = options->roots};
 	for (size_t i = 0; i < options->search_dir_count; i++) {
 		scoped_error struct error *err = search_path_add(&search, options->search_dirs[i]);
 		if (err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/listener.h"
+#include "base/root.h"
 #include "finalize/warm_up.h"
 #include "store/result/folder.h"
 #include "store/result/profile.h"
@@ -13,6 +14,7 @@ struct finalize_options {
 	// They outlast a file that was deleted or replaced, or whose mount namespace is gone.
 	const int *module_fds;
 	size_t module_fd_count;
+	struct held_roots roots; // the collector's, for debug files in containers that have ended
 	struct warm_up *warm_up; // or NULL
 	bool fast;		 // names only: no lines, inlined functions, loops or machine code
 	bool must_store;	 // failing to store the profile is an error, and not only a warning

@@ -80,6 +80,34 @@ __attribute__((format(printf, 2, 3))) static void offer(struct hunt *hunt, const
 	offer_fd(hunt, open_regular(path), path);
 }
 
+static void offer_resolved(struct hunt *hunt, const char *reach, const char *path)
+{
+	scoped_free char *resolved = hunt->done ? NULL : path_in_root(reach, path);
+	if (!resolved)
+		return;
+	scoped_free char *shown =
+		xasprintf("%s%s", hunt->search->wanted->root, resolved + strlen(reach));
+	offer_fd(hunt, open_regular(resolved), shown);
+}
+
+// A path in the target's own root, if it has one. Links there lead to its own files.
+__attribute__((format(printf, 2, 3))) static void offer_in_root(struct hunt *hunt,
+								const char *format, ...)
+{
+	const char *root = hunt->search->wanted->root;
+	if (!*root)
+		return;
+	va_list args;
+	va_start(args, format);
+	scoped_free char *path = xvasprintf(format, args);
+	va_end(args);
+	vec_for_each(held, &hunt->search->path->roots) {
+		if (strcmp(held->name, root) == 0)
+			offer_resolved(hunt, held->reach, path);
+	}
+	offer_resolved(hunt, root, path);
+}
+
 // The files in the user's folders that have the build-id, or else the name.
 static void offer_listed(struct hunt *hunt, const char *name)
 {
@@ -105,8 +133,7 @@ static void offer_by_build_id(struct hunt *hunt, enum download_kind kind)
 		offer(hunt, "%s/%s", *folder, name);
 		offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "/.build-id/%s", *folder, name);
 	}
-	if (*search->wanted->root)
-		offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "/.build-id/%s", search->wanted->root, name);
+	offer_in_root(hunt, SYSTEM_DEBUG_FOLDER "/.build-id/%s", name);
 	offer(hunt, SYSTEM_DEBUG_FOLDER "/.build-id/%s", name);
 	if (hunt->done || search->path->offline)
 		return;
@@ -134,8 +161,7 @@ void find_module_file(struct file_search *search, struct elf_file *found)
 		offer_fd(&hunt, fcntl(wanted->fd, F_DUPFD_CLOEXEC, 0), wanted->path);
 	if (!hunt.done)
 		offer_fd(&hunt, open_regular(wanted->live_path), wanted->path);
-	if (*wanted->root)
-		offer(&hunt, "%s%s", wanted->root, wanted->path);
+	offer_in_root(&hunt, "%s", wanted->path);
 	offer(&hunt, "%s", wanted->path);
 	offer_listed(&hunt, path_basename(wanted->path));
 	vec_for_each(folder, &search->path->folders)
@@ -144,12 +170,13 @@ void find_module_file(struct file_search *search, struct elf_file *found)
 }
 
 // The places where GDB looks for the file that a debug link names.
-static void offer_linked(struct hunt *hunt, const char *root, const char *module, const char *link)
+static void offer_linked(struct hunt *hunt, typeof(offer) *offer_at, const char *top,
+			 const char *module, const char *link)
 {
 	int folder = (int)(path_basename(module) - module);
-	offer(hunt, "%s%.*s%s", root, folder, module, link);
-	offer(hunt, "%s%.*s.debug/%s", root, folder, module, link);
-	offer(hunt, "%s" SYSTEM_DEBUG_FOLDER "%.*s%s", root, folder, module, link);
+	offer_at(hunt, "%s%.*s%s", top, folder, module, link);
+	offer_at(hunt, "%s%.*s.debug/%s", top, folder, module, link);
+	offer_at(hunt, "%s" SYSTEM_DEBUG_FOLDER "%.*s%s", top, folder, module, link);
 }
 
 struct debug_link debug_link_parse(struct bytes section)
@@ -172,12 +199,12 @@ static void offer_debug_files(struct hunt *hunt, const char *link, const char *f
 	offer_listed(hunt, name);
 	offer_listed(hunt, path_basename(wanted->path));
 	if (!wanted->image.size)
-		offer_linked(hunt, wanted->root, wanted->path, name);
+		offer_linked(hunt, *wanted->root ? offer_in_root : offer, "", wanted->path, name);
 	if (found_path && !wanted->image.size)
-		offer_linked(hunt, "", found_path, name);
+		offer_linked(hunt, offer, "", found_path, name);
 	vec_for_each(folder, &hunt->search->path->folders) {
 		offer(hunt, "%s/.debug/%s", *folder, name);
-		offer_linked(hunt, *folder, wanted->path, name);
+		offer_linked(hunt, offer, *folder, wanted->path, name);
 	}
 	offer_by_build_id(hunt, DOWNLOAD_DEBUG_FILE);
 }
@@ -214,11 +241,16 @@ void find_shared_debug_file(struct file_search *search, const struct elf_file *d
 {
 	// It may hold nothing but strings.
 	struct hunt hunt = {search, build_id, .suffices = is_any_file, .found = found};
+	const char *root = search->wanted->root;
 	if (*name == '/') {
-		offer(&hunt, "%s%s", search->wanted->root, name);
+		offer_in_root(&hunt, "%s", name);
+		offer(&hunt, "%s", name);
 		vec_for_each(folder, &search->path->folders)
 			offer(&hunt, "%s%s", *folder, name);
 	} else {
+		const char *inside =
+			debug->path + (starts_with(debug->path, root) ? strlen(root) : 0);
+		offer_in_root(&hunt, "%.*s%s", (int)(path_basename(inside) - inside), inside, name);
 		// Build-id folders hold links, and the name starts from where they lead.
 		scoped_free char *real = realpath(debug->path, NULL);
 		const char *path = real ? real : debug->path;

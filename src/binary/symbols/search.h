@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/listener.h"
+#include "base/root.h"
 #include "binary/symbols/elf_file.h"
 
 // What the collector recorded of a file.
@@ -24,6 +25,7 @@ struct search_path {
 	VEC(const char *) folders;
 	VEC(struct listed_file) files; // the ELF files in those folders
 	struct intern_pool strings;
+	struct held_roots roots; // not owned
 	const struct listener *listener;
 	bool offline; // ask no server
 };

@@ -182,9 +182,10 @@ void obstacles_check_program(struct obstacles *obstacles, const char *path, int 
 			     path_basename(path), obstacle);
 }
 
-static void check_path(struct obstacles *obstacles, const char *path)
+// `reach` leads to the file that the program knows as `path`.
+static void check_path(struct obstacles *obstacles, const char *path, const char *reach)
 {
-	scoped_fd int fd = path ? open_regular(path) : -1;
+	scoped_fd int fd = path ? open_regular(reach) : -1;
 	if (fd >= 0)
 		obstacles_check_program(obstacles, path, fd);
 }
@@ -195,14 +196,15 @@ void obstacles_init(struct obstacles *obstacles, const struct link_context *cont
 {
 	*obstacles = (struct obstacles){context};
 	if (context->sampling->is_launch) {
-		check_path(obstacles, program);
+		check_path(obstacles, program, program);
 		return;
 	}
 	say_hindered(obstacles, (struct demand){true, context->plan.expects_itt, -1}, "the target",
 		     &ATTACHED);
 	vec_for_each(pid, &context->sampling->roots) {
 		scoped_free char *path = procfs_executable(*pid);
-		check_path(obstacles, path);
+		scoped_free char *link = xasprintf("/proc/%d/exe", *pid);
+		check_path(obstacles, path, link);
 	}
 }
 

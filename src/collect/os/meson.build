@@ -1,4 +1,5 @@
 collector_sources += files(
+  'container.c',
   'cpu_aarch64.c',
   'cpu_x86_64.c',
   'kernel_symbols.c',

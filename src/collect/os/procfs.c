@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -260,6 +261,13 @@ static void find_hosts(struct listed_mapping *all, size_t count)
 	}
 }
 
+bool procfs_hides_mappings(pid_t pid)
+{
+	scoped_free char *path = xasprintf("/proc/%d/maps", pid);
+	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 && errno == EACCES;
+}
+
 void procfs_mappings(pid_t tid, mapping_visitor *visit, void *context)
 {
 	scoped(buffer) struct buffer text = {0};
@@ -316,5 +324,6 @@ bool procfs_thread_clock(pid_t pid, pid_t tid, struct thread_clock *clock)
 	clock->cpu_ns = strtoll(text, &next, 10);
 	clock->delay_ns = strtoll(next, &next, 10);
 	clock->turns = strtoull(next, NULL, 10);
-	return true;
+	// Before Linux 5.14, one that was started with nodelayacct may give only zeros.
+	return clock->cpu_ns || clock->turns;
 }

@@ -64,6 +64,8 @@ int64_t cpu_clock_lag_ns(void);
 typedef void mapping_visitor(void *context, const struct mapping_event *mapping);
 // Visits the executable mappings. Any thread of the process that has not exited will do.
 void procfs_mappings(pid_t tid, mapping_visitor *visit, void *context);
+// Whether they are there, but not for this user to read.
+bool procfs_hides_mappings(pid_t pid);
 // Whether the process has no page at the address, in memory or in swap. False if that is unknown.
 bool procfs_page_is_absent(pid_t tid, uint64_t address);
 

@@ -4,10 +4,19 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "collect/os/container.h"
 #include "collect/os/platform.h"
 
 #include <limits.h>
 #include <sys/stat.h>
+
+static const char *way_out_of_namespace(void)
+{
+	return has_own_pid_namespace()
+		       ? "; for one outside this container, start that with '--pid=container:NAME' "
+			 "or '--pid=host' (Kubernetes: 'kubectl debug --target=NAME')"
+		       : "";
+}
 
 struct error *targets_by_pid(pid_t pid, struct pids *roots)
 {
@@ -15,7 +24,8 @@ struct error *targets_by_pid(pid_t pid, struct pids *roots)
 	if (!process || process == getpid())
 		return error_with_hint(
 			error_new("there is no process with PID %d", pid),
-			"find its PID with 'ps -e', or name it with -target-process");
+			"find its PID with 'ps -e', or name it with -target-process%s",
+			way_out_of_namespace());
 	vec_push(roots, process);
 	return NULL;
 }
@@ -66,7 +76,8 @@ struct error *targets_by_name(const char *name, struct pids *roots)
 	struct error *err = error_new("no running process is named '%s'", name);
 	return suggestion.nearest
 		       ? error_with_hint(err, "did you mean '%s'?", suggestion.nearest)
-		       : error_with_hint(err, "list the names with 'ps -e', or use -target-pid");
+		       : error_with_hint(err, "list the names with 'ps -e', or use -target-pid%s",
+					 way_out_of_namespace());
 }
 
 void targets_expand(const struct pids *roots, bool follow_children, struct pids *all)
@@ -84,16 +95,19 @@ struct error *targets_explain_refusal(pid_t pid, int errnum)
 	procfs_status(pid, pid, &status);
 	struct error *err =
 		error_from_errno(errnum, "cannot attach to %s (PID %d)", status.name, pid);
+	scoped_free char *capability = cure_by_holding("SYS_PTRACE");
+	if (geteuid() == 0)
+		return error_with_hint(err, "%s, or let Kelvin start the program", capability);
+	scoped_free char *or_else = xasprintf("; in a container, %s", capability);
 	scoped_free char *path = xasprintf("/proc/%d", pid);
 	struct stat folder;
-	if (geteuid() != 0 && stat(path, &folder) == 0 && folder.st_uid != geteuid()) {
+	if (stat(path, &folder) == 0 && folder.st_uid != geteuid()) {
 		scoped_free char *owner = user_name(folder.st_uid);
-		return error_with_hint(err, "it belongs to %s: run Kelvin with sudo", owner);
+		return error_with_hint(err, "it belongs to %s: run Kelvin with sudo%s", owner,
+				       if_contained(or_else));
 	}
-	if (geteuid() != 0)
-		return error_with_hint(err,
-				       "run Kelvin with sudo, or let Kelvin start the program");
-	return error_with_hint(err, "in a container, start that with '--cap-add SYS_PTRACE'");
+	return error_with_hint(err, "run Kelvin with sudo, or let Kelvin start the program%s",
+			       if_contained(or_else));
 }
 
 void refusals_deinit(struct refusals *refusals)

@@ -53,6 +53,9 @@ static uint32_t quota_of_group(const char *folder, bool is_unified)
 // The least quota of a group and those above it. In a container only the top one may be visible.
 static uint32_t quota_along(const char *group, bool is_unified)
 {
+	// It is another container's, and what is mounted here would be Kelvin's own.
+	if (starts_with(group, "/.."))
+		return UINT32_MAX;
 	const char *root = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
 	scoped_free char *folder = xasprintf("%s%s", root, group);
 	uint32_t least = UINT32_MAX;

@@ -1,6 +1,8 @@
 #include "collect/perf/perf_access.h"
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
+#include "collect/os/container.h"
 #include "collect/os/procfs.h"
 
 #include <errno.h>
@@ -45,6 +47,42 @@ int perf_try(const struct perf_event_attr *attr)
 	return try_on(attr, 0);
 }
 
+// CAP_PERFMON came with Linux 5.8, and does not pass the levels that Debian and Ubuntu add.
+const char *perf_capability(void)
+{
+	enum { PERFMON = 38 };
+	bool suffices = prctl(PR_CAPBSET_READ, PERFMON) >= 0 &&
+			kernel_setting("perf_event_paranoid", 0) <= PARANOID_USER;
+	return suffices ? "PERFMON" : "SYS_ADMIN";
+}
+
+static struct error *with_cure(struct error *err, int errnum, long most_paranoid)
+{
+	long paranoid = kernel_setting("perf_event_paranoid", most_paranoid);
+	scoped_free char *capability = paranoid > most_paranoid
+					       ? cure_by_holding(perf_capability())
+					       : cure_by_opening_filter(perf_capability());
+	if (errnum == EACCES && paranoid > most_paranoid)
+		return error_with_hint(err,
+				       "kernel.perf_event_paranoid is %ld: run 'sudo sysctl "
+				       "kernel.perf_event_paranoid=%ld'%s, or %s",
+				       paranoid, most_paranoid, if_contained(" on the host"),
+				       is_contained() ? capability : "run Kelvin as root");
+	if (errnum == EMFILE || errnum == ENFILE)
+		return error_with_hint(err, "raise 'ulimit -n'");
+	if (has_seccomp_filter())
+		return error_with_hint(err,
+				       "a seccomp filter blocks it: %s, or with " UNCONFINED_CURE,
+				       capability);
+	if (errnum == EACCES || errnum == EPERM)
+		return error_with_hint(
+			err, "a security policy blocks it: run Kelvin as root, with CAP_%s%s",
+			perf_capability(),
+			if_contained("; start the container with '--security-opt label=disable' "
+				     "(Kubernetes: securityContext.seLinuxOptions.type: spc_t)"));
+	return error_with_hint(err, "use Linux 4.18 or later, built with CONFIG_PERF_EVENTS");
+}
+
 // Tries a timer on the caller, with a `tid` of 0, or on all of its CPU, with -1.
 static struct error *check(const char *what, pid_t tid, long most_paranoid)
 {
@@ -53,23 +91,8 @@ static struct error *check(const char *what, pid_t tid, long most_paranoid)
 	int errnum = try_on(&timer, tid);
 	if (!errnum)
 		return NULL;
-	long paranoid = kernel_setting("perf_event_paranoid", most_paranoid);
-	struct error *err = error_from_errno(errnum, "perf_event_open cannot sample %s", what);
-	if (errnum == EACCES && paranoid > most_paranoid)
-		return error_with_hint(err,
-				       "kernel.perf_event_paranoid is %ld: run 'sudo sysctl "
-				       "kernel.perf_event_paranoid=%ld', or run Kelvin as root",
-				       paranoid, most_paranoid);
-	if (errnum == EMFILE || errnum == ENFILE)
-		return error_with_hint(err, "raise 'ulimit -n'");
-	if (prctl(PR_GET_SECCOMP) > 0)
-		return error_with_hint(err, "a seccomp filter blocks it: start the container with "
-					    "'--cap-add PERFMON' or '--security-opt "
-					    "seccomp=unconfined'");
-	if (errnum == EACCES || errnum == EPERM)
-		return error_with_hint(err, "a security policy blocks it: run Kelvin as root, with "
-					    "CAP_PERFMON");
-	return error_with_hint(err, "use Linux 4.4 or later, built with CONFIG_PERF_EVENTS");
+	return with_cure(error_from_errno(errnum, "perf_event_open cannot sample %s", what), errnum,
+			 most_paranoid);
 }
 
 struct error *perf_check_sampling(void)

@@ -14,6 +14,9 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
 // 0 if the kernel accepts the event for the caller, or else an errno value.
 int perf_try(const struct perf_event_attr *attr);
 
+// The name of the capability that allows all of perf_event here, without "CAP_".
+const char *perf_capability(void);
+
 // These give NULL if it works.
 struct error *perf_check_sampling(void);
 struct error *perf_check_kernel(void);

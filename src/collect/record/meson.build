@@ -4,6 +4,7 @@ collector_sources += files(
   'modules.c',
   'moved_code.c',
   'recorder.c',
+  'roots.c',
   'sample_queue.c',
   'schedule.c',
   'stacks.c',

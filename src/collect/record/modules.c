@@ -4,8 +4,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/os/container.h"
 #include "collect/os/vdso.h"
+#include "collect/record/roots.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -60,6 +63,9 @@ void modules_deinit(struct modules *modules)
 	vec_deinit(&modules->all);
 	vec_deinit(&modules->by_id);
 	vec_deinit(&modules->fds);
+	vec_for_each(root, &modules->roots)
+		held_root_deinit(root);
+	vec_deinit(&modules->roots);
 	map_deinit(&modules->by_key);
 }
 
@@ -147,14 +153,38 @@ static bool try_file(struct code_module *module, const char *path, uint64_t inod
 	return true;
 }
 
-static bool same_file(const char *a, const char *b)
+// /proc/PID/maps spells a path from the top of the mounts, which a chroot leaves outside the root.
+static bool try_without_root_folder(struct code_module *module, const char *root, uint64_t inode)
 {
-	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
+	char folder[PATH_MAX] = {0};
+	ssize_t length = readlink(root, folder, sizeof(folder) - 1);
+	if (length < 2 || !starts_with(module->path, folder) || module->path[length] != '/')
+		return false;
+	scoped_free char *rooted = xasprintf("%s%s", root, module->path + length);
+	if (!try_file(module, rooted, inode, 0))
+		return false;
+	if (access(module->path, F_OK))
+		memmove(module->path, module->path + length, strlen(module->path + length) + 1);
+	return true;
 }
 
-static void open_file(struct code_module *module, pid_t tid, const struct mapping_event *mapping,
-		      int64_t time_ns)
+// For a process that has ended before its mappings are heard of.
+static void try_held_roots(struct code_module *module, const struct held_roots *roots,
+			   uint64_t inode)
+{
+	vec_for_each(root, roots) {
+		scoped_free char *path = path_in_root(root->reach, module->path);
+		if (!path || !try_file(module, path, inode, 0))
+			continue;
+		free(module->live_path);
+		module->live_path = xasprintf("%s%s", root->name, module->path);
+		module->root = xstrdup(root->name);
+		return;
+	}
+}
+
+static void open_file(struct modules *modules, struct code_module *module, pid_t tid,
+		      const struct mapping_event *mapping, int64_t time_ns)
 {
 	bool is_deleted = procfs_cut_deleted_mark(module->path);
 	int64_t mapped_at_ns = clock_read_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns);
@@ -164,16 +194,20 @@ static void open_file(struct code_module *module, pid_t tid, const struct mappin
 	scoped_free char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
 					     mapping->start, mapping->end);
 	// Each way in fails somewhere: in a container, once the file is deleted, or without root.
-	const char *const by_inode[] = {rooted, module->path, program, mapped, NULL};
-	const char *const *path = by_inode;
-	while (*path && !try_file(module, *path, mapping->inode, 0))
-		path++;
-	if (!*path && !is_deleted)
-		try_file(module, rooted, mapping->inode, mapped_at_ns);
-
-	scoped_free char *mounts = xasprintf("/proc/%d/ns/mnt", tid);
-	if (!same_file(root, "/") || !same_file(mounts, "/proc/self/ns/mnt"))
-		module->root = access(root, F_OK) == 0 ? take_pointer(&root) : NULL;
+	uint64_t inode = mapping->inode;
+	bool is_open = try_file(module, rooted, inode, 0) ||
+		       try_without_root_folder(module, root, inode) ||
+		       try_file(module, module->path, inode, 0) ||
+		       try_file(module, program, inode, 0) || try_file(module, mapped, inode, 0) ||
+		       (!is_deleted && try_file(module, rooted, inode, mapped_at_ns));
+	module->root = roots_meet(&modules->roots, tid);
+	if (is_open || module->root)
+		return;
+	struct task_status status;
+	module->is_hidden = access(root, F_OK) && errno == EACCES &&
+			    procfs_status(tid, tid, &status) && !status.is_exiting;
+	if (!module->is_hidden)
+		try_held_roots(module, &modules->roots, inode);
 }
 
 static bool is_unchanged(const struct code_module *module, const struct stat *status)
@@ -265,7 +299,7 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 	struct code_module *module = find(modules, key);
 	if (!module || is_outdated(module, tid, mapping->inode)) {
 		module = add(modules, TRACE_MODULE_FILE, mapping->path, key);
-		open_file(module, tid, mapping, time_ns);
+		open_file(modules, module, tid, mapping, time_ns);
 		module->table.arch = unwind_mode_of(modules->arch, module->image.machine);
 		modules->unopened += module->image.fd < 0 && next_descriptor() == INT_MAX;
 		module_spare_descriptor(module);
@@ -297,6 +331,27 @@ uint32_t module_id(struct modules *modules, struct code_module *module)
 	return module->id;
 }
 
+static bool is_root_of_any(const struct modules *modules, const struct held_root *root)
+{
+	vec_for_each(module, &modules->all) {
+		if ((*module)->root && strcmp((*module)->root, root->name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void sweep_roots(struct modules *modules)
+{
+	size_t kept = 0;
+	vec_for_each(root, &modules->roots) {
+		if (is_root_of_any(modules, root))
+			modules->roots.items[kept++] = *root;
+		else
+			held_root_deinit(root);
+	}
+	modules->roots.count = kept;
+}
+
 void modules_sweep(struct modules *modules)
 {
 	size_t kept = 0;
@@ -313,6 +368,7 @@ void modules_sweep(struct modules *modules)
 		modules->all.items[kept++] = module;
 	}
 	modules->all.count = kept;
+	sweep_roots(modules);
 }
 
 // A file that is still in its place gives up its descriptor to one that is gone.
@@ -330,8 +386,25 @@ static bool make_room(struct modules *modules, size_t *next)
 	return false;
 }
 
+// CAP_PERFMON allows samples of another user's process, but no look into its root.
+static void warn_of_hidden_files(const struct modules *modules, const struct listener *listener)
+{
+	vec_for_each(module, &modules->all) {
+		if (!(*module)->is_hidden || !(*module)->has_frames)
+			continue;
+		scoped_free char *capability = cure_by_holding("SYS_PTRACE");
+		tell(listener, MESSAGE_WARNING,
+		     "Kelvin may not read the target's files, such as %s, so their code has no "
+		     "names "
+		     "and cuts stacks; %s",
+		     (*module)->path, is_contained() ? capability : "run Kelvin with sudo");
+		return;
+	}
+}
+
 void modules_finish(struct modules *modules, const struct listener *listener)
 {
+	warn_of_hidden_files(modules, listener);
 	int limit = getdtablesize();
 	uint32_t gone = 0;
 	for (size_t id = 1, next = 1; id < modules->by_id.count; id++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/listener.h"
+#include "base/root.h"
 #include "binary/unwind/table.h"
 #include "collect/os/procfs.h"
 #include "store/trace/writer.h"
@@ -16,6 +17,7 @@ struct code_module {
 	char *path, *live_path, *root;
 	uint64_t key;
 	uint64_t modified_ns;
+	bool is_hidden;		    // in a root that the collector may not enter
 	bool has_frames, is_mapped; // either keeps it from being swept away
 	struct elf_image image;
 	struct unwind_table table;
@@ -33,6 +35,7 @@ struct modules {
 	VEC(int) fds;			   // by id; -1 for one that has none
 	uint32_t unopened;		   // files, for want of a descriptor
 	struct code_module *usual_vdso_32; // for processes whose own cannot be read; or NULL
+	struct held_roots roots;
 };
 
 void modules_init(struct modules *modules, struct trace_writer *trace,

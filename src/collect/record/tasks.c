@@ -56,6 +56,14 @@ struct live_thread *tasks_thread(const struct tasks *tasks, pid_t tid)
 	return index == MAP_NONE ? NULL : tasks->threads.items[index];
 }
 
+pid_t tasks_own_tid(struct live_thread *thread)
+{
+	if (!thread->own_tid)
+		thread->own_tid = (pid_t)procfs_status_number(thread->process->account.pid,
+							      thread->tid, "NSpid", thread->tid);
+	return thread->own_tid;
+}
+
 static struct live_thread *thread_at(const struct live_process *process, size_t index)
 {
 	return (struct live_thread *)process->account.threads.items[index];

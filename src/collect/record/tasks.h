@@ -37,6 +37,7 @@ struct live_thread {
 	struct thread_account account; // first, so that the ledger's lists lead back here
 	struct live_process *process;
 	pid_t tid;
+	pid_t own_tid;	// 0 until tasks_own_tid is asked
 	bool continues; // an exec has carried it over from an earlier image
 	enum run_state run_state;
 	int64_t switched_ns;	   // when that last changed
@@ -74,6 +75,9 @@ void tasks_deinit(struct tasks *tasks);
 
 struct live_process *tasks_process(const struct tasks *tasks, pid_t pid);
 struct live_thread *tasks_thread(const struct tasks *tasks, pid_t tid);
+
+// Its number in its innermost PID namespace; `tid` if it ended before anyone asked.
+pid_t tasks_own_tid(struct live_thread *thread);
 
 // The thread; if it is not known yet, as /proc describes it and its process. `is_new` says that
 // such a process began during the collection.

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "collect/os/container.h"
 #include "collect/os/cpu.h"
 #include "collect/os/lock_allowance.h"
 #include "collect/perf/perf_access.h"
@@ -102,7 +103,8 @@ static struct error *map_largest_rings(struct perf_events *events, bool needs_sw
 			return error_with_hint(
 				error_new("cannot lock even %zu KiB a CPU for samples",
 					  bytes >> 10),
-				"raise 'ulimit -l', or end this user's other collections");
+				"raise 'ulimit -l', or end this user's other collections%s",
+				if_contained(LOCKING_CURE));
 	}
 	return NULL;
 }

@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
+#include "collect/os/container.h"
 #include "collect/os/targets.h"
 #include "collect/perf/perf_access.h"
 #include "collect/sampler/perf_records.h"
@@ -207,7 +208,8 @@ static struct error *explain_open_failure(const struct perf_sampler *s, int errn
 					  (RINGS_PER_CPU + s->counters.list.count +
 					   (s->counters.list.count > 0))),
 			"raise the hard limit with 'ulimit -Hn' as root, or use -knob "
-			"sampler=ptrace");
+			"sampler=ptrace%s",
+			if_contained(DESCRIPTOR_CURE));
 	if ((errnum == EACCES || errnum == EPERM) && pid > 0)
 		return targets_explain_refusal(pid, errnum);
 	return error_with_hint(error_from_errno(errnum, "perf_event_open refused the target"),
@@ -264,7 +266,10 @@ static struct error *attach(struct perf_sampler *s)
 		vec_for_each(pid, &pids) {
 			if (pids_contain(&refusals.pids, *pid))
 				continue;
-			int errnum = attach_threads(s, *pid, &tried);
+			// CAP_PERFMON allows samples of another user, but not of what code they
+			// are.
+			int errnum = procfs_hides_mappings(*pid) ? EACCES
+								 : attach_threads(s, *pid, &tried);
 			if (errnum == EACCES || errnum == EPERM)
 				refusals_add(&refusals, *pid,
 					     explain_open_failure(s, errnum, *pid));
@@ -306,6 +311,10 @@ static void describe(const struct perf_sampler *s, const struct error *no_kernel
 		trace_write_info(trace, INFO_COLLECTOR_LIMITS,
 				 "Time in the kernel is measured but has no stacks; %s.%s",
 				 no_kernel->hint, without_root);
+	if (plan->whole_system && has_own_pid_namespace())
+		tell(plan->listener, MESSAGE_WARNING,
+		     "only this container's processes are sampled; for the whole machine, start it "
+		     "with '--pid=host' (Kubernetes: hostPID: true)");
 	tell(plan->listener, MESSAGE_LOG,
 	     "perf_event: %zu KiB for samples on each CPU, %u bytes of stack in each sample",
 	     s->events.rings.items[RING_SAMPLES].ring.data_bytes >> 10,

@@ -1,5 +1,7 @@
 #include "collect/sampler/ptrace_stop.h"
 
+#include "base/cleanup.h"
+#include "collect/os/container.h"
 #include "collect/os/targets.h"
 
 #include <errno.h>
@@ -131,7 +133,7 @@ struct error *ptrace_explain_refusal(pid_t pid, int errnum)
 	struct error *err = targets_explain_refusal(pid, errnum);
 	if (procfs_is_traced(pid))
 		return error_with_hint(err, "a debugger or tracer holds it: detach that first");
-	if (geteuid() != 0 && kernel_setting("yama/ptrace_scope", 0) > 0)
+	if (geteuid() != 0 && !is_contained() && kernel_setting("yama/ptrace_scope", 0) > 0)
 		return error_with_hint(err, "run 'sudo sysctl kernel.yama.ptrace_scope=0', run "
 					    "Kelvin with sudo, or let Kelvin start the program");
 	return err;
@@ -152,8 +154,8 @@ struct error *ptrace_check(void)
 	close(ends[1]);
 	if (child > 0)
 		waitpid(child, NULL, 0);
+	scoped_free char *capability = cure_by_opening_filter("SYS_PTRACE");
 	return errnum ? error_with_hint(error_from_errno(errnum, "ptrace is refused"),
-					"start the container with '--cap-add SYS_PTRACE', or run "
-					"Kelvin as root")
+					"%s, or run Kelvin as root", capability)
 		      : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "collect/os/container.h"
 #include "collect/os/platform.h"
 #include "collect/perf/perf_access.h"
 #include "collect/sampler/perf_events.h"
@@ -108,10 +109,13 @@ static struct error *try_kernel_symbols(struct buffer *found)
 	uint64_t count = kernel_symbols_count(symbols);
 	kernel_symbols_free(symbols);
 	buffer_printf(found, "%" PRIu64 " in /proc/kallsyms", count);
+	scoped_free char *capability = cure_by_holding("SYSLOG");
 	return count ? NULL
 		     : error_with_hint(error_new("/proc/kallsyms shows no addresses"),
 				       "run 'sudo sysctl kernel.kptr_restrict=0 "
-				       "kernel.perf_event_paranoid=1', or run Kelvin as root");
+				       "kernel.perf_event_paranoid=1'%s, or %s",
+				       if_contained(" on the host"),
+				       is_contained() ? capability : "run Kelvin as root");
 }
 
 static struct error *try_counters(struct buffer *found)
@@ -142,7 +146,8 @@ static struct error *try_locked_memory(struct buffer *found)
 		       : error_with_hint(
 				 error_new("only %s, so more stacks are cut", buffer_text(found)),
 				 "run 'sudo sysctl kernel.perf_event_mlock_kb=4400', or "
-				 "raise 'ulimit -l'");
+				 "raise 'ulimit -l'%s",
+				 if_contained(LOCKING_CURE));
 }
 
 static struct error *try_descriptors(struct buffer *found)
@@ -154,7 +159,8 @@ static struct error *try_descriptors(struct buffer *found)
 	return threads >= AMPLE_THREADS
 		       ? NULL
 		       : error_with_hint(error_new("only %s", buffer_text(found)),
-					 "run 'sudo prlimit --pid $$ --nofile=1048576' first");
+					 "run 'sudo prlimit --pid $$ --nofile=1048576' first%s",
+					 if_contained(DESCRIPTOR_CURE));
 }
 
 static struct error *try_watchdog(struct buffer *found)

@@ -104,8 +104,13 @@ struct error *trace_writer_open(int fd, struct trace_writer **out)
 	pthread_cond_init(&writer->changed, NULL);
 	errnum = pthread_create(&writer->thread, NULL, store_queue, writer);
 	if (errnum)
-		return error_with_hint(error_from_errno(errnum, "cannot start a thread"),
-				       "raise 'ulimit -u'");
+		return error_with_hint(
+			error_from_errno(errnum, "cannot start a thread"),
+			// glibc tries clone3 first, and goes on only after ENOSYS.
+			errnum == EPERM ? "a seccomp filter refuses clone3, as Docker's did before "
+					  "20.10.10: update that, or start the container with "
+					  "'--security-opt seccomp=unconfined'"
+					: "raise 'ulimit -u'");
 	take_fd(&owned);
 	*out = take_pointer(&writer);
 	return NULL;

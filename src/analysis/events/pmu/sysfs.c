@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "collect/os/container.h"
 
 #include <errno.h>
 
@@ -118,7 +119,10 @@ struct error *tracepoint_folder(const struct pmu_machine *machine, const char **
 		return error_with_hint(error_new("this user may not read the kernel's tracepoints"),
 				       "run Kelvin as root");
 	return error_with_hint(error_new("tracefs, which lists the tracepoints, is not mounted"),
-			       "run 'sudo mount -t tracefs nodev /sys/kernel/tracing'");
+			       "run 'sudo mount -t tracefs nodev /sys/kernel/tracing'%s",
+			       if_contained(" on the host, and start the container with '-v "
+					    "/sys/kernel/tracing:/sys/kernel/tracing:ro' "
+					    "(Kubernetes: a hostPath volume)"));
 }
 
 bool tracepoint_id(const struct pmu_machine *machine, const char *folder, const char *name,

@@ -132,12 +132,29 @@ uint32_t sync_object_at(struct sync_objects *objects, struct live_process *proce
 	return id;
 }
 
+// The number is as the process knows it, which differs in a PID namespace.
+static bool has_thread(struct live_process *process, pid_t own_tid)
+{
+	if (!process->account.threads.count)
+		return false;
+	struct live_thread *first = (struct live_thread *)process->account.threads.items[0];
+	if (tasks_own_tid(first) == first->tid) {
+		const struct live_thread *thread = tasks_thread(process->tasks, own_tid);
+		return thread && thread->process == process;
+	}
+	vec_for_each(account, &process->account.threads) {
+		if (tasks_own_tid((struct live_thread *)*account) == own_tid)
+			return true;
+	}
+	return false;
+}
+
 uint32_t sync_object_of_futex(struct sync_objects *objects, struct live_process *process,
 			      const uint64_t arguments[3])
 {
 	// pthread_join waits, on a futex that the kernel clears, while that holds the thread's id.
-	const struct live_thread *joined = tasks_thread(process->tasks, (pid_t)arguments[2]);
-	if (joined && joined->process == process && !(arguments[1] & FUTEX_PRIVATE_FLAG))
+	pid_t value = (pid_t)arguments[2];
+	if (!(arguments[1] & FUTEX_PRIVATE_FLAG) && value > 0 && has_thread(process, value))
 		return sync_object_of_type(objects, process, SYNC_JOIN);
 	return sync_object_at(objects, process, SYNC_FUTEX, arguments[0], 0);
 }

@@ -2,8 +2,17 @@
 #include "analysis/waits/collect/waits.h"
 #include "analysis/waits/info_keys.h"
 #include "base/cleanup.h"
+#include "collect/os/container.h"
+#include "collect/perf/perf_access.h"
 
 #include <inttypes.h>
+
+static void add_container_cure(struct buffer *text, const char *capability)
+{
+	scoped_free char *cure = cure_by_holding(capability);
+	if (is_contained())
+		buffer_printf(text, " In a container, %s.", cure);
+}
 
 void waits_write_limits(void *state)
 {
@@ -16,13 +25,17 @@ void waits_write_limits(void *state)
 			" Wait times, wait counts, imbalance and utilization are estimated from a "
 			"look at each thread in each interval; the perf_event "
 			"sampler measures them.");
-	else if (limits->lacks_switch_stacks)
+	if (!limits->is_polled && limits->lacks_switch_stacks) {
 		buffer_printf(&text, " A wait that Kelvin's library did not see has a stack and an "
 				     "object only if it lasted a few milliseconds; run as root to "
 				     "have them for every wait.");
-	if (limits->lacks_peeks)
+		add_container_cure(&text, perf_capability());
+	}
+	if (limits->lacks_peeks) {
 		buffer_printf(&text, " Looking at blocked threads from outside was not permitted; "
 				     "run as root, or start the program with Kelvin.");
+		add_container_cure(&text, "SYS_PTRACE");
+	}
 	if (limits->lacks_run_queue)
 		buffer_printf(&text,
 			      " Wait Time includes the time that a woken thread waited for a "
