@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/memory.h"
 
 #include <elf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { MOST_SEGMENTS = 1024, MOST_NOTE_BYTES = 4096 };
@@ -16,9 +16,8 @@ static bool read_offset(const struct elf_image *image, uint64_t offset, void *in
 	if (offset > image->size || size > image->size - offset)
 		return false;
 	if (image->pinned)
-		return process_vm_readv(getpid(), &(struct iovec){into, size}, 1,
-					&(struct iovec){(char *)image->pinned + offset, size}, 1,
-					0) == (ssize_t)size;
+		return read_memory_of(getpid(), (uintptr_t)image->pinned + offset, into, size) ==
+		       size;
 	if (image->fd >= 0)
 		return read_at(image->fd, into, size, offset);
 	memcpy(into, image->memory.data + offset, size);

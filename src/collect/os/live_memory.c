@@ -1,8 +1,7 @@
 #include "collect/os/live_memory.h"
 
 #include "base/macros.h"
-
-#include <sys/uio.h>
+#include "base/memory.h"
 
 enum { PAGE_BYTES = 4096, FIRST_WINDOW_BYTES = 2 * PAGE_BYTES, MOST_WINDOW_BYTES = 128 << 10 };
 
@@ -11,17 +10,10 @@ void live_memory_deinit(struct live_memory *live)
 	buffer_deinit(&live->window);
 }
 
-size_t live_memory_read(pid_t tid, uint64_t address, void *into, size_t size)
-{
-	struct iovec here = {into, size}, there = {(void *)address, size};
-	ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
-	return (size_t)MAX(got, 0);
-}
-
 void live_memory_touch(struct live_memory *live, pid_t tid, uint64_t address, size_t size)
 {
 	live->window.size = 0;
-	live_memory_read(tid, address, buffer_reserve(&live->window, size), size);
+	read_memory_of(tid, address, buffer_reserve(&live->window, size), size);
 }
 
 static bool read_window(const struct live_memory *live, uint64_t address, int64_t word_bytes,
@@ -41,8 +33,8 @@ static bool read_live(void *context, uint64_t address, int64_t word_bytes, uint6
 	// A frame's registers are saved just below its return address, which is read first.
 	live->start = MAX(address - address % PAGE_BYTES, address - 128);
 	live->window.size = 0;
-	void *into = buffer_reserve(&live->window, size);
-	live->window.size = live_memory_read(live->tid, live->start, into, size);
+	live->window.size =
+		read_memory_of(live->tid, live->start, buffer_reserve(&live->window, size), size);
 	return read_window(live, address, word_bytes, word);
 }
 

@@ -21,6 +21,3 @@ struct stack_memory live_memory_view(struct live_memory *live, pid_t tid);
 // Reads the pages of a range and forgets them. Those that were never touched are then mapped to the
 // shared page of zeros, which takes no memory.
 void live_memory_touch(struct live_memory *live, pid_t tid, uint64_t address, size_t size);
-
-// Reads any memory of a thread, up to the first page that it lacks. Returns the bytes that it got.
-size_t live_memory_read(pid_t tid, uint64_t address, void *into, size_t size);

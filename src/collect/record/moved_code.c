@@ -1,7 +1,7 @@
 #include "collect/record/moved_code.h"
 
 #include "base/macros.h"
-#include "collect/os/live_memory.h"
+#include "base/memory.h"
 
 #include <unistd.h>
 
@@ -95,7 +95,7 @@ static enum likeness compare(pid_t tid, const struct elf_image *image, uint64_t 
 	uint8_t live[COMPARED_BYTES], stored[COMPARED_BYTES];
 	// To read a page that the program has yet to fill could cost it the huge page.
 	if (procfs_page_is_absent(tid, address) ||
-	    live_memory_read(tid, address, live, size) < size ||
+	    read_memory_of(tid, address, live, size) < size ||
 	    !elf_image_read_offset(image, offset, stored, size))
 		return LIKENESS_UNKNOWN;
 	// Runs of padding are alike in any code, so they do not count.

@@ -60,6 +60,26 @@ static struct perf_event_attr attr_like_timer(const struct sampling_plan *plan,
 	return attr;
 }
 
+static void describe_limits(const struct sampling_plan *plan, struct trace_writer *trace,
+			    const char *refused, bool counts_children)
+{
+	scoped(buffer) struct buffer limits = {0};
+	if (*refused) {
+		tell(plan->listener, MESSAGE_WARNING,
+		     "going on without these events, which the kernel refused: %s", refused);
+		buffer_printf(&limits, " The kernel refused these events: %s.", refused);
+	}
+	if (counts_children) {
+		tell(plan->listener, MESSAGE_WARNING,
+		     "the events' totals will include child processes, though the rows will not; "
+		     "leaving them out takes Linux 5.13");
+		buffer_printf(&limits, " The totals include child processes, which a kernel before "
+				       "5.13 cannot leave out. The rows do not.");
+	}
+	if (limits.size)
+		trace_write_info(trace, INFO_EVENT_LIMITS, "%s", buffer_text(&limits) + 1);
+}
+
 struct error *perf_counters_init(struct perf_counters *c, const struct sampling_plan *plan,
 				 const struct perf_events *events, struct recorder *recorder)
 {
@@ -86,13 +106,10 @@ struct error *perf_counters_init(struct perf_counters *c, const struct sampling_
 				    !event->period);
 		error_free(err);
 	}
-	if (missing.size && !plan->run) {
-		tell(plan->listener, MESSAGE_WARNING,
-		     "going on without these events, which the kernel refused: %s",
-		     buffer_text(&missing));
-		trace_write_info(recorder->trace, INFO_EVENT_LIMITS,
-				 "The kernel refused these events: %s.", buffer_text(&missing));
-	}
+	if (!plan->run)
+		describe_limits(plan, recorder->trace, buffer_text(&missing),
+				c->list.count && timer->inherit && !timer->inherit_thread &&
+					!plan->follow_children);
 	return NULL;
 }
 

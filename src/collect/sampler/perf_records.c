@@ -123,11 +123,12 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 	if (is_stale || is_duplicate(t, record, role))
 		return;
 	struct live_thread *thread = thread_of(t, record);
+	// That of a child which is not followed was not lost either.
+	if (counter && (thread || !t->plan->whole_system))
+		counter->sampled += counter->planned->period;
 	if (!thread)
 		return;
 	tasks_write_name(thread);
-	if (counter)
-		counter->sampled += counter->planned->period;
 	// One that was running when it was first seen has no record of being switched in.
 	recorder_switch(t->recorder, thread, RUN_RUNNING, sample.time_ns);
 	if (counter && counter->attr.precise_ip && decoded.mode == PERF_RECORD_MISC_USER &&

@@ -67,7 +67,8 @@ struct error *signal_probe(void)
 	TEMP_FAILURE_RETRY(read(answer, &verdict, sizeof(verdict)));
 	waitpid(child, NULL, 0);
 	if (verdict == INTERRUPTS)
-		return error_new("this kernel lets a timer's signal interrupt system calls");
+		return error_new("this kernel lets a timer's signal interrupt system calls, as "
+				 "those before Linux 5.10 do");
 	if (verdict == NEVER_FIRES)
 		return error_new("timers on a thread's CPU time do not fire here");
 	return verdict ? error_from_errno(verdict, "cannot try a timer on a thread's CPU time")

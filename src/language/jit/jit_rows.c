@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/memory.h"
 #include "binary/unwind/derived.h"
-#include "collect/os/live_memory.h"
 #include "language/jit/jit_rules.h"
 
 #include <xxhash.h>
@@ -85,7 +85,7 @@ static bool is_replaced(const struct jit_ruled_code *code, pid_t tid, uint64_t a
 	size_t size = MIN(sizeof(live), code->piece->size);
 	uint64_t inside = MIN(address - code->piece->start, code->piece->size - size);
 	return code->piece->code_offset &&
-	       live_memory_read(tid, code->piece->start + inside, live, size) == size &&
+	       read_memory_of(tid, code->piece->start + inside, live, size) == size &&
 	       read_at(code->fd, dumped, size, code->piece->code_offset + inside) &&
 	       memcmp(live, dumped, size) != 0;
 }
@@ -121,7 +121,7 @@ static uint64_t read_window(struct buffer *window, pid_t tid, uint64_t pc, enum 
 	for (size_t i = 0; i < COUNT_OF(starts) && starts[i] >= starts[0]; i++) {
 		size_t size = pc - starts[i] + window_bytes[reach].after;
 		window->size = 0;
-		window->size = live_memory_read(tid, starts[i], buffer_reserve(window, size), size);
+		window->size = read_memory_of(tid, starts[i], buffer_reserve(window, size), size);
 		if (window->size > pc - starts[i])
 			return starts[i];
 	}

@@ -2,26 +2,15 @@
 
 #include "base/macros.h"
 #include "target/runtime/connect.h"
+#include "target/runtime/pages.h"
 
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-enum { LEAST_PAGE_BYTES = 4096, FIRST_FRAMES_BYTES = 2048 };
+enum { FIRST_FRAMES_BYTES = 2048 };
 
 // This much of the thread's own stack is known to be readable.
 static RUNTIME_THREAD_LOCAL uint64_t bottom, top;
-
-static uint64_t end_of_page(uint64_t address)
-{
-	return (address | (LEAST_PAGE_BYTES - 1)) + 1;
-}
-
-// The kernel reads the mask before it finds that nothing can be done with it.
-static bool is_readable(uint64_t address)
-{
-	return address && syscall(SYS_rt_sigprocmask, -1, address & ~UINT64_C(7), NULL, 8) &&
-	       errno == EINVAL;
-}
 
 void stack_copy_find_top(void)
 {
@@ -35,10 +24,8 @@ static bool is_near_own_top(uint64_t sp, size_t most_bytes)
 {
 	if (sp < bottom && top - sp > most_bytes)
 		return false;
-	for (uint64_t page = sp; page < bottom; page = end_of_page(page)) {
-		if (!is_readable(page))
-			return false;
-	}
+	if (!are_readable(sp, bottom))
+		return false;
 	bottom = MIN(bottom, sp);
 	return sp < top;
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "target/runtime/keep_errno.h"
+#include "target/runtime/pages.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -66,6 +67,11 @@ static size_t copy_stack(void *into, uint64_t sp, size_t size)
 	ssize_t got =
 		syscall(SYS_process_vm_readv, syscall(SYS_gettid), &(struct iovec){into, size}, 1L,
 			&(struct iovec){(void *)sp, size}, 1L, 0L);
+	if (got < 0 && (errno == ENOSYS || errno == EPERM)) {
+		bool is_own = size == depth_of(sp) && are_readable(sp, sp + size);
+		got = (ssize_t)(is_own ? size : MIN(size, end_of_page(sp) - sp));
+		copy_unchecked(into, sp, (size_t)got);
+	}
 	if (got > 0 && (uint64_t)got == depth_of(sp))
 		readable_from = sp;
 	return (size_t)MAX(got, 0);
