@@ -25,6 +25,8 @@ enum {
 	READINGS_PER_FLICKER = 150,
 	EAGER_READINGS = 4 * READINGS_PER_FLICKER,
 	HISTORY_READINGS = 2048,
+	// With no return address in the copy, only the history shows that a thread stays put.
+	LEAST_READINGS_WITHOUT_ANCHOR = 16,
 };
 
 // Consecutive readings that gave the same callers.
@@ -67,11 +69,14 @@ void stitcher_deinit(struct stitcher *stitcher)
 	walk_deinit(&stitcher->walk);
 }
 
-// The same thread, at the same return address and the same depth of its stack.
+// The same thread, at the same return address and the same depth of its stack. A function that is
+// cut with its own frame is sampled all over, and all those samples have one history.
 static struct cut_point *point_at(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
 {
-	uint32_t frame = walk->site.frame;
-	uint64_t key = hash_u64(map_pair((uint32_t)tid, frame)) + walk->regs.values[walk->arch->sp];
+	const struct pc_site *site = &walk->site;
+	bool is_leaf = !site->is_return && walk_frame_address(walk);
+	uint64_t frame = is_leaf ? hash_u64((uintptr_t)site->table) + site->range.start : site->frame;
+	uint64_t key = hash_u64(hash_u64(frame) + (uint32_t)tid) + (is_leaf ? walk_frame_address(walk) : walk->regs.values[walk->arch->sp]);
 	uint32_t index = map_intern(&stitcher->point_by_key, key, (uint32_t)stitcher->points.count);
 	if (index < stitcher->points.count)
 		return stitcher->points.items[index];
@@ -258,7 +263,7 @@ enum sample_kind stitcher_decide(struct stitcher *stitcher, struct cut_point *po
 	if (history->flickers * READINGS_PER_FLICKER > history->readings)
 		return SAMPLE_CUT_UNSTABLE;
 	// Where most readings fail, those that succeed may all be of the caller that stays longest.
-	if (history->failures > history->readings)
+	if (history->failures > history->readings || (!point->anchors[point->anchor_count - 1].slot && history->readings < LEAST_READINGS_WITHOUT_ANCHOR))
 		return SAMPLE_CUT_COPY;
 
 	// Between readings that differ, the change may have come before the sample or after it.
