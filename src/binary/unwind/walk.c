@@ -531,6 +531,17 @@ bool walk_stopped_in(struct walker *walker, const struct code_space *space, cons
 	       site->range.start == walk->site.range.start;
 }
 
+enum call_evidence walk_weigh_call(struct walker *walker, const struct code_space *space,
+				   const struct walk *walk, uint64_t return_address)
+{
+	const struct pc_site *site = site_at(walker, space, return_address, true);
+	if (site->call.kind != CALL_DIRECT || site->table != walk->site.table ||
+	    !walk->site.range.has_rules)
+		return CALLS_UNKNOWN;
+	return call_jumps_to(site->table, site->call.target, &walk->site.range) ? CALLS_IT
+										: CALLS_ANOTHER;
+}
+
 bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,
 			    uint64_t other_pc)
 {

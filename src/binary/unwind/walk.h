@@ -103,6 +103,15 @@ uint64_t walk_frame_address(const struct walk *walk);
 bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,
 		     uint64_t return_address);
 
+// What the call before a return address says of the function where the walk stopped.
+enum call_evidence {
+	CALLS_IT,      // directly, or by direct jumps
+	CALLS_ANOTHER, // function of the module, which can at most jump there through a pointer
+	CALLS_UNKNOWN,
+};
+enum call_evidence walk_weigh_call(struct walker *walker, const struct code_space *space,
+				   const struct walk *walk, uint64_t return_address);
+
 // A precise sample has the address of its event, but the registers and the stack of a moment later,
 // when that function may have returned or made a call. These tell whether the callers are its own.
 bool walker_in_one_function(struct walker *walker, const struct code_space *space, uint64_t pc,

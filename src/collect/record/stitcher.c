@@ -25,8 +25,10 @@ enum {
 	READINGS_PER_FLICKER = 150,
 	EAGER_READINGS = 4 * READINGS_PER_FLICKER,
 	HISTORY_READINGS = 2048,
-	// With no return address in the copy, only the history shows that a thread stays put.
-	LEAST_READINGS_WITHOUT_ANCHOR = 16,
+	// Where one reading says little, the frame must have had this many that agree.
+	CONVINCING_READINGS = 16,
+	// A thread that runs on may be back in a short function a moment later.
+	TRIES_PER_READING = 8,
 };
 
 // Consecutive readings that gave the same callers.
@@ -50,10 +52,16 @@ struct cut_point {
 	VEC(struct callers_run) answers; // in time order
 };
 
-static void point_free(struct cut_point *point)
+static void forget_answers(struct cut_point *point)
 {
 	vec_for_each(answer, &point->answers)
 		vec_deinit(&answer->frames);
+	point->answers.count = 0;
+}
+
+static void point_free(struct cut_point *point)
+{
+	forget_answers(point);
 	vec_deinit(&point->answers);
 	free(point);
 }
@@ -75,8 +83,10 @@ static struct cut_point *point_at(struct stitcher *stitcher, pid_t tid, const st
 {
 	const struct pc_site *site = &walk->site;
 	bool is_leaf = !site->is_return && walk_frame_address(walk);
-	uint64_t frame = is_leaf ? hash_u64((uintptr_t)site->table) + site->range.start : site->frame;
-	uint64_t key = hash_u64(hash_u64(frame) + (uint32_t)tid) + (is_leaf ? walk_frame_address(walk) : walk->regs.values[walk->arch->sp]);
+	uint64_t frame =
+		is_leaf ? hash_u64((uintptr_t)site->table) + site->range.start : site->frame;
+	uint64_t key = hash_u64(hash_u64(frame) + (uint32_t)tid) +
+		       (is_leaf ? walk_frame_address(walk) : walk->regs.values[walk->arch->sp]);
 	uint32_t index = map_intern(&stitcher->point_by_key, key, (uint32_t)stitcher->points.count);
 	if (index < stitcher->points.count)
 		return stitcher->points.items[index];
@@ -166,27 +176,64 @@ static void note_answer(struct cut_point *point, struct reading_history *history
 	vec_push(&point->answers, answer);
 }
 
+// Once the function has returned, its caller's later calls use the same slot, and many of them
+// could lead to it through some pointer. A direct call of it shows that they did not.
+static bool has_likely_call(struct stitcher *stitcher, struct cut_point *point,
+			    const struct code_space *space)
+{
+	struct reading_history *history = &stitcher->histories.items[point->history];
+	if (!stitcher->walk.frames.count)
+		return true;
+	enum call_evidence evidence = walk_weigh_call(stitcher->walker, space, &point->end,
+						      stitcher->walk.frames.items[0].pc);
+	if (evidence == CALLS_IT && !history->is_called_directly) {
+		*history = (struct reading_history){.is_called_directly = true};
+		vec_for_each(other, &stitcher->points) {
+			if ((*other)->history == point->history)
+				forget_answers(*other);
+		}
+	}
+	return evidence != CALLS_ANOTHER || !history->is_called_directly;
+}
+
+enum reading { READING_FOUND, READING_FAILED, READING_THREAD_GONE };
+
+static enum reading try_reading(struct stitcher *stitcher, struct cut_point *point)
+{
+	struct code_space space;
+	struct stack_memory memory;
+	if (!stitcher->host.look_at(stitcher->host.context, point->tid, &space, &memory))
+		return READING_THREAD_GONE;
+	walk_resume(&stitcher->walk, &point->end);
+	bool is_found =
+		agrees_with_copy(stitcher, point, &space, &memory) &&
+		(walk_on(stitcher->walker, &space, &memory, true, &stitcher->walk) == WALK_ROOT ||
+		 walk_on_by_prologue(stitcher->walker, &space, &memory, &stitcher->walk)) &&
+		has_likely_call(stitcher, point, &space);
+	return is_found ? READING_FOUND : READING_FAILED;
+}
+
 static void read_point(struct stitcher *stitcher, struct cut_point *point)
 {
 	struct reading_history *history = &stitcher->histories.items[point->history];
-	struct code_space space;
-	struct stack_memory memory;
 	point->attempts++;
-	if (!stitcher->host.look_at(stitcher->host.context, point->tid, &space, &memory))
+	enum reading reading = try_reading(stitcher, point);
+	if (reading == READING_THREAD_GONE)
 		return;
-	walk_resume(&stitcher->walk, &point->end);
-	if (agrees_with_copy(stitcher, point, &space, &memory) &&
-	    (walk_on(stitcher->walker, &space, &memory, true, &stitcher->walk) == WALK_ROOT ||
-	     walk_on_by_prologue(stitcher->walker, &space, &memory, &stitcher->walk)))
+	history->failures += reading == READING_FAILED && point->has_new_sample;
+	for (unsigned tries = 1;
+	     reading == READING_FAILED && history->is_called_directly && tries < TRIES_PER_READING;
+	     tries++)
+		reading = try_reading(stitcher, point);
+	if (reading == READING_FOUND)
 		note_answer(point, history, &stitcher->walk, stitcher->host.now_ns());
-	else
-		history->failures += point->has_new_sample;
 	if (history->readings + history->failures < EAGER_READINGS)
 		stitcher->eager_until_ns = stitcher->host.now_ns() + EAGER_LINGER_NS;
 	// Old readings fade, since a program moves on to other work.
 	if (history->readings + history->failures > HISTORY_READINGS)
 		*history = (struct reading_history){history->readings / 2, history->failures / 2,
-						    history->flickers / 2};
+						    history->flickers / 2,
+						    history->is_called_directly};
 }
 
 static void forget_idle_points(struct stitcher *stitcher, int64_t now_ns)
@@ -263,7 +310,11 @@ enum sample_kind stitcher_decide(struct stitcher *stitcher, struct cut_point *po
 	if (history->flickers * READINGS_PER_FLICKER > history->readings)
 		return SAMPLE_CUT_UNSTABLE;
 	// Where most readings fail, those that succeed may all be of the caller that stays longest.
-	if (history->failures > history->readings || (!point->anchors[point->anchor_count - 1].slot && history->readings < LEAST_READINGS_WITHOUT_ANCHOR))
+	// And with no return address in the copy, nothing else shows that the thread has stayed.
+	bool is_convincing = history->readings >= CONVINCING_READINGS;
+	if ((history->failures > history->readings &&
+	     !(is_convincing && history->is_called_directly)) ||
+	    (!point->anchors[point->anchor_count - 1].slot && !is_convincing))
 		return SAMPLE_CUT_COPY;
 
 	// Between readings that differ, the change may have come before the sample or after it.

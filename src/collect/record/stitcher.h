@@ -18,7 +18,8 @@ struct cut_point;
 // How the readings have gone at one frame, over all threads and depths.
 struct reading_history {
 	uint32_t readings, failures;
-	uint32_t flickers; // answers that changed again within a few readings
+	uint32_t flickers;	 // answers that changed again within a few readings
+	bool is_called_directly; // some reading had a direct call of the frame's function
 };
 
 // All that the stitcher asks of its owner.
