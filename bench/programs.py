@@ -51,6 +51,23 @@ bool matches(const std::string &text, const std::string &pattern) {
 """
 
 
+REDIS_SCRIPT = """
+set -e
+redis-server --port 0 --unixsocket socket --save "" --dbfilename "$$.rdb" \\
+    --enable-debug-command yes >/dev/null &
+ask() { redis-cli -s socket "$@"; }
+until ask ping 2>/dev/null; do sleep 0.1; done
+ask debug populate 600000 key 200
+for round in $(seq "$1"); do
+    ask bgsave
+    redis-benchmark -s socket -t set,get,lpush -n 40000 -r 100000 -d 100 -P 4 -q
+    while ask info persistence | grep -q bgsave_in_progress:1; do sleep 0.1; done
+done
+ask shutdown nosave
+wait
+"""
+
+
 def xz(folder: Path, size: float) -> list[str]:
     seeded = random.Random(1)
     letters = string.ascii_lowercase
@@ -88,6 +105,27 @@ def gxx(folder: Path, size: float) -> list[str]:
     source = folder / "regex.cpp"
     source.write_text(REGEX_USER)
     return ["/usr/bin/g++", "-O2", "-c", str(source), "-o", str(folder / "regex.o")]
+
+
+def redis(folder: Path, size: float) -> list[str]:
+    """The redis-server on PATH, which saves in the background while it serves."""
+    script = folder / "redis.sh"
+    script.write_text(REDIS_SCRIPT)
+    return ["/bin/sh", str(script), str(max(round(size / 2), 1))]
+
+
+def openssl(folder: Path, size: float) -> list[str]:
+    kinds = "md5 sha1 sha256 sha512 aes-128-cbc ghash rsa2048 ecdsap256 ecdhx25519".split()
+    seconds = max(round(size / len(kinds)), 1)
+    kinds = kinds if size >= len(kinds) else ["sha256", "sha512", "rsa2048"]
+    return ["/usr/bin/openssl", "speed", "-seconds", str(seconds), "-bytes", "8192", *kinds]
+
+
+def ffmpeg(folder: Path, size: float) -> list[str]:
+    """Encodes a test pattern with x264, and a tone with AAC."""
+    inputs = "-f lavfi -i testsrc2=size=1280x720:rate=30 -f lavfi -i sine".split()
+    output = ["-t", str(2 * size), "-c:v", "libx264", "-preset", "veryfast", "-f", "null", "-"]
+    return ["/usr/bin/ffmpeg", "-loglevel", "error", *inputs, *output]
 
 
 @dataclass(frozen=True)

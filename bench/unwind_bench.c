@@ -1,6 +1,7 @@
 // unwind_bench PROGRAM ARGS...: takes copies of a running program's stack, then unwinds them with
 // Kelvin's unwinder and with libdw. Both start cold, and must find the same frames.
 // Prints stacks, frames and disagreements, then for each the ns of its first and best later pass.
+// Last, with every file's rules hidden: the whole stacks, and how many of those are wrong.
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
@@ -29,6 +30,7 @@ struct snapshot {
 struct digest {
 	size_t frames;
 	uint64_t hash;
+	bool is_whole; // by Kelvin's word
 };
 
 struct bench {
@@ -105,7 +107,8 @@ static void unwind_with_kelvin(struct bench *bench, struct digest *digest)
 {
 	struct code_space space = {1, locate, number_frame, &bench->space};
 	walk_start(&bench->walker, &space, &bench->current.regs, &bench->walk);
-	walk_on(&bench->walker, &space, &bench->current.stack, false, &bench->walk);
+	digest->is_whole = walk_on(&bench->walker, &space, &bench->current.stack, false,
+				   &bench->walk) == WALK_ROOT;
 	vec_for_each(frame, &bench->walk.frames)
 		add_frame(digest, frame->pc);
 }
@@ -198,6 +201,32 @@ static struct timing time_passes(unwinder *unwind, struct bench *bench, struct d
 	return timing;
 }
 
+static bool digests_differ(const struct digest *a, const struct digest *b)
+{
+	return a->frames != b->frames || a->hash != b->hash;
+}
+
+static void compare_without_rules(struct bench *bench, const struct digest *by_rules)
+{
+	static struct digest derived[STACKS];
+	vec_for_each(module, &bench->modules.all) {
+		struct unwind_table *table = &(*module)->table;
+		unwind_table_deinit(table);
+		unwind_table_init(table, cpu_arch, &(*module)->image);
+		table->frames.loaded = table->has_read_debug = true;
+	}
+	walker_deinit(&bench->walker);
+	walker_init(&bench->walker, cpu_arch);
+	time_pass(unwind_with_kelvin, bench, derived);
+	size_t whole = 0, wrong = 0;
+	for (size_t i = 0; i < STACKS; i++) {
+		whole += derived[i].is_whole;
+		wrong += derived[i].is_whole && by_rules[i].is_whole &&
+			 digests_differ(&derived[i], &by_rules[i]);
+	}
+	printf("%zu %zu\n", whole, wrong);
+}
+
 static void compare(struct bench *bench)
 {
 	static struct digest ours[STACKS], theirs[STACKS];
@@ -209,11 +238,11 @@ static void compare(struct bench *bench)
 	size_t frames = 0, disagreements = 0;
 	for (size_t i = 0; i < STACKS; i++) {
 		frames += ours[i].frames;
-		disagreements +=
-			ours[i].frames != theirs[i].frames || ours[i].hash != theirs[i].hash;
+		disagreements += digests_differ(&ours[i], &theirs[i]);
 	}
 	printf("%d %zu %zu %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", STACKS, frames,
 	       disagreements, kelvin.first_ns, kelvin.later_ns, libdw.first_ns, libdw.later_ns);
+	compare_without_rules(bench, ours);
 }
 
 int main(int argc, char **argv)

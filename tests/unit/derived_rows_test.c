@@ -143,9 +143,8 @@ static void judge_function(struct unwind_table *table, struct code_study *study,
 		for (int i = 0; !is_between && i <= flow_is_call(next.flow); i++) {
 			enum verdict verdict = judge(table, study, places[i]);
 			counts[verdict]++;
-			if (verdict == DISAGREES || (verdict != AGREES && getenv("ALL")))
-				printf("%#" PRIx64 "%s: %s\n", places[i].address,
-				       i ? " (return)" : "", verdict_names[verdict]);
+			if (verdict == DISAGREES)
+				printf("The rules disagree at %#" PRIx64 "\n", places[i].address);
 		}
 		is_between |= next.flow > FLOW_BRANCH;
 		at += next.size;
@@ -177,10 +176,31 @@ static size_t judge_file(const char *path, size_t stride, size_t counts[VERDICTS
 	return total;
 }
 
+// Debian's python3 is all compiled code. libc has assembly too, with some rules that are wrong, and
+// with vfork(), whose return address is in two places.
+static void test_derived_rules_agree_with_the_files(void **state)
+{
+	enum { EVERY_NTH_FUNCTION = 29, MOST_DISAGREEING = 9, LEAST_ADDRESSES = 5000 };
+	size_t counts[VERDICTS] = {0};
+	if (access(*state, R_OK)) {
+		print_message("%s is not installed\n", (const char *)*state);
+		skip();
+	}
+	size_t total = judge_file(*state, EVERY_NTH_FUNCTION, counts);
+	assert_true(total > LEAST_ADDRESSES);
+	assert_true(counts[AGREES] > total / 100 * 95);
+	// The PLT's first entry pushes a word before it jumps, like no other code.
+	assert_in_range(counts[DISAGREES], 0, strstr(*state, "libc.so") ? MOST_DISAGREEING : 1);
+}
+
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++)
-		judge_file(argv[i], getenv("STRIDE") ? atoi(getenv("STRIDE")) : 1,
-			   (size_t[VERDICTS]){0});
-	return 0;
+		judge_file(argv[i], 1, (size_t[VERDICTS]){0});
+	char libc[] = "/usr/lib/x86_64-linux-gnu/libc.so.6", python[] = "/usr/bin/python3";
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_prestate(test_derived_rules_agree_with_the_files, libc),
+		cmocka_unit_test_prestate(test_derived_rules_agree_with_the_files, python),
+	};
+	return argc > 1 ? EXIT_SUCCESS : cmocka_run_group_tests(tests, NULL, NULL);
 }

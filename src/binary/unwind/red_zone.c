@@ -4,7 +4,7 @@
 #include "binary/unwind/step.h"
 
 // Such code aligns its frame to a page at most.
-enum { SEARCHED_BYTES = 8192 };
+enum { SEARCHED_BYTES = 8192, USER_ADDRESS_BITS = 56 };
 
 struct guess {
 	uint64_t sp, word;
@@ -26,7 +26,9 @@ static bool is_called_from(const struct code_space *space, const struct pc_site 
 {
 	struct unwind_table *table = NULL;
 	uint64_t address;
-	if (!space->locate(space->context, pc - 1, &table, &address) || !table)
+	// Most words are data, and too large to be a program's addresses.
+	if (pc >> USER_ADDRESS_BITS || !space->locate(space->context, pc - 1, &table, &address) ||
+	    !table)
 		return false;
 	struct call_instruction call = call_returning_to(table, address + 1);
 	*is_sure = call.kind == CALL_DIRECT && table == callee->table &&

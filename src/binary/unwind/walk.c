@@ -393,7 +393,7 @@ static void take_registers(struct walk *walk, const struct unwind_regs *regs)
 void walk_start(struct walker *walker, const struct code_space *space,
 		const struct unwind_regs *regs, struct walk *walk)
 {
-	walk->frames.count = 0;
+	walk->frames.count = walk->spare_frames = 0;
 	walk->found_by_frame_pointer = walk->found_by_chain = false;
 	walk->arch =
 		regs->is_32_bit && walker->arch->mode_32 ? walker->arch->mode_32 : walker->arch;

@@ -72,6 +72,7 @@ struct walk_frame {
 struct walk {
 	const struct unwind_arch *arch; // the walker's, or its 32-bit mode
 	VEC(struct walk_frame) frames;	// innermost first
+	size_t spare_frames;		// true callers beyond those, from which no walk can go on
 	// Of the last frame:
 	struct unwind_regs regs;
 	struct pc_site site;

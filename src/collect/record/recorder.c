@@ -54,6 +54,8 @@ static void settle_stack(void *recorder, struct queued_sample *entry)
 	if (entry->cut_point)
 		sample->kind = stitcher_decide(&r->stitcher, entry->cut_point,
 					       (int64_t)sample->time_ns, &sample->stack);
+	if (sample->kind == SAMPLE_STITCHED)
+		entry->frame_count -= entry->spare_frame_count;
 	// A process that is being made or ended has no stack of its own, so none is missing.
 	if (!sample_is_complete(sample->kind) &&
 	    stacks_at_birth_or_death(&r->stacks, entry->frames, entry->kernel_frame_count)) {
@@ -112,7 +114,7 @@ void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_st
 enum walk_end recorder_walk(struct recorder *r, struct live_process *process,
 			    const struct raw_sample *raw)
 {
-	r->walk.frames.count = 0;
+	r->walk.frames.count = r->walk.spare_frames = 0;
 	if (!raw->regs.known)
 		return raw->kernel_pc_count ? WALK_ROOT : WALK_BAD_FRAME;
 	// Until an exec returns, the registers are those of the program that it replaced.
@@ -136,14 +138,15 @@ static void gather_frames(struct recorder *r, const struct raw_sample *raw,
 			  struct queued_sample *entry)
 {
 	entry->kernel_frame_count = (uint32_t)raw->kernel_pc_count;
-	entry->frames =
-		xreallocarray(NULL, raw->kernel_pc_count + r->walk.frames.count, sizeof(uint32_t));
+	entry->spare_frame_count = entry->cut_point ? (uint32_t)r->walk.spare_frames : 0;
+	size_t walked = r->walk.frames.count + entry->spare_frame_count;
+	entry->frames = xreallocarray(NULL, raw->kernel_pc_count + walked, sizeof(uint32_t));
 	// All but the first are return addresses, which lie just after their calls.
 	for (size_t i = 0; i < raw->kernel_pc_count; i++)
 		entry->frames[entry->frame_count++] =
 			stacks_frame(&r->stacks, NULL, raw->kernel_pcs[i] - (i > 0));
-	vec_for_each(frame, &r->walk.frames)
-		entry->frames[entry->frame_count++] = frame->frame;
+	for (size_t i = 0; i < walked; i++)
+		entry->frames[entry->frame_count++] = r->walk.frames.items[i].frame;
 }
 
 // The kernel's copy ends at the first page that was never touched, as in a large array that is half

@@ -18,6 +18,7 @@ struct queued_sample {
 	struct cut_point *cut_point; // where the copy ended, or NULL
 	uint32_t *frames;	     // innermost first: the kernel's, then the program's
 	uint32_t frame_count, kernel_frame_count;
+	uint32_t spare_frame_count; // the outermost, which stand in if stitching fails
 };
 
 struct sample_queue {
