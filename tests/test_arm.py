@@ -60,6 +60,8 @@ def machine(shared_kelvin, tool):
     machine.collect("signal_ptrace", f"signal {SIGNAL_ROUNDS / 20}", "-sampler ptrace", "user")
     # Debian's kernel keeps perf_event from ordinary users.
     machine.collect("split_timer", "split 2", user="user")
+    machine.build("large_frames", f"-O2 -g {SIGNED}")
+    machine.collect("large_frames", "large_frames 0.3 array")
     machine.build("undisturbed", *GCC)
     machine.collect("undisturbed", "undisturbed", user="user")
     machine.build("locks", *GCC)
@@ -202,6 +204,13 @@ def test_large_frames_and_fibers(machine):
         assert_chain(machine.result("bigframe"), "main", f"frame_{shape}", f"leaf_{shape}")
     for chain in ("fiber_a", "work_a"), ("fiber_b", "work_b"), ("main", "work_main"):
         assert_chain(machine.result("fiber"), *chain, stretches=9)
+
+
+def test_frame_pointers_lead_past_a_large_array(machine):
+    stacks = machine.result("large_frames").stacks("-inline-mode", "off")
+    for letter in "ab":
+        chain = "_start", "main", "alternate", f"caller_{letter}", "array", f"leaf_{letter}"
+        assert time_under(stacks, *chain) == time_under(stacks, chain[-1]) > 0
 
 
 def test_goroutines(machine, tool):

@@ -65,7 +65,10 @@ enum walk_end walk_on_by_chain(struct walker *walker, const struct code_space *s
 		return WALK_ROOT;
 	// Nobody could go on from a realigned frame, such as a 32-bit main's, without its
 	// registers.
-	if (!regs_know(&walk->regs, arch->sp) || walk->site.row.kind == ROW_GENERAL)
+	if (!regs_know(&walk->regs, arch->sp) || walk->site.row.kind == ROW_GENERAL) {
+		size_t chained = walk->frames.count - start.frames.count;
 		walk_rewind(walk, &start);
+		walk->spare_frames = chained;
+	}
 	return WALK_COPY_ENDED;
 }
