@@ -66,9 +66,10 @@ const char *region_name(struct view *view, uint32_t span_name)
 	if (!span_name)
 		return "[Outside any region]";
 	struct site site = site_of_frame(profile, profile->span_names.items[span_name].frame);
-	// gcc moves the region's body into a function that is named after its own.
+	// The site may be in the function that a region's body was moved into. Older results have
+	// that under gcc's name for it.
 	const char *function = site_function(profile, site)->name;
-	const char *suffix = strstr(function, "._omp_fn") ?: strchr(function, '\0');
+	const char *suffix = strstr(function, "$omp") ?: strstr(function, "._omp_fn") ?: strchr(function, '\0');
 	return view_printf(view, "%.*s$omp$parallel@%s", (int)(suffix - function), function,
 			   place_of(view, site));
 }

@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "base/macros.h"
 
+#include <ctype.h>
 #include <setjmp.h>
 
 // Keeps out libiberty's main header, whose allocation functions have the names of ours.
@@ -23,34 +23,6 @@
 // The demangler's use of the stack grows with the symbol, and its output can grow exponentially.
 // A name beyond either limit stays mangled.
 enum { MOST_MANGLED_BYTES = 8 << 10, MOST_DEMANGLED_BYTES = 256 << 10 };
-
-static const char *const clone_marks[] = {
-	"cold",	      "constprop", "isra",   "part",	    "lto_priv",
-	"localalias", "llvm",	   "__uniq", "specialized", "abi0",
-};
-
-static bool is_clone_mark(const char *word, size_t length)
-{
-	for (size_t i = 0; i < COUNT_OF(clone_marks); i++) {
-		if (strlen(clone_marks[i]) == length && memcmp(word, clone_marks[i], length) == 0)
-			return true;
-	}
-	return false;
-}
-
-size_t name_length_without_clones(const char *symbol)
-{
-	size_t kept = strlen(symbol);
-	for (const char *end = symbol + kept, *dot;
-	     (dot = memrchr(symbol, '.', (size_t)(end - symbol))) && dot > symbol; end = dot) {
-		size_t length = (size_t)(end - dot) - 1;
-		if (is_clone_mark(dot + 1, length))
-			kept = (size_t)(dot - symbol);
-		else if (strspn(dot + 1, "0123456789") < length)
-			break;
-	}
-	return kept;
-}
 
 struct output {
 	struct buffer *text;
@@ -91,7 +63,7 @@ static bool demangle_into(const char *symbol, struct buffer *name, struct buffer
 	if (!run_demangler(cplus_demangle_v3_callback, symbol, options | DMGL_PARAMS, full_name) ||
 	    !run_demangler(cplus_demangle_v3_callback, symbol, options, name))
 		return false;
-	// Outlined code, as "._omp_fn.0", is a function of its own.
+	// Any other suffix, as ".avx2", tells functions apart.
 	const char *suffix = strchrnul(symbol, '.'),
 		   *end = symbol + name_length_without_clones(symbol);
 	if (suffix < end)
@@ -99,10 +71,33 @@ static bool demangle_into(const char *symbol, struct buffer *name, struct buffer
 	return true;
 }
 
+// GCC gives the parts of a coroutine one parameter, whose type is named after the coroutine's own
+// symbol: "_Z1fPZ1fvE11_Z1fv.Frame.actor" becomes "_Z1fv.actor".
+static void unwrap_coroutine(char *symbol)
+{
+	char *frame = strstr(symbol, ".Frame");
+	if (!frame || *symbol != '_')
+		return;
+	const char *end = frame + strlen(".Frame");
+	for (char *number = symbol, *inner; number < frame; number++) {
+		if (!isdigit((unsigned char)*number))
+			continue;
+		size_t type_length = strtoul(number, &inner, 10);
+		if (type_length == (size_t)(end - inner) && *inner == '_') {
+			size_t length = (size_t)(frame - inner);
+			memmove(symbol, inner, length);
+			memmove(symbol + length, end, strlen(end) + 1);
+			return;
+		}
+	}
+}
+
 bool demangle(const char *symbol, size_t length, struct intern_pool *strings,
 	      struct source_function *function)
 {
 	scoped_free char *whole = xstrndup(symbol, length);
+	if (length <= MOST_MANGLED_BYTES)
+		unwrap_coroutine(whole);
 	scoped(buffer) struct buffer name = {0};
 	scoped(buffer) struct buffer full_name = {0};
 	bool mangled = demangle_into(whole, &name, &full_name);

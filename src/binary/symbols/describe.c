@@ -5,6 +5,7 @@
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/dwarf_source.h"
 #include "binary/symbols/folds.h"
+#include "binary/symbols/openmp.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -51,10 +52,14 @@ static void name_routine(struct binary *binary, struct routine *routine,
 	if (!body->name)
 		return;
 	// Where debug information shows the copies to be one function, they share one name.
-	size_t length = name_length_without_clones(body->name);
-	routine->is_copy = body->name[length];
-	routine->is_part = strstr(body->name + length, ".part.");
-	demangle(body->name, *declared ? length : strlen(body->name), &binary->strings, function);
+	struct suffixes suffixes = suffixes_of(body->name);
+	routine->is_copy = suffixes.kinship >= KIN_COPY;
+	routine->is_part = suffixes.kinship >= KIN_PART;
+	demangle(body->name, *declared ? suffixes.stem_length : strlen(body->name),
+		 &binary->strings, function);
+	// GCC declares a coroutine's parts without its symbol.
+	if (*declared && suffixes.kinship == KIN_COROUTINE)
+		function->identity = function->full_name;
 	if (*declared && language_is_fortran(language))
 		function->name = declared;
 	routine->is_stub = body->is_stub;
@@ -106,8 +111,19 @@ static void add_routine(struct describer *describer, uint64_t entry, struct dwar
 		own->file = routine_line_at(&routine, entry)->file;
 		own->line = routine_line_at(&routine, entry)->line;
 	}
+	if (body.name)
+		openmp_rename(&binary->units, &binary->strings, function, body.name, &routine);
 	vec_push(describer->routines, routine);
 	vec_push(&describer->dies, dies);
+}
+
+// The first range of a function that was split may be that of a cold part.
+static uint64_t entry_of_declared(const struct binary *binary, const struct dwarf_unit *unit,
+				  const Dwarf_Die *function, uint64_t first)
+{
+	const struct symbol *part = symbol_starting_at(&binary->symbols, first);
+	const Dwarf_Die *owner = part ? die_covering(&unit->functions, part->entry) : NULL;
+	return owner && owner->addr == function->addr ? part->entry : first;
 }
 
 // Code whose bounds are unknown is a routine of its own at each address.
@@ -121,7 +137,7 @@ static uint32_t find_routine(struct describer *describer, uint64_t address)
 	struct code_extent extent;
 	uint64_t entry = address;
 	if (function && die_next_range(function, &(struct range_walk){0}, &first))
-		entry = first.start;
+		entry = entry_of_declared(describer->binary, unit, function, first.start);
 	else if (binary_extent_at(describer->binary, address, &extent))
 		entry = extent.entry;
 	uint32_t fresh = (uint32_t)describer->routines->count;

@@ -1,6 +1,8 @@
 #include "binary/symbols/die.h"
 
-enum { MOST_DIE_DEPTH = 1024 };
+#include <dwarf.h>
+
+enum { MOST_DIE_DEPTH = 1024, MOST_LINKS = 16 };
 
 void die_walk_deinit(struct die_walk *walk)
 {
@@ -37,6 +39,19 @@ bool die_next_range(Dwarf_Die *die, struct range_walk *walk, struct address_rang
 			return true;
 	}
 	return false;
+}
+
+Dwarf_Die die_declaration(Dwarf_Die die)
+{
+	Dwarf_Attribute link;
+	Dwarf_Die next;
+	for (int i = 0; i < MOST_LINKS &&
+			(dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
+			 dwarf_attr(&die, DW_AT_specification, &link)) &&
+			dwarf_formref_die(&link, &next);
+	     i++)
+		die = next;
+	return die;
 }
 
 const char *die_string(Dwarf_Die *die, unsigned name)

@@ -23,6 +23,9 @@ struct range_walk {
 
 bool die_next_range(Dwarf_Die *die, struct range_walk *walk, struct address_range *range);
 
+// Only the declaration stands inside its class or namespace.
+Dwarf_Die die_declaration(Dwarf_Die die);
+
 // An attribute of the entry or of its origin or declaration; "" or 0 if there is none.
 const char *die_string(Dwarf_Die *die, unsigned name);
 uint32_t die_number(Dwarf_Die *die, unsigned name);

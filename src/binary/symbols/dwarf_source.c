@@ -4,10 +4,11 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "binary/symbols/demangle.h"
+#include "binary/symbols/openmp.h"
 
 #include <dwarf.h>
 
-enum { MOST_LINKS = 16, MOST_QUALIFIERS = 64 };
+enum { MOST_QUALIFIERS = 64 };
 
 static uint64_t row_address(Dwarf_Lines *lines, size_t row)
 {
@@ -146,7 +147,8 @@ void dwarf_add_calls(struct dwarf_units *units, Dwarf_Die *function, struct rout
 		int tag = dwarf_tag(&walk.die);
 		enter = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
 			tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
-		if (tag == DW_TAG_inlined_subroutine) {
+		// Clang wraps the body of a region in several functions, and the source has none.
+		if (tag == DW_TAG_inlined_subroutine && !die_is_outlined(&walk.die)) {
 			struct routine_call inlined = {call,
 						       routine->calls.items[call].depth + 1,
 						       die_file(units, &walk.die, DW_AT_call_file),
@@ -167,20 +169,6 @@ void dwarf_add_calls(struct dwarf_units *units, Dwarf_Die *function, struct rout
 	add_spans(routine, ranges.items, ranges.count);
 }
 
-// Only the declaration stands inside its class or namespace.
-static Dwarf_Die declaration_of(Dwarf_Die die)
-{
-	Dwarf_Attribute link;
-	Dwarf_Die next;
-	for (int i = 0; i < MOST_LINKS &&
-			(dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
-			 dwarf_attr(&die, DW_AT_specification, &link)) &&
-			dwarf_formref_die(&link, &next);
-	     i++)
-		die = next;
-	return die;
-}
-
 static const char *qualifier_name(Dwarf_Die *die, const char *member)
 {
 	const char *name = die_string(die, DW_AT_name);
@@ -198,7 +186,7 @@ static const char *qualified_name(struct dwarf_units *units, Dwarf_Die die, cons
 	const char *words[MOST_QUALIFIERS] = {name};
 	size_t count = 1;
 	for (; count < MOST_QUALIFIERS; count++) {
-		die = declaration_of(die);
+		die = die_declaration(die);
 		Dwarf_Die *parent = dwarf_parent_of(units, &die);
 		if (!parent)
 			break;
@@ -247,7 +235,7 @@ struct source_function dwarf_describe_function(struct dwarf_units *units, Dwarf_
 	// GCC gives a lambda's place to its type alone.
 	Dwarf_Die *placed = die, declaration;
 	if (!die_number(die, DW_AT_decl_line)) {
-		declaration = declaration_of(*die);
+		declaration = die_declaration(*die);
 		placed = dwarf_parent_of(units, &declaration) ?: die;
 	}
 	function.file = die_file(units, placed, DW_AT_decl_file);

@@ -11,8 +11,10 @@ host_sources += files(
   'elf_file.c',
   'folds.c',
   'imports.c',
+  'openmp.c',
   'routine.c',
   'search.c',
   'search_path.c',
+  'suffixes.c',
   'symbol_table.c',
 )

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "binary/symbols/suffixes.h"
 
 #include <xxhash.h>
 
@@ -71,23 +72,13 @@ void symbol_table_add_file(struct symbol_table *table, const struct elf_file *fi
 	}
 }
 
-// The length of "solve" in "solve.cold" or "solve.cold.1"; 0 for any other name.
-static size_t cold_owner_length(const char *name)
-{
-	const char *mark = strstr(name, ".cold");
-	if (!mark)
-		return 0;
-	const char *rest = mark + strlen(".cold");
-	return rest[strspn(rest, ".0123456789")] ? 0 : (size_t)(mark - name);
-}
-
 // Static functions of several object files may share a name, so an owner in the part's own object
 // file is preferred to any other.
 static void join_cold_parts(struct symbol_table *table)
 {
 	scoped(map) struct map parts = {0};
 	vec_for_each(part, &table->symbols) {
-		size_t length = cold_owner_length(part->name);
+		size_t length = fragment_owner_length(part->name);
 		if (!length)
 			continue;
 		uint64_t hash = XXH3_64bits(part->name, length);

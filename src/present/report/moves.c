@@ -134,7 +134,9 @@ static bool place_function(const struct survey *survey, struct site site, struct
 	}
 	if (loop || function->type == FUNCTION_UNNAMED)
 		return place_address(survey, site, loop ? loop->start : function->start, spot);
-	// JIT compilers put lines into names.
+	// JIT compilers put lines into names. The body of a region has its number in its full name.
+	if (function->line)
+		spot->shape = hash_with(function->full_name, 0);
 	return spot->position && !is_same_build(survey, site);
 }
 
