@@ -14,7 +14,7 @@ MAY_USE: dict[str, list[str]] = {
     "binary/elf": ["base"],
     "binary/isa": ["base"],
     "binary/unwind": ["binary/elf", "binary/isa"],
-    "binary/symbols": ["binary/elf"],
+    "binary/symbols": ["binary/elf", "binary/isa"],
     "target/shm": ["base"],
     "target/runtime": ["target/shm"],
     "target/timer": ["target/runtime"],

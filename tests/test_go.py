@@ -1,10 +1,11 @@
 """Go has no .eh_frame, starts goroutines without a call, and changes stacks for its own work."""
 
 import random
+import re
 
 import pytest
 from harness import WORKLOADS, time_under
-from traces import Trace, code_segment
+from traces import Trace, code_segment, output_of, resolve
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +86,21 @@ def test_c_code_has_its_go_callers_or_none(kelvin, go_build):
     assert in_c > 0.1
     whole = time_under(stacks, "runtime.goexit", "main.callsC", "spin")
     assert whole + time_under(stacks, CUT, "spin") == pytest.approx(in_c)
+
+
+@pytest.mark.parametrize("strip", ["objcopy --strip-all", "llvm-objcopy --strip-sections"])
+def test_a_stripped_program_has_the_lines_and_inlined_calls_of_its_dwarf(
+    kelvin, go_build, tool, strip
+):
+    whole, stripped = go_build("whole", "goroutines.go"), kelvin.folder / "stripped"
+    output_of(tool(strip.split()[0]), strip.split()[1], whole, stripped)
+    wanted = r"^(main\.[a-zA-Z]+|runtime\.(mallocgc|scanobject|schedule|memmove))$"
+    listing = kelvin.run_program(tool("go"), "tool", "objdump", "-s", wanted, whole).stdout
+    # The linker's DWARF misplaces some padding.
+    addresses = [int(at, 16) for at in re.findall(r"\t(0x\w+)\t+\w+\t+(?!NOP)\w", listing)]
+    expected = resolve(kelvin, whole, addresses, "with-dwarf")
+    assert max(map(len, expected.values())) > 2
+    assert resolve(kelvin, stripped, addresses) == expected
 
 
 def test_a_damaged_table_does_no_harm(kelvin, go_build):

@@ -256,10 +256,32 @@ def test_another_build_is_never_used(kelvin, build, options):
     assert outermost == {("[Truncated stack]", "[split]")}
 
     found = import_file(kelvin, data, "-search-dir", build("split").parent)
-    if options == ("-z",):
-        assert "heavy" not in found.times() and "--buildid-mmap" in found.run.stderr
-    else:
-        assert time_under(found.stacks(), "main", "heavy") > 0
+    assert time_under(found.stacks(), "main", "heavy") > 0
+    assert ("--buildid-mmap" in found.run.stderr) == (options == ("-z",))
+
+
+def test_a_given_file_without_a_build_id_must_fit_the_recording(kelvin, build):
+    program = Path(shutil.copy(build("split"), kelvin.folder))
+    data, _ = record(kelvin, "-z", *CLOCK, *DWARF, program, 0.03)
+    program.unlink()
+    bare = import_file(kelvin, data)
+    assert "that build as -search-dir" in bare.run.stderr
+
+    # The first has as many pages of code as the right one, and the second has more.
+    wrong = [build("split", flags) for flags in ("-O0 -g -fno-omit-frame-pointer", "-O2 -g -static")]
+    for other in wrong:
+        result = import_file(kelvin, data, "-search-dir", other)
+        assert f"ignoring {other}" in result.run.stderr
+        names = {name for stack in result.stacks() for name in stack}
+        assert "[split]" in names and not names & {"main", "heavy"}
+
+    given = shutil.copy(build("split"), kelvin.site.new_folder())
+    result = import_file(kelvin, data, "-search-dir", wrong[1], "-search-dir", given)
+    assert f"using {given}" in result.run.stderr
+    assert "No build-id proves" in result.summary()["Collector Limits"]
+    assert time_under(result.stacks(), "_start", "main", "heavy") > 0
+    assert f"using {given}" in kelvin.run("-finalize", "-r", bare.path, "-search-dir", given).stderr
+    assert "heavy" in bare.times()
 
 
 @pytest.mark.slow

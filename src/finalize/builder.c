@@ -123,8 +123,12 @@ void builder_keep_code(struct code_builder *builder, uint32_t function, uint64_t
 	    vec_last(&profile->code_chunks).packed.size >= USUAL_CODE_CHUNK_BYTES)
 		vec_push(&profile->code_chunks, (struct code_chunk){0});
 	struct buffer *plain = &vec_last(&profile->code_chunks).packed;
-	struct code_range range = {function, start, (uint32_t)listing->bytes.size,
-				   (uint32_t)profile->code_chunks.count - 1, (uint32_t)plain->size};
+	struct code_range range = {function,
+				   start,
+				   (uint32_t)listing->bytes.size,
+				   (uint32_t)profile->code_chunks.count - 1,
+				   (uint32_t)plain->size,
+				   (uint32_t)listing->targets.count};
 	code_listing_encode(listing, start, plain);
 	if (plain->size <= CODE_CHUNK_MOST_BYTES)
 		vec_push(&profile->code_ranges, range);

@@ -40,6 +40,14 @@ static bool earlier_knew_more(const struct module *earlier, const struct file_st
 	       (earlier->state > file->state || (earlier->state == file->state && lacking));
 }
 
+static const char *difference_from(const struct trace_module *module)
+{
+	if (module->mapped_bytes)
+		return "it has changed, or its code does not fit the recorded addresses";
+	return module->build_id.size ? "the build-id differs"
+				     : "its size, time or checksum differs";
+}
+
 static void add_file(struct code_builder *builder, const struct file_study *file,
 		     const struct profile *earlier, const struct listener *listener)
 {
@@ -50,9 +58,12 @@ static void add_file(struct code_builder *builder, const struct file_study *file
 	if (*status->rejected_path)
 		tell(listener, MESSAGE_WARNING,
 		     "ignoring %s: it is not from the build of %s that was profiled (%s)",
-		     status->rejected_path, name,
-		     file->origin->module.build_id.size ? "the build-id differs"
-							: "its size, time or checksum differs");
+		     status->rejected_path, name, difference_from(&file->origin->module));
+	if (*status->unproven_path)
+		tell(listener, MESSAGE_WARNING,
+		     "using %s: it fits the recording, but that has no build-id to prove it the "
+		     "build of %s that ran; record with 'perf record --buildid-mmap'",
+		     status->unproven_path, name);
 
 	uint32_t known = find_earlier_module(profile, module, earlier);
 	if (known != NO_INDEX && earlier_knew_more(&earlier->modules.items[known], file)) {

@@ -168,6 +168,23 @@ static void add_listing_lines(struct code_builder *builder, const struct routine
 	}
 }
 
+static void add_listing_targets(const struct routine_study *study, struct address_range range,
+				struct code_listing *listing)
+{
+	vec_for_each(reference, &study->references) {
+		// Ranges that overlap give an instruction twice.
+		if (!range_contains(range, reference->address) ||
+		    (listing->targets.count &&
+		     reference->address <= vec_last(&listing->targets).address))
+			continue;
+		const char *name =
+			binary_target_name(study->file->binary, reference->target,
+					   reference->is_transfer, study->routine->entry);
+		if (name)
+			code_listing_add_target(listing, reference->address, name);
+	}
+}
+
 static void keep_code(struct nest *nest)
 {
 	const struct routine *routine = nest->study->routine;
@@ -177,9 +194,10 @@ static void keep_code(struct nest *nest)
 		uint64_t size = range->end - range->start;
 		if (size > MIN(code.size, (size_t)CODE_CHUNK_MOST_BYTES))
 			continue;
-		listing.bytes.size = listing.lines.count = 0;
+		code_listing_clear(&listing);
 		buffer_append(&listing.bytes, code.data, size);
 		add_listing_lines(nest->builder, routine, *range, &listing);
+		add_listing_targets(nest->study, *range, &listing);
 		builder_keep_code(nest->builder, nest->functions.items[0], range->start, &listing);
 	}
 }
@@ -189,7 +207,6 @@ static void add_routine(struct code_builder *builder, uint32_t module,
 {
 	scoped(nest) struct nest nest = {builder, module, study};
 	add_top_scope(&nest);
-	bool sampled = false;
 	for (size_t i = 0; i < study->sites.count; i++) {
 		const struct code_site *site = study->sites.items[i];
 		const struct code_place *place = &study->places.items[i];
@@ -209,9 +226,8 @@ static void add_routine(struct code_builder *builder, uint32_t module,
 			.block = place->block,
 			.offset = site->offset,
 		};
-		sampled |= site->sampled;
 	}
-	if (sampled && !study->file->all->fast)
+	if (study->is_sampled && !study->file->all->fast)
 		keep_code(&nest);
 }
 

@@ -14,6 +14,7 @@ host_sources += files(
   'loops_scan.c',
   'loops_source.c',
   'loops_statement.c',
+  'references.c',
   'stamps.c',
   'study.c',
   'thread_names.c',

@@ -29,6 +29,8 @@ static void study_loops(void *context)
 	struct routine_study *study = context;
 	find_loops(study->file->binary, study->routine, study->places.items, study->places.count,
 		   &study->loops);
+	if (study->is_sampled)
+		find_references(study->file->binary, study->routine, &study->references);
 	count_progress(study->file->all, study->places.count);
 }
 
@@ -50,7 +52,8 @@ static enum module_state state_of(const struct file_study *file)
 	const struct binary_status *status = binary_status(file->binary);
 	if (!status->found)
 		return *status->rejected_path ? MODULE_MISMATCH : MODULE_MISSING;
-	if (status->has_debug_info && (file->all->fast || mostly_has_lines(file)))
+	if ((status->has_debug_info || status->has_go_lines) &&
+	    (file->all->fast || mostly_has_lines(file)))
 		return MODULE_COMPLETE;
 	return status->has_symbols ? MODULE_NO_LINES : MODULE_STRIPPED;
 }
@@ -88,6 +91,7 @@ static void find_routines(struct file_study *file)
 	for (size_t i = 0; i < queries.count; i++) {
 		struct routine_study *study = &file->studied.items[queries.items[i].routine];
 		vec_push(&study->sites, asked.items[i]);
+		study->is_sampled |= asked.items[i]->sampled;
 		vec_push(&study->places,
 			 (struct code_place){queries.items[i].address, 0, NO_INDEX});
 	}
@@ -101,6 +105,12 @@ static void study_file(void *context)
 	struct file_identity wanted = {module->path,	    module->live_path, module->root,
 				       file->origin->fd,    module->build_id,  module->file_bytes,
 				       module->modified_ns, module->image};
+	scoped_vec VEC(uint64_t) offsets = {0};
+	for (size_t i = 0; module->mapped_bytes && i < file->origin->sites.count; i++)
+		vec_push(&offsets, file->origin->sites.items[i].offset);
+	wanted.mapped_bytes = module->mapped_bytes;
+	wanted.offsets = offsets.items;
+	wanted.offset_count = offsets.count;
 	file->binary = warm_up_take(file->all->warm_up, module->build_id)
 			       ?: binary_open(&wanted, file->all->search);
 	find_variables(file);
@@ -144,6 +154,7 @@ static void file_study_deinit(struct file_study *file)
 		vec_deinit(&study->sites);
 		vec_deinit(&study->places);
 		vec_deinit(&study->loops);
+		vec_deinit(&study->references);
 	}
 	vec_for_each(routine, &file->routines)
 		routine_deinit(routine);

@@ -1,11 +1,15 @@
 #include "binary/elf/eh_frame.h"
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 
 enum {
 	MOST_ENTRIES = 1 << 24,
 	MOST_RECORD_BYTES = 1 << 22,
 	USUAL_RECORD_BYTES = 256,
+	SEARCH_STEP_BYTES = 1 << 16,
+	MOST_SEARCHED_BYTES = 1 << 28,
+	NEAR_ENTRY_BYTES = 1 << 12,
 };
 
 // DW_EH_PE_*: a format in the low half, and what the value is relative to in the high half.
@@ -205,12 +209,12 @@ static int compare_entries(const void *left, const void *right)
 	return COMPARE(a->start, b->start);
 }
 
-void eh_frame_index(struct eh_frame *frames, struct elf_range section)
+// Returns how many bytes the records take.
+static uint64_t index_records(struct eh_frame *frames, struct elf_range section)
 {
-	frames->loaded = true;
+	uint64_t at = 0;
 	frames->base = section.address;
-	for (uint64_t at = 0;
-	     at < MIN(section.size, frames->image->size) && frames->entries.count < MOST_ENTRIES;
+	for (; at < MIN(section.size, frames->image->size) && frames->entries.count < MOST_ENTRIES;
 	     at += frames->fde.size) {
 		struct fde fde;
 		if (parse_fde(frames, section.address + at, &fde))
@@ -221,13 +225,77 @@ void eh_frame_index(struct eh_frame *frames, struct elf_range section)
 			break;
 	}
 	vec_sort(&frames->entries, compare_entries);
+	return at;
+}
+
+void eh_frame_index(struct eh_frame *frames, struct elf_range section)
+{
+	frames->loaded = true;
+	index_records(frames, section);
+}
+
+// A file that the program carries as data has entries too, but not for code that can run here.
+static bool indexes_own_code(const struct eh_frame *frames)
+{
+	vec_for_each(segment, &frames->image->segments) {
+		if (frames->entries.count && segment->is_executable &&
+		    eh_frame_start_of(frames, 0) >= segment->address &&
+		    eh_frame_start_of(frames, frames->entries.count - 1) <
+			    MIN(frames->base, segment->address + segment->file_bytes) &&
+		    eh_frame_start_of(frames, 0) <= frames->image->entry + NEAR_ENTRY_BYTES)
+			return true;
+	}
+	return false;
+}
+
+// Looks for the CIE with which compilers start the section.
+static bool search_segment(struct eh_frame *frames, const struct elf_segment *segment,
+			   uint64_t *budget)
+{
+	static const uint8_t mark[] = {0, 0, 0, 0, 1, 'z', 'R', 0};
+	scoped_free uint8_t *chunk = xmalloc(SEARCH_STEP_BYTES);
+	for (uint64_t at = sizeof(uint32_t); at + sizeof(mark) <= segment->file_bytes;) {
+		size_t size = MIN(segment->file_bytes - at, (uint64_t)SEARCH_STEP_BYTES);
+		if (*budget < size ||
+		    !elf_image_read(frames->image, segment->address + at, chunk, size))
+			return false;
+		*budget -= size;
+		const uint8_t *found = memmem(chunk, size, mark, sizeof(mark));
+		if (!found) {
+			at += size - sizeof(mark) + 1;
+			continue;
+		}
+		uint64_t start = at + (uint64_t)(found - chunk) - sizeof(uint32_t);
+		uint64_t length = index_records(
+			frames, (struct elf_range){segment->address + start,
+						   MIN(segment->file_bytes - start, *budget)});
+		if (indexes_own_code(frames))
+			return true;
+		frames->entries.count = 0;
+		*budget -= MIN(*budget, length);
+		at = start + length + sizeof(mark);
+	}
+	return false;
+}
+
+// Static programs are often linked without .eh_frame_hdr, and may have lost their section headers.
+static void build_index(struct eh_frame *frames)
+{
+	if (elf_image_has_sections(frames->image)) {
+		index_records(frames, elf_image_section(frames->image, ".eh_frame"));
+		return;
+	}
+	uint64_t budget = MOST_SEARCHED_BYTES;
+	vec_for_each(segment, &frames->image->segments) {
+		if (search_segment(frames, segment, &budget))
+			return;
+	}
 }
 
 size_t eh_frame_count(struct eh_frame *frames)
 {
-	// Static programs are often linked without .eh_frame_hdr.
 	if (!frames->loaded && !load_linker_index(frames))
-		eh_frame_index(frames, elf_image_section(frames->image, ".eh_frame"));
+		build_index(frames);
 	frames->loaded = true;
 	return frames->entries.count;
 }

@@ -8,6 +8,7 @@
 
 enum { MOST_DATA_BYTES = 1 << 26, MOST_FUNCTIONS = 1 << 22, MOST_STEP_BYTES = 1 << 16 };
 enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2 };
+enum { STEPS_OF_INLINING = 2, DATA_OF_INLINING = 3 };
 
 // These follow moduledata, pcHeader and _func of Go's runtime.
 struct slice {
@@ -18,7 +19,10 @@ struct module_data {
 	uint64_t header;
 	struct slice names, units, files, steps, records, entries;
 	uint64_t buckets, lowest_pc, highest_pc, code_start;
+	uint64_t other_bounds[15];
+	uint64_t old_function_data, later_bound, function_data; // Go 1.20 added two bounds
 };
+_Static_assert(sizeof(struct module_data) <= GO_MODULE_BYTES, "a section may be made for it");
 
 struct header {
 	uint32_t magic;
@@ -28,7 +32,8 @@ struct header {
 
 struct record {
 	uint32_t start, name, arguments, deferred_return, frame_sizes, files, lines, tables, unit;
-	uint8_t tail[8];
+	uint32_t first_line; // since Go 1.20
+	uint8_t kind, flags, padding, data_tables;
 };
 
 void go_table_deinit(struct go_table *table)
@@ -65,8 +70,10 @@ static void read_entries(struct go_table *table, const struct module_data *modul
 	table->steps = module->steps.address;
 	table->records = module->records.address;
 	table->instruction_bytes = header.instruction_bytes;
-	// Go 1.20 put the function's line before the byte of its kind, which the flags follow.
-	table->flags_at = header.magic == MAGIC_OF_1_18 ? 1 : 1 + sizeof(uint32_t);
+	table->file_lists = module->units.address;
+	table->files = module->files.address;
+	table->is_old = header.magic == MAGIC_OF_1_18;
+	table->function_data = table->is_old ? module->old_function_data : module->function_data;
 	vec_resize(&table->entries, module->entries.length);
 	if (!elf_image_read(table->image, module->entries.address, table->entries.items,
 			    table->entries.count * sizeof(struct go_entry)) ||
@@ -81,15 +88,22 @@ static void load(struct go_table *table)
 	struct elf_range data = elf_image_section(table->image, ".noptrdata");
 	struct elf_range own = data.size ? elf_image_section(table->image, ".go.module") : data;
 	data = own.size ? own : data;
+	if (!data.size && table->image->segments.count && !elf_image_has_sections(table->image)) {
+		const struct elf_segment *last = &vec_last(&table->image->segments);
+		uint64_t padding = -last->address % sizeof(uint64_t);
+		data = (struct elf_range){last->address + padding, last->file_bytes - padding};
+	}
 	struct module_data module;
-	if (data.size < sizeof(module) || data.size > MOST_DATA_BYTES)
+	const size_t needed = offsetof(struct module_data, other_bounds);
+	if (data.size < needed || data.size > MOST_DATA_BYTES)
 		return;
-	scoped_free uint8_t *bytes = xmalloc(data.size);
+	scoped_free uint8_t *bytes = xcalloc(data.size + sizeof(module), 1);
 	if (!elf_image_read(table->image, data.address, bytes, data.size))
 		return;
-	for (size_t at = 0; at + sizeof(module) <= data.size; at += sizeof(uint64_t)) {
+	for (size_t at = 0; at + needed <= data.size; at += sizeof(uint64_t)) {
 		memcpy(&module, bytes + at, sizeof(module));
 		if (looks_like_module(&module)) {
+			table->module = data.address + at;
 			read_entries(table, &module);
 			return;
 		}
@@ -113,6 +127,11 @@ bool go_table_find(struct go_table *table, uint64_t address, size_t *index)
 	return *index < count;
 }
 
+static uint64_t steps_at(const struct go_table *table, uint32_t offset)
+{
+	return offset ? table->steps + offset : 0;
+}
+
 bool go_table_get(const struct go_table *table, size_t index, struct go_function *function)
 {
 	const struct go_entry *entry = &table->entries.items[index];
@@ -121,38 +140,98 @@ bool go_table_get(const struct go_table *table, size_t index, struct go_function
 			    sizeof(record)) ||
 	    record.start != entry->start)
 		return false;
+	size_t size = sizeof(record);
+	if (table->is_old) {
+		memcpy(&record.kind, &record.first_line, sizeof(record.first_line));
+		record.first_line = 0;
+		size -= sizeof(record.first_line);
+	}
 	*function = (struct go_function){
 		.start = table->code_start + entry->start,
 		.end = table->code_start + entry[1].start,
 		.name = table->names + record.name,
-		.frame_sizes = record.frame_sizes ? table->steps + record.frame_sizes : 0,
-		.starts_stack = record.tail[table->flags_at] & FLAG_TOP_FRAME,
-		.moves_stack = record.tail[table->flags_at] & FLAG_WRITES_SP,
+		.frame_sizes = steps_at(table, record.frame_sizes),
+		.files = steps_at(table, record.files),
+		.lines = steps_at(table, record.lines),
+		.tables = table->records + entry->record + size,
+		.step_tables = record.tables,
+		.data_tables = record.data_tables,
+		.first_file = record.unit,
+		.first_line = record.first_line,
+		.starts_stack = record.flags & FLAG_TOP_FRAME,
+		.moves_stack = record.flags & FLAG_WRITES_SP,
 	};
 	return true;
 }
 
-// Each step is a change of the size, in zigzag form, and the length of the code that it holds for.
+static bool read_table_offset(const struct go_table *table, const struct go_function *function,
+			      uint64_t number, uint32_t *offset)
+{
+	return elf_image_read(table->image, function->tables + number * sizeof(*offset), offset,
+			      sizeof(*offset));
+}
+
+uint64_t go_table_inlining_of(const struct go_table *table, const struct go_function *function)
+{
+	uint32_t offset;
+	return function->step_tables > STEPS_OF_INLINING &&
+			       read_table_offset(table, function, STEPS_OF_INLINING, &offset)
+		       ? steps_at(table, offset)
+		       : 0;
+}
+
+bool go_table_get_call(const struct go_table *table, const struct go_function *function,
+		       uint32_t index, struct go_call *call)
+{
+	// The kind, name, site and first line; before Go 1.20, the kind, file, line, name and site.
+	uint32_t tree, words[5];
+	size_t size = (table->is_old ? 5 : 4) * sizeof(*words);
+	if (function->data_tables <= DATA_OF_INLINING ||
+	    !read_table_offset(table, function, (uint64_t)function->step_tables + DATA_OF_INLINING,
+			       &tree) ||
+	    tree == UINT32_MAX ||
+	    !elf_image_read(table->image, table->function_data + tree + index * size, words, size))
+		return false;
+	const uint32_t *known = words + (table->is_old ? 3 : 1);
+	*call = (struct go_call){table->names + known[0], function->start + known[1],
+				 table->is_old ? 0 : known[2]};
+	return call->site < function->end && call->name < table->file_lists;
+}
+
+struct go_steps go_steps_of(const struct go_table *table, const struct go_function *function,
+			    struct reader in)
+{
+	return (struct go_steps){in, function->start,	      function->start, function->end,
+				 -1, table->instruction_bytes};
+}
+
+// Each step is a change of the value, in zigzag form, and the length of the code that it holds for.
+// Only the first may change nothing.
+bool go_steps_next(struct go_steps *steps)
+{
+	uint32_t change = (uint32_t)reader_uleb(&steps->in);
+	uint64_t length = (uint32_t)reader_uleb(&steps->in) * (uint64_t)steps->instruction_bytes;
+	if ((!change && steps->start != steps->end) || !length || steps->in.overrun ||
+	    steps->end >= steps->limit)
+		return false;
+	steps->value = (int32_t)((uint32_t)steps->value + ((change >> 1) ^ -(change & 1)));
+	steps->start = steps->end;
+	steps->end += MIN(length, steps->limit - steps->end);
+	return true;
+}
+
 uint64_t go_table_visit_frames(const struct go_table *table, const struct go_function *function,
 			       go_frame_visitor *visit, void *context)
 {
 	// The steps take fewer bytes than the code, but for the least of functions. They are
 	// followed by the functions' records, so reading too far does no harm.
 	size_t size = MIN(function->end - function->start + 16, (uint64_t)MOST_STEP_BYTES);
-	scoped_free uint8_t *steps = xmalloc(size);
-	uint64_t address = function->start;
+	scoped_free uint8_t *bytes = xmalloc(size);
 	if (!function->frame_sizes ||
-	    !elf_image_read(table->image, function->frame_sizes, steps, size))
-		return address;
-	uint32_t bytes = UINT32_MAX;
-	for (struct reader in = reader_of(steps, size); address < function->end;) {
-		uint32_t change = (uint32_t)reader_uleb(&in);
-		uint64_t length = (uint32_t)reader_uleb(&in) * (uint64_t)table->instruction_bytes;
-		if (!change || !length || in.overrun)
-			break;
-		bytes += (change >> 1) ^ -(change & 1);
-		visit(context, address, (int32_t)bytes);
-		address += MIN(length, function->end - address);
-	}
-	return address;
+	    !elf_image_read(table->image, function->frame_sizes, bytes, size))
+		return function->start;
+	struct go_steps steps = go_steps_of(table, function, reader_of(bytes, size));
+	while (go_steps_next(&steps) && steps.value >= 0)
+		visit(context, steps.start, steps.value);
+	return steps.value < 0 ? steps.start : steps.end;
 }

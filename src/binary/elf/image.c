@@ -257,3 +257,11 @@ bool elf_image_read_section(const struct elf_image *image, const char *name, boo
 	into->size = size;
 	return true;
 }
+
+bool elf_image_has_sections(const struct elf_image *image)
+{
+	Elf64_Ehdr header;
+	Elf64_Shdr first;
+	return read_header(image, &header) && header.e_shoff &&
+	       read_section(image, &header, 0, &first);
+}

@@ -55,3 +55,4 @@ struct elf_range elf_image_section(const struct elf_image *image, const char *na
 // not as asked, and no larger than `most_bytes`.
 bool elf_image_read_section(const struct elf_image *image, const char *name, bool is_compressed,
 			    size_t most_bytes, struct buffer *into);
+bool elf_image_has_sections(const struct elf_image *image);

@@ -3,6 +3,7 @@
 
 #include "binary/isa/isa.h"
 
+struct code_image;
 struct listing;
 
 // One way from a function's entry to each instruction. A table's address is the same on every way
@@ -29,6 +30,9 @@ struct isa {
 	size_t (*format)(uint64_t address, struct bytes code, struct buffer *text);
 	// Whether a computed jump takes its target from a table. The caller checks the entries.
 	bool (*find_table)(const struct trail *trail, uint32_t jump, struct jump_table *table);
+	// The slot from which straight code at `start` loads the target of the computed call or
+	// jump at `address`, or 0. NULL where one instruction does both.
+	uint64_t (*find_slot)(const struct code_image *image, uint64_t start, uint64_t address);
 };
 
 extern const struct isa isa_x86_64, isa_i386, isa_aarch64;

@@ -2,10 +2,9 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "binary/elf/go_table.h"
 #include "binary/symbols/demangle.h"
-
-enum { MOST_GO_NAME_BYTES = 4096 };
+#include "binary/symbols/go_source.h"
+#include "binary/symbols/lost_sections.h"
 
 // For what binary/elf/image.h does not read: a file of 32-bit Arm, or a debug file that stands in
 // for its module. That one has lost its offsets, but linkers put each segment at the first offset
@@ -34,6 +33,7 @@ static void find_files(struct binary *binary)
 {
 	struct binary_status *status = &binary->status;
 	find_module_file(&binary->search, &binary->module);
+	restore_lost_sections(&binary->module);
 	if (binary->module.elf)
 		free(take_pointer(&binary->search.rejected));
 	if (!elf_has_debug_info(&binary->module))
@@ -47,6 +47,8 @@ static void find_files(struct binary *binary)
 	status->rejected_path =
 		intern_string(&binary->strings,
 			      lacking && binary->search.rejected ? binary->search.rejected : "");
+	status->unproven_path =
+		binary->search.wanted->mapped_bytes ? binary->module.path ?: "" : "";
 	status->missing_path = "";
 }
 
@@ -60,14 +62,11 @@ static void add_elf_symbols(const struct binary *binary, struct symbol_table *ta
 // A Go program keeps the names of its functions when it is stripped.
 static void add_go_symbols(struct binary *binary)
 {
-	scoped(go_table) struct go_table table = {&binary->image};
 	struct go_function function;
-	for (size_t i = 0; i < go_table_count(&table); i++) {
-		if (!go_table_get(&table, i, &function))
+	for (size_t i = 0; i < go_table_count(&binary->go); i++) {
+		if (!go_table_get(&binary->go, i, &function))
 			continue;
-		struct bytes text = binary_bytes_at(binary, function.name);
-		struct reader in = reader_of(text.data, MIN(text.size, (size_t)MOST_GO_NAME_BYTES));
-		const char *name = reader_string(&in);
+		const char *name = go_name_at(&binary->go, function.name);
 		if (*name && function.start < function.end)
 			vec_push(&binary->symbols.symbols,
 				 (struct symbol){function.start, function.end, function.start, name,
@@ -90,12 +89,16 @@ struct binary *binary_open(const struct file_identity *wanted, const struct sear
 	binary->frames.image = &binary->image;
 	eh_frame_count(&binary->frames); // loads the index, which threads then share
 
+	binary->go.image = &binary->image;
+	binary->status.has_go_lines = go_table_count(&binary->go);
+
 	add_elf_symbols(binary, &binary->symbols);
 	if (!binary->status.has_symbols)
 		add_go_symbols(binary);
 	symbol_table_sort(&binary->symbols);
 	imports_load(&binary->imports, &binary->module, &binary->image, &binary->symbols);
 	binary->relocations = elf_section_named(&binary->module, ".rela.dyn");
+	binary->got = elf_image_section(&binary->image, ".got");
 	return binary;
 }
 
@@ -141,7 +144,8 @@ void binary_open_source(struct binary *binary)
 	struct elf_file *file = binary->debug.elf ? &binary->debug : &binary->module;
 	struct bytes link = elf_section_named(file, ".gnu_debugaltlink");
 	dwarf_file_init(&binary->dwarf, file);
-	binary->units = (struct dwarf_units){binary->dwarf.dwarf, file->path, &binary->strings};
+	binary->units = (struct dwarf_units){
+		binary->dwarf.dwarf, file->path, &binary->strings, {&binary->search, file}};
 	if (!binary->dwarf.dwarf)
 		return;
 	if (link.size)
@@ -168,6 +172,8 @@ void binary_free(struct binary *binary)
 	elf_file_deinit(&binary->mini_debug);
 	elf_image_deinit(&binary->image);
 	eh_frame_deinit(&binary->frames);
+	go_table_deinit(&binary->go);
+	map_deinit(&binary->target_names);
 	symbol_table_deinit(&binary->symbols);
 	symbol_table_deinit(&binary->variables);
 	imports_deinit(&binary->imports);

@@ -14,9 +14,10 @@ struct binary_status {
 	bool found;	  // the file itself, or its debug file alone
 	bool has_code;	  // the file itself, for a 64-bit CPU or i386
 	bool has_symbols; // more than the exported ones
-	bool has_debug_info;
+	bool has_debug_info, has_go_lines;
 	const char *rejected_path; // a file of another build, if what it offered is lacking; or ""
-	const char *missing_path;  // a .dwo or dwz file that debug information needs; or ""
+	const char *unproven_path; // the file, if nothing proves it to be the recorded build; or ""
+	const char *missing_path;  // the files that debug information needs, in words; or ""
 };
 
 // Never fails: the status says what there is. Both arguments must last until binary_describe.
@@ -48,6 +49,12 @@ void binary_describe(struct binary *binary, bool with_source, struct binary_quer
 // Call it before binary_describe. The name lasts as long as the binary.
 const char *binary_data_name(struct binary *binary, uint64_t address, uint64_t *offset,
 			     uint64_t *size);
+
+// The name of what an instruction of the function at `from_entry` refers to: "solve", "sin@plt",
+// "sin@got" or, if it goes there, "solve+0x12". NULL for what has none, or lies inside that
+// function. The name lasts as long as the binary.
+const char *binary_target_name(struct binary *binary, uint64_t address, bool is_transfer,
+			       uint64_t from_entry);
 
 // Any number of threads may call the functions that take a const binary.
 

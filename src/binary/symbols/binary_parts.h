@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/elf/eh_frame.h"
+#include "binary/elf/go_table.h"
 #include "binary/symbols/binary.h"
 #include "binary/symbols/dwarf_file.h"
 #include "binary/symbols/dwarf_units.h"
@@ -16,10 +17,13 @@ struct binary {
 	struct dwarf_units units;
 	struct elf_image image;
 	struct eh_frame frames;
+	struct go_table go;
 	struct symbol_table symbols;
 	struct symbol_table variables; // read on first use
 	struct imports imports;
 	struct bytes relocations;
+	struct elf_range got;
+	struct map target_names; // in `strings`, by address
 	struct intern_pool strings;
 };
 

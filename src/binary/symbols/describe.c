@@ -5,10 +5,13 @@
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/dwarf_source.h"
 #include "binary/symbols/folds.h"
+#include "binary/symbols/go_source.h"
 #include "binary/symbols/openmp.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+enum { MOST_TARGET_BYTES = 1024 }; // of a name, which a result repeats for each call
 
 struct routine_dies {
 	struct call_dies calls;
@@ -19,6 +22,7 @@ struct describer {
 	struct binary *binary;
 	struct routines *routines;
 	struct folds folds;
+	bool with_source;
 	VEC(struct routine_dies) dies; // by routine
 	struct map routine_by_entry;
 };
@@ -38,6 +42,37 @@ static const char *joined(struct binary *binary, const char *name, const char *s
 	return intern_string(&binary->strings, text);
 }
 
+static bool find_go_function(struct binary *binary, uint64_t entry, struct go_function *function)
+{
+	size_t index;
+	return go_table_find(&binary->go, entry, &index) &&
+	       go_table_get(&binary->go, index, function) && function->start == entry;
+}
+
+// Returns how the code is related to the function whose name it takes. Where debug information
+// shows the copies to be one function, they share their full name too.
+static enum kinship name_code(struct binary *binary, const struct code_extent *code,
+			      bool is_declared, struct source_function *function)
+{
+	// In "main.cold", the word after the dot is the name. One for assembly code has its ABI.
+	if (find_go_function(binary, code->entry, &(struct go_function){0})) {
+		const char *abi = strstr(code->name, ".abi0");
+		scoped_free char *name = xstrndup(code->name, abi && !abi[strlen(".abi0")]
+								      ? (size_t)(abi - code->name)
+								      : strlen(code->name));
+		function->name = function->full_name = intern_string(&binary->strings, name);
+		return abi ? KIN_COPY : KIN_NONE;
+	}
+	struct suffixes suffixes = suffixes_of(code->name);
+	demangle(code->name, is_declared ? suffixes.stem_length : strlen(code->name),
+		 &binary->strings, function);
+	if (code->is_stub) {
+		function->name = joined(binary, function->name, "@plt");
+		function->full_name = joined(binary, function->full_name, "@plt");
+	}
+	return suffixes.kinship;
+}
+
 static void name_routine(struct binary *binary, struct routine *routine,
 			 const struct code_extent *body, int language)
 {
@@ -51,22 +86,15 @@ static void name_routine(struct binary *binary, struct routine *routine,
 	}
 	if (!body->name)
 		return;
-	// Where debug information shows the copies to be one function, they share one name.
-	struct suffixes suffixes = suffixes_of(body->name);
-	routine->is_copy = suffixes.kinship >= KIN_COPY;
-	routine->is_part = suffixes.kinship >= KIN_PART;
-	demangle(body->name, *declared ? suffixes.stem_length : strlen(body->name),
-		 &binary->strings, function);
+	enum kinship kinship = name_code(binary, body, *declared, function);
+	routine->is_copy = kinship >= KIN_COPY;
+	routine->is_part = kinship >= KIN_PART;
+	routine->is_stub = body->is_stub;
 	// GCC declares a coroutine's parts without its symbol.
-	if (*declared && suffixes.kinship == KIN_COROUTINE)
+	if (*declared && kinship == KIN_COROUTINE)
 		function->identity = function->full_name;
 	if (*declared && language_is_fortran(language))
 		function->name = declared;
-	routine->is_stub = body->is_stub;
-	if (body->is_stub) {
-		function->name = joined(binary, function->name, "@plt");
-		function->full_name = joined(binary, function->full_name, "@plt");
-	}
 }
 
 static void add_symbol_ranges(const struct symbol_table *symbols, struct routine *routine,
@@ -92,7 +120,8 @@ static void add_routine(struct describer *describer, uint64_t entry, struct dwar
 		body = (struct code_extent){0};
 	if (function) {
 		struct address_range range;
-		for (struct range_walk walk = {0}; die_next_range(function, &walk, &range);)
+		for (struct range_walk walk = {unit->packaged};
+		     die_next_range(function, &walk, &range);)
 			vec_push(&routine.ranges, range);
 		routine.calls.items[0].callee =
 			dwarf_describe_function(&describer->binary->units, function, dies.language);
@@ -100,6 +129,9 @@ static void add_routine(struct describer *describer, uint64_t entry, struct dwar
 	} else if (bounded) {
 		add_symbol_ranges(&binary->symbols, &routine, &body);
 	}
+	struct go_function go;
+	if (!unit && describer->with_source && find_go_function(binary, entry, &go))
+		go_add_source(&binary->go, &go, &binary->strings, &routine);
 	name_routine(binary, &routine, &body, dies.language);
 	folds_rename(&describer->folds, function ? unit : NULL, entry,
 		     &routine.calls.items[0].callee);
@@ -136,7 +168,7 @@ static uint32_t find_routine(struct describer *describer, uint64_t address)
 	struct address_range first;
 	struct code_extent extent;
 	uint64_t entry = address;
-	if (function && die_next_range(function, &(struct range_walk){0}, &first))
+	if (function && die_next_range(function, &(struct range_walk){unit->packaged}, &first))
 		entry = entry_of_declared(describer->binary, unit, function, first.start);
 	else if (binary_extent_at(describer->binary, address, &extent))
 		entry = extent.entry;
@@ -166,7 +198,7 @@ static void name_calls_at(struct describer *describer, uint32_t index, uint64_t 
 void binary_describe(struct binary *binary, bool with_source, struct binary_query *queries,
 		     size_t count, struct routines *routines, const struct listener *listener)
 {
-	scoped(describer) struct describer describer = {binary, routines, {binary}};
+	scoped(describer) struct describer describer = {binary, routines, {binary}, with_source};
 	if (with_source)
 		binary_open_source(binary);
 	for (size_t i = 0; i < count; i++) {
@@ -178,4 +210,50 @@ void binary_describe(struct binary *binary, bool with_source, struct binary_quer
 	binary_close_source(binary);
 	elf_file_release_fd(&binary->module);
 	elf_file_release_fd(&binary->debug);
+}
+
+// What the loader will store there. Elsewhere than in the GOT, the program may store another.
+static const char *symbol_in_slot(const struct binary *binary, uint64_t address)
+{
+	const struct import *slot = import_slot_at(&binary->imports, address);
+	if (slot || address - binary->got.address >= binary->got.size)
+		return slot ? slot->name : NULL;
+	const struct symbol *symbol =
+		symbol_starting_at(&binary->symbols, binary_pointer_at(binary, address));
+	return symbol ? symbol->name : NULL;
+}
+
+static const char *spell_target(struct binary *binary, const struct code_extent *code,
+				uint64_t address, bool is_slot)
+{
+	struct source_function function;
+	name_code(binary, code, false, &function);
+	char suffix[sizeof("+0x") + 16] = "";
+	if (is_slot)
+		strcpy(suffix, "@got");
+	else if (address != code->entry && code->entry == code->range.start)
+		snprintf(suffix, sizeof(suffix), "+0x%" PRIx64, address - code->entry);
+	scoped_free char *name =
+		xasprintf("%.*s%s%s", MOST_TARGET_BYTES, function.name,
+			  strlen(function.name) > MOST_TARGET_BYTES ? "..." : "", suffix);
+	return intern_string(&binary->strings, name);
+}
+
+const char *binary_target_name(struct binary *binary, uint64_t address, bool is_transfer,
+			       uint64_t from_entry)
+{
+	struct code_extent code = {.name = is_transfer ? NULL : symbol_in_slot(binary, address)};
+	bool is_slot = code.name;
+	if (!is_slot && !is_transfer && !binary_callee_name(binary, address))
+		return NULL;
+	if (!is_slot && (!binary_extent_at(binary, address, &code) || !code.name ||
+			 (code.entry == from_entry && address != from_entry)))
+		return NULL;
+	uint32_t known = map_get(&binary->target_names, address);
+	if (known == MAP_NONE) {
+		const char *name = spell_target(binary, &code, address, is_slot);
+		known = intern_bytes(&binary->strings, name, strlen(name));
+		map_put(&binary->target_names, address, known);
+	}
+	return binary->strings.entries.items[known].bytes;
 }

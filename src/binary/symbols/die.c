@@ -30,10 +30,61 @@ bool die_walk_next(struct die_walk *walk, bool enter)
 	return false;
 }
 
+// Where the list that an attribute refers to starts, or 0.
+static uint64_t find_list(const struct range_lists *unit, const Dwarf_Attribute *attribute)
+{
+	struct reader value = reader_of(unit->entries.data, unit->entries.size);
+	reader_take(&value, (uintptr_t)attribute->valp - (uintptr_t)unit->entries.data);
+	if (attribute->form != DW_FORM_rnglistx)
+		return reader_uint(&value, unit->offset_bytes);
+	// A table of offsets follows the header, and they count from there.
+	size_t header_bytes = unit->offset_bytes == sizeof(uint64_t) ? 20 : 12;
+	struct reader table = reader_of(unit->lists.data, unit->lists.size);
+	reader_take(&table, header_bytes + reader_uleb(&value) * unit->offset_bytes);
+	uint64_t offset = reader_uint(&table, unit->offset_bytes);
+	return table.overrun ? 0 : header_bytes + offset;
+}
+
+// Pairs of distances from the base, or the highest address and a new base. Returns where the next
+// is, or 0 at the end.
+static ptrdiff_t read_gnu_range(struct range_walk *walk, struct address_range *range)
+{
+	const struct range_lists *unit = walk->packaged;
+	struct reader in = reader_of(unit->lists.data, unit->lists.size);
+	reader_take(&in, (uint64_t)walk->offset);
+	for (;;) {
+		uint64_t start = reader_uint(&in, unit->address_bytes);
+		uint64_t end = reader_uint(&in, unit->address_bytes);
+		if (in.overrun || (!start && !end))
+			return 0;
+		if (start != UINT64_MAX >> (64 - 8 * unit->address_bytes)) {
+			*range = (struct address_range){walk->base + start, walk->base + end};
+			return in.next - unit->lists.data;
+		}
+		walk->base = end;
+	}
+}
+
+static ptrdiff_t read_range(Dwarf_Die *die, struct range_walk *walk, struct address_range *range)
+{
+	const struct range_lists *unit = walk->packaged;
+	Dwarf_Attribute attribute;
+	if (unit && dwarf_attr(die, DW_AT_ranges, &attribute)) {
+		if (!walk->offset) {
+			uint64_t list = find_list(unit, &attribute);
+			if (list >= unit->lists.size || (!list && !unit->is_gnu))
+				return 0;
+			*walk = (struct range_walk){unit, (ptrdiff_t)list, unit->base};
+		}
+		if (unit->is_gnu)
+			return read_gnu_range(walk, range);
+	}
+	return dwarf_ranges(die, walk->offset, &walk->base, &range->start, &range->end);
+}
+
 bool die_next_range(Dwarf_Die *die, struct range_walk *walk, struct address_range *range)
 {
-	while ((walk->offset = dwarf_ranges(die, walk->offset, &walk->base, &range->start,
-					    &range->end)) > 0) {
+	while ((walk->offset = read_range(die, walk, range)) > 0) {
 		// Linkers move the code that they discard to address 0 or 1.
 		if (range->start > 1 && range->start < range->end)
 			return true;

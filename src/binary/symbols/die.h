@@ -1,6 +1,7 @@
 // Steps through DWARF's entries and their attributes.
 #pragma once
 
+#include "base/reader.h"
 #include "binary/symbols/routine.h"
 
 #include <elfutils/libdw.h>
@@ -15,8 +16,17 @@ void die_walk_deinit(struct die_walk *walk);
 // Moves on, into the current entry's children if `enter`.
 bool die_walk_next(struct die_walk *walk, bool enter);
 
-// Zero is the start.
+// libdw does not know the skeleton of a unit from a package, which tells how to read its ranges.
+struct range_lists {
+	struct bytes entries, lists; // the unit's share of each section
+	Dwarf_Addr base;
+	bool is_gnu;
+	uint8_t address_bytes, offset_bytes;
+};
+
+// Zero is the start, with `packaged` set for an entry of such a unit.
 struct range_walk {
+	const struct range_lists *packaged;
 	ptrdiff_t offset;
 	Dwarf_Addr base;
 };

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #include <libdeflate.h>
 #include <lzma.h>
@@ -46,31 +47,73 @@ static void *allocate_section(size_t size)
 	return section;
 }
 
-// libdw would do this itself, but three times more slowly, and not for zstd.
-static bool unpack_section(struct dwarf_file *debug, struct elf_file *file,
-			   struct elf_section *section)
+// Empty on failure.
+static struct bytes unpacked_bytes(struct dwarf_file *debug, const struct elf_file *file,
+				   const struct elf_section *section)
 {
 	GElf_Chdr packing;
 	struct bytes stored = elf_section_bytes(file, section);
-	// Which of the two libdw reads depends on its version.
-	Elf_Data *views[] = {elf_getdata(section->handle, NULL),
-			     elf_rawdata(section->handle, NULL)};
-	if (!views[0] || !views[1] || !gelf_getchdr(section->handle, &packing) ||
+	if (!gelf_getchdr(section->handle, &packing) ||
 	    packing.ch_size / MOST_PACKING_RATIO > stored.size)
-		return false;
+		return (struct bytes){0};
 	struct reader packed = reader_of(stored.data, stored.size);
 	reader_take(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
 	void *plain = allocate_section(packing.ch_size);
 	vec_push(&debug->unpacked, plain);
 	if (!plain || !dwarf_unpack(packing.ch_type, packed, plain, packing.ch_size))
+		return (struct bytes){0};
+	return (struct bytes){plain, packing.ch_size};
+}
+
+bool dwarf_point_section_at(Elf_Scn *section, struct bytes contents)
+{
+	// Which of the two libdw reads depends on its version.
+	Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+	if (!views[0] || !views[1])
 		return false;
 	for (size_t i = 0; i < COUNT_OF(views); i++) {
-		views[i]->d_buf = plain;
-		views[i]->d_size = packing.ch_size;
+		views[i]->d_buf = (void *)contents.data;
+		views[i]->d_size = contents.size;
 		views[i]->d_type = ELF_T_BYTE;
 	}
+	return true;
+}
+
+// libdw would do this itself, but three times more slowly, and not for zstd.
+static bool unpack_section(struct dwarf_file *debug, struct elf_file *file,
+			   struct elf_section *section)
+{
+	struct bytes plain = unpacked_bytes(debug, file, section);
+	if (!plain.data || !dwarf_point_section_at(section->handle, plain))
+		return false;
 	section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	return true;
+}
+
+struct bytes dwarf_file_read_section(struct dwarf_file *debug, const struct elf_file *file,
+				     const char *name)
+{
+	for (struct elf_section section = {0}; elf_next_section(file, &section);) {
+		if (strcmp(section.name, name) == 0)
+			return section.header.sh_flags & SHF_COMPRESSED
+				       ? unpacked_bytes(debug, file, &section)
+				       : elf_section_bytes(file, &section);
+	}
+	return (struct bytes){0};
+}
+
+struct bytes dwarf_section_in_use(const struct elf_file *file, const char *kind)
+{
+	for (struct elf_section section = {0}; elf_next_section(file, &section);) {
+		const char *prefix = starts_with(section.name, ".z") ? ".zdebug_" : ".debug_";
+		if (!starts_with(section.name, prefix) ||
+		    strcmp(section.name + strlen(prefix), kind) != 0)
+			continue;
+		const Elf_Data *data = elf_getdata(section.handle, NULL);
+		if (data && data->d_buf)
+			return (struct bytes){data->d_buf, data->d_size};
+	}
+	return (struct bytes){0};
 }
 
 // Whether it is needed, and not one more of a name that came before.

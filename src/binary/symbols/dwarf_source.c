@@ -139,6 +139,7 @@ void dwarf_add_calls(struct dwarf_units *units, Dwarf_Die *function, struct rout
 	scoped(die_walk) struct die_walk walk = {*function};
 	scoped_vec VEC(struct call_range) ranges = {0};
 	scoped_vec VEC(uint32_t) callers = {0}; // by depth
+	const struct range_lists *packaged = dwarf_unit_of(units, function)->packaged;
 	vec_push(&callers, 0);
 	vec_push(&calls->dies, *function);
 	for (bool enter = true; die_walk_next(&walk, enter);) {
@@ -158,7 +159,7 @@ void dwarf_add_calls(struct dwarf_units *units, Dwarf_Die *function, struct rout
 			call = (uint32_t)vec_push(&routine->calls, inlined);
 			vec_push(&calls->dies, walk.die);
 			struct address_range range;
-			for (struct range_walk each = {0};
+			for (struct range_walk each = {packaged};
 			     die_next_range(&walk.die, &each, &range);)
 				vec_push(&ranges,
 					 (struct call_range){range.start, range.end, call});

@@ -18,6 +18,7 @@ void dwarf_units_deinit(struct dwarf_units *units)
 	vec_deinit(&units->unlisted);
 	map_deinit(&units->unit_by_handle);
 	map_deinit(&units->path_by_name);
+	dwarf_packages_deinit(&units->packages);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -26,10 +27,11 @@ static int compare_ranges(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(b->die.addr, a->die.addr);
 }
 
-static void add_ranges(struct die_ranges *ranges, Dwarf_Die *die)
+static void add_ranges(struct die_ranges *ranges, Dwarf_Die *die,
+		       const struct range_lists *packaged)
 {
 	struct address_range range;
-	for (struct range_walk walk = {0}; die_next_range(die, &walk, &range);)
+	for (struct range_walk walk = {packaged}; die_next_range(die, &walk, &range);)
 		vec_push(ranges, (struct die_range){range.start, range.end, *die});
 }
 
@@ -62,7 +64,7 @@ static void index_entries(struct dwarf_unit *unit)
 			bool declared = dwarf_hasattr(&walk.die, DW_AT_declaration);
 			enter = tag != DW_TAG_subprogram || !declared;
 			if (tag == DW_TAG_subprogram && !declared)
-				add_ranges(&unit->functions, &walk.die);
+				add_ranges(&unit->functions, &walk.die, unit->packaged);
 		}
 		vec_push(&holders, holder);
 	}
@@ -78,18 +80,27 @@ static bool is_special_file(const char *folder, const char *subfolder, const cha
 
 static void open_split_unit(struct dwarf_units *units, struct dwarf_unit *unit)
 {
+	if (dwarf_packages_find(&units->packages, &unit->lined, &unit->root, &unit->packaged))
+		return;
 	const char *name = die_string(&unit->lined, DW_AT_dwo_name);
 	name = *name ? name : die_string(&unit->lined, DW_AT_GNU_dwo_name);
 	const char *built_in = die_string(&unit->lined, DW_AT_comp_dir);
 	scoped_free char *home =
 		xstrndup(units->path, (size_t)(path_basename(units->path) - units->path));
+	scoped_free char *real = realpath(units->path, NULL);
+	scoped_free char *package = xasprintf("%s.dwp", real ?: units->path);
 	unit->root = (Dwarf_Die){0};
 	// libdw opens these places as they are, and would wait for ever on a FIFO.
 	if (!is_special_file("", "", name) && !is_special_file("", built_in, name) &&
-	    !is_special_file(home, "", name) && !is_special_file(home, built_in, name))
+	    !is_special_file(home, "", name) && !is_special_file(home, built_in, name) &&
+	    !is_special_file("", "", package))
 		dwarf_cu_info(unit->lined.cu, NULL, NULL, NULL, &unit->root, NULL, NULL, NULL);
-	if (!unit->root.addr && !units->missing_file)
-		units->missing_file = dwarf_source_path(units, &unit->lined, name);
+	if (unit->root.addr || units->missing_file)
+		return;
+	scoped_free char *either = xasprintf("%s, or %s.dwp of the same build",
+					     dwarf_source_path(units, &unit->lined, name),
+					     path_basename(units->packages.search->wanted->path));
+	units->missing_file = intern_string(units->strings, either);
 }
 
 struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_Die *die)
@@ -131,7 +142,7 @@ void dwarf_units_list(struct dwarf_units *units)
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(units->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
 		if (die.addr && map_get(&is_listed, dwarf_dieoffset(&die)) == MAP_NONE)
-			add_ranges(&units->unlisted, &die);
+			add_ranges(&units->unlisted, &die, NULL);
 	}
 	vec_sort(&units->unlisted, compare_ranges);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "binary/symbols/die.h"
+#include "binary/symbols/dwarf_package.h"
 
 #define NO_DIE UINT32_MAX
 
@@ -29,17 +29,19 @@ Dwarf_Die *die_covering(const struct die_ranges *ranges, uint64_t address);
 struct dwarf_unit {
 	Dwarf_Die
 		root; // holds the entries: in a .dwo file for split DWARF; zero if that is missing
-	Dwarf_Die lined; // holds the line table
+	Dwarf_Die lined;		    // holds the line table
+	const struct range_lists *packaged; // NULL unless the entries are in a .dwp package
 	int language;
 	VEC(struct named_die) named; // in the file's order
 	struct die_ranges functions;
 };
 
-// Set `dwarf`, `path` and `strings`, leave the rest zero, and call dwarf_units_list.
+// Set the members up to `packages`, leave the rest zero, and call dwarf_units_list.
 struct dwarf_units {
 	Dwarf *dwarf;
 	const char *path;
 	struct intern_pool *strings;
+	struct dwarf_packages packages;
 	bool lines_only;	  // entries cannot be read without a file that is missing
 	const char *missing_file; // the first such, or NULL
 	struct die_ranges unlisted;

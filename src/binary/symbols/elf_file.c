@@ -66,6 +66,16 @@ bool elf_file_open_memory(struct elf_file *file, struct buffer *memory, const ch
 	return open_either(file, path, ELF_C_NULL);
 }
 
+void elf_file_replace_bytes(struct elf_file *file, struct buffer *memory)
+{
+	struct elf_file other;
+	if (!elf_file_open_memory(&other, memory, file->path))
+		return;
+	other.fd = take_fd(&file->fd);
+	elf_file_deinit(file);
+	*file = other;
+}
+
 void elf_file_release_fd(struct elf_file *file)
 {
 	if (!file->path)

@@ -21,6 +21,8 @@ struct elf_file {
 bool elf_file_open(struct elf_file *file, int fd, const char *path);
 bool elf_file_map(struct elf_file *file, int fd, const char *path);
 bool elf_file_open_memory(struct elf_file *file, struct buffer *memory, const char *path);
+// Takes over `memory` as the contents of the file, whose path and descriptor stay.
+void elf_file_replace_bytes(struct elf_file *file, struct buffer *memory);
 // Closes the descriptor; the mapping stays.
 void elf_file_release_fd(struct elf_file *file);
 void elf_file_deinit(struct elf_file *file);

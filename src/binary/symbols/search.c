@@ -2,7 +2,9 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/macros.h"
 #include "binary/symbols/download.h"
+#include "binary/symbols/likeness.h"
 
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -22,6 +24,8 @@ struct hunt {
 	file_judge *judge; // if not NULL, it alone decides
 	void *context;
 	bool done;
+	package_test *holds_unit;
+	uint64_t unit_id;
 };
 
 static bool has_recorded_size_and_time(const struct hunt *hunt, const struct elf_file *file)
@@ -143,6 +147,37 @@ static void offer_by_build_id(struct hunt *hunt, enum download_kind kind)
 		offer(hunt, "%s", cached);
 }
 
+static bool fits_recording(const struct hunt *hunt, const struct elf_file *file)
+{
+	const struct file_identity *wanted = hunt->search->wanted;
+	if (!code_has_mapped_size(file, wanted->mapped_bytes))
+		return false;
+	scoped(elf_image) struct elf_image image;
+	elf_image_init_memory(&image, file->bytes);
+	scoped(likeness) struct likeness likeness;
+	likeness_init(&likeness, &image);
+	for (size_t i = 0; i < wanted->offset_count; i++)
+		likeness_try(&likeness, wanted->offsets[i]);
+	return !likeness_is_refuted(&likeness);
+}
+
+static bool is_unchanged_and_fits(const struct hunt *hunt, const struct elf_file *file)
+{
+	return has_recorded_size_and_time(hunt, file) && fits_recording(hunt, file);
+}
+
+// Only where the user has pointed: now, or else when the recording was imported.
+static void find_unproven_file(struct file_search *search, struct elf_file *found)
+{
+	const struct file_identity *wanted = search->wanted;
+	struct hunt hunt = {search, {0}, fits_recording, elf_has_code, .found = found};
+	vec_for_each(folder, &search->path->folders)
+		offer(&hunt, "%s%s", *folder, wanted->path);
+	offer_listed(&hunt, path_basename(wanted->path));
+	hunt.is_same_without_id = is_unchanged_and_fits;
+	offer(&hunt, "%s", wanted->live_path);
+}
+
 void find_module_file(struct file_search *search, struct elf_file *found)
 {
 	const struct file_identity *wanted = search->wanted;
@@ -150,6 +185,10 @@ void find_module_file(struct file_search *search, struct elf_file *found)
 		struct buffer image = {0};
 		buffer_append(&image, wanted->image.data, wanted->image.size);
 		elf_file_open_memory(found, &image, wanted->path);
+		return;
+	}
+	if (wanted->mapped_bytes) {
+		find_unproven_file(search, found);
 		return;
 	}
 	// Nothing could show a file to be the right one.
@@ -258,4 +297,44 @@ void find_shared_debug_file(struct file_search *search, const struct elf_file *d
 	}
 	offer_listed(&hunt, path_basename(name));
 	offer_by_build_id(&hunt, DOWNLOAD_DEBUG_FILE);
+}
+
+static bool holds_unit(const struct hunt *hunt, const struct elf_file *file)
+{
+	return hunt->holds_unit(file, hunt->unit_id);
+}
+
+static size_t length_without(const char *path, const char *ending)
+{
+	const char *dot = strrchr(path, '.');
+	return dot && strcmp(dot, ending) == 0 ? (size_t)(dot - path) : strlen(path);
+}
+
+void find_package_file(struct file_search *search, const struct elf_file *program,
+		       package_test *holds, uint64_t unit_id, struct elf_file *found)
+{
+	const struct file_identity *wanted = search->wanted;
+	struct hunt hunt = {search,
+			    {0},
+			    holds_unit,
+			    is_any_file,
+			    .found = found,
+			    .holds_unit = holds,
+			    .unit_id = unit_id};
+	// Build-id folders hold links.
+	scoped_free char *real = realpath(program->path, NULL);
+	const char *const homes[] = {program->path, real ?: program->path};
+	for (size_t i = 0; i < COUNT_OF(homes); i++) {
+		offer(&hunt, "%s.dwp", homes[i]);
+		offer(&hunt, "%.*s.dwp", (int)length_without(homes[i], ".debug"), homes[i]);
+	}
+	scoped_free char *name = xasprintf("%s.dwp", path_basename(wanted->path));
+	offer_linked(&hunt, *wanted->root ? offer_in_root : offer, "", wanted->path, name);
+	offer_listed(&hunt, name);
+	vec_for_each(folder, &search->path->folders)
+		offer_linked(&hunt, offer, *folder, wanted->path, name);
+	vec_for_each(file, &search->path->files) {
+		if (file->path[length_without(file->path, ".dwp")])
+			offer(&hunt, "%s", file->path);
+	}
 }

@@ -1,4 +1,5 @@
-// Finds a module's file and its debug files. Only a file of the very same build is ever returned.
+// Finds a module's file and its debug files. Only a file of the very same build is returned, unless
+// the recording does not tell the build.
 #pragma once
 
 #include "base/error.h"
@@ -14,6 +15,12 @@ struct file_identity {
 	struct bytes build_id;
 	uint64_t file_bytes, modified_ns;
 	struct bytes image; // the contents, for code that has no file
+	// Of a recording that does not tell the build, and otherwise zero: the size of the code's
+	// mapping, and offsets for likeness_try. A file that the user gave is taken if it fits
+	// them.
+	uint64_t mapped_bytes;
+	const uint64_t *offsets;
+	size_t offset_count;
 };
 
 struct listed_file {
@@ -63,3 +70,7 @@ void find_debug_file(struct file_search *search, const struct elf_file *module,
 // The file of debug information that dwz made `debug` share with others.
 void find_shared_debug_file(struct file_search *search, const struct elf_file *debug,
 			    const char *name, struct bytes build_id, struct elf_file *found);
+typedef bool package_test(const struct elf_file *package, uint64_t unit_id);
+// A package of .dwo files that holds a unit. `program` is the module or its debug file.
+void find_package_file(struct file_search *search, const struct elf_file *program,
+		       package_test *holds, uint64_t unit_id, struct elf_file *found);

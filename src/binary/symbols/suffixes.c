@@ -101,6 +101,8 @@ struct suffixes suffixes_of(const char *symbol)
 
 size_t fragment_owner_length(const char *symbol)
 {
+	if (!strchr(symbol, '.'))
+		return 0;
 	const char *end = strchr(symbol, '\0');
 	size_t length = 0;
 	// BOLT splits the compiler's cold parts too.

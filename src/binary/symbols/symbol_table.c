@@ -73,28 +73,35 @@ void symbol_table_add_file(struct symbol_table *table, const struct elf_file *fi
 }
 
 // Static functions of several object files may share a name, so an owner in the part's own object
-// file is preferred to any other.
+// file is preferred, and then a global one.
 static void join_cold_parts(struct symbol_table *table)
 {
-	scoped(map) struct map parts = {0};
+	struct symbol *symbols = table->symbols.items;
+	scoped_vec VEC(struct symbol *) parts = {0};
+	scoped(map) struct map wanted = {0}, owners = {0};
 	vec_for_each(part, &table->symbols) {
 		size_t length = fragment_owner_length(part->name);
 		if (!length)
 			continue;
-		uint64_t hash = XXH3_64bits(part->name, length);
-		map_put(&parts, hash, (uint32_t)(part - table->symbols.items));
-		map_put(&parts, hash + 1 + part->unit, (uint32_t)(part - table->symbols.items));
+		vec_push(&parts, part);
+		map_put(&wanted, XXH3_64bits(part->name, length), true);
 	}
-	for (size_t i = 0; parts.count && i < table->symbols.count; i++) {
-		const struct symbol *owner = &table->symbols.items[i];
-		uint64_t hash = XXH3_64bits(owner->name, strlen(owner->name));
-		uint32_t own = map_get(&parts, hash + 1 + owner->unit);
-		uint32_t any = own == MAP_NONE ? map_get(&parts, hash) : own;
-		if (any == MAP_NONE || owner->type != SYMBOL_FUNCTION)
+	for (uint32_t i = 0; parts.count && i < table->symbols.count; i++) {
+		uint64_t hash = XXH3_64bits(symbols[i].name, strlen(symbols[i].name));
+		if (symbols[i].type != SYMBOL_FUNCTION || map_get(&wanted, hash) == MAP_NONE)
 			continue;
-		struct symbol *part = &table->symbols.items[any];
-		if (own != MAP_NONE || part->entry == part->start)
-			part->entry = owner->start;
+		map_intern(&owners, hash, i);
+		map_put(&owners, hash + 1 + symbols[i].unit, i);
+	}
+	vec_for_each(each, &parts) {
+		struct symbol *part = *each;
+		uint64_t hash = XXH3_64bits(part->name, fragment_owner_length(part->name));
+		const uint64_t keys[] = {hash + 1 + part->unit, hash + 1, hash};
+		uint32_t owner = MAP_NONE;
+		for (size_t i = 0; i < COUNT_OF(keys) && owner == MAP_NONE; i++)
+			owner = map_get(&owners, keys[i]);
+		if (owner != MAP_NONE)
+			part->entry = symbols[owner].start;
 	}
 }
 

@@ -217,6 +217,10 @@ void call_stacks_find(struct call_stacks *c, struct recorded_process *process,
 {
 	c->process = process;
 	c->frames.count = 0;
+	const struct mapping *running =
+		sample->mode == PERF_RECORD_MISC_USER ? mapping_at(c, sample->ip) : NULL;
+	if (running)
+		recorded_file_test(running->module, sample->ip - running->bias);
 	if (sample->mode == PERF_RECORD_MISC_KERNEL)
 		add_kernel_frames(c, sample);
 	if (sample->mode == PERF_RECORD_MISC_KERNEL || sample->mode == PERF_RECORD_MISC_USER) {

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/symbols/likeness.h"
 
 #include <fcntl.h>
 
@@ -10,14 +11,18 @@ struct recorded_file {
 	struct code_module module;
 	struct inode_identity inode;
 	struct recorded_id id;
+	uint64_t mapped_bytes;	  // the first time
+	struct likeness likeness; // of a file that the user gave
 	bool was_sought;
 };
 _Static_assert(offsetof(struct recorded_file, module) == 0, "a module is taken for its file");
 
 void recorded_files_deinit(struct recorded_files *files)
 {
-	vec_for_each(file, &files->all)
+	vec_for_each(file, &files->all) {
+		likeness_deinit(&(*file)->likeness);
 		module_free(&(*file)->module);
+	}
 	vec_deinit(&files->all);
 	intern_pool_deinit(&files->identities);
 	search_path_deinit(&files->search);
@@ -40,7 +45,8 @@ struct code_module *recorded_files_add(struct recorded_files *files,
 		struct recorded_file file = {{is_vdso ? TRACE_MODULE_IMAGE : TRACE_MODULE_FILE,
 					      .path = xstrdup(path), .image.fd = -1},
 					     mapping->inode,
-					     mapping->id};
+					     mapping->id,
+					     mapping->end - mapping->start};
 		vec_push(&files->all, xmemdup(&file, sizeof(file)));
 	}
 	return &files->all.items[number]->module;
@@ -91,14 +97,33 @@ static void find_by_build_id(struct recorded_files *files, struct recorded_file 
 		adopt(module, fcntl(found.fd, F_DUPFD_CLOEXEC, 0), found.path);
 }
 
-static void find_by_inode(struct recorded_files *files, struct recorded_file *file)
+static bool find_by_inode(struct recorded_files *files, struct recorded_file *file)
 {
 	const char *path = file->module.path;
 	scoped_fd int fd = open_regular(path);
-	if (fd >= 0 && provenance_is_same_file(files->provenance, fd, &file->inode))
-		adopt(&file->module, take_fd(&fd), path);
-	else if (!files->unproven_count++)
-		files->first_unproven = path;
+	if (fd < 0 || !provenance_is_same_file(files->provenance, fd, &file->inode))
+		return false;
+	adopt(&file->module, take_fd(&fd), path);
+	return true;
+}
+
+static void find_among_given(struct recorded_files *files, struct recorded_file *file)
+{
+	struct code_module *module = &file->module;
+	module->mapped_bytes = file->mapped_bytes;
+	struct file_identity wanted = {module->path, "", "", -1,
+				       .mapped_bytes = file->mapped_bytes};
+	struct file_search search = {&files->search, &wanted};
+	scoped(elf_file) struct elf_file found = {0};
+	find_module_file(&search, &found);
+	free(search.rejected);
+	if (found.elf) {
+		adopt(module, fcntl(found.fd, F_DUPFD_CLOEXEC, 0), found.path);
+		likeness_init(&file->likeness, &module->image);
+	}
+	struct file_tally *tally = found.elf ? &files->given : &files->unproven;
+	if (!tally->count++)
+		tally->first_path = module->path;
 }
 
 static bool take_own_vdso(struct recorded_files *files, struct recorded_file *file)
@@ -135,14 +160,23 @@ void recorded_files_find(struct recorded_files *files, struct code_module *modul
 		// Also if it is missing, so that a later search can tell the right file.
 		memcpy(module->image.build_id, file->id.bytes, file->id.size);
 		module->image.build_id_bytes = file->id.size;
-	} else if (module->type == TRACE_MODULE_FILE) {
-		find_by_inode(files, file);
+	} else if (module->type == TRACE_MODULE_FILE && !find_by_inode(files, file)) {
+		find_among_given(files, file);
 	}
 	module->table.arch = unwind_mode_of(files->modules->arch, module->image.machine);
 }
 
+void recorded_file_test(struct code_module *module, uint64_t offset)
+{
+	if (module->mapped_bytes && !module_lacks_code(module))
+		likeness_try(&((struct recorded_file *)module)->likeness, offset);
+}
+
 bool module_lacks_code(const struct code_module *module)
 {
+	if (module->mapped_bytes &&
+	    likeness_is_refuted(&((const struct recorded_file *)module)->likeness))
+		return true;
 	return module->type <= TRACE_MODULE_IMAGE &&
 	       (!module->table.arch || module->image.machine != module->table.arch->machine);
 }

@@ -1,5 +1,6 @@
 // The files that a recording's processes mapped, and their like on this machine. A local file is
-// used only if it has the recorded build-id or, without one, is the very file that was mapped.
+// used only if it has the recorded build-id or, without one, is the very file that was mapped or
+// one that the user gave and that fits the recording.
 #pragma once
 
 #include "binary/symbols/search.h"
@@ -7,6 +8,11 @@
 #include "collect/record/modules.h"
 
 struct recorded_file;
+
+struct file_tally {
+	uint32_t count;
+	const char *first_path;
+};
 
 struct recorded_files {
 	struct modules *modules;
@@ -16,8 +22,7 @@ struct recorded_files {
 	struct intern_pool identities;
 	VEC(struct recorded_file *) all; // by identity
 	// Those that were sampled, but have no build-id and are not here unchanged.
-	uint32_t unproven_count;
-	const char *first_unproven;
+	struct file_tally unproven, given; // without and with a file from the user
 };
 
 void recorded_files_deinit(struct recorded_files *files);
@@ -27,6 +32,9 @@ struct code_module *recorded_files_add(struct recorded_files *files,
 				       const struct perf_mapping *mapping);
 // Looks for the module's file, the first time. Call it before the module gets a frame.
 void recorded_files_find(struct recorded_files *files, struct code_module *module);
+// Tests a file that the user gave by a sample at that offset. One that fails lacks code from then
+// on.
+void recorded_file_test(struct code_module *module, uint64_t offset);
 // Whether it is a file whose code cannot be read here.
 bool module_lacks_code(const struct code_module *module);
 

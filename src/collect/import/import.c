@@ -199,6 +199,13 @@ static void add_sentence(struct buffer *limits, bool applies, const char *senten
 		buffer_printf(limits, "%s%s", limits->size ? " " : "", sentence);
 }
 
+static char *name_files(const struct file_tally *files)
+{
+	return files->count > 1
+		       ? xasprintf("%s and %" PRIu32 " more", files->first_path, files->count - 1)
+		       : xstrdup(files->first_path ?: "");
+}
+
 static void write_limits(struct importer *im, bool lacks_kernel_names)
 {
 	unsigned lacks = im->call_stacks.lacks;
@@ -218,6 +225,11 @@ static void write_limits(struct importer *im, bool lacks_kernel_names)
 		     "record with '-e cycles', without 'p' or 'P'.");
 	add_sentence(&limits, lacks & LACKS_FILES,
 		     "Stacks end at files that were not found; import again with -search-dir.");
+	scoped_free char *given = name_files(&im->files.given);
+	scoped_free char *on_trust = xasprintf(
+		"No build-id proves what -search-dir gave for %s; record with --buildid-mmap.",
+		given);
+	add_sentence(&limits, im->files.given.count, on_trust);
 	add_sentence(&limits, lacks & LACKS_UNWINDER,
 		     "Copied stacks of this kind of CPU cannot be unwound; record with "
 		     "'--call-graph fp'.");
@@ -259,13 +271,13 @@ static void write_losses(struct importer *im)
 
 static void warn_of_unproven_files(const struct importer *im)
 {
-	uint32_t count = im->files.unproven_count;
-	scoped_free char *more = count > 1 ? xasprintf(" and %" PRIu32 " more", count - 1) : NULL;
-	if (count)
+	scoped_free char *files = name_files(&im->files.unproven);
+	if (im->files.unproven.count)
 		tell(im->plan->listener, MESSAGE_WARNING,
-		     "the recording does not tell which build of %s%s it ran, and no file here is "
-		     "known to be the same; record with 'perf record --buildid-mmap'",
-		     im->files.first_unproven, more ?: "");
+		     "the recording does not tell which build of %s it ran, and no file here is "
+		     "known to be the same; import again with that build as -search-dir, or record "
+		     "with 'perf record --buildid-mmap'",
+		     files);
 }
 
 static struct error *error_no_samples(const struct importer *im)

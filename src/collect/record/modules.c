@@ -322,10 +322,11 @@ uint32_t module_id(struct modules *modules, struct code_module *module)
 		.path = module->path,
 		.live_path = module->live_path,
 		.root = module->root,
-		.build_id = {image->build_id, image->build_id_bytes},
+		.build_id = {image->build_id, module->mapped_bytes ? 0 : image->build_id_bytes},
 		.file_bytes = image->size,
 		.modified_ns = module->modified_ns,
 		.image = image->memory,
+		.mapped_bytes = module->mapped_bytes,
 	};
 	trace_write(modules->trace, &(struct trace_record){TRACE_MODULE, .module = record});
 	return module->id;

@@ -16,9 +16,9 @@ struct code_module {
 	uint32_t id; // in the trace; 0 until a frame needs it
 	char *path, *live_path, *root;
 	uint64_t key;
-	uint64_t modified_ns;
-	bool is_hidden;		    // in a root that the collector may not enter
-	bool has_frames, is_mapped; // either keeps it from being swept away
+	uint64_t modified_ns, mapped_bytes; // as in struct trace_module
+	bool is_hidden;			    // in a root that the collector may not enter
+	bool has_frames, is_mapped;	    // either keeps it from being swept away
 	struct elf_image image;
 	struct unwind_table table;
 	const struct modules *owner;

@@ -145,17 +145,19 @@ static void find_block_starts(const struct section *section, const struct code_l
 		map_put(starts, frame_of(row)->block, 0);
 }
 
-// A call's target is named if the profile knows it.
+// A target that has a row in reports goes by that name. Older results have no other names.
 static size_t spell_instruction(struct section *section, uint64_t address, struct bytes code,
-				struct value *spelled)
+				const char *target, struct value *spelled)
 {
 	struct view *view = section->idle.view;
 	scoped(buffer) struct buffer text = {0};
 	size_t size = isa_format(section->isa, address, code, &text);
 	struct instruction decoded = isa_decode(section->isa, address, code);
-	uint32_t target = map_get(&section->function_by_start, decoded.target);
-	if (target != MAP_NONE && (decoded.flow == FLOW_CALL || decoded.flow == FLOW_JUMP))
-		buffer_printf(&text, " <%s>", view->profile->functions.items[target].name);
+	uint32_t known = map_get(&section->function_by_start, decoded.target);
+	if (known != MAP_NONE && (target || decoded.flow == FLOW_CALL || decoded.flow == FLOW_JUMP))
+		target = view->profile->functions.items[known].name;
+	if (target)
+		buffer_printf(&text, " <%s>", target);
 	*spelled = text_value(intern_string(&view->strings, buffer_text(&text)));
 	return size;
 }
@@ -172,6 +174,7 @@ static struct error *add_range(struct section *section, const struct code_range 
 		uint64_t address = range->start + offset;
 		struct row row = section->idle;
 		offset += spell_instruction(section, address, code_from(&listing, offset),
+					    code_listing_target(&listing, address),
 					    &row.cells[CELL_CODE]);
 		if (map_get(&block_starts, address) != MAP_NONE)
 			block = address;

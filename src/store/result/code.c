@@ -1,6 +1,7 @@
 #include "store/result/code.h"
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 #include "store/result/column.h"
 #include "store/result/profile.h"
 
@@ -8,6 +9,29 @@ void code_listing_deinit(struct code_listing *listing)
 {
 	buffer_deinit(&listing->bytes);
 	vec_deinit(&listing->lines);
+	vec_deinit(&listing->targets);
+	buffer_deinit(&listing->names);
+}
+
+void code_listing_clear(struct code_listing *listing)
+{
+	listing->bytes.size = listing->lines.count = listing->targets.count = 0;
+	listing->names.size = 0;
+}
+
+void code_listing_add_target(struct code_listing *listing, uint64_t address, const char *name)
+{
+	vec_push(&listing->targets, (struct code_target){address, listing->names.size});
+	buffer_append(&listing->names, name, strlen(name) + 1);
+}
+
+const char *code_listing_target(const struct code_listing *listing, uint64_t address)
+{
+	size_t count = vec_count_at_most(&listing->targets, address, address);
+	const struct code_target *target = count ? &listing->targets.items[count - 1] : NULL;
+	return target && target->address == address
+		       ? (const char *)listing->names.data + target->name
+		       : NULL;
 }
 
 void code_listing_encode(const struct code_listing *listing, uint64_t start, struct buffer *plain)
@@ -21,12 +45,18 @@ void code_listing_encode(const struct code_listing *listing, uint64_t start, str
 		buffer_sleb(plain, (int64_t)row->line - last.line);
 		last = *row;
 	}
+	buffer_append(plain, listing->names.data, listing->names.size);
+	uint64_t address = start;
+	vec_for_each(target, &listing->targets) {
+		buffer_uleb(plain, target->address - address);
+		address = target->address;
+	}
 }
 
 struct error *profile_read_code(const struct profile *profile, const struct code_range *range,
 				struct code_listing *listing)
 {
-	listing->bytes.size = listing->lines.count = 0;
+	code_listing_clear(listing);
 	scoped(buffer) struct buffer plain = {0};
 	unpack_bytes(&profile->code_chunks.items[range->chunk].packed, CODE_CHUNK_MOST_BYTES,
 		     &plain);
@@ -43,5 +73,10 @@ struct error *profile_read_code(const struct profile *profile, const struct code
 			reader_fail(&in);
 		vec_push(&listing->lines, row);
 	}
+	for (uint32_t left = MIN(range->targets, range->size); left && !in.overrun; left--)
+		code_listing_add_target(listing, 0, reader_string(&in));
+	uint64_t address = range->start;
+	vec_for_each(target, &listing->targets)
+		target->address = address += reader_uleb(&in);
 	return in.overrun ? error_damaged_result("machine code") : NULL;
 }

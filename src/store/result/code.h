@@ -20,6 +20,7 @@ struct code_range {
 	uint64_t start;
 	uint32_t size;
 	uint32_t chunk, offset; // where its listing is, once the chunk is unpacked
+	uint32_t targets;	// how many of them end the listing
 };
 
 // Holds from its address up to the next higher one. The last at an address is the innermost line,
@@ -29,12 +30,25 @@ struct code_line {
 	uint32_t source_file, line;
 };
 
+// An instruction that calls, jumps to or takes the address of other code.
+struct code_target {
+	uint64_t address;
+	size_t name; // where it starts in the listing's names
+};
+
 struct code_listing {
 	struct buffer bytes;
-	VEC(struct code_line) lines; // in address order; empty without debug information
+	VEC(struct code_line) lines;	 // in address order; empty without debug information
+	VEC(struct code_target) targets; // in address order
+	struct buffer names;
 };
 
 void code_listing_deinit(struct code_listing *listing);
+void code_listing_clear(struct code_listing *listing);
+
+void code_listing_add_target(struct code_listing *listing, uint64_t address, const char *name);
+// The name of what the instruction at the address refers to, or NULL.
+const char *code_listing_target(const struct code_listing *listing, uint64_t address);
 
 struct profile;
 

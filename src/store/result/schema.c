@@ -74,7 +74,7 @@ const struct stored_table store_tables[] = {
 		FIELD(event, enabled_ns), FIELD(event, running_ns), INDEX(event, stream, streams)}},
 	{OF_PROFILE(code_ranges), {INDEX(code_range, function, functions), FIELD(code_range, start),
 		FIELD(code_range, size), INDEX(code_range, chunk, code_chunks),
-		FIELD(code_range, offset)}},
+		FIELD(code_range, offset), FIELD(code_range, targets)}},
 	{OF_PROFILE(code_chunks), {FIELD(code_chunk, packed)}},
 	{TABLE_IN(store_contents, "result", headers), {FIELD(store_header, elapsed_ns),
 		FIELD(store_header, trace_bytes)}},

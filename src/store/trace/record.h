@@ -83,6 +83,9 @@ struct trace_module {
 	struct bytes build_id; // empty if it has none; size and time then identify the file
 	uint64_t file_bytes, modified_ns; // 0 if the file could not be opened
 	struct bytes image;
+	// If an imported recording does not tell the build, the size of its code's mapping; else 0.
+	// The size, time and live path are then of the file that the user gave, if any.
+	uint64_t mapped_bytes;
 };
 
 // Names code that has no file. It may come before or after the frames in it. Of several that cover

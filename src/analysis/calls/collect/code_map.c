@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "binary/isa/x86.h"
+#include "binary/symbols/lost_sections.h"
 #include "binary/symbols/search.h"
 #include "binary/symbols/symbol_table.h"
 #include "binary/unwind/table.h"
@@ -141,7 +142,7 @@ static struct error *find_sections(struct code_map *map)
 			vec_push(&map->sections, (struct address_range){start, start + size});
 	}
 	if (!map->sections.count)
-		return error_new("it has no section headers to tell code from data");
+		return error_new("its headers show no code");
 	vec_sort(&map->sections, compare_ranges);
 	uint64_t end = 0;
 	vec_for_each(section, &map->sections) {
@@ -275,6 +276,7 @@ struct error *code_map_init(struct code_map *map, int fd, const char *path, cons
 	if (!elf_file_open(&map->file, fd, path) || !gelf_getehdr(map->file.elf, &header))
 		return error_new("its file cannot be read");
 	map->has_fixed_address = header.e_type == ET_EXEC;
+	restore_lost_sections(&map->file);
 	elf_image_init_memory(&map->image, map->file.bytes);
 	TRY(check_file(map));
 	TRY(find_sections(map));
