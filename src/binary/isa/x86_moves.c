@@ -109,10 +109,11 @@ static uint16_t written_registers(const struct x86_instruction *in)
 	uint16_t written = 0;
 	for (size_t i = 0; i < in->info.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &in->operands[i];
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-		    number_of(operand->reg.value) != NOT_GENERAL)
-			written |= 1U << number_of(operand->reg.value);
+		int number = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+				     ? number_of(operand->reg.value)
+				     : NOT_GENERAL;
+		if (number >= 0 && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			written |= 1U << number;
 	}
 	return written;
 }

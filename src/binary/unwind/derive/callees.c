@@ -78,7 +78,7 @@ bool path_check_alignment(struct path *path, int32_t remainder)
 {
 	struct value sp = path->registers[X86_RSP];
 	if (sp.symbol != path->call_sp.symbol ||
-	    ((int64_t)sp.offset - path->call_sp.offset - remainder) % CALL_ALIGNMENT == 0)
+	    (sp.offset - path->call_sp.offset - remainder) % CALL_ALIGNMENT == 0)
 		return true;
 	path->doubt = DOUBT_REAL;
 	return path->call_is_sure;

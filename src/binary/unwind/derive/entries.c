@@ -118,11 +118,10 @@ static struct value evaluate(struct explorer *explorer, const struct path *path,
 	for (size_t i = 0; i < formula->terms; i++) {
 		const struct stored_word *stored =
 			i ? explorer_store_at(explorer, path, value) : NULL;
-		if ((i && !stored) ||
-		    __builtin_add_overflow(i ? stored->value.offset : value.offset,
-					   formula->offsets[i], &value.offset))
+		if (i && !stored)
 			return (struct value){SYMBOL_UNKNOWN};
-		value.symbol = i ? stored->value.symbol : value.symbol;
+		value = stored ? stored->value : value;
+		value.offset += formula->offsets[i];
 	}
 	return value;
 }

@@ -59,7 +59,7 @@ static bool is_tail_call(const struct path *path)
 {
 	struct value sp = path->registers[X86_RSP];
 	return sp.symbol == path->call_sp.symbol && sp.offset > path->call_sp.offset &&
-	       ((int64_t)sp.offset - path->call_sp.offset) % CALL_ALIGNMENT == RETURN_ADDRESS_BYTES;
+	       (sp.offset - path->call_sp.offset) % CALL_ALIGNMENT == RETURN_ADDRESS_BYTES;
 }
 
 static bool look_for_exits(void *context, struct path *path, const struct x86_moves *next)

@@ -9,6 +9,7 @@ enum {
 	MOST_WORK = 1 << 19,
 	WORK_PER_INSTRUCTION = 16,
 	MOST_CASE_DISTANCE = 1 << 16,
+	MOST_OFFSET = 1 << 28, // so that a few can be added up
 	// rax, rdx, rcx, rsi, rdi and r8 to r11.
 	SPOILED_BY_CALLS = 0xf37,
 };
@@ -78,9 +79,10 @@ bool explorer_source_of(const struct explorer *e, struct value value, struct val
 
 static struct value plus(struct value value, int32_t offset)
 {
-	bool is_lost = value.symbol == SYMBOL_UNKNOWN ||
-		       __builtin_add_overflow(value.offset, offset, &value.offset);
-	return is_lost ? unknown : value;
+	int64_t sum = (int64_t)value.offset + offset;
+	return value.symbol == SYMBOL_UNKNOWN || llabs(sum) > MOST_OFFSET
+		       ? unknown
+		       : (struct value){value.symbol, (int32_t)sum};
 }
 
 static struct value load(struct explorer *e, const struct path *path, struct value address)

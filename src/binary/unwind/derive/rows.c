@@ -69,8 +69,7 @@ static struct unwind_row row_of_shape(struct unwind_table *table, const struct f
 {
 	struct formula cfa = shape->return_slot;
 	int32_t *last = &cfa.offsets[cfa.terms - 1];
-	if (__builtin_add_overflow(*last, RETURN_ADDRESS_BYTES, last))
-		return (struct unwind_row){.kind = ROW_NONE};
+	*last += RETURN_ADDRESS_BYTES;
 	struct buffer expressions[SAVED_REGISTERS + 1] = {{0}};
 	struct cfi_rules rules = {{RULE_REGISTER, cfa.base, *last}};
 	if (cfa.terms > 1)
