@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness import WORKLOADS, time_under
+from i386 import build_32
 from traces import Trace, code_segment, output_of, resolve
 
 pytestmark = pytest.mark.slow
@@ -30,9 +31,10 @@ CALLERS = {
 
 @pytest.fixture(scope="module")
 def go_build(shared_kelvin, tool):
-    def build(name, *arguments):
+    def build(name, *arguments, **variables):
         sources = [WORKLOADS / word if word.endswith(".go") else word for word in arguments]
-        shared_kelvin.run_program(tool("go"), "build", "-o", name, *sources, env={"CC": "gcc"})
+        env = {"CC": "gcc", **variables}
+        shared_kelvin.run_program(tool("go"), "build", "-o", name, *sources, env=env)
         return shared_kelvin.folder / name
 
     return build
@@ -70,6 +72,15 @@ def test_goroutines_have_whole_stacks(each_kelvin, go_build, flags, sampler):
     assert time_under(stacks, CUT) - clock < 0.03 * sum(stacks.values())
     if sampler == "ptrace":
         assert clock < time_under(stacks, "runtime.goexit", "main.readsClock", "time.now")
+
+
+def test_a_stripped_32_bit_program(kelvin, go_build, build):
+    build_32(build, "says_argument")  # skips where such programs cannot run
+    program = go_build("narrow", "-ldflags=-s -w", "goroutines.go", GOARCH="386")
+    stacks = stacks_with_true_callers(kelvin.collect(program))
+    for work in "main.callsLeaf", "main.callsBrief":
+        assert time_under(stacks, "runtime.goexit", "main.worker", work) > 0.05
+        assert time_under(stacks, CUT, work) == 0
 
 
 def test_panics_and_preemptions_have_their_callers(each_kelvin, go_build):

@@ -60,8 +60,9 @@ static bool looks_like_module(const struct module_data *module)
 
 static void read_entries(struct go_table *table, const struct module_data *module)
 {
-	struct header header;
-	if (!elf_image_read(table->image, module->header, &header, sizeof(header)) ||
+	struct header header = {0};
+	size_t header_bytes = sizeof(header) - (table->image->is_32_bit ? sizeof(uint32_t) : 0);
+	if (!elf_image_read(table->image, module->header, &header, header_bytes) ||
 	    (header.magic != MAGIC_OF_1_18 && header.magic != MAGIC_OF_1_20) ||
 	    header.function_count + 1 != module->entries.length || !header.instruction_bytes)
 		return;
@@ -81,6 +82,15 @@ static void read_entries(struct go_table *table, const struct module_data *modul
 		table->entries.count = 0;
 }
 
+static void widen_words(uint8_t *bytes, size_t count)
+{
+	while (count--) {
+		uint64_t word = 0;
+		memcpy(&word, bytes + count * sizeof(uint32_t), sizeof(uint32_t));
+		memcpy(bytes + count * sizeof(word), &word, sizeof(word));
+	}
+}
+
 // The table has no section of its own under every linker, so it is found as the runtime finds it:
 // through the description of the module, which stood among other data before Go 1.26.
 static void load(struct go_table *table)
@@ -95,15 +105,19 @@ static void load(struct go_table *table)
 	}
 	struct module_data module;
 	const size_t needed = offsetof(struct module_data, other_bounds);
-	if (data.size < needed || data.size > MOST_DATA_BYTES)
+	// A 32-bit program has the same words, which are widened.
+	size_t growth = table->image->is_32_bit ? 2 : 1;
+	if (data.size > MOST_DATA_BYTES / growth || data.size * growth < needed)
 		return;
-	scoped_free uint8_t *bytes = xcalloc(data.size + sizeof(module), 1);
+	scoped_free uint8_t *bytes = xcalloc(data.size * growth + sizeof(module), 1);
 	if (!elf_image_read(table->image, data.address, bytes, data.size))
 		return;
-	for (size_t at = 0; at + needed <= data.size; at += sizeof(uint64_t)) {
+	if (table->image->is_32_bit)
+		widen_words(bytes, data.size / sizeof(uint32_t));
+	for (size_t at = 0; at + needed <= data.size * growth; at += sizeof(uint64_t)) {
 		memcpy(&module, bytes + at, sizeof(module));
 		if (looks_like_module(&module)) {
-			table->module = data.address + at;
+			table->module = data.address + at / growth;
 			read_entries(table, &module);
 			return;
 		}

@@ -60,6 +60,12 @@ static struct cfi_rule saved_at(int64_t offset)
 	return (struct cfi_rule){RULE_AT_OFFSET, .offset = offset};
 }
 
+// On x86, in a frame of this size. 32-bit Go has none.
+static bool has_saved_frame_pointer(const struct unwind_arch *arch, int64_t bytes)
+{
+	return arch != &unwind_i386 && bytes >= arch->word_bytes;
+}
+
 // The interrupted function may have no frame yet, so its link register is needed too.
 static struct unwind_row injected_row(struct unwind_table *table, int64_t bytes)
 {
@@ -69,7 +75,7 @@ static struct unwind_row injected_row(struct unwind_table *table, int64_t bytes)
 	struct cfi_rule *pc = &rules.registers[arch->pc];
 	if (!arch->link && bytes >= 0) {
 		*pc = saved_at(-pushed);
-		if (bytes >= arch->word_bytes)
+		if (has_saved_frame_pointer(arch, bytes))
 			rules.registers[arch->fp] = saved_at(-pushed - arch->word_bytes);
 	} else if (bytes >= 0) {
 		*pc = bytes ? saved_at(-pushed - bytes)
@@ -113,7 +119,7 @@ static void add_row(void *context, uint64_t address, int32_t bytes)
 		row.cfa_register = arch->sp;
 		row.cfa_offset = bytes + arch->entry_cfa_offset;
 		row.slots[0] = row.lowest_slot = -1;
-		if (bytes >= arch->word_bytes)
+		if (has_saved_frame_pointer(arch, bytes))
 			row.slots[1] = row.lowest_slot = -2;
 	}
 	vec_push(&c->table->rows, (struct placed_row){(uint32_t)(address - c->start), row});
