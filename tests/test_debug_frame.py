@@ -22,7 +22,8 @@ def slow(*values):
 def has_callers(result):
     """Of all samples in the leaf, or of none."""
     stacks = result.stacks()
-    in_leaf, whole = time_under(stacks, "leaf"), time_under(stacks, "_start", "main", "outer", "leaf")
+    in_leaf = time_under(stacks, "leaf")
+    whole = time_under(stacks, "_start", "main", "outer", "leaf")
     assert in_leaf > 0 and whole in (0, in_leaf)
     return whole > 0
 

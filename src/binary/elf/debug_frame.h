@@ -2,6 +2,7 @@
 // unwind tables has. No linker indexes it, so it is read whole (DWARF 5, section 6.4.1).
 #pragma once
 
+#include "base/root.h"
 #include "binary/elf/eh_frame.h"
 
 // About a million functions.
@@ -30,6 +31,7 @@ bool debug_frame_get(const struct debug_frame *frames, size_t entry, struct fde 
 struct sought_rules {
 	const struct elf_image *image;
 	const char *path, *live_path, *root;
+	struct held_roots roots;
 };
 
 // Fills the empty `section` from wherever the module's rules are, if anywhere. That takes

@@ -110,6 +110,7 @@ void find_debug_frame(const void *search, const struct sought_rules *module, str
 				  section};
 	struct search_path offline = *(const struct search_path *)search;
 	offline.offline = true;
+	offline.roots = module->roots;
 	struct file_identity wanted = {module->path, module->live_path,	 module->root ?: "",
 				       -1,	     build_id_of(image), .image = image->memory};
 	try_debug_files(&(struct file_search){&offline, &wanted}, hunt.link, take_rules, &hunt);

@@ -31,8 +31,8 @@ static void read_debug_frame(void *context, struct buffer *section)
 {
 	const struct code_module *module = context;
 	const struct debug_frame_source *source = &module->owner->debug_frames;
-	struct sought_rules sought = {&module->image, module->path, module->live_path,
-				      module->root};
+	struct sought_rules sought = {&module->image, module->path, module->live_path, module->root,
+				      module->owner->roots};
 	source->find(source->search, &sought, section);
 }
 
