@@ -30,8 +30,9 @@ FUNCTION(pushes, SAVE "sub $72, %rsp\n" SPIN "add $72, %rsp\n" RESTORE)
 FUNCTION(realigns, SAVE "mov %rsp, %rax; and $-64, %rsp; sub $192, %rsp; mov %rax, 184(%rsp)\n" SPIN
 			"mov 184(%rsp), %rsp\n" RESTORE)
 FUNCTION(relay, SAVE "sub $24, %rsp; mov %rdi, %rbp; call callback; add $24, %rsp\n" RESTORE)
-/* Its rules leave out the pushes. */
-FUNCTION(wrong_rules, ".cfi_startproc\n" SAVE "push $0\n" SPIN "pop %rax\n" RESTORE ".cfi_endproc")
+/* Its rules leave out the pushes, and find what looks like the bottom of a fiber. */
+FUNCTION(wrong_rules, ".cfi_startproc\n" SAVE "lea callback(%rip), %rax; push %rax\n" SPIN
+		      "pop %rax\n" RESTORE ".cfi_endproc")
 /* As OpenSSL's SHA-512 does: the frame's address is *(rsp - 8) + 24. */
 FUNCTION(red_zone, ".cfi_startproc\n"
 		   "push %rbx; .cfi_adjust_cfa_offset 8; .cfi_offset %rbx, -16\n"

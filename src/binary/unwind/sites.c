@@ -31,7 +31,7 @@ static bool recognize_trampoline(struct pc_site *site)
 			   : !derived_is_dead_end(site->table, site->address + 1))
 		return false;
 	site->row.kind = ROW_ROOT;
-	return true;
+	return site->ends_fiber = true;
 }
 
 struct unwind_row derive_row(const struct pc_site *site)

@@ -71,15 +71,22 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct candi
 	}
 	enum evaluation stepped = step_by_row(site->table, &site->row, s->memory, &s->walk->regs,
 					      &caller->regs, &caller->slot);
-	if (stepped == EVALUATED && is_fiber_bottom(caller->regs.values[s->arch->pc]) &&
-	    site->is_return && !wary)
-		return WALK_ROOT;
-	enum walk_end end = vet_caller(s, stepped, wary, caller);
-	if (end != WALK_BAD_FRAME || row_interrupts(&site->row))
+	bool is_bottom = stepped == EVALUATED &&
+			 is_fiber_bottom(caller->regs.values[s->arch->pc]) && site->is_return &&
+			 !wary;
+	enum walk_end end = is_bottom ? WALK_ROOT : vet_caller(s, stepped, wary, caller);
+	bool is_doubtful = is_bottom || end == WALK_BAD_FRAME ||
+			   (end == WALK_CONTINUE && caller->site.ends_fiber);
+	if (!is_doubtful || row_interrupts(&site->row))
 		return end;
-	// Hand-written rules are often wrong: glibc's __mpn_addmul_1 leaves out its pushes.
+	// Hand-written rules are often wrong: glibc's __mpn_addmul_1 leaves out its pushes. What
+	// they find instead may well be null, or a function's address.
 	struct unwind_row derived = derive_row(site);
-	return find_caller_by_derived(s, &derived, caller) == WALK_CONTINUE ? WALK_CONTINUE : end;
+	struct candidate_frame other = {.is_by_dynamic_row = false};
+	if (find_caller_by_derived(s, &derived, &other) != WALK_CONTINUE)
+		return end;
+	*caller = other;
+	return WALK_CONTINUE;
 }
 
 static void enter(struct walk *walk, const struct candidate_frame *caller)
@@ -184,7 +191,8 @@ take_plain_steps(const struct stride *s, int64_t word_bytes, struct walk *walk)
 		uint64_t pc = load_word(frame + row.slots[0] * word_bytes, word_bytes) &
 			      arch->address_mask;
 		const struct pc_site *site = site_at(s->walker, s->space, pc, true);
-		if (site->call.kind == CALL_NONE || is_of_other_mode(site, arch))
+		if (site->call.kind == CALL_NONE || site->ends_fiber ||
+		    is_of_other_mode(site, arch))
 			break;
 		// Which registers a function saves cannot be predicted, so this does not branch.
 		uint64_t loaded = 0;

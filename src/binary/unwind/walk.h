@@ -52,6 +52,7 @@ struct pc_site {
 	uint32_t frame;
 	bool is_return, is_mapped;
 	bool is_derived;	      // the row comes from the instructions
+	bool ends_fiber;	      // it is a return address only by the looks of the code there
 	struct call_instruction call; // that returns here
 	struct unwind_table *table;
 	uint64_t address;
