@@ -22,18 +22,30 @@ void decoded_code_deinit(struct decoded_code *code)
 	vec_deinit(&code->instructions);
 }
 
+static struct bytes bytes_at(struct decoded_code *code, uint64_t address)
+{
+	uint64_t inside = address - code->window_start;
+	if (inside >= code->window_bytes || code->window_bytes - inside < LONGEST_INSTRUCTION) {
+		// Near the end of its segment, less can be read.
+		size_t size = sizeof(code->window);
+		while (size && !elf_image_read(code->image, address, code->window, size))
+			size = size > LONGEST_INSTRUCTION
+				       ? MAX(size / 2, (size_t)LONGEST_INSTRUCTION)
+				       : size - 1;
+		code->window_start = address;
+		code->window_bytes = size;
+		inside = 0;
+	}
+	return (struct bytes){code->window + inside, code->window_bytes - inside};
+}
+
 struct x86_moves decoded_code_at(struct decoded_code *code, uint64_t address)
 {
 	if (code->instructions.count == MOST_DECODED)
 		decoded_code_deinit(code);
 	uint32_t index = map_intern(&code->by_address, address, (uint32_t)code->instructions.count);
-	if (index == code->instructions.count) {
-		uint8_t bytes[LONGEST_INSTRUCTION];
-		size_t size = sizeof(bytes);
-		while (size && !elf_image_read(code->image, address, bytes, size))
-			size--;
-		vec_push(&code->instructions, x86_moves_of(address, (struct bytes){bytes, size}));
-	}
+	if (index == code->instructions.count)
+		vec_push(&code->instructions, x86_moves_of(address, bytes_at(code, address)));
 	return code->instructions.items[index];
 }
 

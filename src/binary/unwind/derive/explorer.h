@@ -11,6 +11,10 @@ struct decoded_code {
 	const struct elf_image *image;
 	struct map by_address;
 	VEC(struct x86_moves) instructions;
+	// The bytes that were read last, since a read costs more than decoding.
+	uint64_t window_start;
+	size_t window_bytes;
+	uint8_t window[1024];
 };
 
 void decoded_code_deinit(struct decoded_code *code);
