@@ -179,7 +179,8 @@ def test_an_attach_under_dockers_defaults_names_both_ways(each_kelvin, build):
     defaults = docker_defaults(each_kelvin, build)
     server = Server.start(each_kelvin, *defaults, build("server"))
     attach = ["-target-pid", server.pid]
-    run = each_kelvin.run_program(*defaults, each_kelvin.binary, "-c", "hotspots", *attach, status=2)
+    refused = [*defaults, each_kelvin.binary, "-collect", "hotspots", *attach]
+    run = each_kelvin.run_program(*refused, status=2)
     assert "--cap-add PERFMON" in run.stderr and "-knob sampler=ptrace" in run.stderr
     collection = Collection(each_kelvin, *attach, "-knob", "sampler=ptrace", wrapper=defaults)
     server.work("worker", 100)
@@ -212,7 +213,9 @@ def test_a_refusal_names_the_containers_setting(
     root_kelvin, build, arguments, settings, status, cures
 ):
     arguments = ["-collect", "hotspots", *arguments.split()]
-    run = collect_in_docker(root_kelvin, build, *arguments, status=status, **settings).run
+    # The check for leaks needs ptrace.
+    env = {"LSAN_OPTIONS": "detect_leaks=0"} if "refused" in settings else {}
+    run = collect_in_docker(root_kelvin, build, *arguments, status=status, env=env, **settings).run
     assert not [cure for cure in cures if cure not in run.stderr], run.stderr
 
 
@@ -259,6 +262,8 @@ def test_the_agent_collects_where_there_is_no_glibc(each_kelvin, build):
     shutil.copy(loader, image / "lib")
     shutil.copy(build("under_filter", "-O2 -static"), image)
     shutil.copytree(kelvin.binary.parent.parent / "lib/kelvin", image / "kelvin")
+    if "INTERP" in output_of("readelf", "-l", image / "kelvin/kelvin-agent"):
+        pytest.skip("with a sanitizer, the agent is not static")
     image.chmod(0o777)
     need_namespaces(kelvin)
     container = ["bwrap", *OWN_NAMESPACES, "--bind", image, "/", "--proc", "/proc", "--dev", "/dev"]
@@ -271,3 +276,16 @@ def test_the_agent_collects_where_there_is_no_glibc(each_kelvin, build):
     assert list(blame(result)) == [("held_lock", "main")]
     waits = result.rows("hotspots", "-filter", "sync-object=held_lock", "-sort-desc", "Wait Time")
     assert waits[0]["Function"] == "pthread_mutex_lock"
+
+
+def test_a_wait_in_alpines_libc_ends_at_the_function_that_was_called(ordinary_kelvin, build):
+    kelvin, loader = ordinary_kelvin, "/lib/ld-musl-x86_64.so.1"
+    need_namespaces(kelvin)
+    image = ["--ro-bind", build("joiner", compiler="musl-gcc"), "/joiner"]
+    image += ["--ro-bind", loader, loader]
+    target = Server.start(kelvin, "bwrap", "--die-with-parent", *OWN_NAMESPACES, *image, "/joiner")
+    pid = descendant_named(target.pid, "joiner")
+    kelvin.run("-collect", "threading", "-r", "r", "-target-pid", pid, "-duration", 0.2)
+    rows = kelvin.result("r").rows("hotspots")
+    waiting = {row["Function"] for row in rows if float(row["Wait Time"] or 0)}
+    assert len(waiting) == 2 and "pause" in waiting and "join" in min(waiting - {"pause"})

@@ -110,7 +110,9 @@ def test_a_deadlock_has_whole_stacks(kelvin, workload):
     kelvin.run("-collect", "threading", "-r", "r", "-target-pid", target.pid, "-duration", 0.2)
     for lock, waiter in ("left_fork", "right_first"), ("right_fork", "left_first"):
         under = seconds_under(kelvin.result("r"), "Wait Time", "-filter", f"sync-object={lock}")
-        assert under[waiter] > 0 and not under.get("[Truncated stack]")
+        assert under[waiter] == under["Total"] > 0 and not under.get("[Truncated stack]")
+        # musl's jumps to the other.
+        assert under.get("pthread_mutex_lock") or under["pthread_mutex_timedlock"]
 
 
 def test_a_library_that_dlopen_loads_is_counted_from_its_constructor(kelvin, workload):
@@ -146,6 +148,7 @@ def test_intels_client_names_a_lock(kelvin, workload, itt_client):
 
 @pytest.mark.slow
 def test_intels_client_has_exact_task_counts(ordinary_kelvin, workload, itt_client):
-    result = ordinary_kelvin.collect(workload("itt", more=itt_client), 0.1, options=["-start-paused"])
+    program = workload("itt", more=itt_client)
+    result = ordinary_kelvin.collect(program, 0.1, options=["-start-paused"])
     counts = {row["Task Type"]: int(row["Task Count"]) for row in result.rows("tasks")}
     assert counts["parse"] == counts["solve"] == result.truth["count"]["resume_pause_pairs"] / 2
