@@ -173,7 +173,7 @@ def test_the_package_names_every_library_that_is_linked_or_loaded(packages, unpa
 
     program = unpacked / "bin" / "kelvin"
     linked = set(re.findall(r"NEEDED +(lib\S+)", run("objdump", "-p", program)))
-    mentioned = set(re.findall(r"^lib\w+\.so\.\d+$", run("strings", program), re.M))
+    mentioned = set(re.findall(r"lib\w+\.so\.\d+$", run("strings", program), re.M))
     assert "libmicrohttpd.so.12" in mentioned - linked
     assert owners(linked | {"libmicrohttpd.so.12"}) <= named("Depends")
     assert owners(mentioned) <= named("Depends", "Recommends")
