@@ -268,7 +268,7 @@ def test_a_given_file_without_a_build_id_must_fit_the_recording(kelvin, build):
     assert "that build as -search-dir" in bare.run.stderr
 
     # The first has as many pages of code as the right one, and the second has more.
-    wrong = [build("split", flags) for flags in ("-O0 -g -fno-omit-frame-pointer", "-O2 -g -static")]
+    wrong = build("split", "-O0 -g -fno-omit-frame-pointer"), build("split", "-O2 -g -static")
     for other in wrong:
         result = import_file(kelvin, data, "-search-dir", other)
         assert f"ignoring {other}" in result.run.stderr

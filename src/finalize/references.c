@@ -37,9 +37,9 @@ void find_references(const struct binary *binary, const struct routine *routine,
 		     code_reference_list *out)
 {
 	scoped(finder) struct finder finder = {code_image_of(binary), routine};
-	size_t budget = finder.image.isa ? LISTING_MOST_BYTES : 0;
+	size_t budget = LISTING_MOST_BYTES;
 	vec_for_each(range, &routine->ranges) {
-		if (!budget_spend(&budget, range->end - range->start))
+		if (!finder.image.isa || !budget_spend(&budget, range->end - range->start))
 			return;
 		struct linear_sweep sweep = sweep_of(&finder.image, *range);
 		for (struct instruction in; sweep_next(&sweep, &in);) {
