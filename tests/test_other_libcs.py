@@ -134,6 +134,16 @@ def test_a_needed_library_is_counted_from_its_constructor(kelvin, workload):
     assert result.run.stderr == "" and counts_of(result)["library_start"] == 1
 
 
+def test_libpthread_is_not_taken_for_a_library_whose_constructors_were_missed(kelvin, workload):
+    assert collect_counts(kelvin, workload("calls"), 0.01, options=QUIET).run.stderr == ""
+
+
+def test_a_library_that_starts_first_is_said_to(kelvin, build):
+    library = build("counted_library", "-O2 -shared -fPIC -Wl,-z,initfirst")
+    program = build("calls", more=("-Wl,--no-as-needed", library))
+    assert "asks to start first" in collect_counts(kelvin, program, 0.01, options=QUIET).run.stderr
+
+
 @pytest.mark.slow
 def test_every_count_is_true(kelvin, workload):
     result = collect_counts(kelvin, workload("calls"), 0.01)

@@ -187,13 +187,16 @@ void note_unfollowed_program(int fd)
 	runtime_hang_up(&connection);
 }
 
-static void begin_counting(bool is_late)
+// A library ran its constructors before libc had started.
+static bool has_missed_one;
+
+static void begin_counting(void)
 {
 	static bool has_begun;
 	if (has_begun)
 		return;
 	has_begun = true;
-	struct round round = {.is_start = true, .is_late = is_late};
+	struct round round = {.is_start = true, .is_late = has_missed_one};
 	OWN_WORK;
 	unwinding_prepare();
 	if (!runtime_connect(CHANNEL_DIALOGUE, &round.connection))
@@ -215,10 +218,9 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	(void)argc, (void)argv;
 	if (!libc_is_present())
 		return;
-	bool is_late = libc_is_glibc() && environ;
 	if (libc_is_glibc() && !environ)
 		environ = environment;
-	begin_counting(is_late);
+	begin_counting();
 }
 
 // Before glibc 2.34, libpthread does ask to come first. But every other library calls this hook of
@@ -228,9 +230,8 @@ RUNTIME_EXPORT void before_constructors(void) __asm__("__gmon_start__");
 void before_constructors(void)
 {
 	// Until libc has started there is no environment, and so no way to the collector.
-	static bool has_missed_one;
 	if (&environ && environ)
-		begin_counting(has_missed_one);
+		begin_counting();
 	else
 		has_missed_one = true;
 	void (*next)(void) = symbol_next("__gmon_start__");
