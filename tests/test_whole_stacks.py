@@ -74,6 +74,14 @@ def test_stacks_pass_through_musl(kelvin, build, flags):
     assert_only_under(stacks, "main", "interrupt", "raise", "handler")
 
 
+def test_the_agent_passes_through_musl_too(kelvin, build):
+    agent = kelvin.binary.parent.parent / "lib" / "kelvin" / "kelvin-agent"
+    program = build("through_libc", OPTIMIZED, "musl-gcc")
+    kelvin.run_program(agent, "collect", "-r", "r", "--", program, 0.5)
+    kelvin.run("-finalize", "-r", "r")
+    assert_stacks_are_complete(kelvin.result(kelvin.folder / "r").summary(), 0.99)
+
+
 @pytest.mark.parametrize(
     "flags", [OPTIMIZED, pytest.param("-O0", marks=pytest.mark.slow), OPTIMIZED + " -m32"]
 )

@@ -21,6 +21,7 @@ unit_tests = [
   'streams',
   'trace',
   'unwind_table',
+  'x86_moves',
 ]
 
 foreach name : unit_tests

@@ -3,5 +3,5 @@ collector_sources += files(
   'eh_frame.c',
   'go_table.c',
   'image.c',
+  'slots.c',
 )
-host_sources += files('slots.c')

@@ -1,3 +1,4 @@
+collector_sources += files('final_calls.c', 'x86_fields.c', 'x86_moves.c')
 host_sources += files(
   'aarch64.c',
   'aarch64_operation.c',
@@ -13,7 +14,6 @@ host_sources += files(
   'vectorization.c',
   'x86.c',
   'x86_forms.c',
-  'x86_moves.c',
   'x86_operation.c',
   'x86_table.c',
 )

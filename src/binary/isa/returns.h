@@ -15,5 +15,3 @@ void return_finder_deinit(struct return_finder *finder);
 
 // True unless the callee is shown not to return, by its code or, if it is imported, by its name.
 bool call_returns(struct return_finder *finder, const struct instruction *call);
-// Whether a library's function of this mangled name never returns.
-bool is_final_call(const char *name);

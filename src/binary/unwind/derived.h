@@ -1,5 +1,4 @@
-// Rules for x86-64 code that has none, worked out from its instructions. The agent has no decoder,
-// and derives nothing.
+// Rules for x86-64 code that has none, worked out from its instructions.
 #pragma once
 
 #include "binary/unwind/table.h"

@@ -4,6 +4,11 @@ collector_sources += files(
   'calls.c',
   'cfi.c',
   'chain.c',
+  'derive/callees.c',
+  'derive/entries.c',
+  'derive/exits.c',
+  'derive/explorer.c',
+  'derive/rows.c',
   'expression.c',
   'frame_pointer.c',
   'go_rows.c',
@@ -17,11 +22,3 @@ collector_sources += files(
   'x86.c',
   'x86_signal.c',
 )
-host_sources += files(
-  'derive/callees.c',
-  'derive/entries.c',
-  'derive/exits.c',
-  'derive/explorer.c',
-  'derive/rows.c',
-)
-agent_substitutes += files('derive/none.c')

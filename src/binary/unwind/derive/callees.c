@@ -1,4 +1,4 @@
-#include "binary/isa/returns.h"
+#include "binary/isa/final_calls.h"
 #include "binary/unwind/derive/study.h"
 
 enum fate { FATE_RETURNS, FATE_NEVER_RETURNS, FATE_UNKNOWN };
