@@ -36,25 +36,32 @@ def test_pauses_and_marks_take_effect_before_the_command_returns(each_kelvin, bu
     assert "is paused" in collection.command("status").stdout
     assert "kelvin: Collection has resumed." in collection.command("resume").stderr
     collection.command("mark", "-label", "first é, query")
+    # A mark has all that the process used, which a stall of the host can make more than its work.
+    clock = [server.cpu_seconds()]
     server.work("alpha", 100)
+    clock.append(server.cpu_seconds())
     collection.command("mark", "-label", "second")
     server.work("beta", 200)
+    clock.append(server.cpu_seconds())
     assert "kelvin: Collection has paused." in collection.command("pause").stderr
     assert works(collection.result, "-filter", "mark=second") == about(collection.result, beta=0.2)
     server.work("gamma", 50)
     collection.command("resume")
     assert "is running" in collection.command("status").stdout
+    clock.append(server.cpu_seconds())
     server.work("alpha", 100)
+    clock.append(server.cpu_seconds())
     assert "kelvin: Collection has stopped." in collection.command("stop").stderr
 
     result = collection.result
     assert (result.path / "result.db").exists()
     assert works(result) == about(result, 2, alpha=0.2, beta=0.2)
     assert works(result, "-filter", "mark=first é, query") == about(result, alpha=0.1)
-    marks = {"first é, query": 0.1, "second": 0.2, "[Outside any mark]": 0.1}
+    first, second, _, last = (end - start for start, end in zip(clock, clock[1:]))
+    marks = {"first é, query": first, "second": second, "[Outside any mark]": last}
     assert result.times("-group-by", "mark") == about(result, 2, **marks)
     summary = result.summary()
-    assert summary["CPU Time"] == pytest.approx(0.4, rel=0.03)
+    assert summary["CPU Time"] == pytest.approx(sum(marks.values()), rel=0.03)
     assert 0.1 <= summary["Paused Time"] <= summary["Elapsed Time"] - 0.4
     finish(collection.process)
     server.assert_unharmed()
