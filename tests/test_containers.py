@@ -8,9 +8,10 @@ import pytest
 from chance import sampled
 from containers import bubblewrap, descendant_named, docker_defaults, need_namespaces
 from counts import COUNT, counts_of
-from harness import NOBODY, OPTIMIZED, ORDINARY_USER, ROOT, Kelvin, Result
+from harness import NOBODY, OPTIMIZED, ORDINARY_USER, ROOT, WORKLOADS, Kelvin, Result
 from harness import finish, read_truth, read_until, time_under
 from serving import Collection, Server
+from test_packages import pack
 from traces import build_id, output_of
 from waits import blame, by_object, seconds_under
 
@@ -76,6 +77,31 @@ def test_debug_files_are_found_in_a_container_that_has_ended(each_kelvin, owner,
     for chain in ["worker_main", "worker_work"], ["main", "newcomer_work"]:
         assert time_under(result.stacks(), *chain) == sampled(result, 0.05)
     assert source_of(result, "worker_work") == "server.c"
+
+
+@pytest.mark.parametrize("split", ["package of the debug file", pytest.param("package", marks=slow)])
+def test_split_debug_information_is_found_in_a_container_that_has_ended(kelvin, tool, split):
+    """The host has nothing where it was built."""
+    place, image = kelvin.site.new_folder(), kelvin.folder / "image"
+    flags = "-O2", "-gdwarf-4", "-gsplit-dwarf", "-pthread"
+    output_of("gcc", *flags, "-o", "server", WORKLOADS / "server.c", cwd=place)
+    if split.startswith("package"):
+        package = pack(place / "server", tool("dwp"))
+    options = ["--dir", place, "--ro-bind", image, place]
+    if split.endswith("debug file"):
+        identity = build_id(place / "server")
+        by_id = f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+        options += ["--symlink", place / "kept.debug", by_id]
+        output_of("objcopy", "--only-keep-debug", "server", "kept.debug", cwd=place)
+        output_of("objcopy", "-S", "server", cwd=place)
+        package.rename(place / "kept.dwp")
+    place.rename(image)
+    server = Server.start(kelvin, *bubblewrap(kelvin, *OWN_NAMESPACES, *options), place / "server")
+    collection = Collection(kelvin, "-target-pid", descendant_named(server.pid, "server"))
+    server.work("alpha", 50)
+    server.assert_unharmed()
+    assert "warning" not in finish(collection.process).stderr
+    assert source_of(collection.result, "alpha_work") == "server.c"
 
 
 def test_a_later_finalization_reads_a_container_that_still_runs(kelvin, build):

@@ -112,6 +112,13 @@ __attribute__((format(printf, 2, 3))) static void offer_in_root(struct hunt *hun
 	offer_resolved(hunt, root, path);
 }
 
+// The path that a file which was found has in the target's own root.
+static const char *path_inside(const struct file_search *search, const struct elf_file *file)
+{
+	const char *root = search->wanted->root;
+	return file->path + (starts_with(file->path, root) ? strlen(root) : 0);
+}
+
 // The files in the user's folders that have the build-id, or else the name.
 static void offer_listed(struct hunt *hunt, const char *name)
 {
@@ -280,15 +287,13 @@ void find_shared_debug_file(struct file_search *search, const struct elf_file *d
 {
 	// It may hold nothing but strings.
 	struct hunt hunt = {search, build_id, .suffices = is_any_file, .found = found};
-	const char *root = search->wanted->root;
 	if (*name == '/') {
 		offer_in_root(&hunt, "%s", name);
 		offer(&hunt, "%s", name);
 		vec_for_each(folder, &search->path->folders)
 			offer(&hunt, "%s%s", *folder, name);
 	} else {
-		const char *inside =
-			debug->path + (starts_with(debug->path, root) ? strlen(root) : 0);
+		const char *inside = path_inside(search, debug);
 		offer_in_root(&hunt, "%.*s%s", (int)(path_basename(inside) - inside), inside, name);
 		// Build-id folders hold links, and the name starts from where they lead.
 		scoped_free char *real = realpath(debug->path, NULL);
@@ -321,6 +326,9 @@ void find_package_file(struct file_search *search, const struct elf_file *progra
 			    .found = found,
 			    .holds_unit = holds,
 			    .unit_id = unit_id};
+	const char *inside = path_inside(search, program);
+	offer_in_root(&hunt, "%s.dwp", inside);
+	offer_in_root(&hunt, "%.*s.dwp", (int)length_without(inside, ".debug"), inside);
 	// Build-id folders hold links.
 	scoped_free char *real = realpath(program->path, NULL);
 	const char *const homes[] = {program->path, real ?: program->path};
