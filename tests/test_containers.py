@@ -79,7 +79,7 @@ def test_debug_files_are_found_in_a_container_that_has_ended(each_kelvin, owner,
     assert source_of(result, "worker_work") == "server.c"
 
 
-@pytest.mark.parametrize("split", ["package of the debug file", pytest.param("package", marks=slow)])
+@pytest.mark.parametrize("split", ["files", "package", "package of the debug file"])
 def test_split_debug_information_is_found_in_a_container_that_has_ended(kelvin, tool, split):
     """The host has nothing where it was built."""
     place, image = kelvin.site.new_folder(), kelvin.folder / "image"

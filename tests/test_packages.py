@@ -56,6 +56,29 @@ def test_every_address_reads_as_from_the_dwo_files(kelvin, tool, compiler, flags
     assert resolve(kelvin, program, addresses, "packed") == expected
 
 
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", "-gdwarf-5"),
+        pytest.param("gcc", "-gdwarf-4 -gz", marks=slow),
+        pytest.param("clang", "-gdwarf-4", marks=slow),
+        pytest.param("clang", "-gdwarf-5 -ffunction-sections", marks=slow),
+    ],
+)
+def test_dwo_files_in_a_search_folder_read_as_where_they_were_built(kelvin, tool, compiler, flags):
+    program, given = build_split(kelvin.folder, tool(compiler), flags), kelvin.site.new_folder()
+    addresses = [address for function in symbols(program).values() for address in function]
+    expected = resolve(kelvin, program, addresses, "in place")
+    for file in kelvin.folder.glob("*.dwo"):
+        shutil.move(file, given)
+    other = kelvin.site.new_folder()
+    shutil.copy(given / "loops.dwo", other / "inlined.dwo")
+    result = Trace().sample_file(program, addresses).write(kelvin)
+    assert "needs" in finalize(result, "-search-dir", other).stderr
+    assert "needs" not in finalize(result, "-search-dir", other, "-search-dir", given).stderr
+    assert chains(result, code_segment(program)[1]) == expected
+
+
 def test_a_compressed_package_beside_the_debug_file(kelvin, packed):
     program, hidden = kelvin.folder / "app", kelvin.folder / ".debug"
     hidden.mkdir()

@@ -25,6 +25,7 @@ static const struct {
 	[ADDRESSES] = {".debug_addr"},
 };
 
+// Or a .dwo file, which has no index since all of it is one unit's.
 struct dwarf_package {
 	struct elf_file file;
 	struct dwarf_file unpacked;
@@ -37,20 +38,32 @@ struct packaged_unit {
 	struct range_lists lists;
 };
 
-void dwarf_packages_deinit(struct dwarf_packages *packages)
+static void packaged_unit_deinit(struct packaged_unit *unit)
 {
-	vec_for_each(unit, &packages->units) {
-		dwarf_end((*unit)->dwarf);
-		elf_file_deinit(&(*unit)->file);
-		free(*unit);
-	}
-	vec_for_each(package, &packages->open) {
+	dwarf_end(unit->dwarf);
+	elf_file_deinit(&unit->file);
+}
+
+static void free_packages(dwarf_package_list *list)
+{
+	vec_for_each(package, list) {
 		dwarf_file_deinit(&(*package)->unpacked);
 		elf_file_deinit(&(*package)->file);
 		free(*package);
 	}
+	vec_deinit(list);
+}
+
+void dwarf_packages_deinit(struct dwarf_packages *packages)
+{
+	vec_for_each(unit, &packages->units) {
+		packaged_unit_deinit(*unit);
+		free(*unit);
+	}
 	vec_deinit(&packages->units);
-	vec_deinit(&packages->open);
+	free_packages(&packages->open);
+	free_packages(&packages->single);
+	map_deinit(&packages->single_by_id);
 }
 
 static uint64_t item_at(struct reader table, uint64_t number, size_t item_bytes)
@@ -102,6 +115,29 @@ static bool holds_unit(const struct elf_file *file, uint64_t id)
 	return look_up(dwarf_file_read_section(&unpacked, file, ".debug_cu_index"), id, shares);
 }
 
+static void read_parts(struct dwarf_file *unpacked, const struct elf_file *file,
+		       struct bytes sections[ADDRESSES])
+{
+	for (size_t i = 0; i < ADDRESSES; i++)
+		sections[i] = dwarf_file_read_section(unpacked, file, parts[i].packaged_name);
+	// libdw takes it on trust that the last string ends.
+	struct bytes *strings = &sections[STRINGS];
+	while (strings->size && strings->data[strings->size - 1])
+		strings->size--;
+}
+
+// Takes over the file.
+static struct dwarf_package *add_package(dwarf_package_list *list, struct elf_file file)
+{
+	elf_file_release_fd(&file);
+	struct dwarf_package *package = xcalloc(1, sizeof(*package));
+	vec_push(list, package);
+	package->file = file;
+	package->index = dwarf_file_read_section(&package->unpacked, &file, ".debug_cu_index");
+	read_parts(&package->unpacked, &file, package->sections);
+	return package;
+}
+
 static struct dwarf_package *open_package(struct dwarf_packages *packages, uint64_t id)
 {
 	if (packages->failed_searches == MOST_FAILED_SEARCHES ||
@@ -113,15 +149,7 @@ static struct dwarf_package *open_package(struct dwarf_packages *packages, uint6
 		packages->failed_searches++;
 		return NULL;
 	}
-	elf_file_release_fd(&file);
-	struct dwarf_package *package = xcalloc(1, sizeof(*package));
-	vec_push(&packages->open, package);
-	package->file = file;
-	package->index = dwarf_file_read_section(&package->unpacked, &file, ".debug_cu_index");
-	for (size_t i = 0; i < ADDRESSES; i++)
-		package->sections[i] =
-			dwarf_file_read_section(&package->unpacked, &file, parts[i].packaged_name);
-	return package;
+	return add_package(&packages->open, file);
 }
 
 static struct dwarf_package *package_of(struct dwarf_packages *packages, uint64_t id,
@@ -178,29 +206,69 @@ static void open_unit(struct packaged_unit *unit, const struct bytes contents[PA
 	unit->dwarf = dwarf_begin_elf(unit->file.elf, DWARF_C_READ, NULL);
 }
 
-// libdw takes it on trust that the last string ends.
-static struct bytes whole_strings(struct bytes strings)
+// An offset wraps around in a package of over 4 GB, and leads to some other unit. In a .dwo file,
+// units of types may come first.
+static bool find_root(const struct packaged_unit *unit, uint64_t id, Dwarf_Die *root)
 {
-	while (strings.size && strings.data[strings.size - 1])
-		strings.size--;
-	return strings;
+	uint8_t type;
+	uint64_t found_id;
+	for (Dwarf_CU *each = NULL; unit->dwarf && dwarf_get_units(unit->dwarf, each, &each, NULL,
+								   &type, NULL, NULL) == 0;) {
+		if (type == DW_UT_split_compile)
+			return !dwarf_cu_info(each, NULL, NULL, root, NULL, &found_id, NULL,
+					      NULL) &&
+			       found_id == id;
+	}
+	return false;
 }
 
-bool dwarf_packages_find(struct dwarf_packages *packages, Dwarf_Die *skeleton, Dwarf_Die *root,
-			 const struct range_lists **lists)
+static bool is_file_of_unit(const struct elf_file *file, uint64_t id)
+{
+	scoped(dwarf_file) struct dwarf_file unpacked = {0};
+	struct bytes contents[PARTS] = {0};
+	read_parts(&unpacked, file, contents);
+	scoped(packaged_unit) struct packaged_unit unit = {0};
+	open_unit(&unit, contents);
+	return find_root(&unit, id, &(Dwarf_Die){0});
+}
+
+// Each is kept once, however many skeletons have its id.
+static struct dwarf_package *split_file_of(struct dwarf_packages *packages, uint64_t id,
+					   const char *built_as,
+					   struct address_range shares[STRINGS])
+{
+	uint32_t known = map_get(&packages->single_by_id, id);
+	if (known == MAP_NONE) {
+		struct elf_file file = {0};
+		find_split_file(packages->search, packages->program, built_as, is_file_of_unit, id,
+				&file);
+		if (!file.elf)
+			return NULL;
+		known = (uint32_t)packages->single.count;
+		add_package(&packages->single, file);
+		map_put(&packages->single_by_id, id, known);
+	}
+	for (size_t i = 0; i < STRINGS; i++)
+		shares[i] = (struct address_range){0, UINT64_MAX};
+	return packages->single.items[known];
+}
+
+bool dwarf_packages_find(struct dwarf_packages *packages, Dwarf_Die *skeleton, const char *built_as,
+			 Dwarf_Die *root, const struct range_lists **lists)
 {
 	Dwarf_Half version = 0;
-	uint64_t id = 0, found_id = 0;
-	uint8_t address_bytes = 0, offset_bytes = 0, type = 0;
+	uint64_t id = 0;
+	uint8_t address_bytes = 0, offset_bytes = 0;
 	dwarf_cu_info(skeleton->cu, &version, NULL, NULL, NULL, &id, &address_bytes, &offset_bytes);
 	struct address_range shares[STRINGS] = {0};
-	const struct dwarf_package *package = package_of(packages, id, shares);
+	const struct dwarf_package *package =
+		package_of(packages, id, shares) ?: split_file_of(packages, id, built_as, shares);
 	if (!package)
 		return false;
 	struct bytes contents[PARTS];
 	for (size_t i = 0; i < STRINGS; i++)
 		contents[i] = share_of(package->sections[i], shares[i].start, shares[i].end);
-	contents[STRINGS] = whole_strings(package->sections[STRINGS]);
+	contents[STRINGS] = package->sections[STRINGS];
 	bool is_gnu = version < STANDARD_VERSION;
 	contents[ADDRESSES] = program_share(packages, "addr", skeleton,
 					    is_gnu ? DW_AT_GNU_addr_base : DW_AT_addr_base);
@@ -208,11 +276,7 @@ bool dwarf_packages_find(struct dwarf_packages *packages, Dwarf_Die *skeleton, D
 	struct packaged_unit *unit = xcalloc(1, sizeof(*unit));
 	vec_push(&packages->units, unit);
 	open_unit(unit, contents);
-	// An offset wraps around in a package of over 4 GB, and leads to some other unit.
-	Dwarf_CU *first;
-	if (!unit->dwarf || dwarf_get_units(unit->dwarf, NULL, &first, NULL, &type, NULL, NULL) ||
-	    type != DW_UT_split_compile ||
-	    dwarf_cu_info(first, NULL, NULL, root, NULL, &found_id, NULL, NULL) || found_id != id)
+	if (!find_root(unit, id, root))
 		return false;
 	unit->lists = (struct range_lists){
 		contents[INFO],

@@ -80,11 +80,14 @@ static bool is_special_file(const char *folder, const char *subfolder, const cha
 
 static void open_split_unit(struct dwarf_units *units, struct dwarf_unit *unit)
 {
-	if (dwarf_packages_find(&units->packages, &unit->lined, &unit->root, &unit->packaged))
-		return;
 	const char *name = die_string(&unit->lined, DW_AT_dwo_name);
 	name = *name ? name : die_string(&unit->lined, DW_AT_GNU_dwo_name);
 	const char *built_in = die_string(&unit->lined, DW_AT_comp_dir);
+	scoped_free char *built_as =
+		*name == '/' || !*built_in ? xstrdup(name) : xasprintf("%s/%s", built_in, name);
+	if (dwarf_packages_find(&units->packages, &unit->lined, built_as, &unit->root,
+				&unit->packaged))
+		return;
 	scoped_free char *home =
 		xstrndup(units->path, (size_t)(path_basename(units->path) - units->path));
 	scoped_free char *real = realpath(units->path, NULL);

@@ -30,7 +30,7 @@ struct dwarf_unit {
 	Dwarf_Die
 		root; // holds the entries: in a .dwo file for split DWARF; zero if that is missing
 	Dwarf_Die lined;		    // holds the line table
-	const struct range_lists *packaged; // NULL unless the entries are in a .dwp package
+	const struct range_lists *packaged; // NULL if libdw found the entries itself
 	int language;
 	VEC(struct named_die) named; // in the file's order
 	struct die_ranges functions;

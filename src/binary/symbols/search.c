@@ -24,7 +24,7 @@ struct hunt {
 	file_judge *judge; // if not NULL, it alone decides
 	void *context;
 	bool done;
-	package_test *holds_unit;
+	unit_test *holds_unit;
 	uint64_t unit_id;
 };
 
@@ -309,23 +309,29 @@ static bool holds_unit(const struct hunt *hunt, const struct elf_file *file)
 	return hunt->holds_unit(file, hunt->unit_id);
 }
 
+static struct hunt hunt_for_unit(struct file_search *search, unit_test *holds, uint64_t unit_id,
+				 struct elf_file *found)
+{
+	return (struct hunt){search,
+			     {0},
+			     holds_unit,
+			     is_any_file,
+			     .found = found,
+			     .holds_unit = holds,
+			     .unit_id = unit_id};
+}
+
 static size_t length_without(const char *path, const char *ending)
 {
 	const char *dot = strrchr(path, '.');
 	return dot && strcmp(dot, ending) == 0 ? (size_t)(dot - path) : strlen(path);
 }
 
-void find_package_file(struct file_search *search, const struct elf_file *program,
-		       package_test *holds, uint64_t unit_id, struct elf_file *found)
+void find_package_file(struct file_search *search, const struct elf_file *program, unit_test *holds,
+		       uint64_t unit_id, struct elf_file *found)
 {
 	const struct file_identity *wanted = search->wanted;
-	struct hunt hunt = {search,
-			    {0},
-			    holds_unit,
-			    is_any_file,
-			    .found = found,
-			    .holds_unit = holds,
-			    .unit_id = unit_id};
+	struct hunt hunt = hunt_for_unit(search, holds, unit_id, found);
 	const char *inside = path_inside(search, program);
 	offer_in_root(&hunt, "%s.dwp", inside);
 	offer_in_root(&hunt, "%.*s.dwp", (int)length_without(inside, ".debug"), inside);
@@ -345,4 +351,19 @@ void find_package_file(struct file_search *search, const struct elf_file *progra
 		if (file->path[length_without(file->path, ".dwp")])
 			offer(&hunt, "%s", file->path);
 	}
+}
+
+void find_split_file(struct file_search *search, const struct elf_file *program,
+		     const char *built_as, unit_test *holds, uint64_t unit_id,
+		     struct elf_file *found)
+{
+	struct hunt hunt = hunt_for_unit(search, holds, unit_id, found);
+	const char *inside = path_inside(search, program), *name = path_basename(built_as);
+	int folder = (int)(path_basename(inside) - inside);
+	offer_in_root(&hunt, "%s", built_as);
+	offer_in_root(&hunt, "%.*s%s", folder, inside, built_as);
+	offer_in_root(&hunt, "%.*s%s", folder, inside, name);
+	offer_listed(&hunt, name);
+	vec_for_each(top, &search->path->folders)
+		offer(&hunt, "%s/%s", *top, built_as);
 }

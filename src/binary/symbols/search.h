@@ -70,7 +70,11 @@ void find_debug_file(struct file_search *search, const struct elf_file *module,
 // The file of debug information that dwz made `debug` share with others.
 void find_shared_debug_file(struct file_search *search, const struct elf_file *debug,
 			    const char *name, struct bytes build_id, struct elf_file *found);
-typedef bool package_test(const struct elf_file *package, uint64_t unit_id);
+typedef bool unit_test(const struct elf_file *file, uint64_t unit_id);
 // A package of .dwo files that holds a unit. `program` is the module or its debug file.
-void find_package_file(struct file_search *search, const struct elf_file *program,
-		       package_test *holds, uint64_t unit_id, struct elf_file *found);
+void find_package_file(struct file_search *search, const struct elf_file *program, unit_test *holds,
+		       uint64_t unit_id, struct elf_file *found);
+// The .dwo file of a unit, in the target's own root or the user's folders. libdw looks elsewhere.
+void find_split_file(struct file_search *search, const struct elf_file *program,
+		     const char *built_as, unit_test *holds, uint64_t unit_id,
+		     struct elf_file *found);
