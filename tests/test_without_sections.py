@@ -1,6 +1,7 @@
 """A file without section headers reads as the same file does when it is merely stripped."""
 
 import shutil
+import struct
 
 import pytest
 from counts import collect_counts
@@ -60,6 +61,20 @@ def test_headers_that_were_cut_off_and_a_debug_file(kelvin, build):
     assert result.times() == {"outer": 0.001}
     finalize(result, "-search-dir", whole)
     assert brief(chains(result, code_segment(whole)[1])[address]) == INLINED
+
+
+def test_code_at_the_highest_addresses_does_no_harm(kelvin, build, strip):
+    whole = build("inlined", "-O2 -g -rdynamic")
+    program = strip(whole)
+    trace = Trace().sample_file(program, [label(whole, "mark_inner")])
+    data = bytearray(program.read_bytes())
+    header = data.index(struct.pack("<II", 1, 5), 64)  # It is loaded, readable and executable.
+    (size,) = struct.unpack_from("<Q", data, header + 32)
+    struct.pack_into("<Q", data, header + 16, 2**64 - 1 - size)
+    (offset,) = struct.unpack_from("<Q", data, header + 8)
+    data[offset : offset + size] = bytes(size)  # No stub ends the search for stubs.
+    program.write_bytes(data)
+    assert sum(trace.write(kelvin).times().values()) == 0.001
 
 
 def test_a_static_program_without_an_index_has_whole_stacks(kelvin, build):

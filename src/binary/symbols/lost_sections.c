@@ -189,9 +189,9 @@ static struct address_range find_x86_stubs(const struct survey *survey, struct a
 }
 
 // Without landing marks, the stubs of the other slots come just after, and are short.
-static uint64_t skip_short_stubs(const struct survey *survey, uint64_t address)
+static uint64_t skip_short_stubs(const struct survey *survey, uint64_t address, uint64_t end)
 {
-	while (x86_slot_at(survey, address) &&
+	while (address < end && x86_slot_at(survey, address) &&
 	       has_bytes(survey, address + X86_JUMP_BYTES, "\x66\x90"))
 		address += X86_SHORT_STUB_BYTES;
 	return address;
@@ -225,6 +225,7 @@ static void add_code(struct survey *survey, struct address_range code)
 {
 	const GElf_Shdr header = {.sh_type = SHT_PROGBITS, .sh_flags = SHF_EXECINSTR};
 	bool is_arm = survey->image.machine == EM_AARCH64;
+	code.end = MIN(code.end, -(uint64_t)X86_STUB_BYTES); // so that no step wraps around
 	while (survey->tags[DT_PLTGOT] && code.start < code.end &&
 	       survey->stub_runs++ < MOST_STUB_RUNS) {
 		struct address_range stubs =
@@ -233,7 +234,7 @@ static void add_code(struct survey *survey, struct address_range code)
 			break;
 		add_section(survey, ".text", code.start, stubs.start - code.start, header);
 		add_section(survey, ".plt", stubs.start, stubs.end - stubs.start, header);
-		code.start = is_arm ? stubs.end : skip_short_stubs(survey, stubs.end);
+		code.start = is_arm ? stubs.end : skip_short_stubs(survey, stubs.end, code.end);
 		add_section(survey, ".plt.got", stubs.end, code.start - stubs.end, header);
 	}
 	if (code.start < code.end)
