@@ -2,11 +2,12 @@
 
 import random
 import re
+import struct
 
 import pytest
 from harness import WORKLOADS, time_under
 from i386 import build_32
-from traces import Trace, code_segment, output_of, resolve
+from traces import Trace, code_segment, output_of, resolve, symbols
 
 pytestmark = pytest.mark.slow
 
@@ -125,3 +126,35 @@ def test_a_damaged_table_does_no_harm(kelvin, go_build):
     addresses = code_segment(program)[0][::997]
     times = Trace().sample_file(program, addresses).write(kelvin).times()
     assert sum(times.values()) == pytest.approx(len(addresses) / 1000)
+
+
+def test_inlined_calls_that_nest_too_deeply_are_left_out(kelvin, tool):
+    count, program = 1100, kelvin.folder / "deep"
+    lines = "package main", f"var sink [{count}]int", "func step(i int) { sink[i] = 7 }"
+    calls = "println()", *(f"step({i})" for i in range(count))
+    (kelvin.folder / "deep.go").write_text("\n".join([*lines, "func main() {", *calls, "}"]))
+    kelvin.run_program(tool("go"), "build", "deep.go")
+    code = symbols(program)["main.main"]
+    output_of("objcopy", "--strip-all", program)
+    found = resolve(kelvin, program, code, "flat").items()
+    by_line = {chain[1].line: address for address, chain in found if len(chain) == 2}
+    inside = [by_line[line] for line in sorted(by_line)]
+    assert len(inside) == count
+
+    # The record of a call has its name, and then a place in its caller.
+    data = bytearray(program.read_bytes())
+    table = re.search(rb"[\xf0\xf1]\xff\xff\xff\0\0\x01\x08", data).start()
+    names = table + struct.unpack_from("<Q", data, table + 32)[0]
+    name = re.escape(struct.pack("<I", data.index(b"main.step\0", names) - names))
+    tree = re.search(b"(?:%b.{12}){%d}|(?:%b.{16}){%d}" % (name, count, name, count), data, re.S)
+    sites = range(tree.start() + 4, tree.end(), len(tree[0]) // count)
+
+    def depth_after_nesting(depth):
+        for site, address in zip(sites[1:depth], inside):
+            struct.pack_into("<I", data, site, address - code.start)
+        program.write_bytes(data)
+        [chain] = resolve(kelvin, program, [inside[depth - 1]], str(depth)).values()
+        return len(chain) - 1
+
+    assert depth_after_nesting(100) == 100
+    assert depth_after_nesting(count) == 0

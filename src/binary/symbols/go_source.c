@@ -111,9 +111,9 @@ static uint32_t call_at(struct go_source *source, uint64_t address, unsigned dep
 		return call;
 	const char *name = go_name_at(source->table, inlined.name);
 	uint32_t parent = *name ? call_at(source, inlined.site, depth + 1) : MAP_NONE;
-	if (parent == MAP_NONE)
-		return MAP_NONE;
 	struct routine *routine = source->routine;
+	if (parent == MAP_NONE || routine->calls.items[parent].depth == MOST_DEPTH)
+		return MAP_NONE;
 	struct routine_call added = {
 		parent, routine->calls.items[parent].depth + 1, file_at(source, inlined.site),
 		line_at(source, inlined.site),
