@@ -69,9 +69,9 @@ const char *region_name(struct view *view, uint32_t span_name)
 	// The site may be in the function that a region's body was moved into. Older results have
 	// that under gcc's name for it.
 	const char *function = site_function(profile, site)->name;
-	const char *suffix = strstr(function, "$omp") ?: strstr(function, "._omp_fn") ?: strchr(function, '\0');
-	return view_printf(view, "%.*s$omp$parallel@%s", (int)(suffix - function), function,
-			   place_of(view, site));
+	const char *suffix = strstr(function, "$omp") ?: strstr(function, "._omp_fn");
+	int length = (int)(suffix ? (size_t)(suffix - function) : strlen(function));
+	return view_printf(view, "%.*s$omp$parallel@%s", length, function, place_of(view, site));
 }
 
 const char *task_name(const struct profile *profile, uint32_t span_name)

@@ -97,8 +97,9 @@ static const struct import *slot_of_i386_stub(const struct imports *imports, con
 		uint32_t address = reader_le32(&in);
 		if (in.overrun || (jump != AT_ADDRESS && jump != FROM_EBX))
 			continue;
+		bool is_from_got = reader_u8(&in) == INT3 || !imports->got_of_plt;
 		if (jump == FROM_EBX)
-			address += (uint32_t)(reader_u8(&in) == INT3 ? imports->got : imports->got_of_plt ?: imports->got);
+			address += (uint32_t)(is_from_got ? imports->got : imports->got_of_plt);
 		const struct import *slot = import_slot_at(imports, address);
 		if (slot)
 			return slot;
