@@ -111,6 +111,30 @@ def test_a_brief_large_leaf_gets_no_caller_that_came_later(each_kelvin, build):
             assert stack[stack.index("main") :][:4] == ("main", "save", "compress", "brief_leaf")
 
 
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("g++", OPTIMIZED),
+        ("g++", "-O0 -static"),
+        pytest.param("clang++", "-Os", marks=pytest.mark.slow),
+    ],
+)
+def test_an_exception_on_its_way_changes_no_callers(kelvin, build, compiler, flags):
+    program = build("throwing.cpp", flags, compiler)
+    result = kelvin.collect(program, options=["-knob", "sampling-interval=0.1"])
+    assert result.summary()["Complete Stacks (%)"] > 90
+    calls = ["main", "catcher", "middle", "thrower", "__cxa_throw"]
+    throws = 0
+    for stack in stacks_of(result):
+        names = [name for name in stack if name in ("_Unwind_RaiseException", "_Unwind_Resume")]
+        if stack[0] == TRUNCATED or not names:
+            continue
+        throws += 1
+        callers = list(stack[stack.index("main") : stack.index(names[-1])])
+        assert callers in ([calls] if "Raise" in names[-1] else [calls[:3], calls[:4]]), stack
+    assert throws
+
+
 def test_other_libraries_fibers_end_at_their_entries(kelvin, build):
     library = Path("/usr/lib/x86_64-linux-gnu/libboost_context.so")
     if not library.exists():

@@ -1,5 +1,6 @@
 #include "binary/unwind/sites.h"
 
+#include "base/text.h"
 #include "binary/unwind/derived.h"
 
 void walker_init(struct walker *walker, const struct unwind_arch *arch)
@@ -91,6 +92,29 @@ bool can_be_caller(const struct pc_site *site, const struct pc_site *callee, boo
 		return site->call.kind != CALL_NONE;
 	return call_can_reach(site->table, site->call.target,
 			      site->table == callee->table ? &callee->range : NULL);
+}
+
+static bool has_handlers(const struct pc_site *site)
+{
+	struct eh_frame *frames = &site->table->frames;
+	struct fde fde;
+	return eh_frame_get(frames, eh_frame_count_up_to(frames, site->address) - 1, &fde) &&
+	       fde.exception_table;
+}
+
+// What it writes is the return address of a function that has a handler, and so an exception table.
+bool is_call_of_unwinder(const struct pc_site *site, const struct pc_site *callee)
+{
+	struct slot_target import;
+	if (!site->table)
+		return false;
+	if (derived_import_called(site->table, site->address + 1, &import))
+		return starts_with(import.name, "_Unwind_");
+	if (site->call.kind == CALL_DIRECT && site->table == callee->table)
+		return call_jumps_to(site->table, site->call.target, &callee->range) ||
+		       !has_handlers(site);
+	return site->call.kind == CALL_DIRECT ? can_be_caller(site, callee, true)
+					      : !has_handlers(site);
 }
 
 bool walk_stopped_in(struct walker *walker, const struct code_space *space, const struct walk *walk,

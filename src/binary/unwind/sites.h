@@ -10,6 +10,8 @@ const struct pc_site *add_site(struct pc_site *set, const struct code_space *spa
 			       bool is_return);
 // The row that the instructions give, whatever the file says.
 struct unwind_row derive_row(const struct pc_site *site);
+// Whether the site's call is of a callee whose row `rewrites_frame`, and was not put there by it.
+bool is_call_of_unwinder(const struct pc_site *site, const struct pc_site *callee);
 // Whether a call returns to the site; if `wary`, one that can reach the callee.
 bool can_be_caller(const struct pc_site *site, const struct pc_site *callee, bool wary);
 

@@ -133,6 +133,14 @@ static void add_row(void *context, uint64_t address, const struct cfi_rules *rul
 	const struct fde_compilation *c = context;
 	struct unwind_row row = unwind_table_compile(c->table, rules, c->fde->return_register,
 						     c->fde->is_signal_frame);
+	// It saves every register that calls preserve, and also the one that carries the exception.
+	const uint8_t *tracked = c->table->arch->tracked;
+	row.rewrites_frame = !c->fde->is_signal_frame &&
+			     rules->registers[0].kind == RULE_AT_OFFSET &&
+			     rules->registers[tracked[2]].kind == RULE_AT_OFFSET &&
+			     rules->registers[tracked[UNWIND_TRACKED - 1]].kind == RULE_AT_OFFSET;
+	if (row.rewrites_frame)
+		row.lowest_slot = 0; // which keeps it from plain steps
 	vec_push(&c->table->rows, (struct placed_row){(uint32_t)(address - c->fde->start), row});
 }
 

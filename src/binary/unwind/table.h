@@ -28,6 +28,8 @@ struct unwind_row {
 	// which for the return address means that it is still in the link register.
 	int8_t slots[UNWIND_TRACKED];
 	int8_t lowest_slot; // 0 if any lies above the CFA, or the return address has none
+	// Its function delivers exceptions: it writes the handler's registers over its caller's.
+	bool rewrites_frame;
 };
 
 static inline bool row_interrupts(const struct unwind_row *row)

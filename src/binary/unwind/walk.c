@@ -71,6 +71,12 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct candi
 	}
 	enum evaluation stepped = step_by_row(site->table, &site->row, s->memory, &s->walk->regs,
 					      &caller->regs, &caller->slot);
+	if (site->row.rewrites_frame) {
+		enum walk_end end = vet_caller(s, stepped, true, caller);
+		return end == WALK_CONTINUE && !is_call_of_unwinder(&caller->site, site)
+			       ? WALK_BAD_FRAME
+			       : end;
+	}
 	bool is_bottom = stepped == EVALUATED &&
 			 is_fiber_bottom(caller->regs.values[s->arch->pc]) && site->is_return &&
 			 !wary;
@@ -251,6 +257,8 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 			return WALK_BAD_FRAME;
 		walk->found_by_frame_pointer =
 			walk->site.row.kind == ROW_NONE && !caller.is_by_dynamic_row;
+		// The frame pointer may be the handler's already.
+		wary |= walk->site.row.rewrites_frame;
 		enter(walk, &caller);
 	}
 }

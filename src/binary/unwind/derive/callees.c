@@ -54,6 +54,28 @@ static enum fate fate_of_slot(struct code_study *study, uint64_t slot)
 	return is_final_call(target.name) ? FATE_NEVER_RETURNS : FATE_UNKNOWN;
 }
 
+struct x86_moves call_ending_at(struct code_study *study, uint64_t address)
+{
+	enum { DIRECT_BYTES = 5, SLOT_BYTES = 6 };
+	struct x86_moves call = decoded_code_at(&study->code, address - DIRECT_BYTES);
+	if (call.flow == FLOW_CALL && call.size == DIRECT_BYTES)
+		return call;
+	call = decoded_code_at(&study->code, address - SLOT_BYTES);
+	return flow_is_call(call.flow) && call.size == SLOT_BYTES
+		       ? call
+		       : (struct x86_moves){.flow = FLOW_CALL_COMPUTED};
+}
+
+uint64_t slot_of_call(struct code_study *study, const struct x86_moves *call)
+{
+	if (call->flow != FLOW_CALL)
+		return call->flow == FLOW_CALL_SLOT ? call->target : 0;
+	struct x86_moves first = decoded_code_at(&study->code, call->target);
+	if (first.flow == FLOW_PADDING)
+		first = decoded_code_at(&study->code, call->target + first.size);
+	return first.flow == FLOW_JUMP_SLOT ? first.target : 0;
+}
+
 static enum fate fate_of(struct code_study *study, const struct x86_moves *call)
 {
 	if (call->flow == FLOW_CALL_COMPUTED)
@@ -61,15 +83,8 @@ static enum fate fate_of(struct code_study *study, const struct x86_moves *call)
 	uint32_t fate = map_get(&study->fate_by_callee, call->target);
 	if (fate != MAP_NONE)
 		return fate;
-	struct x86_moves first = decoded_code_at(&study->code, call->target);
-	if (first.flow == FLOW_PADDING)
-		first = decoded_code_at(&study->code, call->target + first.size);
-	if (call->flow == FLOW_CALL_SLOT)
-		fate = fate_of_slot(study, call->target);
-	else if (first.flow == FLOW_JUMP_SLOT)
-		fate = fate_of_slot(study, first.target);
-	else
-		fate = fate_of_code(study, call->target);
+	uint64_t slot = slot_of_call(study, call);
+	fate = slot ? fate_of_slot(study, slot) : fate_of_code(study, call->target);
 	map_put(&study->fate_by_callee, call->target, fate);
 	return fate;
 }

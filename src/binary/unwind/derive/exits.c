@@ -3,8 +3,6 @@
 #include "base/macros.h"
 #include "binary/unwind/derive/study.h"
 
-enum { DIRECT_CALL_BYTES = 5, SLOT_CALL_BYTES = 6 };
-
 struct exit_search {
 	struct explorer explorer;
 	struct code_study *study;
@@ -77,12 +75,7 @@ static bool look_for_exits(void *context, struct path *path, const struct x86_mo
 // The call that is under way may be one that never returns, like any other.
 static void start_after_call(struct exit_search *search, uint64_t address)
 {
-	struct x86_moves call = decoded_code_at(&search->study->code, address - DIRECT_CALL_BYTES);
-	if (call.flow != FLOW_CALL || call.size != DIRECT_CALL_BYTES)
-		call = decoded_code_at(&search->study->code, address - SLOT_CALL_BYTES);
-	if (!flow_is_call(call.flow) ||
-	    call.size != (call.flow == FLOW_CALL ? DIRECT_CALL_BYTES : SLOT_CALL_BYTES))
-		call = (struct x86_moves){.flow = FLOW_CALL_COMPUTED};
+	struct x86_moves call = call_ending_at(search->study, address);
 	struct path passed = {address - call.size, .registers[X86_RSP] = {X86_RSP},
 			      .call_sp = {SYMBOL_UNKNOWN}};
 	if (!path_pass_call(search->study, &passed, &call))

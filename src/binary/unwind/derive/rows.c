@@ -171,6 +171,16 @@ uint32_t derived_frame_bytes(struct unwind_table *table, uint64_t start, uint64_
 	return bytes;
 }
 
+bool derived_import_called(struct unwind_table *table, uint64_t return_address,
+			   struct slot_target *import)
+{
+	struct derived_rows *derived = rows_of(table);
+	if (!derived)
+		return false;
+	struct x86_moves call = call_ending_at(&derived->study, return_address);
+	return elf_slot_target(&derived->study.slots, slot_of_call(&derived->study, &call), import);
+}
+
 bool derived_is_dead_end(struct unwind_table *table, uint64_t address)
 {
 	struct derived_rows *derived = rows_of(table);

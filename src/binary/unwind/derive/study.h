@@ -40,6 +40,10 @@ struct frame_shape {
 
 // callees.c
 
+// The call that ends at the address; a computed one, if it is neither direct nor through a slot.
+struct x86_moves call_ending_at(struct code_study *study, uint64_t address);
+// The slot of the GOT that a call goes through, perhaps by way of a stub; or 0.
+uint64_t slot_of_call(struct code_study *study, const struct x86_moves *call);
 // Takes the path past a call. False if the program cannot go that way.
 bool path_pass_call(struct code_study *study, struct path *path, const struct x86_moves *call);
 // Whether the stack pointer is as the ABI has it at a call (0) or a return (8), given the path's
