@@ -25,6 +25,7 @@ enum walk_end vet_caller(const struct stride *s, enum evaluation stepped, bool w
 	const struct pc_site *callee = &s->walk->site;
 	uint64_t *pc = &caller->regs.values[s->arch->pc];
 	*pc &= s->arch->address_mask;
+	caller->is_by_dynamic_row = false;
 	caller->site = *site_at(s->walker, s->space, *pc, !row_interrupts(&callee->row));
 	return !is_of_other_mode(&caller->site, s->arch) &&
 			       can_be_caller(&caller->site, callee, wary)
@@ -88,7 +89,7 @@ static enum walk_end find_caller(const struct stride *s, bool wary, struct candi
 	// Hand-written rules are often wrong: glibc's __mpn_addmul_1 leaves out its pushes. What
 	// they find instead may well be null, or a function's address.
 	struct unwind_row derived = derive_row(site);
-	struct candidate_frame other = {.is_by_dynamic_row = false};
+	struct candidate_frame other;
 	if (find_caller_by_derived(s, &derived, &other) != WALK_CONTINUE)
 		return end;
 	*caller = other;
@@ -242,7 +243,6 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		if (walk->frames.count >= WALK_MOST_FRAMES)
 			return WALK_TOO_DEEP;
 		struct candidate_frame caller;
-		caller.is_by_dynamic_row = false;
 		enum walk_end end = find_caller(&stride, wary, &caller);
 		if (i386_may_miscount_pushes(&walk->site, end))
 			end = find_caller_among_pushes(&stride, &caller) ? WALK_CONTINUE
