@@ -261,9 +261,9 @@ def test_a_debug_container_shares_only_the_processes(root_kelvin, build, sampler
     server = Server.start(kelvin, *container, *as_user, program)
     first = descendant_named(server.pid, "server")
 
-    def debug_container(*cap_add):
+    def debug_container(*cap_add, before=()):
         enter = ["nsenter", "--target", first, "--pid", "unshare", "--mount-proc"]
-        return [*enter, *docker_defaults(kelvin, build, cap_add)]
+        return [*enter, *before, *docker_defaults(kelvin, build, cap_add)]
 
     attach = ["-target-pid", 1, "-knob", f"sampler={sampler}"]
     collection = Collection(kelvin, *attach, wrapper=debug_container("PERFMON", "SYS_PTRACE"))
@@ -272,11 +272,22 @@ def test_a_debug_container_shares_only_the_processes(root_kelvin, build, sampler
     assert time_under(result.stacks(), "worker_main", "worker_work") == sampled(result, 0.1)
     assert source_of(result, "worker_work") == "server.c"
 
-    refused = [*debug_container("PERFMON"), kelvin.binary, "-collect", "hotspots", *attach]
-    # Newer kernels show it the mappings, but still not the files.
+    def collect_without_tracing(*wrapper, status=0):
+        command = [*wrapper, kelvin.binary, "-collect", "hotspots", *attach, "-duration", 0.1]
+        run = kelvin.run_program(*command, "-r", f"blind{len(wrapper)}", status=status)
+        assert "capabilities.add: [SYS_PTRACE]" in run.stderr
+        return Result(kelvin, kelvin.folder / f"blind{len(wrapper)}", run)
+
     server.ask("alpha", 10**6)
-    run = kelvin.run_program(*refused, "-duration", 0.1, status=None)
-    assert "capabilities.add: [SYS_PTRACE]" in run.stderr
+    collect_without_tracing(*debug_container("PERFMON"), status=0 if sampler == "perf" else 2)
+    if sampler == "perf":
+        # Newer kernels show it the mappings, though not the files. This hides both, as older do.
+        (kelvin.folder / "closed").touch(0)
+        hide = ["sh", "-c", 'mount --bind closed /proc/1/maps && exec "$@"', "sh"]
+        hide += ["setpriv", "--bounding-set=-dac_override"]
+        result = collect_without_tracing(*debug_container("PERFMON", before=hide))
+        assert "warning: Kelvin may not read the mappings of server" in result.run.stderr
+        assert result.summary()["CPU Time"] > 0
 
 
 def test_the_agent_collects_where_there_is_no_glibc(each_kelvin, build):

@@ -396,8 +396,7 @@ static void warn_of_hidden_files(const struct modules *modules, const struct lis
 		scoped_free char *capability = cure_by_holding("SYS_PTRACE");
 		tell(listener, MESSAGE_WARNING,
 		     "Kelvin may not read the target's files, such as %s, so their code has no "
-		     "names "
-		     "and cuts stacks; %s",
+		     "names and cuts stacks; %s",
 		     (*module)->path, is_contained() ? capability : "run Kelvin with sudo");
 		return;
 	}

@@ -252,6 +252,23 @@ static int attach_threads(struct perf_sampler *s, pid_t pid, struct map *tried)
 	return 0;
 }
 
+// CAP_PERFMON allows samples of another user's process, but may not show what code it has.
+static void warn_of_hidden_mappings(const struct perf_sampler *s)
+{
+	vec_for_each(process, &s->sampler.recorder->tasks.processes) {
+		pid_t pid = (*process)->account.pid;
+		if (!procfs_hides_mappings(pid))
+			continue;
+		struct error *refusal = targets_explain_refusal(pid, EACCES);
+		tell(s->sampler.plan->listener, MESSAGE_WARNING,
+		     "Kelvin may not read the mappings of %s (PID %d), so its code has no names "
+		     "and no stacks; %s",
+		     (*process)->name, pid, refusal->hint);
+		error_free(refusal);
+		return;
+	}
+}
+
 // A thread born of one that had no events yet is found by the next round.
 static struct error *attach(struct perf_sampler *s)
 {
@@ -266,10 +283,7 @@ static struct error *attach(struct perf_sampler *s)
 		vec_for_each(pid, &pids) {
 			if (pids_contain(&refusals.pids, *pid))
 				continue;
-			// CAP_PERFMON allows samples of another user, but not of what code they
-			// are.
-			int errnum = procfs_hides_mappings(*pid) ? EACCES
-								 : attach_threads(s, *pid, &tried);
+			int errnum = attach_threads(s, *pid, &tried);
 			if (errnum == EACCES || errnum == EPERM)
 				refusals_add(&refusals, *pid,
 					     explain_open_failure(s, errnum, *pid));
@@ -278,6 +292,7 @@ static struct error *attach(struct perf_sampler *s)
 		}
 	}
 	drain(&s->sampler, monotonic_ns());
+	warn_of_hidden_mappings(s);
 	return refusals_conclude(&refusals, s->sampler.recorder->tasks.processes.count,
 				 plan->listener);
 }
