@@ -193,6 +193,31 @@ static void test_derived_rules_agree_with_the_files(void **state)
 	assert_in_range(counts[DISAGREES], 0, strstr(*state, "libc.so") ? MOST_DISAGREEING : 1);
 }
 
+// Each call enters one long run of code a byte later, so to follow all would take their product.
+static void test_callees_are_followed_only_so_far(void **state)
+{
+	(void)state;
+	enum { START = 0x1000, CALLS = 2000, CALL_BYTES = 5, RUN_BYTES = 30000 };
+	enum { CALL = 0xe8, CLC = 0xf8, RET = 0xc3, RUN = CALLS * CALL_BYTES + 2 };
+	static uint8_t code[RUN + RUN_BYTES];
+	memset(code, CLC, sizeof(code));
+	for (int32_t i = 0; i < CALLS; i++) {
+		int32_t at = i * CALL_BYTES, distance = RUN + i - (at + CALL_BYTES);
+		code[at] = CALL;
+		memcpy(&code[at + 1], &distance, sizeof(distance));
+	}
+	code[RUN - 2] = 0x5b; // pop %rbx
+	code[RUN - 1] = code[sizeof(code) - 1] = RET;
+	scoped(elf_image) struct elf_image image;
+	elf_image_init_piece(&image, unwind_x86_64.machine, START,
+			     (struct bytes){code, sizeof(code)});
+	scoped(code_study) struct code_study study = {{&image}, {&image}};
+	struct frame_shape shape;
+	assert_int_equal(shape_by_exits(&study, (struct code_place){START}, &shape), FOUND_SHAPE);
+	assert_int_equal(shape.return_slot.offsets[0], sizeof(uint64_t));
+	assert_int_equal(shape.doubt, DOUBT_REAL);
+}
+
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++)
@@ -201,6 +226,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(test_derived_rules_agree_with_the_files, libc),
 		cmocka_unit_test_prestate(test_derived_rules_agree_with_the_files, python),
+		cmocka_unit_test(test_callees_are_followed_only_so_far),
 	};
 	return argc > 1 ? EXIT_SUCCESS : cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,9 @@
 #include "binary/isa/final_calls.h"
 #include "binary/unwind/derive/study.h"
 
+// For all the callees that one search meets: some thirty of the longest.
+enum { MOST_CALLEE_WORK = 1 << 24 };
+
 enum fate { FATE_RETURNS, FATE_NEVER_RETURNS, FATE_UNKNOWN };
 
 struct fate_search {
@@ -35,11 +38,14 @@ static bool look_for_exit(void *context, struct path *path, const struct x86_mov
 
 static enum fate fate_of_code(struct code_study *study, uint64_t start)
 {
+	if (study->callee_work > MOST_CALLEE_WORK)
+		return FATE_UNKNOWN;
 	struct fate_search search = {{&study->code, look_for_exit, &search}, FATE_NEVER_RETURNS};
 	explorer_start(&search.explorer, start, DOUBT_NONE);
 	explorer_follow(&search.explorer, DOUBT_NONE);
 	if ((search.explorer.is_over || study->is_piece) && search.fate != FATE_RETURNS)
 		search.fate = FATE_UNKNOWN;
+	study->callee_work += search.explorer.work;
 	explorer_deinit(&search.explorer);
 	return search.fate;
 }

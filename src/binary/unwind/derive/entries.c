@@ -55,6 +55,7 @@ static void follow_function(struct entry_search *search, uint64_t start)
 {
 	search->explorer->visit = look_for_place;
 	search->explorer->context = search;
+	search->study->callee_work = 0;
 	explorer_start(search->explorer, start, DOUBT_NONE);
 	for (enum doubt doubt = 0; doubt < DOUBTS && !search->has_arrived; doubt++)
 		explorer_follow(search->explorer, doubt);

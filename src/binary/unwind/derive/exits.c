@@ -89,6 +89,7 @@ enum finding shape_by_exits(struct code_study *study, struct code_place place,
 			    struct frame_shape *shape)
 {
 	struct exit_search search = {{&study->code, look_for_exits, &search}, study};
+	study->callee_work = 0;
 	if (place.is_return)
 		start_after_call(&search, place.address);
 	else

@@ -13,7 +13,8 @@ struct code_study {
 	struct decoded_code code;
 	struct elf_slots slots;
 	struct map fate_by_callee;
-	bool is_piece; // its callees may lie outside the image
+	size_t callee_work; // for the present search, which starts it at 0
+	bool is_piece;	    // its callees may lie outside the image
 };
 
 void code_study_deinit(struct code_study *study);
