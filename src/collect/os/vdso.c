@@ -4,13 +4,13 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/memory.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 enum { MOST_IMAGE_BYTES = 64 << 10 };
@@ -39,9 +39,7 @@ static bool cut_to_image(struct buffer *bytes)
 bool vdso_read_32(pid_t tid, uint64_t start, uint64_t end, struct buffer *image)
 {
 	size_t size = MIN(end - start, (uint64_t)MOST_IMAGE_BYTES);
-	struct iovec here = {buffer_reserve(image, size), size}, there = {(void *)start, size};
-	ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
-	image->size = (size_t)MAX(got, 0);
+	image->size = read_memory_of(tid, start, buffer_reserve(image, size), size);
 	return cut_to_image(image);
 }
 
