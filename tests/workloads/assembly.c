@@ -44,6 +44,8 @@ FUNCTION(red_zone, ".cfi_startproc\n"
 		   "pop %rbp; .cfi_adjust_cfa_offset -8\n"
 		   "pop %rbx; .cfi_adjust_cfa_offset -8\n"
 		   "ret; .cfi_endproc")
+/* As in glibc's clone(). */
+FUNCTION(rules_end, ".cfi_startproc; nop; .cfi_endproc\n" SAVE SPIN RESTORE)
 FUNCTION(hidden, SAVE "mov %rsp, hidden_sp(%rip); and $-256, %rsp; push $0\n" SPIN
 		      "mov hidden_sp(%rip), %rsp\n" RESTORE)
 
@@ -55,7 +57,8 @@ int main(int argc, char **argv)
 		void (*call)(uint64_t);
 	} kinds[] = {{"pushes", call_pushes},	  {"realigns", call_realigns},
 		     {"relay", call_relay},	  {"wrong_rules", call_wrong_rules},
-		     {"red_zone", call_red_zone}, {"hidden", call_hidden}};
+		     {"red_zone", call_red_zone}, {"rules_end", call_rules_end},
+		     {"hidden", call_hidden}};
 	truth_init(argc, argv);
 	for (long round = scaled(1000); round > 0; round--) {
 		for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)

@@ -48,6 +48,9 @@ struct unwind_arch {
 	struct call_guess (*call_before)(const uint8_t bytes[CALL_MOST_BYTES], uint64_t address);
 	// The jump, if an instruction starts at the reader, which stands at the address.
 	enum jump_kind (*jump_at)(struct reader code, uint64_t address, uint64_t *target);
+	// Where the instruction after the one at the start of the code may begin. NULL to try every
+	// byte.
+	size_t (*instruction_bytes)(struct bytes code);
 	// Whether these bytes start a PLT entry.
 	bool (*is_stub)(const uint8_t bytes[STUB_MOST_BYTES]);
 	// Whether a function that starts with these bytes saves the frame pointer at once.

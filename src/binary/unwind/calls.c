@@ -106,7 +106,8 @@ static void queue_cold_part(struct tail_call_search *search, uint64_t jump, uint
 		queue_tail_call(search, range.start);
 }
 
-// Every byte is tried as the start of a jump. That errs towards yes, and needs no disassembler.
+// Without the sizes of instructions, every byte is tried as the start of a jump, which errs towards
+// yes.
 static bool jumps_to_callee(struct tail_call_search *search, const struct function_range *function)
 {
 	struct unwind_table *table = search->table;
@@ -114,10 +115,17 @@ static bool jumps_to_callee(struct tail_call_search *search, const struct functi
 	scoped_free uint8_t *code = xmalloc(size);
 	if (!elf_image_read(table->frames.image, function->start, code, size))
 		return false;
-	for (size_t at = 0; at < size; at++) {
+	// The rules of glibc's clone() end before its system call.
+	if (search->callee && !search->callee->has_rules && search->callee->start == function->end)
+		return true;
+	const struct unwind_arch *arch = table->arch;
+	for (size_t at = 0; at < size;
+	     at += arch->instruction_bytes
+			   ? arch->instruction_bytes((struct bytes){code + at, size - at})
+			   : 1) {
 		uint64_t address = function->start + at, target = 0;
 		enum jump_kind jump =
-			table->arch->jump_at(reader_of(code + at, size - at), address, &target);
+			arch->jump_at(reader_of(code + at, size - at), address, &target);
 		if (jump == JUMP_NONE || (jump == JUMP_DIRECT && in_range(function, target)))
 			continue;
 		if (jump == JUMP_DIRECT && in_range(search->callee, target))

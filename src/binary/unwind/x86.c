@@ -1,3 +1,5 @@
+#include "binary/isa/x86_fields.h"
+#include "binary/isa/x86_moves.h"
 #include "binary/unwind/i386.h"
 #include "binary/unwind/x86_signal.h"
 
@@ -53,7 +55,7 @@ static struct call_guess call_before(const uint8_t bytes[CALL_MOST_BYTES], uint6
 	return guess;
 }
 
-static enum jump_kind jump_at(struct reader code, uint64_t address, uint64_t *target)
+static enum jump_kind jump_at_32(struct reader code, uint64_t address, uint64_t *target)
 {
 	uint64_t end = address + code.left;
 	uint8_t opcode = reader_u8(&code);
@@ -69,6 +71,23 @@ static enum jump_kind jump_at(struct reader code, uint64_t address, uint64_t *ta
 		return JUMP_NONE;
 	*target = end - code.left + (uint64_t)distance;
 	return code.overrun ? JUMP_NONE : JUMP_DIRECT;
+}
+
+static enum jump_kind jump_at_64(struct reader code, uint64_t address, uint64_t *target)
+{
+	struct x86_moves instruction = x86_moves_of(address, (struct bytes){code.next, code.left});
+	*target = instruction.target;
+	if (instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP)
+		return JUMP_DIRECT;
+	return instruction.flow == FLOW_JUMP_SLOT || instruction.flow == FLOW_JUMP_COMPUTED
+		       ? JUMP_INDIRECT
+		       : JUMP_NONE;
+}
+
+static size_t instruction_bytes_64(struct bytes code)
+{
+	struct x86_fields fields;
+	return x86_fields_of(code, &fields) ? fields.size : 1;
 }
 
 static const uint8_t *after_landing_mark(const uint8_t *bytes)
@@ -120,7 +139,7 @@ const struct unwind_arch unwind_i386 = {
 	.instruction_alignment = 1,
 	.wide_registers = (const uint8_t[]){RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, RIP},
 	.call_before = call_before,
-	.jump_at = jump_at,
+	.jump_at = jump_at_32,
 	.is_stub = is_stub_32,
 	.starts_frame = starts_frame,
 	.amend_row = i386_amend_row,
@@ -139,7 +158,8 @@ const struct unwind_arch unwind_x86_64 = {
 	.instruction_alignment = 1,
 	.mode_32 = &unwind_i386,
 	.call_before = call_before,
-	.jump_at = jump_at,
+	.jump_at = jump_at_64,
+	.instruction_bytes = instruction_bytes_64,
 	.is_stub = is_stub,
 	.starts_frame = starts_frame,
 	.amend_row = x86_amend_row,
