@@ -36,7 +36,8 @@ def assembly(shared_each_kelvin, build):
 
 @pytest.mark.parametrize(
     "chain",
-    [["pushes"], ["realigns"], ["relay", "callback"], ["wrong_rules"], ["red_zone"]],
+    [["pushes"], ["realigns"], ["relay", "callback"], ["wrong_rules"], ["red_zone"],
+     ["rules_end"]],
     ids=lambda chain: chain[0],
 )
 def test_assembly_has_its_callers(assembly, chain):
@@ -72,6 +73,26 @@ def test_stacks_pass_through_musl(kelvin, build, flags):
     assert_only_under(stacks, "sort", "compare")
     assert time_under(stacks, "worker", "compare") > 0 < time_under(stacks, "main", "compare")
     assert_only_under(stacks, "main", "interrupt", "raise", "handler")
+
+
+def test_stripped_code_without_tables_is_still_divided_into_functions(kelvin, build):
+    whole = build("through_libc", NO_TABLES + " -static", "musl-gcc")
+    kelvin.run_program("strip", whole, "-o", "stripped")
+    result = kelvin.collect("./stripped", 1)
+    rows = [line.split() for line in kelvin.run_program("nm", "-S", whole).stdout.splitlines()]
+    functions = {row[3]: (int(row[0], 16), int(row[1], 16)) for row in rows if len(row) == 4}
+
+    def function_at(address):
+        return {name for name, (start, size) in functions.items() if 0 <= address - start < size}
+
+    pieces = {}
+    for row in result.rows("hotspots", "-group-by", "function,address"):
+        if row["Function"].startswith("func@"):
+            start, address = int(row["Function"][5:], 16), int(row["Code Location"], 16)
+            assert function_at(start) == function_at(address), row
+            pieces.setdefault(min(function_at(address), default=""), set()).add(start)
+    for name in "compare", "handler":
+        assert pieces[name] == {functions[name][0]}
 
 
 def test_the_agent_passes_through_musl_too(kelvin, build):

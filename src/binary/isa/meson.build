@@ -8,6 +8,7 @@ host_sources += files(
   'isa.c',
   'listing.c',
   'loop_forest.c',
+  'pieces.c',
   'returns.c',
   'routes.c',
   'tables.c',

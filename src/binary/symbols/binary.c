@@ -174,6 +174,8 @@ void binary_free(struct binary *binary)
 	eh_frame_deinit(&binary->frames);
 	go_table_deinit(&binary->go);
 	map_deinit(&binary->target_names);
+	vec_deinit(&binary->pieces);
+	map_deinit(&binary->divided_gaps);
 	symbol_table_deinit(&binary->symbols);
 	symbol_table_deinit(&binary->variables);
 	imports_deinit(&binary->imports);
@@ -304,6 +306,17 @@ static bool extent_between_symbols(const struct binary *binary, uint64_t address
 	return covered || labelled;
 }
 
+static bool extent_of_piece(const struct binary *binary, uint64_t address,
+			    struct code_extent *extent)
+{
+	size_t count = vec_count_at_most(&binary->pieces, start, address);
+	if (!count || address >= binary->pieces.items[count - 1].end)
+		return false;
+	struct address_range piece = binary->pieces.items[count - 1];
+	*extent = (struct code_extent){piece, piece.start};
+	return true;
+}
+
 bool binary_extent_at(const struct binary *binary, uint64_t address, struct code_extent *extent)
 {
 	const struct symbol *symbol = symbol_covering(&binary->symbols, address);
@@ -314,7 +327,35 @@ bool binary_extent_at(const struct binary *binary, uint64_t address, struct code
 	else if (stub)
 		*extent = (struct code_extent){
 			{stub->start, stub->start + stub->size}, stub->start, stub->name, true};
-	return symbol || stub || extent_between_symbols(binary, address, extent);
+	return symbol || stub || extent_between_symbols(binary, address, extent) ||
+	       extent_of_piece(binary, address, extent);
+}
+
+void binary_divide_gap(struct binary *binary, uint64_t address)
+{
+	const struct isa *isa = isa_of_elf_machine(binary_machine(binary));
+	struct code_extent gap;
+	if (!isa || binary_extent_at(binary, address, &gap))
+		return;
+	uint64_t start = gap.range.start;
+	vec_for_each(segment, &binary->image.segments) {
+		if (address - segment->address < segment->file_bytes)
+			start = MAX(start, segment->address);
+	}
+	struct bytes code = binary_bytes_at(binary, start);
+	code.size = MIN(code.size, gap.range.end - start);
+	if (address - start >= code.size || map_get(&binary->divided_gaps, start) != MAP_NONE)
+		return;
+	map_put(&binary->divided_gaps, start, 0);
+	scoped_vec piece_list found = {0};
+	pieces_find(isa, start, code, &found);
+	size_t before = vec_count_at_most(&binary->pieces, start, start),
+	       later = binary->pieces.count - before;
+	vec_resize(&binary->pieces, binary->pieces.count + found.count);
+	struct address_range *place = binary->pieces.items + before;
+	memmove(place + found.count, place, later * sizeof(*place));
+	for (size_t i = 0; i < found.count; i++)
+		place[i] = found.items[i];
 }
 
 bool binary_function_bounds(const struct binary *binary, uint64_t address,

@@ -3,6 +3,7 @@
 
 #include "binary/elf/eh_frame.h"
 #include "binary/elf/go_table.h"
+#include "binary/isa/pieces.h"
 #include "binary/symbols/binary.h"
 #include "binary/symbols/dwarf_file.h"
 #include "binary/symbols/dwarf_units.h"
@@ -21,6 +22,8 @@ struct binary {
 	struct symbol_table symbols;
 	struct symbol_table variables; // read on first use
 	struct imports imports;
+	piece_list pieces;	 // in order; only of the gaps that binary_divide_gap was given
+	struct map divided_gaps; // by their start
 	struct bytes relocations;
 	struct elf_range got;
 	struct map target_names; // in `strings`, by address
@@ -35,6 +38,9 @@ struct code_extent {
 	bool is_stub;
 };
 
-// False if neither a symbol nor an unwind entry tells where the code at the address starts.
+// If nothing bounds the code at the address, works out the functions around it from the
+// instructions.
+void binary_divide_gap(struct binary *binary, uint64_t address);
+// False if nothing tells where the code at the address starts.
 bool binary_extent_at(const struct binary *binary, uint64_t address, struct code_extent *extent);
 void binary_close_source(struct binary *binary);

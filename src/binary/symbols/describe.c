@@ -168,6 +168,8 @@ static uint32_t find_routine(struct describer *describer, uint64_t address)
 	struct address_range first;
 	struct code_extent extent;
 	uint64_t entry = address;
+	if (!function)
+		binary_divide_gap(describer->binary, address);
 	if (function && die_next_range(function, &(struct range_walk){unit->packaged}, &first))
 		entry = entry_of_declared(describer->binary, unit, function, first.start);
 	else if (binary_extent_at(describer->binary, address, &extent))
