@@ -95,8 +95,9 @@ static const char *without_template_arguments(struct intern_pool *strings, const
 {
 	scoped_free char *plain = xstrdup(name);
 	char *end = plain;
+	const char *last_closing = strrchr(name, '>') ?: name;
 	for (int depth = 0; *name; name++) {
-		if (*name == '<' && strchr(name, '>'))
+		if (*name == '<' && name < last_closing)
 			depth++;
 		else if (depth)
 			depth -= *name == '>';
