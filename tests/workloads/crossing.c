@@ -1,6 +1,6 @@
-/* crossing [PROGRAM ARGUMENTS...] works for a while in each place that a 32-bit stack passes through
- * in a way of its own, and then executes the program.
- * Right answer: each in_* function has the printed time, under main or thread_main. */
+/* crossing [PROGRAM ARGUMENTS...] works for a while in each place that a 32-bit stack passes
+ * through in a way of its own, and then executes the program. Right answer: each in_* function has
+ * the printed time, under main or thread_main. */
 #include "truth.h"
 #include <pthread.h>
 #include <signal.h>

@@ -25,10 +25,20 @@ struct generator {
 		{
 			return {std::coroutine_handle<promise_type>::from_promise(*this)};
 		}
-		std::suspend_always initial_suspend() { return {}; }
-		std::suspend_always final_suspend() noexcept { return {}; }
-		void return_void() {}
-		void unhandled_exception() {}
+		std::suspend_always initial_suspend()
+		{
+			return {};
+		}
+		std::suspend_always final_suspend() noexcept
+		{
+			return {};
+		}
+		void return_void()
+		{
+		}
+		void unhandled_exception()
+		{
+		}
 	};
 	std::coroutine_handle<promise_type> handle;
 };
