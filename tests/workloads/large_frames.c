@@ -58,8 +58,8 @@ NAMED void brief_leaf(uint64_t n)
 	char room[256 << 10];
 	KEEP(&room[0]);
 	/* Like real code, it has many addresses, each of which is seldom sampled. */
-	for (uint64_t i = n / 2000 + 1; i > 0; i--)
-		__asm__ volatile(".rept 2000; imul %0, %0; .endr" : "+r"(n));
+	for (uint64_t i = n / 200 + 1; i > 0; i--)
+		__asm__ volatile(".rept 2000; nop; .endr");
 }
 
 /* It leaves through a pointer, and so might lead to any function. */

@@ -1,4 +1,4 @@
-// Shared by the two files about aarch64.
+// What the unwinder reads from aarch64 code.
 #pragma once
 
 #include "base/aarch64_word.h"
@@ -10,3 +10,5 @@ enum { A64_PC = 32 };
 
 void aarch64_amend_row(struct unwind_table *table, uint64_t pc, bool is_return,
 		       struct unwind_row *row);
+// Whether the prologue of the function that has this start points x29 into its frame.
+bool aarch64_sets_frame_pointer(const struct unwind_table *table, uint64_t start, uint64_t end);

@@ -10,6 +10,7 @@ enum {
 	// In the kernel's struct rt_sigframe: x0 to x30, sp and pc, after the signal's information.
 	SAVED_REGISTERS_OFFSET = 312,
 	MOST_EDGE_INSTRUCTIONS = 14,
+	PROLOGUE_INSTRUCTIONS = 64,
 	NO_REGISTER = UNWIND_REGISTERS,
 };
 
@@ -191,4 +192,15 @@ void aarch64_amend_row(struct unwind_table *table, uint64_t pc, bool is_return,
 		amend_prologue(table, pc, row);
 	else
 		amend_epilogue(table, pc, row);
+}
+
+bool aarch64_sets_frame_pointer(const struct unwind_table *table, uint64_t start, uint64_t end)
+{
+	uint32_t words[PROLOGUE_INSTRUCTIONS] = {0};
+	elf_image_read(table->frames.image, start, words, MIN(end - start, sizeof(words)));
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if ((le32toh(words[i]) & 0xffc003ff) == 0x910003fd) // "add x29, sp, #n"
+			return true;
+	}
+	return false;
 }

@@ -1,5 +1,6 @@
 #include "binary/unwind/chain.h"
 
+#include "binary/unwind/aarch64.h"
 #include "binary/unwind/derived.h"
 
 // Whether the function saves the frame pointer next to its return address, and points there.
@@ -11,8 +12,10 @@ static bool keeps_frame_record(const struct walk *walk)
 		return false;
 	if (row->cfa_register == arch->fp)
 		return row->cfa_offset == -row->slots[1] * arch->word_bytes;
-	// On aarch64 the rules go by the stack pointer, and only a frame record pairs those two.
-	return arch->link && row->cfa_register == arch->sp;
+	// On aarch64 the rules go by the stack pointer all the same.
+	const struct pc_site *site = &walk->site;
+	return arch->link && row->cfa_register == arch->sp &&
+	       aarch64_sets_frame_pointer(site->table, site->range.start, site->address);
 }
 
 // Skips the links that lie in the copy, up to the one at `record`.
