@@ -103,7 +103,7 @@ def test_a_seccomp_filter_is_not_set_off(each_kelvin, build, way):
     result, output = with_all_libraries(each_kelvin, build("sandboxed"), way)
     assert output == "done\n"
     assert counts_of(result)["tick"] == (1 if way == "strict" else 2)
-    assert way == "strict" or "seccomp" in result.text("summary")
+    assert way == "strict" or "seccomp filter" in result.text("summary")
 
 
 @pytest.mark.parametrize("way", ["prctl", "strict"])
@@ -128,7 +128,7 @@ def test_nor_by_the_library_for_itt(kelvin, build):
 
 def test_a_filter_that_allows_the_calls_costs_nothing(kelvin, build):
     result, _ = with_all_libraries(kelvin, build("sandboxed"), "lenient")
-    assert "held_lock" in by_object(result) and "seccomp" not in result.text("summary")
+    assert "held_lock" in by_object(result) and "seccomp filter" not in result.text("summary")
 
 
 @pytest.mark.parametrize("libc", [None, *LIBCS])
@@ -235,7 +235,7 @@ def test_records_take_none_of_the_memory_that_a_program_may_lock(ordinary_kelvin
 @pytest.mark.slow
 def test_threads_keep_their_records_under_a_filter_that_stops_the_pool_growing(kelvin, build):
     result, output = with_library(kelvin, "threading", build("frugal"), "confined")
-    assert output and "seccomp" not in result.text("summary")
+    assert output and "seccomp filter" not in result.text("summary")
 
 
 @pytest.mark.slow
