@@ -22,8 +22,9 @@ static struct call_guess call_before(const uint8_t bytes[CALL_MOST_BYTES], uint6
 	return guess;
 }
 
-static enum jump_kind jump_at(struct reader code, uint64_t address, uint64_t *target)
+static enum jump_kind jump_at(struct reader code, uint64_t address, uint64_t *target, size_t *step)
 {
+	*step = 1;
 	if (address % A64_BYTES)
 		return JUMP_NONE;
 	enum a64_transfer transfer = a64_transfer_of(reader_le32(&code), address, target);

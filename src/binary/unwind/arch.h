@@ -46,11 +46,10 @@ struct unwind_arch {
 
 	// The call that would end with these bytes, and return to the address.
 	struct call_guess (*call_before)(const uint8_t bytes[CALL_MOST_BYTES], uint64_t address);
-	// The jump, if an instruction starts at the reader, which stands at the address.
-	enum jump_kind (*jump_at)(struct reader code, uint64_t address, uint64_t *target);
-	// Where the instruction after the one at the start of the code may begin. NULL to try every
-	// byte.
-	size_t (*instruction_bytes)(struct bytes code);
+	// The jump, if an instruction starts at the reader, which stands at the address. `step` is
+	// how far on the next one can start: 1 where the sizes of instructions are not known.
+	enum jump_kind (*jump_at)(struct reader code, uint64_t address, uint64_t *target,
+				  size_t *step);
 	// Whether these bytes start a PLT entry.
 	bool (*is_stub)(const uint8_t bytes[STUB_MOST_BYTES]);
 	// Whether a function that starts with these bytes saves the frame pointer at once.

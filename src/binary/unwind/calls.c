@@ -118,14 +118,10 @@ static bool jumps_to_callee(struct tail_call_search *search, const struct functi
 	// The rules of glibc's clone() end before its system call.
 	if (search->callee && !search->callee->has_rules && search->callee->start == function->end)
 		return true;
-	const struct unwind_arch *arch = table->arch;
-	for (size_t at = 0; at < size;
-	     at += arch->instruction_bytes
-			   ? arch->instruction_bytes((struct bytes){code + at, size - at})
-			   : 1) {
+	for (size_t at = 0, step; at < size; at += step) {
 		uint64_t address = function->start + at, target = 0;
-		enum jump_kind jump =
-			arch->jump_at(reader_of(code + at, size - at), address, &target);
+		enum jump_kind jump = table->arch->jump_at(reader_of(code + at, size - at), address,
+							   &target, &step);
 		if (jump == JUMP_NONE || (jump == JUMP_DIRECT && in_range(function, target)))
 			continue;
 		if (jump == JUMP_DIRECT && in_range(search->callee, target))

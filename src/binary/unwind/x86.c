@@ -1,4 +1,3 @@
-#include "binary/isa/x86_fields.h"
 #include "binary/isa/x86_moves.h"
 #include "binary/unwind/i386.h"
 #include "binary/unwind/x86_signal.h"
@@ -55,8 +54,10 @@ static struct call_guess call_before(const uint8_t bytes[CALL_MOST_BYTES], uint6
 	return guess;
 }
 
-static enum jump_kind jump_at_32(struct reader code, uint64_t address, uint64_t *target)
+static enum jump_kind jump_at_32(struct reader code, uint64_t address, uint64_t *target,
+				 size_t *step)
 {
+	*step = 1;
 	uint64_t end = address + code.left;
 	uint8_t opcode = reader_u8(&code);
 	int64_t distance;
@@ -73,21 +74,17 @@ static enum jump_kind jump_at_32(struct reader code, uint64_t address, uint64_t 
 	return code.overrun ? JUMP_NONE : JUMP_DIRECT;
 }
 
-static enum jump_kind jump_at_64(struct reader code, uint64_t address, uint64_t *target)
+static enum jump_kind jump_at_64(struct reader code, uint64_t address, uint64_t *target,
+				 size_t *step)
 {
 	struct x86_moves instruction = x86_moves_of(address, (struct bytes){code.next, code.left});
 	*target = instruction.target;
+	*step = instruction.size;
 	if (instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP)
 		return JUMP_DIRECT;
 	return instruction.flow == FLOW_JUMP_SLOT || instruction.flow == FLOW_JUMP_COMPUTED
 		       ? JUMP_INDIRECT
 		       : JUMP_NONE;
-}
-
-static size_t instruction_bytes_64(struct bytes code)
-{
-	struct x86_fields fields;
-	return x86_fields_of(code, &fields) ? fields.size : 1;
 }
 
 static const uint8_t *after_landing_mark(const uint8_t *bytes)
@@ -159,7 +156,6 @@ const struct unwind_arch unwind_x86_64 = {
 	.mode_32 = &unwind_i386,
 	.call_before = call_before,
 	.jump_at = jump_at_64,
-	.instruction_bytes = instruction_bytes_64,
 	.is_stub = is_stub,
 	.starts_frame = starts_frame,
 	.amend_row = x86_amend_row,
