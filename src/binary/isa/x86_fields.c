@@ -1,7 +1,7 @@
 #include "binary/isa/x86_fields.h"
 
-enum { LONGEST_INSTRUCTION = 15, REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1 };
-enum { VEX_2 = 0xc5, VEX_3 = 0xc4, EVEX = 0x62, XOP = 0x8f, FIRST_XOP_MAP = 8 };
+enum { REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1 };
+enum { VEX_2 = 0xc5, VEX_3 = 0xc4, EVEX = 0x62, XOP = 0x8f };
 
 // What follows each opcode:
 //   m  ModRM        b  a byte       z  2 or 4 bytes    v  2, 4 or 8    d  4 bytes    w  2 bytes

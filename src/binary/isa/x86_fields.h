@@ -5,7 +5,9 @@
 #include "base/reader.h"
 
 // The maps of opcodes. Those of VEX, EVEX and XOP prefixes go by their own numbers.
-enum { MAP_PLAIN, MAP_0F, MAP_0F38, MAP_0F3A };
+enum { MAP_PLAIN, MAP_0F, MAP_0F38, MAP_0F3A, FIRST_XOP_MAP = 8 };
+
+enum { LONGEST_INSTRUCTION = 15 };
 
 enum { NO_BASE = -1, RIP_BASE = -2 };
 

@@ -91,7 +91,7 @@ static unsigned written_by_rule(const struct x86_fields *f)
 
 static char writes_of(const struct x86_fields *f)
 {
-	enum { MAP_OF_HALF_FLOATS = 5, FIRST_XOP_MAP = 8 };
+	enum { MAP_OF_HALF_FLOATS = 5 };
 	uint8_t opcode = f->opcode;
 	if (f->map == MAP_PLAIN)
 		return plain_writes[opcode];

@@ -1,9 +1,9 @@
 #include "binary/unwind/derive/explorer.h"
 
 #include "base/macros.h"
+#include "binary/isa/x86_fields.h"
 
 enum {
-	LONGEST_INSTRUCTION = 15,
 	MOST_DECODED = 1 << 18,
 	// About a millisecond. Unrolled assembly has up to ten thousand instructions in a row.
 	MOST_WORK = 1 << 19,
