@@ -1,4 +1,5 @@
 collector_sources += files(
+  'cpu_rings.c',
   'perf_counters.c',
   'perf_events.c',
   'perf_records.c',
@@ -7,6 +8,8 @@ collector_sources += files(
   'proc_watch.c',
   'ptrace_sampler.c',
   'ptrace_stop.c',
+  'ring_drain.c',
+  'ring_record.c',
   'signal_probe.c',
   'signal_sampler.c',
 )

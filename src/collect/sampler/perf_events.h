@@ -1,8 +1,7 @@
 // The events that one collection opens, and their rings.
 #pragma once
 
-#include "collect/perf/perf_ring.h"
-#include "collect/sampler/sampler.h"
+#include "collect/sampler/cpu_rings.h"
 
 enum event_role {
 	ROLE_TRACKING, // mappings, threads and switches; it stays on during pauses
@@ -15,19 +14,10 @@ enum event_role {
 // The period of ROLE_SWITCH, which tells its samples from those of timers.
 enum { EACH_SWITCH = 1 };
 
-// Samples have a ring of their own, so that a flood of them costs no record of a mapping.
-enum ring_use { RING_TRACKING, RING_SAMPLES, RINGS_PER_CPU };
-
-struct cpu_ring {
-	struct perf_ring ring;
-	int cpu;
-	enum ring_use use;
-};
-
 struct perf_events {
 	struct perf_event_attr attrs[EVENT_ROLES];
 	bool has_burst, has_switch;
-	VEC(struct cpu_ring) rings;
+	struct cpu_rings rings;
 	VEC(int) fds[EVENT_ROLES];
 };
 

@@ -81,40 +81,16 @@ static enum event_role role_of_period(const struct perf_tracker *t, int64_t peri
 	return period == t->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
 }
 
-// The address is that of the event, but the other registers are of a moment later. Unless the walk
-// shows that they still fit, only the innermost frame is kept.
-static void record_precise(struct recorder *r, struct live_thread *thread,
-			   struct raw_sample *sample)
-{
-	sample->kernel_pc_count = 0; // the interrupt came later, and may have found it there
-	struct code_space space = tasks_code_of(thread->process);
-	enum walk_end end = recorder_walk(r, thread->process, sample);
-	if (!walk_fits_precise(&r->walker, &space, &r->walk, end, r->walk.frames.items[0].pc)) {
-		r->walk.frames.count = 1;
-		end = WALK_BAD_FRAME;
-	}
-	recorder_add_walked(r, thread, sample, end);
-}
-
 static void take_sample(struct perf_tracker *t, const struct ring_record *record)
 {
 	struct event_counter *counter = perf_counters_find(t->counters, record->event_id);
-	struct perf_sample decoded;
 	// The samples of both timers and of switches have the same fields.
-	if (!perf_decode_sample(counter ? &counter->attr : &t->events->attrs[ROLE_STEADY],
-				&record->raw, &decoded))
+	const struct perf_event_attr *attr =
+		counter ? &counter->attr : &t->events->attrs[ROLE_STEADY];
+	struct raw_sample sample;
+	if (!ring_record_decode(record, attr, t->recorder->walker.arch, &sample))
 		return;
-	const struct unwind_arch *arch = t->recorder->walker.arch;
-	struct reader kernel = perf_sample_chain(&decoded, PERF_CONTEXT_KERNEL);
-	struct raw_sample sample = {record->time_ns,
-				    (int64_t)decoded.period,
-				    (uint32_t)record->ring->cpu,
-				    (const void *)kernel.next, // a ring's records are aligned
-				    kernel.left / sizeof(uint64_t),
-				    .chain = perf_sample_chain(&decoded, PERF_CONTEXT_USER),
-				    .event = counter ? counter->id : 0};
-	perf_sample_registers(&decoded, arch, &sample.regs);
-	sample.stack = (struct stack_memory){sample.regs.values[arch->sp], decoded.stack};
+	sample.event = counter ? counter->id : 0;
 
 	size_t role = counter ? EVENT_ROLES + (size_t)(counter - t->counters->list.items)
 			      : role_of_period(t, sample.period_ns);
@@ -131,11 +107,8 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 	tasks_write_name(thread);
 	// One that was running when it was first seen has no record of being switched in.
 	recorder_switch(t->recorder, thread, RUN_RUNNING, sample.time_ns);
-	if (counter && counter->attr.precise_ip && decoded.mode == PERF_RECORD_MISC_USER &&
-	    sample.regs.known)
-		record_precise(t->recorder, thread, &sample);
-	else if (role != ROLE_SWITCH)
-		recorder_sample(t->recorder, thread, &sample);
+	if (role != ROLE_SWITCH)
+		ring_record_unwind(record, attr, &sample, t->recorder, thread);
 	else if (!is_preemption_next(t, record->ring))
 		NOTIFY(&t->recorder->tasks, blocking, thread, &sample);
 }
@@ -282,24 +255,6 @@ static void take_tracking(struct perf_tracker *t, const struct ring_record *reco
 		take_fork(t, thread, record);
 	else if (thread && (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE))
 		take_switch(t, thread, record);
-}
-
-bool ring_record_peek(struct ring_record *record, const struct perf_events *events)
-{
-	const struct perf_event_header *header = perf_ring_peek(&record->ring->ring);
-	if (!header)
-		return false;
-	record->raw = (struct perf_record){
-		header->type,
-		header->misc,
-		{(const uint8_t *)(header + 1), header->size - sizeof(*header)}};
-	// perf_attr_of() gives all events the same stamp.
-	struct perf_stamp stamp = perf_decode_stamp(&events->attrs[ROLE_TRACKING], &record->raw);
-	record->pid = (pid_t)stamp.pid;
-	record->tid = (pid_t)stamp.tid;
-	record->time_ns = (int64_t)stamp.time_ns;
-	record->event_id = stamp.event_id;
-	return true;
 }
 
 void perf_tracker_take(struct perf_tracker *t, const struct ring_record *record)

@@ -1,17 +1,8 @@
 // Tells the recorder what the records in the kernel's rings say.
 #pragma once
 
-#include "collect/perf/perf_decode.h"
 #include "collect/sampler/perf_counters.h"
-
-// A record that is still in its ring, with its stamp.
-struct ring_record {
-	struct perf_record raw;
-	struct cpu_ring *ring;
-	pid_t pid, tid;
-	int64_t time_ns;
-	uint64_t event_id;
-};
+#include "collect/sampler/ring_record.h"
 
 struct ended_thread {
 	pid_t tid;
@@ -51,8 +42,6 @@ struct perf_tracker {
 
 void perf_tracker_deinit(struct perf_tracker *tracker);
 
-// Fills in the oldest record of `record->ring`. False if it has none.
-bool ring_record_peek(struct ring_record *record, const struct perf_events *events);
 // Records must come in time order.
 void perf_tracker_take(struct perf_tracker *tracker, const struct ring_record *record);
 // Call after each round of records.

@@ -1,4 +1,4 @@
-// The sampler that perf_event drives: opens the events, and merges their rings by time.
+// The sampler that perf_event drives: opens the events, and has their rings drained.
 #include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "base/macros.h"
@@ -6,6 +6,7 @@
 #include "collect/os/targets.h"
 #include "collect/perf/perf_access.h"
 #include "collect/sampler/perf_records.h"
+#include "collect/sampler/ring_drain.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,9 +19,6 @@ enum { BURST_LEAST_THREADS = 4, BURST_LEAST_PERCENT = 15 };
 
 #define LAST_REPEAT_NS (200 * NS_PER_MS)
 
-#define LEAST_DRAIN_PERIOD_NS (5 * NS_PER_MS)
-enum { SAMPLE_BYTES_BESIDE_STACK = 1024 };
-
 enum { MOST_ATTACH_ROUNDS = 4, THREADS_BETWEEN_DRAINS = 64 };
 
 struct perf_sampler {
@@ -28,8 +26,7 @@ struct perf_sampler {
 	struct perf_events events;
 	struct perf_counters counters;
 	struct perf_tracker tracker;
-	VEC(struct ring_record) oldest;	 // of each ring
-	VEC(struct ring_record *) heads; // those that are due, the oldest of all last
+	struct ring_drain drain;
 	uint64_t reported_losses;
 
 	bool is_sampling;
@@ -74,30 +71,11 @@ static void set_sampling(struct sampler *sampler, bool on)
 	switch_events(s);
 }
 
-// How long a ring takes to reach its watermark; 0 if more than the timer fills it.
-static int64_t time_to_watermark_ns(const struct perf_sampler *s)
-{
-	const struct perf_event_attr *timer = &s->events.attrs[s->timer];
-	size_t samples = perf_ring_watermark(s->events.rings.items[RING_SAMPLES].ring.data_bytes) /
-			 (timer->sample_stack_user + SAMPLE_BYTES_BESIDE_STACK);
-	return s->events.has_switch || s->counters.list.count
-		       ? 0
-		       : (int64_t)(samples * timer->sample_period);
-}
-
-// A ring wakes the collector just after a sample. On a shared CPU the target then resumes on a tick
-// of the scheduler with a whole interval to go, which puts the samples in step with the wall clock.
-// So where the clock can tell when to drain, it does.
 static int64_t prepare_wait(struct sampler *sampler, struct poll_set *set)
 {
-	const struct perf_sampler *s = (struct perf_sampler *)sampler;
-	int64_t wait_ns = time_to_watermark_ns(s);
-	bool drains_by_clock = s->is_sampling && wait_ns >= LEAST_DRAIN_PERIOD_NS;
-	vec_for_each(ring, &s->events.rings) {
-		if (ring->use != RING_SAMPLES || !drains_by_clock)
-			vec_push(set, (struct pollfd){ring->ring.fd, POLLIN});
-	}
-	return drains_by_clock ? wait_ns : INT64_MAX;
+	struct perf_sampler *s = (struct perf_sampler *)sampler;
+	bool is_timer_alone = s->is_sampling && !s->events.has_switch && !s->counters.list.count;
+	return ring_drain_prepare_wait(&s->drain, &s->events.attrs[s->timer], is_timer_alone, set);
 }
 
 static void choose_timer(struct perf_sampler *s, int64_t now_ns)
@@ -125,16 +103,6 @@ static void choose_timer(struct perf_sampler *s, int64_t now_ns)
 	     timer == ROLE_BURST ? " while short threads abound" : " again");
 }
 
-static void queue_head(struct perf_sampler *s, struct ring_record *head, int64_t until_ns)
-{
-	if (!ring_record_peek(head, &s->events) || head->time_ns > until_ns)
-		return;
-	size_t at = vec_push(&s->heads, head);
-	for (; at && s->heads.items[at - 1]->time_ns < head->time_ns; at--)
-		s->heads.items[at] = s->heads.items[at - 1];
-	s->heads.items[at] = head;
-}
-
 static void report_losses(struct perf_sampler *s)
 {
 	const struct perf_tracker *t = &s->tracker;
@@ -146,26 +114,15 @@ static void report_losses(struct perf_sampler *s)
 	trace_write_info(trace, INFO_THROTTLES, "%" PRIu64, t->throttles);
 }
 
-// Whatever a record up to `now_ns` depends on was published before it, and so before the rings are
-// refreshed here: stopping at that time is all the hold-back that the merge needs.
+static void take_record(void *tracker, const struct ring_record *record)
+{
+	perf_tracker_take(tracker, record);
+}
+
 static void drain(struct sampler *sampler, int64_t now_ns)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
-	bool overflowed = false;
-	vec_for_each(head, &s->oldest) {
-		struct cpu_ring *ring = head->ring;
-		size_t room = perf_ring_refresh(&ring->ring);
-		overflowed |= ring->use == RING_SAMPLES &&
-			      room < s->events.attrs[s->timer].sample_stack_user + 4096;
-		queue_head(s, head, now_ns);
-	}
-	sampler->recorder->ledger.is_losing |= overflowed;
-	while (s->heads.count) {
-		struct ring_record *head = s->heads.items[--s->heads.count];
-		perf_tracker_take(&s->tracker, head);
-		perf_ring_consume(&head->ring->ring, head->raw.body.size);
-		queue_head(s, head, now_ns);
-	}
+	ring_drain_round(&s->drain, &s->events.attrs[s->timer], now_ns);
 	sampler->recorder->schedule.reported_ns = now_ns;
 	perf_tracker_catch_up(&s->tracker, now_ns);
 	const struct perf_tracker *t = &s->tracker;
@@ -178,11 +135,10 @@ static void drain(struct sampler *sampler, int64_t now_ns)
 
 static void sampler_free(struct perf_sampler *s)
 {
+	ring_drain_deinit(&s->drain);
 	perf_counters_deinit(&s->counters);
 	perf_events_deinit(&s->events);
 	perf_tracker_deinit(&s->tracker);
-	vec_deinit(&s->oldest);
-	vec_deinit(&s->heads);
 	free(s);
 }
 
@@ -301,8 +257,8 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 {
 	const struct sampling_plan *plan = s->sampler.plan;
 	TRY(perf_events_init(&s->events, plan, sample_kernel));
-	vec_for_each(ring, &s->events.rings)
-		vec_push(&s->oldest, (struct ring_record){.ring = ring});
+	ring_drain_init(&s->drain, &s->events.rings, s->sampler.recorder,
+			(struct record_taker){take_record, &s->tracker});
 	TRY(perf_counters_init(&s->counters, plan, &s->events, s->sampler.recorder));
 	if (!plan->is_launch && !plan->whole_system)
 		return attach(s);
@@ -332,7 +288,7 @@ static void describe(const struct perf_sampler *s, const struct error *no_kernel
 		     "with '--pid=host' (Kubernetes: hostPID: true)");
 	tell(plan->listener, MESSAGE_LOG,
 	     "perf_event: %zu KiB for samples on each CPU, %u bytes of stack in each sample",
-	     s->events.rings.items[RING_SAMPLES].ring.data_bytes >> 10,
+	     cpu_rings_sample_bytes(&s->events.rings) >> 10,
 	     s->events.attrs[ROLE_STEADY].sample_stack_user);
 }
 

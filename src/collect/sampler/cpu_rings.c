@@ -1,0 +1,129 @@
+#include "collect/sampler/cpu_rings.h"
+
+#include "base/macros.h"
+#include "collect/os/container.h"
+#include "collect/os/lock_allowance.h"
+#include "collect/perf/perf_access.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+// A ring should last this long without being drained.
+#define RING_SPAN_NS (60 * NS_PER_MS)
+
+enum {
+	MOST_RING_BYTES = 8 << 20,
+	MOST_SWITCH_RING_BYTES = 32 << 20,
+	LEAST_RING_BYTES = 64 << 10,
+	ALL_RINGS_BYTES = 128 << 20,
+	TRACKING_RING_FRACTION = 16,
+	// A lost record of a switch spoils a wait's length.
+	WAITS_TRACKING_RING_FRACTION = 2,
+	LEAST_TRACKING_RING_BYTES = 32 << 10,
+	MOST_TRACKING_RING_BYTES = 2 << 20,
+	LEAST_COPY_BYTES = 4 << 10,
+	MOST_COPY_BYTES = 63 << 10,
+	MOST_BUSY_SOURCES = 8,
+};
+
+static void unmap_rings(struct cpu_rings *rings)
+{
+	vec_for_each(ring, rings)
+		perf_ring_deinit(&ring->ring);
+	rings->count = 0;
+}
+
+// A ring belongs to an event on the collector itself, and so outlasts every target.
+static int map_ring(struct cpu_rings *rings, int cpu, enum ring_use use, size_t bytes,
+		    const struct perf_event_attr *owner)
+{
+	struct perf_event_attr attr =
+		owner ? *owner : perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	attr.watermark = 1;
+	attr.wakeup_watermark = (uint32_t)perf_ring_watermark(bytes);
+	int fd = perf_open(&attr, 0, cpu);
+	if (fd < 0)
+		return errno;
+	vec_push(rings, (struct cpu_ring){.cpu = cpu, .use = use});
+	return perf_ring_map(&vec_last(rings).ring, fd, bytes);
+}
+
+static size_t tracking_ring_bytes(size_t bytes, bool needs_switches)
+{
+	return CLAMP(
+		bytes / (needs_switches ? WAITS_TRACKING_RING_FRACTION : TRACKING_RING_FRACTION),
+		(size_t)MAX(LEAST_TRACKING_RING_BYTES, getpagesize()),
+		(size_t)MOST_TRACKING_RING_BYTES);
+}
+
+// For one CPU. Each ring has a page for its header.
+static size_t locked_bytes(size_t bytes, bool needs_switches)
+{
+	return bytes + tracking_ring_bytes(bytes, needs_switches) + 2 * (size_t)getpagesize();
+}
+
+static int map_rings(struct cpu_rings *rings, const struct ring_request *request, size_t bytes)
+{
+	size_t tracking_bytes = tracking_ring_bytes(bytes, request->plan->needs_switches);
+	vec_for_each(cpu, request->cpus) {
+		int errnum = map_ring(rings, *cpu, RING_TRACKING, tracking_bytes,
+				      request->tracking_owner);
+		if (errnum || (errnum = map_ring(rings, *cpu, RING_SAMPLES, bytes, NULL)))
+			return errnum;
+	}
+	return 0;
+}
+
+// The kernel does not say how much more may be locked, so the rings halve until it accepts them.
+struct error *cpu_rings_map(struct cpu_rings *rings, const struct ring_request *request)
+{
+	uint32_t local_ranks = request->plan->local_ranks;
+	bool needs_switches = request->plan->needs_switches;
+	size_t bytes = request->samples_switches ? MOST_SWITCH_RING_BYTES : MOST_RING_BYTES;
+	size_t cpus = request->cpus->count;
+	while (bytes > MOST_RING_BYTES / 16 && bytes * cpus * MAX(local_ranks, 1) > ALL_RINGS_BYTES)
+		bytes /= 2;
+	uint64_t share = lock_allowance_share(local_ranks);
+	while (bytes > LEAST_RING_BYTES && locked_bytes(bytes, needs_switches) * cpus > share)
+		bytes /= 2;
+	for (int errnum; (errnum = map_rings(rings, request, bytes)); bytes /= 2) {
+		unmap_rings(rings);
+		if (errnum != EPERM && errnum != ENOMEM)
+			return error_with_hint(
+				error_from_errno(errnum, "cannot make sample buffers"),
+				"run 'kelvin -self-check'");
+		if (bytes == LEAST_RING_BYTES)
+			return error_with_hint(
+				error_new("cannot lock even %zu KiB a CPU for samples",
+					  bytes >> 10),
+				"raise 'ulimit -l', or end this user's other collections%s",
+				if_contained(LOCKING_CURE));
+	}
+	return NULL;
+}
+
+void cpu_rings_deinit(struct cpu_rings *rings)
+{
+	unmap_rings(rings);
+	vec_deinit(rings);
+}
+
+size_t cpu_rings_sample_bytes(const struct cpu_rings *rings)
+{
+	return rings->items[RING_SAMPLES].ring.data_bytes;
+}
+
+// A sample takes its whole copy in the ring, however shallow the stack.
+uint32_t cpu_rings_copy_bytes(const struct cpu_rings *rings, const struct sampling_plan *plan,
+			      int64_t period_ns)
+{
+	size_t ring_bytes = cpu_rings_sample_bytes(rings);
+	// The periods of the CPU's events are meant to give about as many samples as the timer.
+	int64_t sources = 1;
+	vec_for_each(event, &plan->events)
+		sources += event->period && event->run == plan->run && sources < MOST_BUSY_SOURCES;
+	int64_t fitting = (int64_t)ring_bytes * period_ns / RING_SPAN_NS / sources;
+	int64_t bytes = plan->stack_bytes ? MIN(plan->stack_bytes, (uint32_t)MOST_COPY_BYTES)
+					  : CLAMP(fitting, LEAST_COPY_BYTES, MOST_COPY_BYTES);
+	return (uint32_t)(MIN(bytes, (int64_t)ring_bytes / 4) + 7) / 8 * 8;
+}
