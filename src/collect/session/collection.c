@@ -60,112 +60,44 @@ void collection_deinit(struct collection *c)
 	}
 }
 
-static void write_state(struct collection *c, enum trace_change change, const char *text,
-			int64_t time_ns)
+void collection_write_state(struct collection *c, enum trace_change change, const char *text,
+			    int64_t time_ns)
 {
 	trace_write(c->trace, &(struct trace_record){TRACE_STATE,
 						     .state = {(uint64_t)time_ns, change, text}});
 }
 
-// Switching thousands of events takes a while, so that happens outside the time that counts.
-static int64_t resume_sampling(struct collection *c)
-{
-	c->sampler->methods->set_sampling(c->sampler, true);
-	int64_t now_ns = monotonic_ns();
-	recorder_resume(&c->recorder, now_ns);
-	return now_ns;
-}
-
-static bool is_sampling(const struct collection *c)
-{
-	return !c->recorder.ledger.is_paused;
-}
-
-static int64_t drain(struct collection *c, bool reads_all)
-{
-	links_before_drain(&c->links);
-	int64_t now_ns = monotonic_ns();
-	c->sampler->methods->drain(c->sampler, now_ns);
-	// A library gets its answer only once sampling is on.
-	if (!is_sampling(c) && links_may_resume(&c->links))
-		resume_sampling(c);
-	links_after_drain(&c->links, reads_all);
-	return now_ns;
-}
-
-static int64_t pause_sampling(struct collection *c)
-{
-	c->sampler->methods->set_sampling(c->sampler, false);
-	int64_t now_ns = monotonic_ns();
-	c->sampler->methods->drain(c->sampler, now_ns);
-	recorder_pause(&c->recorder, now_ns);
-	return now_ns;
-}
-
-// Returns the time from which the sampler is as the collection needs it.
-static int64_t fit_sampler(struct collection *c, bool paused)
-{
-	bool is_needed = !paused || links_may_resume(&c->links);
-	c->sampler_was_ever_off |= !is_needed;
-	c->has_sampled_pauses |= paused && is_needed;
-	if (is_needed == is_sampling(c))
-		return monotonic_ns();
-	return is_needed ? resume_sampling(c) : pause_sampling(c);
-}
-
 void collection_start(struct collection *c)
 {
 	bool paused = c->sampler->plan->start_paused;
-	c->started_ns = c->flushed_ns = fit_sampler(c, paused);
+	c->started_ns = c->flushed_ns = pauses_fit_sampler(c, paused);
 	links_set_paused(&c->links, paused, c->started_ns);
-	write_state(c, TRACE_STARTED, NULL, c->started_ns);
+	collection_write_state(c, TRACE_STARTED, NULL, c->started_ns);
 	if (paused)
-		write_state(c, TRACE_PAUSED, NULL, c->started_ns);
+		collection_write_state(c, TRACE_PAUSED, NULL, c->started_ns);
 	trace_writer_sync(c->trace);
 }
 
 int64_t collection_work(struct collection *c)
 {
-	int64_t now_ns = drain(c, false);
+	int64_t now_ns = pauses_drain(c, false);
 	int64_t wait_ns = recorder_tick(&c->recorder, now_ns);
-	fit_sampler(c, c->links.context.is_paused);
+	pauses_fit_sampler(c, c->links.context.is_paused);
 	if (now_ns - c->flushed_ns >= FLUSH_PERIOD_NS) {
 		links_flush(&c->links);
-		write_state(c, TRACE_ALIVE, NULL, now_ns);
+		collection_write_state(c, TRACE_ALIVE, NULL, now_ns);
 		trace_writer_flush(c->trace);
 		c->flushed_ns = now_ns;
 	}
 	return c->links.is_behind ? 0 : wait_ns;
 }
 
-// A target's pause is only a record in its pool, so all of those are read first.
-bool collection_is_paused(struct collection *c)
-{
-	drain(c, true);
-	links_flush(&c->links);
-	return c->links.context.is_paused;
-}
-
-void collection_set_paused(struct collection *c, bool paused)
-{
-	if (paused == collection_is_paused(c))
-		return;
-	int64_t now_ns = drain(c, false);
-	if (is_sampling(c))
-		recorder_catch_up(&c->recorder, now_ns);
-	now_ns = fit_sampler(c, paused);
-	links_set_paused(&c->links, paused, now_ns);
-	links_flush(&c->links);
-	write_state(c, paused ? TRACE_PAUSED : TRACE_RESUMED, NULL, now_ns);
-	trace_writer_sync(c->trace);
-}
-
 static void store_all_with(struct collection *c, enum trace_change change, const char *text)
 {
-	int64_t now_ns = drain(c, true);
+	int64_t now_ns = pauses_drain(c, true);
 	recorder_catch_up(&c->recorder, now_ns);
 	links_flush(&c->links);
-	write_state(c, change, text, now_ns);
+	collection_write_state(c, change, text, now_ns);
 	trace_writer_sync(c->trace);
 }
 
@@ -179,31 +111,20 @@ void collection_store(struct collection *c)
 	store_all_with(c, TRACE_ALIVE, NULL);
 }
 
-// The total of a run includes its pauses, so it is of use only if the sampler was never off.
-static int64_t end_run(struct collection *c, int64_t total_cpu_ns)
-{
-	int64_t now_ns = pause_sampling(c);
-	if (!c->sampler_was_ever_off && c->recorder.tasks.last_main_thread_id) {
-		ledger_settle_total(&c->recorder.ledger, total_cpu_ns,
-				    c->recorder.tasks.last_main_thread_id, now_ns);
-		recorder_catch_up(&c->recorder, now_ns);
-	}
-	return now_ns;
-}
-
 struct error *collection_run_again(struct collection *c, int64_t total_cpu_ns)
 {
 	const struct sampling_plan *plan = c->sampler->plan;
-	end_run(c, total_cpu_ns);
+	pauses_end_run(c, total_cpu_ns);
 	struct sampler *next;
 	// The old one closes only then, so that a failure leaves a collection that can be ended.
 	TRY(perf_sampler_open(plan, &c->recorder, &next));
 	c->sampler->methods->close(c->sampler);
 	c->links.context.sampler = c->sampler = next;
 	c->recorder.queue.drops_cpu_time = true;
-	int64_t now_ns = fit_sampler(c, plan->start_paused);
+	int64_t now_ns = pauses_fit_sampler(c, plan->start_paused);
 	if (plan->start_paused != c->links.context.is_paused)
-		write_state(c, plan->start_paused ? TRACE_PAUSED : TRACE_RESUMED, NULL, now_ns);
+		collection_write_state(c, plan->start_paused ? TRACE_PAUSED : TRACE_RESUMED, NULL,
+				       now_ns);
 	links_set_paused(&c->links, plan->start_paused, now_ns);
 	trace_write_info(c->trace, INFO_RUNS, "%" PRIu32, plan->run + 1);
 	return NULL;
@@ -211,11 +132,11 @@ struct error *collection_run_again(struct collection *c, int64_t total_cpu_ns)
 
 void collection_end(struct collection *c, const char *why_partial, int64_t total_cpu_ns)
 {
-	int64_t now_ns = end_run(c, total_cpu_ns);
+	int64_t now_ns = pauses_end_run(c, total_cpu_ns);
 	links_end(&c->links);
 	c->sampler->methods->close(c->sampler);
 	c->sampler = NULL;
-	write_state(c, TRACE_ENDED, why_partial, now_ns);
+	collection_write_state(c, TRACE_ENDED, why_partial, now_ns);
 	trace_writer_sync(c->trace);
 }
 

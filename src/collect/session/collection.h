@@ -1,10 +1,8 @@
 // A sampler, a recorder and a trace, working together from a start to an end.
-//
-// A pause switches the sampler off, unless a target uses ITT: then a resume is only a timestamp in
-// its memory, so sampling goes on and finalize drops what fell in a pause.
 #pragma once
 
 #include "collect/link/link.h"
+#include "collect/session/pauses.h"
 #include "collect/session/sampler_choice.h"
 
 // Zero is one that was never opened.
@@ -15,8 +13,7 @@ struct collection {
 	struct links links;		  // may be offered before it is opened
 	void *states[COLLECTED_ANALYSES]; // of the analyses that are on, and have any
 	int64_t started_ns, flushed_ns;
-	bool sampler_was_ever_off;
-	bool has_sampled_pauses; // finalize drops those samples
+	struct pauses pauses;
 };
 
 // Takes over trace_fd. Neither the collection nor the plan may move, and it needs deinit even
@@ -29,6 +26,9 @@ void collection_deinit(struct collection *collection);
 void collection_start(struct collection *collection);
 // Takes in what the sampler has, and returns how long the next call can wait.
 int64_t collection_work(struct collection *collection);
+
+void collection_write_state(struct collection *collection, enum trace_change change,
+			    const char *text, int64_t time_ns);
 
 // As of now: a target may have paused or resumed it.
 bool collection_is_paused(struct collection *collection);

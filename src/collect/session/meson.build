@@ -3,6 +3,7 @@ collector_sources += files(
   'collection.c',
   'descriptors.c',
   'launch.c',
+  'pauses.c',
   'sampler_choice.c',
   'session.c',
   'session_commands.c',

@@ -45,7 +45,7 @@ static char *describe_status(struct session *s)
 		collection_store(&s->collection);
 	bool is_paused = session_is_collecting(s) && collection_is_paused(&s->collection);
 	const char *state = is_paused ? CONTROL_STATE_PAUSED : "is running";
-	const char *scope = s->collection.has_sampled_pauses ? " (with pauses)" : "";
+	const char *scope = s->collection.pauses.were_sampled ? " (with pauses)" : "";
 	return xasprintf(
 		"Collection %s.\nElapsed Time: %.3f s\nCPU Time: %.3f s%s\n"
 		"Sample Count: %" PRIu64 "%s\nProcesses: %zu\nThreads: %zu\nCollector PID: %d",
