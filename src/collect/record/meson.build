@@ -4,6 +4,7 @@ collector_sources += files(
   'modules.c',
   'moved_code.c',
   'recorder.c',
+  'recorder_samples.c',
   'roots.c',
   'sample_queue.c',
   'schedule.c',
