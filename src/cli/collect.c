@@ -246,11 +246,12 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	}
 	session_announce_attached(&session);
 	announce_start(&run, &session);
+	session_run(&session);
+	// Any earlier, it would double the collector's memory and take CPU time from the target.
 	scoped(warm_up) struct warm_up warm_up = {0};
 	run.warm_up = &warm_up;
 	if (!run.is_rank && argument_flag(arguments, OPTION_AUTO_FINALIZE) &&
 	    argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FULL)
 		warm_up_start(&warm_up);
-	session_run(&session);
 	return finish(&run, &session, exit_code);
 }

@@ -1,5 +1,5 @@
-// Opens the C library's debug information while the target is still running. Nearly every profile
-// needs it, and unpacking it takes as long as all the rest of finalizing.
+// Opens the C library's debug information while the samples are still being read. Nearly every
+// profile needs it, and unpacking it takes as long as all the rest of finalizing.
 #pragma once
 
 #include "binary/symbols/search.h"
