@@ -7,6 +7,7 @@ unit_tests = [
   'elf_file',
   'flow_graph',
   'jit',
+  'kernel_symbols',
   'ledger',
   'lookup',
   'loop_forest',

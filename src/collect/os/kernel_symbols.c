@@ -3,14 +3,16 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "base/vec.h"
+#include "collect/os/kernel_lookup.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
-// The list gives no sizes. A function is taken to reach the next symbol, within reason.
-enum { MOST_FUNCTION_BYTES = 1 << 17 };
+// A few of the list's first symbols may have no address even where the rest do.
+enum { MOST_UNPLACED_SYMBOLS = 1000, READ_BYTES = 16 << 10 };
 
 struct kernel_function {
 	uint64_t start;
@@ -18,11 +20,13 @@ struct kernel_function {
 };
 
 struct kernel_symbols {
+	struct kernel_lookup *lookup; // in place of all the rest, or NULL
 	char *path;
 	pthread_t thread;
 	bool must_join;
 	atomic_bool ready, cancelled;
 	VEC(struct kernel_function) entries;
+	size_t sorted_count; // of the first entries, as they were listed
 	struct buffer names;
 };
 
@@ -43,14 +47,23 @@ static void add_line(struct kernel_symbols *symbols, char *line)
 	line += strlen(" t ");
 	const char *name = strsep(&line, "\t\n");
 	// Padding before each function has a symbol too, but never runs.
-	if (strncmp(name, "__pfx_", strlen("__pfx_")) == 0)
+	if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_"))
+		return;
+	const struct kernel_function *last =
+		symbols->entries.count ? &vec_last(&symbols->entries) : NULL;
+	if (last && last->name && last->start == entry.start)
 		return;
 	if (is_code && strcmp(name, "_etext") != 0)
 		entry.name = keep_name(symbols, name);
 	if (entry.name && line && *line++ == '[')
 		entry.module = keep_name(symbols, strsep(&line, "]"));
-	if (entry.name || (symbols->entries.count && vec_last(&symbols->entries).name))
-		vec_push(&symbols->entries, entry);
+	if (!entry.name && !(last && last->name))
+		return;
+	// The kernel's own come in order, so only those of modules need sorting.
+	if (symbols->sorted_count == symbols->entries.count &&
+	    (!last || last->start <= entry.start))
+		symbols->sorted_count++;
+	vec_push(&symbols->entries, entry);
 }
 
 // Of aliases, the one listed first sorts last, and so is the one found.
@@ -61,12 +74,28 @@ static int compare_entries(const void *left, const void *right)
 				    : COMPARE(b->name - 1, a->name - 1);
 }
 
+static void sort_entries(struct kernel_symbols *symbols)
+{
+	struct kernel_function *entries = symbols->entries.items;
+	size_t first = symbols->sorted_count, count = symbols->entries.count;
+	if (first == count)
+		return;
+	uint64_t lowest = UINT64_MAX;
+	for (size_t i = first; i < count; i++)
+		lowest = MIN(lowest, entries[i].start);
+	while (first && entries[first - 1].start >= lowest)
+		first--;
+	qsort(entries + first, count - first, sizeof(*entries), compare_entries);
+}
+
 static void *read_symbols(void *argument)
 {
 	struct kernel_symbols *symbols = argument;
 	keep_name(symbols, "vmlinux");
 	FILE *file = fopen(symbols->path, "re");
 	if (file) {
+		char chunk[READ_BYTES];
+		setvbuf(file, chunk, _IOFBF, sizeof(chunk));
 		scoped_free char *line = NULL;
 		size_t capacity = 0;
 		while (!symbols->cancelled && getline(&line, &capacity, file) > 0)
@@ -74,7 +103,7 @@ static void *read_symbols(void *argument)
 		fclose(file);
 	}
 	if (!symbols->cancelled)
-		vec_sort(&symbols->entries, compare_entries);
+		sort_entries(symbols);
 	symbols->ready = true;
 	return NULL;
 }
@@ -86,6 +115,33 @@ struct kernel_symbols *kernel_symbols_load(const char *path)
 	symbols->must_join = pthread_create(&symbols->thread, NULL, read_symbols, symbols) == 0;
 	if (!symbols->must_join)
 		read_symbols(symbols);
+	return symbols;
+}
+
+static bool list_shows_addresses(void)
+{
+	FILE *file = fopen(RUNNING_KERNEL_SYMBOLS, "re");
+	if (!file)
+		return false;
+	scoped_free char *line = NULL;
+	size_t capacity = 0;
+	bool shows = false;
+	for (int i = 0; !shows && i < MOST_UNPLACED_SYMBOLS && getline(&line, &capacity, file) > 0;
+	     i++)
+		shows = strtoull(line, NULL, 16);
+	fclose(file);
+	return shows;
+}
+
+struct kernel_symbols *kernel_symbols_on_demand(void)
+{
+	// The kernel would answer even where kptr_restrict is meant to hide its layout.
+	struct kernel_lookup *lookup = list_shows_addresses() ? kernel_lookup_open() : NULL;
+	if (!lookup)
+		return kernel_symbols_load(RUNNING_KERNEL_SYMBOLS);
+	struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
+	symbols->lookup = lookup;
+	symbols->ready = true;
 	return symbols;
 }
 
@@ -103,6 +159,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 		return;
 	symbols->cancelled = true;
 	kernel_symbols_count(symbols);
+	kernel_lookup_free(symbols->lookup);
 	vec_deinit(&symbols->entries);
 	buffer_deinit(&symbols->names);
 	free(symbols->path);
@@ -128,6 +185,8 @@ uint64_t kernel_symbols_address(struct kernel_symbols *symbols, const char *name
 bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 			 struct kernel_symbol *symbol)
 {
+	if (symbols->lookup)
+		return kernel_lookup_find(symbols->lookup, address, symbol);
 	size_t count = kernel_symbols_count(symbols);
 	size_t next = vec_count_at_most(&symbols->entries, start, address);
 	if (!next)
@@ -135,7 +194,8 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 	const struct kernel_function *entry = &symbols->entries.items[next - 1];
 	uint64_t size = next < count ? entry[1].start - entry->start : UINT64_MAX;
 	const char *names = (const char *)symbols->names.data;
-	*symbol = (struct kernel_symbol){entry->start, MIN(size, (uint64_t)MOST_FUNCTION_BYTES),
+	*symbol = (struct kernel_symbol){entry->start,
+					 MIN(size, (uint64_t)KERNEL_FUNCTION_MOST_BYTES),
 					 names + entry->name, names + entry->module};
 	return entry->name && address - symbol->start < symbol->size;
 }

@@ -312,7 +312,7 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 	}
 	// A later run of the program has them already.
 	if (!no_kernel && !recorder->stacks.kernel)
-		recorder->stacks.kernel = kernel_symbols_load(RUNNING_KERNEL_SYMBOLS);
+		recorder->stacks.kernel = kernel_symbols_on_demand();
 	if (s->events.has_switch)
 		s->sampler.switch_stack_bytes = s->events.attrs[ROLE_SWITCH].sample_stack_user;
 	describe(s, no_kernel);
