@@ -11,6 +11,7 @@ unit_tests = [
   'ledger',
   'lookup',
   'loop_forest',
+  'pace',
   'perf_decode',
   'pmu',
   'pool_reader',

@@ -248,6 +248,20 @@ static void test_a_round_keeps_to_its_budget_and_idle_points_are_forgotten(void 
 	assert_int_equal(stitcher_next_reading_ns(&m.stitcher, m.now_ns), INT64_MAX);
 }
 
+static void test_a_lone_sample_keeps_it_alert_only_if_it_can_be_read(void **state)
+{
+	(void)state;
+	for (int is_found = 0; is_found < 2; is_found++) {
+		boot();
+		for (const char *deed = is_found ? "sr_r" : "sxr_r"; *deed; deed++)
+			act(*deed);
+		// A round's time is taken before its readings.
+		int64_t round_ns = m.now_ns - 2 * MS;
+		assert_int_equal(stitcher_next_reading_ns(&m.stitcher, round_ns) < INT64_MAX,
+				 is_found);
+	}
+}
+
 struct tally {
 	size_t right, wrong, cut;
 };
@@ -318,6 +332,7 @@ int main(void)
 		cmocka_unit_test(test_a_stack_that_no_longer_has_the_copys_frames_is_not_believed),
 		cmocka_unit_test(test_callers_that_do_not_reach_a_root_are_not_believed),
 		cmocka_unit_test(test_a_brief_answer_discredits_the_frame),
+		cmocka_unit_test(test_a_lone_sample_keeps_it_alert_only_if_it_can_be_read),
 		cmocka_unit_test(test_a_round_keeps_to_its_budget_and_idle_points_are_forgotten),
 		cmocka_unit_test(test_no_caller_is_wrong_where_each_call_outlasts_a_reading),
 		cmocka_unit_test(test_callers_that_change_too_fast_are_cut_rather_than_guessed),

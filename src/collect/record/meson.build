@@ -3,6 +3,7 @@ collector_sources += files(
   'ledger.c',
   'modules.c',
   'moved_code.c',
+  'pace.c',
   'recorder.c',
   'recorder_samples.c',
   'roots.c',

@@ -302,6 +302,7 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 		open_file(modules, module, tid, mapping, time_ns);
 		module->table.arch = unwind_mode_of(modules->arch, module->image.machine);
 		modules->unopened += module->image.fd < 0 && next_descriptor() == INT_MAX;
+		modules->missed += module->image.fd < 0;
 		module_spare_descriptor(module);
 	}
 	// JIT compilers map a memory file twice, to write it and to run it.

@@ -35,6 +35,7 @@ struct modules {
 	VEC(int) fds;			   // by id; -1 for one that has none
 	uint32_t unopened;		   // files, for want of a descriptor
 	struct code_module *usual_vdso_32; // for processes whose own cannot be read; or NULL
+	uint64_t missed;		   // files that could not be opened, for any reason
 	struct held_roots roots;
 };
 

@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #define SWEEPING_PERIOD_NS NS_PER_SECOND
-// The first sample of a stack deeper than its copy waits this long to be noticed; later ones less.
-#define RELAXED_TICK_NS (10 * NS_PER_MS)
 #define WINDOW_NS (200 * NS_PER_MS)
 
 static void write_record(void *trace, const struct trace_record *record)
@@ -132,14 +130,24 @@ static void close_window(struct recorder *r, int64_t now_ns)
 
 bool recorder_is_due_to_settle(const struct recorder *r, int64_t now_ns)
 {
-	return now_ns - r->settled_ns >= SETTLING_PERIOD_NS;
+	// The next round may be a third of the period away.
+	return now_ns - r->settled_ns >= SETTLING_PERIOD_NS - SETTLING_PERIOD_NS / 20;
+}
+
+static int64_t keep_pace(struct recorder *r, int64_t now_ns)
+{
+	struct pace_signs signs = {r->ledger.active_since_ns, (int64_t)r->queue.last_time_ns,
+				   r->stitcher.added_samples, r->modules.missed};
+	vec_for_each(process, &r->tasks.processes)
+		signs.reads_live |= (*process)->linked || (*process)->jit_rows;
+	return pace_next_round_ns(&r->pace, signs, now_ns);
 }
 
 int64_t recorder_tick(struct recorder *r, int64_t now_ns)
 {
 	if (now_ns - r->window_closed_ns >= WINDOW_NS)
 		close_window(r, now_ns);
-	int64_t wait_ns = RELAXED_TICK_NS;
+	int64_t wait_ns = keep_pace(r, now_ns);
 	vec_for_each(each, &r->tasks.observations) {
 		int64_t own_ns =
 			each->observer->tick ? each->observer->tick(each->state, now_ns) : wait_ns;

@@ -4,6 +4,7 @@
 
 #include "collect/os/live_memory.h"
 #include "collect/os/usable_cpus.h"
+#include "collect/record/pace.h"
 #include "collect/record/stitcher.h"
 #include "collect/record/tasks.h"
 
@@ -21,6 +22,7 @@ struct recorder {
 	struct tasks tasks;
 	struct schedule schedule;
 	struct usable_cpus usable_cpus;
+	struct pace pace;
 	int64_t settled_ns, swept_ns, window_closed_ns;
 	uint64_t earlier_lost_samples; // of the program's earlier runs
 };

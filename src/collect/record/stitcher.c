@@ -13,6 +13,8 @@
 // A frame's first samples are decided on its first readings, so those come as often as samples do.
 #define EAGER_TICK_NS (NS_PER_MS / 2)
 #define EAGER_LINGER_NS (10 * NS_PER_MS)
+// Until a reading succeeds, a lone sample may be of a place that the thread leaves at once.
+#define ALERT_PER_SAMPLE_NS (20 * NS_PER_MS)
 
 enum {
 	MOST_ANCHORS = 4,
@@ -111,6 +113,7 @@ static bool has_only_inner_frames(const struct walk *walk)
 struct cut_point *stitcher_add(struct stitcher *stitcher, pid_t tid, const struct walk *walk)
 {
 	struct cut_point *point = point_at(stitcher, tid, walk);
+	stitcher->added_samples++;
 	point->waiting_samples++;
 	point->has_new_sample = true;
 	point->end = (struct walk){.arch = walk->arch,
@@ -255,6 +258,10 @@ static void forget_idle_points(struct stitcher *stitcher, int64_t now_ns)
 void stitcher_read(struct stitcher *stitcher)
 {
 	int64_t start_ns = stitcher->host.now_ns();
+	int64_t alert_ns = MAX(stitcher->alert_until_ns - start_ns, 0) +
+			   (int64_t)(stitcher->added_samples - stitcher->noticed_samples) *
+				   ALERT_PER_SAMPLE_NS;
+	stitcher->noticed_samples = stitcher->added_samples;
 	unsigned repeats = 0;
 	forget_idle_points(stitcher, start_ns);
 	// The newest come last, and are the likeliest to be found intact.
@@ -262,14 +269,17 @@ void stitcher_read(struct stitcher *stitcher)
 		struct cut_point *point = stitcher->points.items[i];
 		bool repeat = !point->has_new_sample && point->answers.count &&
 			      point->attempts < LEAST_ATTEMPTS && repeats++ < REPEATS_PER_ROUND;
-		if (point->has_new_sample)
-			stitcher->alert_until_ns = start_ns + STITCH_WAIT_NS;
-		if (!(point->has_new_sample || repeat) ||
-		    stitcher->host.now_ns() - start_ns > ROUND_BUDGET_NS)
+		if (!point->has_new_sample && !repeat)
 			continue;
-		read_point(stitcher, point);
-		point->has_new_sample = false;
+		bool has_time = stitcher->host.now_ns() - start_ns <= ROUND_BUDGET_NS;
+		if (has_time)
+			read_point(stitcher, point);
+		if (point->has_new_sample && (point->answers.count || !has_time))
+			alert_ns = STITCH_WAIT_NS;
+		point->has_new_sample &= !has_time;
 	}
+	if (alert_ns)
+		stitcher->alert_until_ns = start_ns + MIN(alert_ns, STITCH_WAIT_NS);
 }
 
 int64_t stitcher_next_reading_ns(const struct stitcher *stitcher, int64_t now_ns)

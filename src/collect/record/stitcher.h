@@ -41,6 +41,7 @@ struct stitcher {
 	struct map point_by_key, history_by_frame;
 	VEC(struct reading_history) histories;
 	struct walk walk;
+	uint64_t added_samples, noticed_samples;
 	int64_t alert_until_ns; // samples may be waiting for readings until then
 	int64_t eager_until_ns; // and some are of a frame that has had few
 };

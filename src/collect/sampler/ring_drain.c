@@ -33,7 +33,8 @@ int64_t ring_drain_prepare_wait(struct ring_drain *d, const struct perf_event_at
 				bool is_timer_alone, struct poll_set *set)
 {
 	int64_t wait_ns = time_to_watermark_ns(d, timer);
-	bool drains_by_clock = is_timer_alone && wait_ns >= LEAST_DRAIN_PERIOD_NS;
+	bool drains_by_clock =
+		is_timer_alone && wait_ns >= LEAST_DRAIN_PERIOD_NS && !d->recorder->pace.is_idle;
 	vec_for_each(ring, d->rings) {
 		if (ring->use != RING_SAMPLES || !drains_by_clock)
 			vec_push(set, (struct pollfd){ring->ring.fd, POLLIN});
