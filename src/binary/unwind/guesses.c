@@ -109,6 +109,10 @@ static enum walk_end find_caller_by_dynamic_row(const struct stride *s, enum rea
 // interpreter adds to its caller's frame.
 enum walk_end find_caller_of_dynamic_code(const struct stride *s, struct candidate_frame *caller)
 {
+	if (s->space->wanted_dynamic_row) {
+		*s->space->wanted_dynamic_row = true;
+		return WALK_NO_RULE;
+	}
 	bool is_exact = !s->walk->found_by_frame_pointer;
 	enum walk_end end =
 		find_caller_by_dynamic_row(s, is_exact ? REACH_NEAR : REACH_NONE, caller);

@@ -77,12 +77,14 @@ static void describe_site(const struct code_space *space, struct pc_site *site)
 	}
 }
 
-const struct pc_site *add_site(struct pc_site *set, const struct code_space *space, uint64_t pc,
-			       bool is_return)
+const struct pc_site *add_site(struct walker *walker, struct pc_site *set,
+			       const struct code_space *space, uint64_t pc, bool is_return)
 {
 	memmove(set + 1, set, (SITES_PER_SET - 1) * sizeof(*set));
 	*set = (struct pc_site){.pc = pc, .version = space->version, .is_return = is_return};
+	walker_begin_turn(walker);
 	describe_site(space, set);
+	walker_end_turn(walker);
 	return set;
 }
 

@@ -6,8 +6,8 @@
 enum { CACHED_SITES = 1 << 14, SITES_PER_SET = 4 };
 
 // Describes a site, and puts it first in its set.
-const struct pc_site *add_site(struct pc_site *set, const struct code_space *space, uint64_t pc,
-			       bool is_return);
+const struct pc_site *add_site(struct walker *walker, struct pc_site *set,
+			       const struct code_space *space, uint64_t pc, bool is_return);
 // The row that the instructions give, whatever the file says.
 struct unwind_row derive_row(const struct pc_site *site);
 // Whether the site's call is of a callee whose row `rewrites_frame`, and was not put there by it.
@@ -31,7 +31,7 @@ static inline const struct pc_site *site_at(struct walker *walker, const struct 
 		if (site_is(&set[i], space->version, pc, is_return))
 			return &set[i];
 	}
-	return add_site(set, space, pc, is_return);
+	return add_site(walker, set, space, pc, is_return);
 }
 
 // A process can hold both 32-bit and 64-bit code, and the rules of one mean nothing to the other.

@@ -123,6 +123,22 @@ static bool find_caller_among_pushes(const struct stride *s, struct candidate_fr
 	return false;
 }
 
+static enum walk_end find_caller_in_turn(const struct stride *s, bool wary,
+					 struct candidate_frame *caller)
+{
+	// Nearly every walk ends so, which must not make threads wait for one another.
+	if (s->walk->site.row.kind == ROW_ROOT)
+		return WALK_ROOT;
+	walker_begin_turn(s->walker);
+	enum walk_end end = find_caller(s, wary, caller);
+	if (i386_may_miscount_pushes(&s->walk->site, end))
+		end = find_caller_among_pushes(s, caller) ? WALK_CONTINUE
+		      : end == WALK_ROOT		  ? WALK_ROOT
+							  : WALK_BAD_FRAME;
+	walker_end_turn(s->walker);
+	return end;
+}
+
 static void take_registers(struct walk *walk, const struct unwind_regs *regs)
 {
 	const uint8_t *wide = walk->arch->wide_registers;
@@ -243,13 +259,13 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		if (walk->frames.count >= WALK_MOST_FRAMES)
 			return WALK_TOO_DEEP;
 		struct candidate_frame caller;
-		enum walk_end end = find_caller(&stride, wary, &caller);
-		if (i386_may_miscount_pushes(&walk->site, end))
-			end = find_caller_among_pushes(&stride, &caller) ? WALK_CONTINUE
-			      : end == WALK_ROOT			 ? WALK_ROOT
-									 : WALK_BAD_FRAME;
-		if (end == WALK_COPY_ENDED && !walk->site.is_return && !memory->read_beyond)
-			return walk_past_red_zone(walker, space, memory, walk);
+		enum walk_end end = find_caller_in_turn(&stride, wary, &caller);
+		if (end == WALK_COPY_ENDED && !walk->site.is_return && !memory->read_beyond) {
+			walker_begin_turn(walker);
+			end = walk_past_red_zone(walker, space, memory, walk);
+			walker_end_turn(walker);
+			return end;
+		}
 		if (end != WALK_CONTINUE)
 			return end;
 		switches += caller.regs.values[sp] <= walk->regs.values[sp];

@@ -4,6 +4,8 @@
 #include "binary/unwind/calls.h"
 #include "binary/unwind/memory.h"
 
+#include <pthread.h>
+
 enum { WALK_MOST_FRAMES = 1 << 16 };
 
 enum walk_end {
@@ -43,6 +45,8 @@ struct code_space {
 	struct unwind_row (*find_dynamic_row)(void *context, const struct dynamic_place *place,
 					      struct unwind_table **table);
 	int64_t time_ns; // of the stack; 0 for the present
+	// If it is not NULL, a walk that needs such a row sets it, and stops.
+	bool *wanted_dynamic_row;
 };
 
 // All that a walk needs to know about one pc.
@@ -62,6 +66,10 @@ struct pc_site {
 struct walker {
 	const struct unwind_arch *arch; // of the CPU, and so of the registers that walks start from
 	struct pc_site *cache;
+	// Walkers on several threads take this in turns, whenever one needs more than its cache:
+	// tables and code spaces learn as they are asked. NULL for a walker that is alone.
+	pthread_mutex_t *turns;
+	unsigned held_turns;
 };
 
 struct walk_frame {
@@ -83,6 +91,19 @@ struct walk {
 void walker_init(struct walker *walker, const struct unwind_arch *arch);
 void walker_deinit(struct walker *walker);
 void walk_deinit(struct walk *walk);
+
+// These nest. walk_start and walk_on take turns by themselves; any other call needs one around it.
+static inline void walker_begin_turn(struct walker *walker)
+{
+	if (walker->turns && !walker->held_turns++)
+		pthread_mutex_lock(walker->turns);
+}
+
+static inline void walker_end_turn(struct walker *walker)
+{
+	if (walker->turns && !--walker->held_turns)
+		pthread_mutex_unlock(walker->turns);
+}
 
 // Restarts the walk with one frame, that of the registers.
 void walk_start(struct walker *walker, const struct code_space *space,

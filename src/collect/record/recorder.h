@@ -25,6 +25,7 @@ struct recorder {
 	struct pace pace;
 	int64_t settled_ns, swept_ns, window_closed_ns;
 	uint64_t earlier_lost_samples; // of the program's earlier runs
+	uint64_t thinned_samples;      // left out, with their weight given to others
 };
 
 struct raw_sample {
@@ -36,6 +37,8 @@ struct raw_sample {
 	struct stack_memory stack;
 	struct reader chain; // the kernel's, by the program's frame pointer; may be empty
 	uint32_t event;	     // its id, if the period is a count of one and not CPU time
+	// Its pc is that of the event, but the other registers are of a moment later.
+	bool is_precise;
 };
 
 // It starts paused, and must not move afterwards.

@@ -106,6 +106,19 @@ uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *f
 	return parent;
 }
 
+size_t stacks_follow(const struct stacks *stacks, uint32_t *parent, const uint32_t *frames,
+		     size_t count)
+{
+	for (; count; count--) {
+		uint32_t stack =
+			map_get(&stacks->stack_by_call, map_pair(*parent, frames[count - 1]));
+		if (stack == MAP_NONE)
+			break;
+		*parent = stack;
+	}
+	return count;
+}
+
 enum sample_kind sample_kind_of_walk(enum walk_end end)
 {
 	static const enum sample_kind kinds[] = {

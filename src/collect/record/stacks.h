@@ -34,6 +34,11 @@ uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number);
 uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames,
 		       size_t count);
 
+// Moves `*parent` inwards along these frames for as long as it meets known stacks, and returns how
+// many frames are left. It changes nothing, so several threads may call it at once.
+size_t stacks_follow(const struct stacks *stacks, uint32_t *parent, const uint32_t *frames,
+		     size_t count);
+
 // How far the stack of a walk that ended so can be trusted.
 enum sample_kind sample_kind_of_walk(enum walk_end end);
 

@@ -35,28 +35,15 @@ bool ring_record_decode(const struct ring_record *record, const struct perf_even
 	return true;
 }
 
-// The address is that of the event, but the other registers are of a moment later. Unless the walk
-// shows that they still fit, only the innermost frame is kept.
-static void record_precise(struct recorder *r, struct live_thread *thread,
-			   struct raw_sample *sample)
-{
-	sample->kernel_pc_count = 0; // the interrupt came later, and may have found it there
-	struct code_space space = tasks_code_of(thread->process);
-	enum walk_end end = recorder_walk(r, thread->process, sample);
-	if (!walk_fits_precise(&r->walker, &space, &r->walk, end, r->walk.frames.items[0].pc)) {
-		r->walk.frames.count = 1;
-		end = WALK_BAD_FRAME;
-	}
-	recorder_add_walked(r, thread, sample, end);
-}
-
 void ring_record_unwind(const struct ring_record *record, const struct perf_event_attr *attr,
 			struct raw_sample *sample, struct recorder *recorder,
 			struct live_thread *thread)
 {
-	if (attr->precise_ip && record_mode(&record->raw) == PERF_RECORD_MISC_USER &&
-	    sample->regs.known)
-		record_precise(recorder, thread, sample);
-	else
-		recorder_sample(recorder, thread, sample);
+	sample->is_precise = attr->precise_ip &&
+			     record_mode(&record->raw) == PERF_RECORD_MISC_USER &&
+			     sample->regs.known;
+	if (sample->is_precise)
+		sample->kernel_pc_count =
+			0; // the interrupt came later, and may have found it there
+	recorder_sample(recorder, thread, sample);
 }
