@@ -75,6 +75,7 @@ endif
 
 # The agent has the collector's sources too, so they use no library but libc.
 collector_sources = []
+collector_headers = [] # those that the build generates
 host_sources = []
 agent_substitutes = [] # in place of host sources that the collector refers to
 includes = include_directories('src')
@@ -82,8 +83,9 @@ foreach folder : [
   'base',
   'binary/elf', 'binary/unwind', 'binary/isa', 'binary/symbols',
   'target/runtime', 'target/timer',
-  'collect/os', 'collect/perf', 'collect/record', 'collect/sampler', 'collect/link',
-  'collect/control', 'collect/session', 'collect/import', 'collect/remote', 'collect/job',
+  'collect/os', 'collect/perf', 'collect/filter', 'collect/record', 'collect/sampler',
+  'collect/link', 'collect/control', 'collect/session', 'collect/import', 'collect/remote',
+  'collect/job',
   'store/trace', 'store/result',
   'finalize',
   'query',
@@ -98,6 +100,7 @@ endforeach
 core_library = static_library(
   'kelvin',
   collector_sources + host_sources,
+  collector_headers,
   include_directories: includes,
   dependencies: libraries,
 )

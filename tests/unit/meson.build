@@ -21,6 +21,7 @@ unit_tests = [
   'stamps',
   'stitcher',
   'streams',
+  'target_filter',
   'trace',
   'unwind_table',
   'x86_moves',

@@ -8,8 +8,9 @@ if cross_gcc.found()
     '-DKELVIN_VERSION="@0@"'.format(meson.project_version()),
     '-ffile-prefix-map=' + meson.project_source_root() + '/=',
     '-I' + meson.project_source_root() / 'src',
+    '-I' + meson.project_build_root() / 'src',
     '-I' + meson.project_source_root() / 'include',
-    # dwarf.h and xxhash.h are the same on every architecture, and need no library.
+    # dwarf.h, xxhash.h and bpf/ are the same on every architecture, and need no library.
     '-idirafter', '/usr/include',
     '-fPIC', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections',
   ]
@@ -18,6 +19,7 @@ if cross_gcc.found()
     arguments: cross_flags + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     output: '@BASENAME@.o',
     depfile: '@BASENAME@.d',
+    depends: collector_headers,
   )
   shared = ['-shared'] + target_library['link_args']
   foreach name, recipe : {
