@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 import pytest
+from bench.machine import make_root, pack_root, run
 from harness import OPTIMIZED, ROOT, Result, one_worker_at_a_time
-from machine import make_root, pack_root, run
 
 KERNEL_PACKAGE = "linux-image-cloud-arm64"
 COMPILER = "aarch64-linux-gnu-gcc"

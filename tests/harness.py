@@ -6,7 +6,6 @@ import io
 import os
 import re
 import select
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -16,8 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from bench import installing
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILT = Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin"))
 WORKLOADS = ROOT / "tests" / "workloads"
 OPTIMIZED = "-O2 -g -fomit-frame-pointer"
 EVERY_SAMPLER = ["perf", "ptrace", pytest.param("signal", marks=pytest.mark.slow)]
@@ -57,21 +58,8 @@ def one_worker_at_a_time():
         yield
 
 
-def install(prefix, built=None):
-    """Copies Kelvin and its libraries as `make install` lays them out, and gives the program."""
-    built = built or Path(os.environ.get("KELVIN", ROOT / "build" / "kelvin"))
-    places = "src/target/*/*.so", "src/analysis/*/target/*.so", "../lib/kelvin/*.so"
-    libraries = [library for place in places for library in built.parent.glob(place)]
-    libraries += [*built.parent.glob("kelvin-agent"), *built.parent.glob("../lib/kelvin/*-agent")]
-    copies = {built: prefix / "bin" / "kelvin"}
-    copies |= {library: prefix / "lib" / "kelvin" / library.name for library in libraries}
-    for library in built.parent.glob("../lib/kelvin/bundled/*"):  # of the portable archive
-        copies[library] = prefix / "lib" / "kelvin" / "bundled" / library.name
-    for source, copy in copies.items():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, copy)
-        copy.chmod(0o755)
-    return copies[built]
+def install(prefix, built=BUILT):
+    return installing.install(prefix, built)
 
 
 class Site:

@@ -22,6 +22,13 @@ def compress(data):
     return out.raw[:size]
 
 
+def decompress(data, plain_bytes):
+    out = ctypes.create_string_buffer(plain_bytes)
+    size = zstd.ZSTD_decompress(out, ctypes.c_size_t(plain_bytes), data, ctypes.c_size_t(len(data)))
+    assert size == plain_bytes
+    return out.raw
+
+
 def words(*values):
     return struct.pack(f"<{len(values)}Q", *values)
 

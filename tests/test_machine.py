@@ -1,10 +1,13 @@
 """What only a machine of the tests' own can show. Its results are read here, on another one."""
 
+import struct
+
 import pytest
 from chance import sampled
 from events import counts_of
 from harness import read_truth, time_under
 from machine import fetch_kernel, run_in_machine
+from recordings import decompress
 from waits import by_object
 
 pytestmark = pytest.mark.slow
@@ -37,10 +40,14 @@ su user -c 'kelvin -r stock -- split' >stock.out 2>stock.err
 
 
 @pytest.fixture(scope="module")
-def machine(shared_kelvin, build, tool):
+def kernel(shared_kelvin, tool):
     tool("qemu-system-x86_64")
     tool("busybox")
-    kernel = fetch_kernel(shared_kelvin.folder) or pytest.skip("apt cannot download a kernel")
+    return fetch_kernel(shared_kelvin.folder) or pytest.skip("apt cannot download a kernel")
+
+
+@pytest.fixture(scope="module")
+def machine(shared_kelvin, kernel, build):
     files = [*map(build, ["split", "server", "short_waits"]), next(kernel.rglob("brd.ko"))]
     return run_in_machine(shared_kelvin.folder, kernel, files, SCRIPT)
 
@@ -95,3 +102,38 @@ def test_debians_stock_setting_falls_back_and_names_the_cure(shared_kelvin, mach
     result = shared_kelvin.result(machine / "stock")
     assert result.summary()["Collector Type"] == "signal timer"
     assert_split(result, read_truth((machine / "stock.out").read_text()))
+
+
+# The bystander is busy, starts processes and maps its file while each collection runs.
+BYSTANDER_SCRIPT = """
+cp /bin/split onlooker
+(while :; do ./onlooker 0.05 >/dev/null; done) &
+bystander=$!
+kelvin -r launch -- split 0.5
+split 1000 & target=$!
+kelvin -r attach -target-pid $target -duration 0.5
+kill $target
+kelvin -r system -analyze-system -duration 0.5
+kill $bystander; rm onlooker
+"""
+
+
+def plain_trace(result):
+    """The payloads of all blocks, which also hold what no report shows."""
+    trace, at, plain = (result.path / "trace.kelvin").read_bytes(), 16, b""
+    while at < len(trace):
+        stored_bytes, plain_bytes, is_compressed = struct.unpack_from("<III", trace, at + 8)
+        payload = trace[at + 20 : at + 20 + stored_bytes]
+        plain += decompress(payload, plain_bytes) if is_compressed else payload
+        at += 20 + stored_bytes
+    return plain
+
+
+def test_root_keeps_nothing_of_a_bystander_unless_asked(kelvin, kernel, build):
+    tmp = run_in_machine(kelvin.folder, kernel, [build("split")], BYSTANDER_SCRIPT, cpus=2)
+    assert b"onlooker" in plain_trace(kelvin.result(tmp / "system"))
+    for name in "launch", "attach":
+        result = kelvin.result(tmp / name)
+        assert set(result.times("-group-by", "process")) == {"split"}
+        assert time_under(result.stacks(), "main", "heavy") > 0
+        assert b"/bin/split" in plain_trace(result) and b"onlooker" not in plain_trace(result)
