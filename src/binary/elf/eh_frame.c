@@ -39,7 +39,8 @@ struct placed_reader {
 void eh_frame_deinit(struct eh_frame *frames)
 {
 	vec_deinit(&frames->entries);
-	buffer_deinit(&frames->cie);
+	for (size_t i = 0; i < COUNT_OF(frames->cies); i++)
+		buffer_deinit(&frames->cies[i].record);
 	buffer_deinit(&frames->fde);
 }
 
@@ -150,6 +151,18 @@ static bool parse_cie(const struct elf_image *image, const struct buffer *record
 	return !in.overrun && !data.overrun;
 }
 
+static const struct buffer *load_cie(struct eh_frame *frames, uint64_t address)
+{
+	struct loaded_cie *latest = &frames->cies[0], other = frames->cies[1];
+	if (latest->address == address)
+		return &latest->record;
+	frames->cies[1] = *latest;
+	*latest = (struct loaded_cie){address, other.record};
+	if (other.address != address)
+		load_record(frames->image, address, &latest->record);
+	return &latest->record;
+}
+
 static bool parse_fde(struct eh_frame *frames, uint64_t address, struct fde *fde)
 {
 	*fde = (struct fde){0};
@@ -162,12 +175,8 @@ static bool parse_fde(struct eh_frame *frames, uint64_t address, struct fde *fde
 	if (!cie_distance)
 		return false;
 	uint64_t cie_address = address + sizeof(uint32_t) - cie_distance;
-	if (cie_address != frames->cie_address)
-		load_record(frames->image, cie_address, &frames->cie);
-	frames->cie_address = cie_address;
-
 	struct augmentation extra;
-	if (!parse_cie(frames->image, &frames->cie, fde, &extra))
+	if (!parse_cie(frames->image, load_cie(frames, cie_address), fde, &extra))
 		return false;
 	fde->start = read_pointer(&placed, extra.pointer_encoding);
 	fde->end = fde->start + read_value(in, extra.pointer_encoding);

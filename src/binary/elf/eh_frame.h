@@ -15,8 +15,12 @@ struct eh_frame {
 	bool loaded;
 	uint64_t base;
 	VEC(struct eh_frame_entry) entries; // sorted by start
-	uint64_t cie_address;
-	struct buffer cie, fde;
+	// C++ has one for functions with handlers and one for the rest. The latest is first.
+	struct loaded_cie {
+		uint64_t address;
+		struct buffer record;
+	} cies[2];
+	struct buffer fde;
 };
 
 // The unwind description of one run of code. Its programs last until the next lookup.

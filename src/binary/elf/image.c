@@ -193,6 +193,16 @@ bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64
 	return false;
 }
 
+bool elf_image_holds(const struct elf_image *image, uint64_t address)
+{
+	vec_for_each(segment, &image->segments) {
+		uint64_t inside = address - segment->address;
+		if (inside < segment->file_bytes)
+			return segment->offset + inside < image->size;
+	}
+	return false;
+}
+
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *into, size_t size)
 {
 	vec_for_each(segment, &image->segments) {

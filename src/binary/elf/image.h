@@ -44,6 +44,7 @@ void elf_image_deinit(struct elf_image *image);
 bool elf_image_pin(struct elf_image *image);
 
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
+bool elf_image_holds(const struct elf_image *image, uint64_t address);
 // Whether all `size` bytes at the address are in the file, and were read.
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *into, size_t size);
 bool elf_image_read_offset(const struct elf_image *image, uint64_t offset, void *into, size_t size);

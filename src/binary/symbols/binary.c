@@ -218,10 +218,11 @@ const char *binary_callee_name(const struct binary *binary, uint64_t address)
 static bool read_unwind_entry(const struct binary *binary, size_t entry, struct fde *fde)
 {
 	struct eh_frame frames = binary->frames;
-	frames.cie = frames.fde = (struct buffer){0};
-	frames.cie_address = 0;
+	frames.fde = (struct buffer){0};
+	frames.cies[0] = frames.cies[1] = (struct loaded_cie){0};
 	bool valid = entry < frames.entries.count && eh_frame_get(&frames, entry, fde);
-	buffer_deinit(&frames.cie);
+	buffer_deinit(&frames.cies[0].record);
+	buffer_deinit(&frames.cies[1].record);
 	buffer_deinit(&frames.fde);
 	return valid;
 }

@@ -12,7 +12,7 @@ _Static_assert((uint32_t)KEPT_UNSEEN == MAP_NONE, "a missing key must read as un
 static int32_t decode_call(const struct unwind_table *table, uint64_t address)
 {
 	const struct elf_image *image = table->frames.image;
-	uint8_t before[CALL_MOST_BYTES], at_target;
+	uint8_t before[CALL_MOST_BYTES];
 	if (!elf_image_read(image, address - sizeof(before), before, sizeof(before)))
 		return KEPT_NONE;
 	struct call_guess guess = table->arch->call_before(before, address);
@@ -20,7 +20,7 @@ static int32_t decode_call(const struct unwind_table *table, uint64_t address)
 		return KEPT_OPAQUE;
 	int32_t distance = (int32_t)(guess.target - address);
 	if (!guess.may_be_direct || distance == KEPT_UNSEEN ||
-	    !elf_image_read(image, guess.target, &at_target, 1))
+	    !elf_image_holds(image, guess.target))
 		return KEPT_NONE;
 	return distance;
 }
