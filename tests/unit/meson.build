@@ -13,6 +13,7 @@ unit_tests = [
   'loop_forest',
   'pace',
   'perf_decode',
+  'plain_steps',
   'pmu',
   'pool_reader',
   'query',

@@ -8,6 +8,8 @@ struct stack_memory {
 	struct bytes copy;
 	bool (*read_beyond)(void *context, uint64_t address, int64_t word_bytes, uint64_t *word);
 	void *context;
+	// Where there is no copy: what read_beyond has at hand, until its next call. May be NULL.
+	const struct stack_memory *window;
 };
 
 // Just below the stack pointer, where a function may keep data, and no copy reaches.

@@ -14,6 +14,7 @@ collector_sources += files(
   'go_rows.c',
   'guesses.c',
   'i386_rows.c',
+  'plain_steps.c',
   'red_zone.c',
   'sites.c',
   'step.c',

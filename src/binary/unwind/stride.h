@@ -1,4 +1,4 @@
-// One step of a walk, from a site to its caller's. Shared by walk.c and guesses.c.
+// One step of a walk, from a site to its caller's. Shared by walk.c and the files that it uses.
 #pragma once
 
 #include "binary/unwind/sites.h"
@@ -23,6 +23,9 @@ struct stride {
 // Finishes a caller whose registers a step has given.
 enum walk_end vet_caller(const struct stride *s, enum evaluation stepped, bool wary,
 			 struct candidate_frame *caller);
+
+// Takes the usual kind of step for as long as it serves. `walk` is the stride's.
+void take_plain_steps(const struct stride *s, bool wary, struct walk *walk);
 
 enum walk_end find_caller_without_rules(const struct stride *s, struct candidate_frame *caller);
 enum walk_end find_caller_of_dynamic_code(const struct stride *s, struct candidate_frame *caller);

@@ -192,54 +192,6 @@ bool walk_enter(struct walker *walker, const struct code_space *space,
 	return true;
 }
 
-// Nearly every step is of one kind: a simple row, a frame that lies wholly inside the copy, and a
-// return address that follows a call. This takes such steps in place, as long as they last.
-// It is inlined for each size of word, which must be a constant.
-static inline __attribute__((always_inline)) void
-take_plain_steps(const struct stride *s, int64_t word_bytes, struct walk *walk)
-{
-	const struct unwind_arch *arch = s->arch;
-	const struct stack_memory *memory = s->memory;
-	uint64_t *values = walk->regs.values;
-	struct unwind_row row = walk->site.row;
-	bool has_stepped = false;
-	while (row.kind == ROW_SIMPLE && row.lowest_slot && walk->frames.count < WALK_MOST_FRAMES &&
-	       regs_know(&walk->regs, row.cfa_register)) {
-		uint64_t cfa = values[row.cfa_register] + (uint64_t)row.cfa_offset;
-		uint64_t inside = cfa - memory->start, frame_bytes = cfa - values[arch->sp];
-		if (inside > memory->copy.size || frame_bytes > inside ||
-		    frame_bytes < (uint64_t)(-row.lowest_slot * word_bytes))
-			break;
-		const uint8_t *frame = memory->copy.data + inside;
-		uint64_t pc = load_word(frame + row.slots[0] * word_bytes, word_bytes) &
-			      arch->address_mask;
-		const struct pc_site *site = site_at(s->walker, s->space, pc, true);
-		if (site->call.kind == CALL_NONE || site->ends_fiber ||
-		    is_of_other_mode(site, arch))
-			break;
-		// Which registers a function saves cannot be predicted, so this does not branch.
-		uint64_t loaded = 0;
-		for (size_t i = 0; i < UNWIND_TRACKED; i++) {
-			uint64_t *value = &values[arch->tracked[i]];
-			const void *sources[] = {value, frame + row.slots[i] * word_bytes};
-			*value = load_word(sources[row.slots[i] != 0], word_bytes);
-			loaded |= (uint64_t)(row.slots[i] != 0) << arch->tracked[i];
-		}
-		walk->regs.known = (walk->regs.known & arch->preserved) | loaded;
-		values[arch->sp] = cfa;
-		vec_push(&walk->frames,
-			 (struct walk_frame){pc, cfa + (uint64_t)(row.slots[0] * word_bytes),
-					     site->frame});
-		row = site->row;
-		has_stepped = true;
-	}
-	if (has_stepped) {
-		values[arch->pc] &= arch->address_mask;
-		walk->site = *site_at(s->walker, s->space, values[arch->pc], true);
-		walk->found_by_frame_pointer = false;
-	}
-}
-
 enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 		      const struct stack_memory *memory, bool wary, struct walk *walk)
 {
@@ -252,10 +204,7 @@ enum walk_end walk_on(struct walker *walker, const struct code_space *space,
 	for (;;) {
 		if (is_of_other_mode(&walk->site, walk->arch))
 			return WALK_NO_RULE;
-		if (!wary && walk->arch->word_bytes == sizeof(uint64_t))
-			take_plain_steps(&stride, sizeof(uint64_t), walk);
-		else if (!wary)
-			take_plain_steps(&stride, sizeof(uint32_t), walk);
+		take_plain_steps(&stride, wary, walk);
 		if (walk->frames.count >= WALK_MOST_FRAMES)
 			return WALK_TOO_DEEP;
 		struct candidate_frame caller;

@@ -9,8 +9,8 @@
 // Zero is empty.
 struct live_memory {
 	pid_t tid;
-	uint64_t start;
-	struct buffer window;
+	struct stack_memory window;
+	struct buffer bytes; // of the window
 };
 
 void live_memory_deinit(struct live_memory *live);
