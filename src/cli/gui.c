@@ -9,6 +9,7 @@
 #include "cli/report_options.h"
 #include "cli/results.h"
 #include "finalize/finalize.h"
+#include "finalize/found_code.h"
 #include "present/serve/routes.h"
 
 #include <malloc.h>
@@ -68,6 +69,7 @@ static struct error *set_defaults(struct gui *gui, const struct arguments *argum
 static struct error *open_results(struct gui *gui, const struct arguments *arguments)
 {
 	gui->finalizing = finalizing_of(arguments);
+	gui->host.code_finder = code_finder_of(&gui->finalizing);
 	gui->viewer = (struct viewer){&gui->host, .result_count = count_results(arguments)};
 	for (size_t i = 0; i < gui->viewer.result_count; i++) {
 		TRY(open_named_result(arguments, i, &gui->folders[i]));

@@ -162,6 +162,7 @@ static void check_finalization(const struct arguments *arguments)
 		static const char why[] = " with -no-auto-finalize; give it to -finalize";
 		overrule_choice(arguments, OPTION_FINALIZATION_MODE, FINALIZATION_FULL, why);
 		overrule_choice(arguments, OPTION_FINALIZATION_MODE, FINALIZATION_FAST, why);
+		overrule_choice(arguments, OPTION_FINALIZATION_MODE, FINALIZATION_ARCHIVE, why);
 	}
 	overrule_on(arguments, OPTION_AUTO_FINALIZE, " with this -finalization-mode");
 	overrule_on(arguments, OPTION_SUMMARY, " without finalization; run -report summary");

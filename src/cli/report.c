@@ -7,6 +7,7 @@
 #include "cli/common/messages.h"
 #include "cli/report_options.h"
 #include "cli/results.h"
+#include "finalize/found_code.h"
 #include "present/export/export.h"
 #include "present/report/advice.h"
 #include "present/serve/html_summary.h"
@@ -57,6 +58,7 @@ static struct error *report_files_open(struct report_files *files,
 			return mistake ?: err;
 		}
 		files->inputs[i] = input_of(folder, &files->profiles[i]);
+		files->inputs[i].code_finder = code_finder_of(&options);
 	}
 	error_free(mistake);
 	return report_request_resolve(request, files->inputs);

@@ -35,6 +35,8 @@ struct finalize_options finalizing_of(const struct arguments *arguments)
 	return (struct finalize_options){
 		search_dirs.items, search_dirs.count,
 		.fast = argument_choice(arguments, OPTION_FINALIZATION_MODE) == FINALIZATION_FAST,
+		.keeps_all_code = argument_choice(arguments, OPTION_FINALIZATION_MODE) ==
+				  FINALIZATION_ARCHIVE,
 		.listener = &messages_listener};
 }
 

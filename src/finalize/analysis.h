@@ -33,6 +33,9 @@ struct analysis_finalization {
 	// The keys of its info that are summed over the ranks, up to a NULL; or NULL.
 	const char *const *summed_keys;
 
+	// Sets `is_read` for each function whose machine code its figures depend on, so that the
+	// result keeps that.
+	void (*mark_read_code)(const struct profile *profile, bool *is_read);
 	// Once: each stream has its own samples, and each frame its name.
 	struct error *(*finish)(struct profile *profile);
 };

@@ -5,10 +5,12 @@
 #include "finalize/analysis.h"
 #include "finalize/frames.h"
 #include "finalize/job.h"
+#include "finalize/kept_code.h"
 #include "store/result/losses.h"
 #include "store/result/parts.h"
 #include "store/result/sample_reader.h"
 #include "store/result/store.h"
+#include "store/result/tighten.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,9 +50,10 @@ static const char *difference_from(const struct trace_module *module)
 				     : "its size, time or checksum differs";
 }
 
-static void add_file(struct code_builder *builder, const struct file_study *file,
+static void add_file(struct code_keeper *keeper, const struct file_study *file,
 		     const struct profile *earlier, const struct listener *listener)
 {
+	struct code_builder *builder = keeper->builder;
 	struct profile *profile = builder->profile;
 	const struct binary_status *status = binary_status(file->binary);
 	uint32_t module = builder_add_module(builder, file->origin);
@@ -83,6 +86,7 @@ static void add_file(struct code_builder *builder, const struct file_study *file
 	profile->modules.items[module].rejected_path = profile_text(profile, status->rejected_path);
 	profile->modules.items[module].machine = binary_machine(file->binary);
 	frames_from_study(builder, module, file);
+	code_keeper_add(keeper, module, file, earlier, known);
 }
 
 // A label value keeps the name that its program gave it, and failing a symbol, the one that it had.
@@ -129,12 +133,15 @@ static struct error *resolve(const struct recording *recording,
 	studies_run(&studies, recording);
 
 	scoped(code_builder) struct code_builder builder = {profile};
+	scoped(code_keeper) struct code_keeper keeper = {&builder, options->keeps_all_code};
 	vec_for_each(file, &studies.files) {
 		name_static_values(file, earlier, profile);
 		if (file->origin->sites.count)
-			add_file(&builder, file, earlier, options->listener);
+			add_file(&keeper, file, earlier, options->listener);
 	}
 	TRY(frames_from_trace(&builder, recording));
+	TRY(profile_deal_samples(profile));
+	TRY(code_keeper_finish(&keeper));
 	keep_source_identities(&builder, earlier);
 	builder_finish(&builder);
 	if (options->fast)
@@ -158,10 +165,9 @@ static struct error *make_profile(const struct result_folder *folder,
 	if (err)
 		return error_with_prefix(err, "%s", folder->path);
 	TRY(resolve(recording, options, earlier, made));
-	TRY(profile_deal_samples(made));
 	for_each_finalization(analysis)
 		TRY(analysis->finish ? analysis->finish(made) : NULL);
-	return NULL;
+	return profile_tighten(made);
 }
 
 static struct error *store(const struct result_folder *folder,

@@ -17,6 +17,7 @@ struct finalize_options {
 	struct held_roots roots; // the collector's, for debug files in containers that have ended
 	struct warm_up *warm_up; // or NULL
 	bool fast;		 // names only: no lines, inlined functions, loops or machine code
+	bool keeps_all_code;	 // of each sampled function, however few its samples
 	bool must_store;	 // failing to store the profile is an error, and not only a warning
 	const struct listener *listener; // called from several threads
 };

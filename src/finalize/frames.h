@@ -4,7 +4,7 @@
 #include "finalize/builder.h"
 #include "finalize/study.h"
 
-// From the file, with the code of its sampled functions.
+// From the file.
 void frames_from_study(struct code_builder *builder, uint32_t module,
 		       const struct file_study *file);
 

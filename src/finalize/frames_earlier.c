@@ -64,6 +64,23 @@ static void copy_code(struct module_copy *copy)
 			line->source_file = copy_file(copy, line->source_file);
 		builder_keep_code(copy->builder, function, range->start, &listing);
 	}
+	vec_for_each(omitted, &copy->earlier->omitted_code) {
+		uint32_t function = map_get(&copy->functions, omitted->function);
+		if (function != MAP_NONE)
+			vec_push(&copy->builder->profile->omitted_code,
+				 (struct omitted_code){function, omitted->bytes});
+	}
+}
+
+// The files may come back.
+static void copy_module_file(struct profile *profile, uint32_t module,
+			     const struct module_file *noted)
+{
+	if (noted)
+		vec_push(&profile->module_files,
+			 (struct module_file){module, profile_text(profile, noted->path),
+					      profile_text(profile, noted->debug_path),
+					      noted->bytes, noted->modified_ns});
 }
 
 void frames_from_earlier(struct code_builder *builder, uint32_t module,
@@ -77,6 +94,7 @@ void frames_from_earlier(struct code_builder *builder, uint32_t module,
 	copy_functions(&copy, earlier_module, module);
 	copy_scopes(&copy);
 	copy_code(&copy);
+	copy_module_file(profile, module, profile_module_file(earlier, earlier_module));
 
 	scoped(map) struct map frame_by_offset = {0};
 	for (uint32_t i = 0; i < earlier->frames.count; i++) {

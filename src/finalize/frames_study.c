@@ -1,7 +1,6 @@
 #include "finalize/frames.h"
 
 #include "base/cleanup.h"
-#include "base/macros.h"
 
 // Builds the scopes of one routine.
 struct nest {
@@ -125,83 +124,6 @@ static uint32_t scope_at(struct nest *nest, uint64_t address, uint32_t loop)
 	return scope;
 }
 
-// The lines of the inlined calls that lead to this one, the outermost first.
-static void add_call_lines(struct code_builder *builder, const struct routine *routine,
-			   uint32_t call, uint64_t address, struct code_listing *listing)
-{
-	const struct routine_call *calls = routine->calls.items;
-	size_t first = listing->lines.count;
-	vec_resize(&listing->lines, first + MIN(calls[call].depth, (uint32_t)CODE_MOST_CALLS));
-	for (; call; call = calls[call].parent) {
-		if (calls[call].depth <= CODE_MOST_CALLS)
-			listing->lines.items[first + calls[call].depth - 1] = (struct code_line){
-				address, builder_source_file(builder, calls[call].file),
-				calls[call].line};
-	}
-}
-
-// Where the next line or inlined call begins or ends.
-static uint64_t next_change(const struct routine *routine, uint64_t address)
-{
-	size_t row = vec_count_at_most(&routine->lines, address, address);
-	size_t span = vec_count_at_most(&routine->spans, address, address);
-	return MIN(row < routine->lines.count ? routine->lines.items[row].address : UINT64_MAX,
-		   span < routine->spans.count ? routine->spans.items[span].address : UINT64_MAX);
-}
-
-static void add_listing_lines(struct code_builder *builder, const struct routine *routine,
-			      struct address_range range, struct code_listing *listing)
-{
-	uint32_t last_call = NO_INDEX;
-	for (uint64_t address = range.start; routine->lines.count && address < range.end;
-	     address = next_change(routine, address)) {
-		const struct routine_line *row = routine_line_at(routine, address);
-		struct code_line line = {address, builder_source_file(builder, row->file),
-					 row->line};
-		uint32_t call = routine_call_at(routine, address);
-		if (call == last_call && vec_last(&listing->lines).line == line.line &&
-		    vec_last(&listing->lines).source_file == line.source_file)
-			continue;
-		add_call_lines(builder, routine, call, address, listing);
-		vec_push(&listing->lines, line);
-		last_call = call;
-	}
-}
-
-static void add_listing_targets(const struct routine_study *study, struct address_range range,
-				struct code_listing *listing)
-{
-	vec_for_each(reference, &study->references) {
-		// Ranges that overlap give an instruction twice.
-		if (!range_contains(range, reference->address) ||
-		    (listing->targets.count &&
-		     reference->address <= vec_last(&listing->targets).address))
-			continue;
-		const char *name =
-			binary_target_name(study->file->binary, reference->target,
-					   reference->is_transfer, study->routine->entry);
-		if (name)
-			code_listing_add_target(listing, reference->address, name);
-	}
-}
-
-static void keep_code(struct nest *nest)
-{
-	const struct routine *routine = nest->study->routine;
-	scoped(code_listing) struct code_listing listing = {0};
-	vec_for_each(range, &routine->ranges) {
-		struct bytes code = binary_bytes_at(nest->study->file->binary, range->start);
-		uint64_t size = range->end - range->start;
-		if (size > MIN(code.size, (size_t)CODE_CHUNK_MOST_BYTES))
-			continue;
-		code_listing_clear(&listing);
-		buffer_append(&listing.bytes, code.data, size);
-		add_listing_lines(nest->builder, routine, *range, &listing);
-		add_listing_targets(nest->study, *range, &listing);
-		builder_keep_code(nest->builder, nest->functions.items[0], range->start, &listing);
-	}
-}
-
 static void add_routine(struct code_builder *builder, uint32_t module,
 			const struct routine_study *study)
 {
@@ -227,8 +149,6 @@ static void add_routine(struct code_builder *builder, uint32_t module,
 			.offset = site->offset,
 		};
 	}
-	if (study->is_sampled && !study->file->all->fast)
-		keep_code(&nest);
 }
 
 void frames_from_study(struct code_builder *builder, uint32_t module, const struct file_study *file)

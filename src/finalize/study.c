@@ -29,8 +29,6 @@ static void study_loops(void *context)
 	struct routine_study *study = context;
 	find_loops(study->file->binary, study->routine, study->places.items, study->places.count,
 		   &study->loops);
-	if (study->is_sampled)
-		find_references(study->file->binary, study->routine, &study->references);
 	count_progress(study->file->all, study->places.count);
 }
 
@@ -154,7 +152,6 @@ static void file_study_deinit(struct file_study *file)
 		vec_deinit(&study->sites);
 		vec_deinit(&study->places);
 		vec_deinit(&study->loops);
-		vec_deinit(&study->references);
 	}
 	vec_for_each(routine, &file->routines)
 		routine_deinit(routine);

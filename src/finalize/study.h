@@ -6,7 +6,6 @@
 #include "binary/symbols/search.h"
 #include "finalize/loops.h"
 #include "finalize/recording.h"
-#include "finalize/references.h"
 #include "finalize/warm_up.h"
 
 #include <stdatomic.h>
@@ -18,8 +17,7 @@ struct routine_study {
 	VEC(const struct code_site *) sites;
 	VEC(struct code_place) places; // one for each site
 	code_loop_list loops;
-	bool is_sampled;		// was running, and not only calling
-	code_reference_list references; // if so
+	bool is_sampled; // was running, and not only calling
 };
 
 struct file_study {

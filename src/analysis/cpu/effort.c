@@ -113,7 +113,7 @@ static void judge_by_code(const struct profile *profile, uint8_t *of_function)
 	}
 }
 
-static uint8_t *judge_functions(const struct profile *profile)
+static uint8_t *judge_by_names(const struct profile *profile)
 {
 	_Static_assert(COUNT_OF(rules) <= 64, "a module's rules are a set of bits");
 	scoped_free uint64_t *rules_of_module = xcalloc(profile->modules.count, sizeof(uint64_t));
@@ -132,8 +132,14 @@ static uint8_t *judge_functions(const struct profile *profile)
 			left &= left - 1;
 		of_function[i] = left ? rules[__builtin_ctzll(left)].verdict : IS_WORK;
 	}
-	judge_by_code(profile, of_function);
 	return of_function;
+}
+
+void mark_code_judged_for_effort(const struct profile *profile, bool *is_read)
+{
+	scoped_free uint8_t *of_function = judge_by_names(profile);
+	for (size_t i = 0; i < profile->functions.count; i++)
+		is_read[i] |= of_function[i] == IS_RUNTIME;
 }
 
 static uint8_t effort_under(uint8_t caller, enum verdict verdict)
@@ -158,7 +164,8 @@ static uint8_t effort_under(uint8_t caller, enum verdict verdict)
 
 uint8_t *efforts_of_stacks(const struct profile *profile)
 {
-	scoped_free uint8_t *of_function = judge_functions(profile);
+	scoped_free uint8_t *of_function = judge_by_names(profile);
+	judge_by_code(profile, of_function);
 	// What is inlined into a spinning function spins too.
 	scoped_free uint8_t *of_scope = xcalloc(profile->scopes.count, 1);
 	for (size_t i = 0; i < profile->scopes.count; i++) {

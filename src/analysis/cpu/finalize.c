@@ -1,4 +1,5 @@
 // The intake itself takes the samples of CPU time. This adds how many threads could run.
+#include "analysis/cpu/effort.h"
 #include "finalize/analysis.h"
 
 static void take_record(void *state, struct intake *intake, const struct trace_record *record)
@@ -35,5 +36,6 @@ static struct error *note_period(struct profile *profile)
 const struct analysis_finalization cpu_finalization = {
 	.take = take_record,
 	.add_spans = take_out_pauses,
+	.mark_read_code = mark_code_judged_for_effort,
 	.finish = note_period,
 };

@@ -1,6 +1,7 @@
 #include "binary/symbols/binary_parts.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/macros.h"
 #include "binary/symbols/demangle.h"
 #include "binary/symbols/go_source.h"
@@ -50,6 +51,13 @@ static void find_files(struct binary *binary)
 	status->unproven_path =
 		binary->search.wanted->mapped_bytes ? binary->module.path ?: "" : "";
 	status->missing_path = "";
+	status->path = binary->module.path ?: "";
+	status->debug_path = binary->debug.path ?: "";
+	struct stat found;
+	if (binary->module.elf && !fstat(binary->module.fd, &found)) {
+		status->file_bytes = (uint64_t)found.st_size;
+		status->modified_ns = file_modified_ns(&found);
+	}
 }
 
 static void add_elf_symbols(const struct binary *binary, struct symbol_table *table)

@@ -15,6 +15,8 @@ struct binary_status {
 	bool has_code;	  // the file itself, for a 64-bit CPU or i386
 	bool has_symbols; // more than the exported ones
 	bool has_debug_info, has_go_lines;
+	const char *path, *debug_path;	  // under which each was found; or ""
+	uint64_t file_bytes, modified_ns; // of the file that was found
 	const char *rejected_path; // a file of another build, if what it offered is lacking; or ""
 	const char *unproven_path; // the file, if nothing proves it to be the recorded build; or ""
 	const char *missing_path;  // the files that debug information needs, in words; or ""

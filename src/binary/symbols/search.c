@@ -10,8 +10,6 @@
 #include <libdeflate.h>
 #include <sys/stat.h>
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-
 // A search for one file. Candidates are offered until one that is of the right build `suffices`;
 // one that is only `useful` is held meanwhile.
 struct hunt {

@@ -8,6 +8,8 @@
 #include "base/root.h"
 #include "binary/symbols/elf_file.h"
 
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
 // What the collector recorded of a file.
 struct file_identity {
 	const char *path, *live_path, *root; // as in struct trace_module
@@ -41,6 +43,8 @@ void search_path_deinit(struct search_path *search);
 
 // Adds a folder or one file. "DIR/**" includes the folders below DIR.
 struct error *search_path_add(struct search_path *search, const char *text);
+// Adds one file, if it is an ELF file.
+void search_path_add_file(struct search_path *search, const char *path);
 
 struct file_search {
 	const struct search_path *path;

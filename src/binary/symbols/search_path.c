@@ -16,7 +16,7 @@ void search_path_deinit(struct search_path *search)
 	intern_pool_deinit(&search->strings);
 }
 
-static void list_file(struct search_path *search, const char *path)
+void search_path_add_file(struct search_path *search, const char *path)
 {
 	scoped(elf_file) struct elf_file file = {0};
 	if (!elf_file_map(&file, open_regular(path), path))
@@ -46,7 +46,7 @@ static struct error *list_files(struct search_path *search, char *root, bool rec
 	size_t entries = 0;
 	for (FTSENT *entry; entries < MOST_LISTED_ENTRIES && (entry = fts_read(walk)); entries++) {
 		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-			list_file(search, entry->fts_path);
+			search_path_add_file(search, entry->fts_path);
 		else if (entry->fts_info == FTS_D && entry->fts_level > 0 && !recursive)
 			fts_set(walk, entry, FTS_SKIP);
 	}

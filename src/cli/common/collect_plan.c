@@ -142,6 +142,6 @@ struct error *find_targets(const struct arguments *arguments, struct pids *roots
 bool finalizes_at_once(const struct arguments *arguments)
 {
 	int mode = argument_choice(arguments, OPTION_FINALIZATION_MODE);
-	return argument_flag(arguments, OPTION_AUTO_FINALIZE) &&
-	       (mode == FINALIZATION_FULL || mode == FINALIZATION_FAST);
+	return argument_flag(arguments, OPTION_AUTO_FINALIZE) && mode != FINALIZATION_DEFERRED &&
+	       mode != FINALIZATION_NONE;
 }

@@ -87,9 +87,11 @@ const struct option_spec option_table[] = {
 		.tolerated = RESOLVING, TEXTS("DIR"),
 		.help = "Also look in DIR for source files. May be repeated."},
 	[OPTION_FINALIZATION_MODE] = {OPTION("finalization-mode", COLLECT | FINALIZE | IMPORT),
-		.tolerated = REPORT | EXPORT | COMMAND, CHOICE("full", "fast", "deferred", "none"),
+		.tolerated = REPORT | EXPORT | COMMAND,
+		CHOICE("full", "fast", "deferred", "none", "archive"),
 		.help = "How much to resolve: everything (the default), only function names, or "
-			"nothing until the first report."},
+			"nothing until the first report. archive is full, and keeps the machine "
+			"code of every sampled function."},
 	[OPTION_QUIET] = {OPTION("quiet", 0), .letter = 'q',
 		.help = "Print no messages but warnings and errors."},
 	[OPTION_VERBOSE] = {OPTION("verbose", 0), .letter = 'v',

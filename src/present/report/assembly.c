@@ -1,7 +1,7 @@
-// A function's instructions, from the machine code that the result keeps, each with its time.
+// A function's instructions, from the result or else from its file, each with its time.
 // Of a function that it was inlined into, only the basic blocks in which it was sampled are shown.
 #include "base/cleanup.h"
-#include "base/macros.h"
+#include "base/sort.h"
 #include "binary/isa/isa.h"
 #include "present/report/listing.h"
 
@@ -14,7 +14,7 @@ struct section {
 	// By their starts, or by an address where that is unknown. A host that is itself the
 	// function is shown whole.
 	struct map shown_blocks;
-	bool is_whole, lacks_code;
+	bool is_whole, lacks_code, has_gaps;
 	struct map function_by_start; // of the host's module
 	struct rows lines;
 };
@@ -162,23 +162,22 @@ static size_t spell_instruction(struct section *section, uint64_t address, struc
 	return size;
 }
 
-static struct error *add_range(struct section *section, const struct code_range *range)
+static void add_range(struct section *section, const struct found_range *range)
 {
-	scoped(code_listing) struct code_listing listing = {0};
+	const struct code_listing *listing = &range->listing;
 	scoped(map) struct map block_starts = {0};
-	TRY(profile_read_code(section->idle.view->profile, range, &listing));
 	add_bare_lines(section, range->start);
-	find_block_starts(section, &listing, range->start, &block_starts);
+	find_block_starts(section, listing, range->start, &block_starts);
 	uint64_t block = range->start;
-	for (size_t offset = 0; offset < listing.bytes.size;) {
+	for (size_t offset = 0; offset < listing->bytes.size;) {
 		uint64_t address = range->start + offset;
 		struct row row = section->idle;
-		offset += spell_instruction(section, address, code_from(&listing, offset),
-					    code_listing_target(&listing, address),
+		offset += spell_instruction(section, address, code_from(listing, offset),
+					    code_listing_target(listing, address),
 					    &row.cells[CELL_CODE]);
 		if (map_get(&block_starts, address) != MAP_NONE)
 			block = address;
-		add_listed_places(&row, &listing, address);
+		add_listed_places(&row, listing, address);
 		for (; section->timed < section->timed_end &&
 		       frame_of(section->timed)->address < range->start + offset;
 		     section->timed++) {
@@ -189,16 +188,45 @@ static struct error *add_range(struct section *section, const struct code_range 
 		}
 		add_line(section, row, address, block);
 	}
+}
+
+ORDER_BY(compare_ranges, struct found_range, start)
+
+static struct error *read_kept_code(const struct profile *profile, uint32_t function,
+				    struct found_code *kept)
+{
+	vec_for_each(range, &profile->code_ranges) {
+		if (range->function != function)
+			continue;
+		vec_push(&kept->ranges, (struct found_range){function, range->start});
+		TRY(profile_read_code(profile, range, &vec_last(&kept->ranges).listing));
+	}
 	return NULL;
 }
 
-static int compare_ranges(const void *left, const void *right)
+// Returns whether there were any.
+static bool add_ranges(struct section *section, struct found_code *code, uint32_t function)
 {
-	return COMPARE(((const struct code_range *)left)->start,
-		       ((const struct code_range *)right)->start);
+	bool has_any = false;
+	vec_sort(&code->ranges, compare_ranges);
+	vec_for_each(range, &code->ranges) {
+		if (range->function == function)
+			add_range(section, range);
+		has_any |= range->function == function;
+	}
+	return has_any;
 }
 
-static struct error *add_ranges(struct section *section)
+static bool is_partly_omitted(const struct profile *profile, uint32_t function)
+{
+	vec_for_each(omitted, &profile->omitted_code) {
+		if (omitted->function == function)
+			return true;
+	}
+	return false;
+}
+
+static struct error *add_code(struct section *section, struct found_code *found)
 {
 	const struct profile *profile = section->idle.view->profile;
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
@@ -206,19 +234,45 @@ static struct error *add_ranges(struct section *section)
 		if (function->module == section->host->module && function->start)
 			map_put(&section->function_by_start, function->start, i);
 	}
-	scoped_vec VEC(struct code_range) ranges = {0};
-	vec_for_each(range, &profile->code_ranges) {
-		if (section->isa && &profile->functions.items[range->function] == section->host)
-			vec_push(&ranges, *range);
+	uint32_t host = (uint32_t)(section->host - profile->functions.items);
+	if (section->isa && !add_ranges(section, found, host)) {
+		scoped(found_code) struct found_code kept = {0};
+		TRY(read_kept_code(profile, host, &kept));
+		section->has_gaps =
+			add_ranges(section, &kept, host) && is_partly_omitted(profile, host);
 	}
-	vec_sort(&ranges, compare_ranges);
-	vec_for_each(range, &ranges)
-		TRY(add_range(section, range));
 	add_bare_lines(section, UINT64_MAX);
 	return NULL;
 }
 
-static struct error *write_section(struct report *report, const struct row *timed, size_t count)
+static void explain_lack(const struct report *report, const struct section *section,
+			 const struct found_code *found)
+{
+	const struct profile *profile = report->inputs->profile;
+	const struct listener *listener = report->options->listener;
+	const struct function *host = section->host;
+	const char *lack =
+		section->has_gaps ? "machine code only near the samples of" : "no machine code for";
+	vec_for_each(lost, &found->lost) {
+		if (lost->module != host->module)
+			continue;
+		const struct module_file *noted = profile_module_file(profile, lost->module);
+		const char *path = noted ? noted->path : profile->modules.items[lost->module].path;
+		tell(listener, MESSAGE_WARNING,
+		     "the result has %s %s, and %s %s; add '-search-dir DIR' with the build that "
+		     "ran, and next time keep all code with '-finalization-mode archive'",
+		     lack, host->name, *lost->rejected_path ? lost->rejected_path : path,
+		     *lost->rejected_path ? "is another build" : "cannot be read any more");
+		return;
+	}
+	tell(listener, MESSAGE_WARNING,
+	     "the result has %s %s: it comes only from a file that a full finalization found; "
+	     "'kelvin -finalize -search-dir DIR' looks again",
+	     lack, host->name);
+}
+
+static struct error *write_section(struct report *report, const struct row *timed, size_t count,
+				   void *found)
 {
 	const char *name = report->options->function;
 	const struct profile *profile = report->inputs->profile;
@@ -235,13 +289,9 @@ static struct error *write_section(struct report *report, const struct row *time
 				frame_of(row)->block ?: frame_of(row)->address, 0);
 	}
 
-	TRY(add_ranges(&section));
-	if (section.lacks_code && section.host->type != FUNCTION_PLACEHOLDER)
-		tell(report->options->listener, MESSAGE_WARNING,
-		     "the result has no machine code for %s: it is kept only where samples fell, "
-		     "in a file that a full finalization found; 'kelvin -finalize -search-dir DIR' "
-		     "looks again",
-		     section.host->name);
+	TRY(add_code(&section, found));
+	if ((section.lacks_code || section.has_gaps) && section.host->type != FUNCTION_PLACEHOLDER)
+		explain_lack(report, &section, found);
 	const char *module = profile->modules.items[section.host->module].name;
 	listing_write_lines(report,
 			    section.is_whole ? view_printf(timed->view, "%s in %s",
@@ -252,10 +302,37 @@ static struct error *write_section(struct report *report, const struct row *time
 	return NULL;
 }
 
+// For all hosts of the function at once, since each look at a file reads its debug information.
+static void find_unkept_code(const struct report_input *input, const char *name,
+			     struct found_code *found)
+{
+	const struct profile *profile = input->profile;
+	if (!input->code_finder.find || profile_info(profile, INFO_NAMES_ONLY))
+		return;
+	scoped_free bool *is_kept = xcalloc(profile->functions.count, sizeof(bool));
+	vec_for_each(range, &profile->code_ranges)
+		is_kept[range->function] = true;
+	vec_for_each(omitted, &profile->omitted_code)
+		is_kept[omitted->function] = false;
+	scoped_free uint32_t *host_of_scope = xcalloc(profile->scopes.count, sizeof(uint32_t));
+	scoped_free bool *is_wanted = xcalloc(profile->functions.count, sizeof(bool));
+	for (size_t i = 0; i < profile->scopes.count; i++) {
+		const struct scope *scope = &profile->scopes.items[i];
+		uint32_t host = host_of_scope[i] =
+			scope->parent == NO_INDEX ? scope->function : host_of_scope[scope->parent];
+		if (!is_kept[host] &&
+		    function_is_called(profile, &profile->functions.items[scope->function], name))
+			is_wanted[host] = true;
+	}
+	input->code_finder.find(&input->code_finder, profile, is_wanted, found);
+}
+
 static struct error *write_assembly(struct report *report)
 {
+	scoped(found_code) struct found_code found = {0};
+	find_unkept_code(report->inputs, report->options->function, &found);
 	return listing_write(report, &(struct listing_kind){lies_in, compare_sections, position_of,
-							    write_section});
+							    write_section, &found});
 }
 
 const struct report_type assembly_report = {.terminal_limit = SIZE_MAX, prepare, write_assembly};

@@ -96,7 +96,7 @@ struct error *listing_write(struct report *report, const struct listing_kind *ki
 		     end++)
 			is_wanted |= kind->is_in_function(&all[end], name);
 		if (is_wanted)
-			TRY(kind->write_section(report, all + first, end - first));
+			TRY(kind->write_section(report, all + first, end - first, kind->context));
 	}
 	if (!table_is_text(&report->table))
 		table_end(&report->table);

@@ -18,8 +18,9 @@ struct listing_kind {
 	int (*compare_sections)(const struct row *a, const struct row *b);
 	uint64_t (*position)(const struct row *row);
 	// Called for each section in which the function has time, with all its rows that have any.
-	struct error *(*write_section)(struct report *report, const struct row *timed,
-				       size_t count);
+	struct error *(*write_section)(struct report *report, const struct row *timed, size_t count,
+				       void *context);
+	void *context;
 };
 
 // If the answer does not hold the function, the error names the nearest that it does.

@@ -31,7 +31,7 @@ struct survey {
 	uint32_t side;
 	const struct profile *profile;
 	struct map other_versions; // the other side's build-ids, module names and hashes of source
-	uint64_t *code_bytes;	   // by function; 0 where no code was kept
+	uint64_t *code_bytes;	   // by function; 0 where that is unknown
 };
 
 static void survey_deinit(struct survey *survey)
@@ -409,6 +409,8 @@ void moves_find(struct moves *moves, const struct grouping *grouping,
 		survey_versions(&survey, inputs[!side].profile);
 		vec_for_each(range, &profile->code_ranges)
 			survey.code_bytes[range->function] += range->size;
+		vec_for_each(omitted, &profile->omitted_code)
+			survey.code_bytes[omitted->function] += omitted->bytes;
 		vec_for_each(row, &rows[side].list)
 			add_spots(&survey, grouping, row);
 	}

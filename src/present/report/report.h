@@ -15,6 +15,7 @@ struct report_input {
 	uint64_t bytes;	  // its size on disk
 	// Of its CPU time, from a caller that makes many requests; or NULL.
 	const struct catalog *catalog;
+	struct code_finder code_finder;
 };
 
 struct report_options {

@@ -85,8 +85,10 @@ static void add_line(struct rows *lines, struct row row, uint32_t number,
 }
 
 // `timed` are the section's rows that have time, in the order of their lines.
-static struct error *write_section(struct report *report, const struct row *timed, size_t count)
+static struct error *write_section(struct report *report, const struct row *timed, size_t count,
+				   void *context)
 {
+	(void)context;
 	const struct profile *profile = report->inputs->profile;
 	const struct row *last = &timed[count - 1];
 	const struct function *function = function_of(last);

@@ -1,6 +1,7 @@
 // What the viewer needs of the program that starts it: the ways to a result and its collection.
 #pragma once
 
+#include "store/result/code.h"
 #include "store/result/folder.h"
 
 struct profile;
@@ -17,6 +18,7 @@ struct viewer_host {
 	// The caller frees the answer.
 	struct error *(*command)(const struct result_folder *folder, enum viewer_command command,
 				 const char *label, char **answer);
+	struct code_finder code_finder;
 
 	// What every request starts from, and how the commands that the page shows say that.
 	const struct report_options *defaults;

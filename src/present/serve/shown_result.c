@@ -39,7 +39,7 @@ static struct error *load(struct shown_result *result)
 			     &profile.streams.items[STREAM_OF_CPU_TIME]);
 		result->input = (struct report_input){&result->profile, result->folder->path,
 						      result_folder_bytes(result->folder),
-						      &result->catalog};
+						      &result->catalog, result->host->code_finder};
 		result->version++;
 	}
 	pthread_rwlock_unlock(&result->lock);

@@ -80,3 +80,22 @@ struct error *profile_read_code(const struct profile *profile, const struct code
 		target->address = address += reader_uleb(&in);
 	return in.overrun ? error_damaged_result("machine code") : NULL;
 }
+
+const struct module_file *profile_module_file(const struct profile *profile, uint32_t module)
+{
+	vec_for_each(file, &profile->module_files) {
+		if (file->module == module)
+			return file;
+	}
+	return NULL;
+}
+
+void found_code_deinit(struct found_code *found)
+{
+	vec_for_each(range, &found->ranges)
+		code_listing_deinit(&range->listing);
+	vec_deinit(&found->ranges);
+	vec_for_each(lost, &found->lost)
+		free(lost->rejected_path);
+	vec_deinit(&found->lost);
+}

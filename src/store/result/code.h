@@ -1,5 +1,5 @@
-// The machine code of the functions in which samples fell, kept so that assembly can be shown after
-// a rebuild. Mere callers have none. Each module says which CPU its code is for.
+// The machine code of the functions in which most samples fell, kept so that assembly can be shown
+// after a rebuild, and the way to the rest. Each module says which CPU its code is for.
 #pragma once
 
 #include "base/buffer.h"
@@ -13,14 +13,27 @@ struct code_chunk {
 	struct buffer packed;
 };
 
-// A function's body, or a cold part or specialized copy of it. Code that was inlined lies in a
-// range of the function at the top of its scopes.
+// A function's body, a cold part or specialized copy of it, or a run of instructions in one of
+// those. Code that was inlined lies in a range of the function at the top of its scopes.
 struct code_range {
 	uint32_t function;
 	uint64_t start;
 	uint32_t size;
 	uint32_t chunk, offset; // where its listing is, once the chunk is unpacked
 	uint32_t targets;	// how many of them end the listing
+};
+
+// What the ranges of a sampled function lack.
+struct omitted_code {
+	uint32_t function;
+	uint64_t bytes;
+};
+
+// Where finalization found a module's file, unless its path and build-id are enough to find it.
+struct module_file {
+	uint32_t module;
+	const char *path, *debug_path;
+	uint64_t bytes, modified_ns;
 };
 
 // Holds from its address up to the next higher one. The last at an address is the innermost line,
@@ -58,3 +71,33 @@ struct error *profile_read_code(const struct profile *profile, const struct code
 
 // Appends a listing to the plain bytes of a chunk, for pack_bytes.
 void code_listing_encode(const struct code_listing *listing, uint64_t start, struct buffer *plain);
+
+// NULL if there is none.
+const struct module_file *profile_module_file(const struct profile *profile, uint32_t module);
+
+struct found_range {
+	uint32_t function;
+	uint64_t start;
+	struct code_listing listing;
+};
+
+struct lost_module {
+	uint32_t module;
+	char *rejected_path; // of a file of another build, or ""
+};
+
+struct found_code {
+	VEC(struct found_range) ranges;
+	VEC(struct lost_module) lost;
+};
+
+void found_code_deinit(struct found_code *found);
+
+// Reads the code of functions from their modules' files. Zero finds nothing.
+struct code_finder {
+	// `is_wanted` is by function. Several threads may call it at once.
+	void (*find)(const struct code_finder *finder, const struct profile *profile,
+		     const bool *is_wanted, struct found_code *found);
+	const char *const *search_dirs;
+	size_t search_dir_count;
+};

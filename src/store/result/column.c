@@ -9,14 +9,33 @@
 
 // Higher levels save a few per cent, and take longer than all the rest of finalizing.
 enum { PACK_LEVEL = 1 };
+// That is no matter for a small column.
+enum { TIGHT_LEVEL = 9, MOST_TIGHT_BYTES = 256 << 10 };
 
-void pack_bytes(const struct buffer *plain, struct buffer *packed)
+static void pack_at_level(const struct buffer *plain, int level, struct buffer *packed)
 {
 	size_t room = ZSTD_compressBound(plain->size);
 	scoped_free void *frame = xmalloc(room);
-	size_t size = ZSTD_compress(frame, room, plain->data, plain->size, PACK_LEVEL);
+	size_t size = ZSTD_compress(frame, room, plain->data, plain->size, level);
 	packed->size = 0;
 	buffer_append(packed, frame, ZSTD_isError(size) ? 0 : size);
+}
+
+void pack_bytes(const struct buffer *plain, struct buffer *packed)
+{
+	pack_at_level(plain, PACK_LEVEL, packed);
+}
+
+void repack_tightly(struct buffer *packed)
+{
+	scoped(buffer) struct buffer plain = {0}, tight = {0};
+	if (!packed->size || !unpack_bytes(packed, MOST_TIGHT_BYTES, &plain))
+		return;
+	pack_at_level(&plain, TIGHT_LEVEL, &tight);
+	if (tight.size && tight.size < packed->size) {
+		packed->size = 0;
+		buffer_append(packed, tight.data, tight.size);
+	}
 }
 
 bool unpack_bytes(const struct buffer *packed, size_t most, struct buffer *plain)

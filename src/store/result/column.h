@@ -9,6 +9,8 @@ enum { MOST_VALUE_BYTES = 10 };
 
 // Replaces `packed` by the compressed bytes.
 void pack_bytes(const struct buffer *plain, struct buffer *packed);
+// Packs a small frame again, with more effort.
+void repack_tightly(struct buffer *packed);
 // Replaces `plain`. False if the frame is damaged, or holds more than `most` bytes.
 bool unpack_bytes(const struct buffer *packed, size_t most, struct buffer *plain);
 // The same as pack_bytes, but a column of zeros takes no bytes at all.

@@ -1,15 +1,5 @@
 #include "store/result/losses.h"
 
-static uint64_t count_samples(const struct profile *profile)
-{
-	uint64_t count = 0;
-	vec_for_each(stream, &profile->streams) {
-		vec_for_each(chunk, &stream->samples.chunks)
-			count += chunk->rows;
-	}
-	return count;
-}
-
 // Both lists are in the order of their numbers.
 static bool has_lost_rank(const struct profile *stored, const struct profile *made)
 {
@@ -33,7 +23,7 @@ bool trace_has_lost(const struct profile *stored, uint64_t stored_bytes, const s
 		return false;
 	// A job becomes partial also by gaining a rank that is.
 	bool was_whole = !profile_info(stored, INFO_PARTIAL) && !stored->ranks.count;
-	return was_whole || count_samples(made) < count_samples(stored) ||
+	return was_whole || profile_count_samples(made) < profile_count_samples(stored) ||
 	       (made_bytes == stored_bytes &&
 		info_number(made, INFO_DAMAGED_BYTES) > info_number(stored, INFO_DAMAGED_BYTES));
 }

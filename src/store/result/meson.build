@@ -18,4 +18,5 @@ host_sources += files(
   'store_load.c',
   'store_save.c',
   'table_loader.c',
+  'tighten.c',
 )

@@ -85,6 +85,8 @@ void profile_deinit(struct profile *profile)
 	vec_for_each(chunk, &profile->code_chunks)
 		buffer_deinit(&chunk->packed);
 	vec_deinit(&profile->code_chunks);
+	vec_deinit(&profile->omitted_code);
+	vec_deinit(&profile->module_files);
 	*profile = (struct profile){0};
 }
 
@@ -185,4 +187,14 @@ uint32_t profile_intern_stack(struct profile *profile, struct map *by_parts, uin
 {
 	return vec_intern(&profile->stacks, by_parts, map_pair(parent, frame),
 			  (struct stack){parent, frame});
+}
+
+uint64_t profile_count_samples(const struct profile *profile)
+{
+	uint64_t count = 0;
+	vec_for_each(stream, &profile->streams) {
+		vec_for_each(chunk, &stream->samples.chunks)
+			count += chunk->rows;
+	}
+	return count;
 }

@@ -201,6 +201,8 @@ struct profile {
 	VEC(struct event) events;
 	VEC(struct code_range) code_ranges;
 	VEC(struct code_chunk) code_chunks;
+	VEC(struct omitted_code) omitted_code;
+	VEC(struct module_file) module_files;
 };
 
 // Starts a profile with what every one has: the unknown source file, the placeholders' module, no
@@ -229,6 +231,9 @@ const struct label *profile_label(const struct profile *profile, const char *key
 uint32_t profile_add_stream(struct profile *profile, const struct stream *declared);
 uint32_t profile_add_label(struct profile *profile, const struct label *declared);
 
+// Of all streams, with the rows that only carry time.
+uint64_t profile_count_samples(const struct profile *profile);
+
 // While a result is made, the samples of all streams lie here; see COLUMN_STREAM. Adding a stream
 // moves the table.
 static inline struct sample_table *mixed_samples(const struct profile *profile)
@@ -240,6 +245,15 @@ static inline struct sample_table *mixed_samples(const struct profile *profile)
 static inline uint32_t rank_of_thread(const struct profile *profile, uint32_t thread)
 {
 	return profile->processes.items[profile->threads.items[thread].process].rank;
+}
+
+// The function that holds the frame's machine code, into which any others were inlined.
+static inline uint32_t profile_host_of_frame(const struct profile *profile, uint32_t frame)
+{
+	const struct scope *scope = &profile->scopes.items[profile->frames.items[frame].scope];
+	while (scope->parent != NO_INDEX)
+		scope = &profile->scopes.items[scope->parent];
+	return scope->function;
 }
 
 // Never 0.

@@ -301,8 +301,8 @@ struct error *store_load(const struct result_folder *folder, struct profile *pro
 
 static bool check_code(struct store_contents *contents)
 {
-	static const char *const names[] = {"modules", "functions", "scopes", "frames",
-					    "code_ranges"};
+	static const char *const names[] = {"modules", "functions",   "scopes",
+					    "frames",  "code_ranges", "omitted_code"};
 	struct profile *profile = &contents->profile;
 	if (!profile->code_chunks.count)
 		profile->code_ranges.count = 0;

@@ -7,8 +7,14 @@
 
 #include <assert.h>
 
-// Each table takes at least a page.
-enum { PAGE_BYTES = 1024 };
+// Each table takes at least a page, but the smallest pages waste more between rows.
+static int page_bytes(const struct profile *profile)
+{
+	enum { FEW_FRAMES = 4096, FEW_SAMPLES = 1 << 16 };
+	return profile->frames.count < FEW_FRAMES && profile_count_samples(profile) < FEW_SAMPLES
+		       ? 512
+		       : 1024;
+}
 
 static void pack_stacks(struct store_contents *contents)
 {
@@ -26,6 +32,10 @@ static void pack_stacks(struct store_contents *contents)
 		}
 		pack_bytes(&parents, &chunk.parents);
 		pack_bytes(&frames, &chunk.frames);
+		if (profile->stacks.count <= 2 * STACK_CHUNK_ROWS) {
+			repack_tightly(&chunk.parents);
+			repack_tightly(&chunk.frames);
+		}
 		vec_push(&contents->stack_chunks, chunk);
 	}
 }
@@ -53,15 +63,15 @@ static bool create_table(sqlite3 *database, const struct stored_table *table, sq
 {
 	scoped(buffer) struct buffer create = {0};
 	scoped(buffer) struct buffer fill = {0};
-	buffer_printf(&create, "CREATE TABLE %s (id INTEGER PRIMARY KEY", table->name);
+	buffer_printf(&create, "CREATE TABLE %s(id INTEGER PRIMARY KEY", table->name);
 	buffer_printf(&fill, "INSERT INTO %s VALUES (?", table->name);
 	if (table->is_packed) {
-		buffer_printf(&create, ", rows INTEGER");
+		buffer_printf(&create, ",rows INT");
 		buffer_printf(&fill, ", ?");
 	}
 	for (const struct stored_field *field = table->fields; field->name; field++) {
-		const char *type = field->type == FIELD_TEXT ? "TEXT" : "INTEGER";
-		buffer_printf(&create, ", %s %s", field->name,
+		const char *type = field->type == FIELD_TEXT ? "TEXT" : "INT";
+		buffer_printf(&create, ",%s %s", field->name,
 			      table->is_packed || field->type == FIELD_BLOB ? "BLOB" : type);
 		buffer_printf(&fill, ", ?");
 	}
@@ -124,9 +134,10 @@ static bool create_view(sqlite3 *database, const struct label *label, size_t ind
 
 static bool save_contents(sqlite3 *database, const struct store_contents *contents)
 {
-	scoped_free char *start = xasprintf("PRAGMA page_size = %d; BEGIN; "
-					    "PRAGMA application_id = %d; PRAGMA user_version = %d",
-					    PAGE_BYTES, STORE_APPLICATION_ID, STORE_FORMAT);
+	scoped_free char *start =
+		xasprintf("PRAGMA page_size = %d; BEGIN; "
+			  "PRAGMA application_id = %d; PRAGMA user_version = %d",
+			  page_bytes(&contents->profile), STORE_APPLICATION_ID, STORE_FORMAT);
 	bool saved = !sqlite3_exec(database, start, NULL, NULL, NULL);
 	for (const struct stored_table *table = store_tables; saved && table->name; table++)
 		saved = save_table(database, table, store_rows(contents, table->offset));
