@@ -227,6 +227,9 @@ static void add_booked(struct stamper *s, struct sample booked, struct thread_ti
 	uint64_t since_ns = times->unbooked_since_ns ?: end_ns;
 	uint64_t length_ns =
 		MIN(MAX(MIN(end_ns - since_ns, (uint64_t)BOOKING_PERIOD_NS), amount_ns), end_ns);
+	// None of it arose while the sampler was off.
+	if (s->timeline->has_sampled_pauses)
+		length_ns = MIN(length_ns, end_ns - timeline_booking_start(s->timeline, end_ns));
 	uint64_t pieces = MIN(amount_ns / BOOKED_PIECE_NS + 1, (uint64_t)MOST_BOOKED_PIECES);
 	uint64_t half_step_ns = length_ns / (2 * pieces);
 	times->unbooked_since_ns = end_ns;
@@ -238,8 +241,8 @@ static void add_booked(struct stamper *s, struct sample booked, struct thread_ti
 		piece.weight = amount_ns / left;
 		amount_ns -= piece.weight;
 		// Nothing arises in the collector's own pauses, unless it samples through them.
-		if (timeline_is_paused(s->timeline, s->timeline->program_pauses ? time_ns : end_ns,
-				       NULL))
+		if (timeline_is_paused(s->timeline,
+				       s->timeline->has_sampled_pauses ? time_ns : end_ns, NULL))
 			continue;
 		stamp_sample(s, &piece, moment_near(s->timeline, time_ns, half_step_ns), NULL);
 		if (piece.task == run.task && piece.frame == run.frame &&

@@ -12,6 +12,7 @@ void timeline_deinit(struct timeline *timeline)
 {
 	vec_deinit(&timeline->changes);
 	vec_deinit(&timeline->pauses);
+	vec_deinit(&timeline->fresh_starts);
 }
 
 void note_count(struct profile *profile, const char *key, uint64_t count)
@@ -48,6 +49,9 @@ void timeline_add(struct timeline *timeline, const struct trace_state *state)
 	uint64_t time_ns = timeline_time(timeline, state->time_ns);
 	const char *text = profile_text(profile, state->text);
 	profile->elapsed_ns = MAX(profile->elapsed_ns, time_ns);
+	timeline->has_sampled_pauses |= state->change == TRACE_STANDING_BY;
+	if (state->change == TRACE_STANDING_BY || state->change == TRACE_RESUMED)
+		vec_push(&timeline->fresh_starts, (struct state_change){time_ns});
 	if (state->change == TRACE_ENDED) {
 		timeline->ended = true;
 		timeline->end_reason = text;
@@ -58,7 +62,7 @@ void timeline_add(struct timeline *timeline, const struct trace_state *state)
 
 void timeline_add_request(struct timeline *timeline, uint64_t time_ns, bool pauses)
 {
-	timeline->program_pauses = true;
+	timeline->has_sampled_pauses = true;
 	vec_push(&timeline->changes,
 		 (struct state_change){time_ns, .change = pauses ? TRACE_PAUSED : TRACE_RESUMED,
 				       .by_program = true});
@@ -89,6 +93,7 @@ static void make_intervals(struct timeline *timeline)
 	size_t pause = 0, mark = 0;
 	uint64_t unbalanced = 0;
 	vec_sort_stable(&timeline->changes, compare_changes);
+	vec_sort_stable(&timeline->fresh_starts, compare_changes);
 	vec_for_each(next, &timeline->changes) {
 		uint64_t time_ns = MIN(next->time_ns, profile->elapsed_ns);
 		unbalanced += next->by_program && (next->change == TRACE_PAUSED) == (pause != 0);
@@ -120,6 +125,12 @@ bool timeline_is_paused(const struct timeline *timeline, uint64_t time_ns, uint6
 	if (until_ns)
 		*until_ns = MIN(*until_ns, is_paused ? next->end_ns : next->begin_ns);
 	return is_paused;
+}
+
+uint64_t timeline_booking_start(const struct timeline *timeline, uint64_t time_ns)
+{
+	size_t passed = vec_count_at_most(&timeline->fresh_starts, time_ns, time_ns);
+	return passed ? timeline->fresh_starts.items[passed - 1].time_ns : 0;
 }
 
 static uint64_t active_before(const struct timeline *timeline, uint64_t time_ns)

@@ -19,11 +19,13 @@ struct pause {
 // Zero, with `profile` set, is ready.
 struct timeline {
 	struct profile *profile;
-	bool started, ended, program_pauses;
+	bool started, ended;
+	bool has_sampled_pauses;
 	uint64_t start_ns;
 	const char *end_reason;
 	VEC(struct state_change) changes;
 	VEC(struct pause) pauses;
+	VEC(struct state_change) fresh_starts; // by each of which all earlier time was booked
 };
 
 void timeline_deinit(struct timeline *timeline);
@@ -40,6 +42,8 @@ void timeline_finish(struct timeline *timeline, const struct trace_health *healt
 
 // Lowers `until_ns`, unless that is NULL, to when the answer next changes.
 bool timeline_is_paused(const struct timeline *timeline, uint64_t time_ns, uint64_t *until_ns);
+// The earliest moment whose time can have been booked at `time_ns`.
+uint64_t timeline_booking_start(const struct timeline *timeline, uint64_t time_ns);
 // How much of a range lies outside the pauses.
 uint64_t timeline_active_ns(const struct timeline *timeline, uint64_t begin_ns, uint64_t end_ns);
 

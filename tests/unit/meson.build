@@ -16,6 +16,7 @@ unit_tests = [
   'plain_steps',
   'pmu',
   'pool_reader',
+  'pause_log',
   'query',
   'sample_queue',
   'schedule',

@@ -3,6 +3,7 @@ host_sources += files(
   'present.c',
 )
 collector_sources += files(
+  'collect/holding.c',
   'collect/service.c',
 )
 subdir('target')

@@ -34,8 +34,13 @@ static void take_record(void *event_by_id, struct intake *intake, const struct t
 static void count_samples(void *state, struct intake *intake)
 {
 	(void)state;
-	vec_for_each(event, &intake->profile->events)
+	const struct timeline *timeline = &intake->timeline;
+	vec_for_each(event, &intake->profile->events) {
 		event->sample_count = intake->counted_samples[event->stream];
+		// The counter ran on where the collector left samples out.
+		if (event->period && timeline->has_sampled_pauses && timeline->pauses.count)
+			event->flags &= ~(uint32_t)EVENT_HAS_COUNT;
+	}
 }
 
 static void forget_ids(void *event_by_id)

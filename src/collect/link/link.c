@@ -243,6 +243,7 @@ void links_end(struct links *links)
 void links_deinit(struct links *links)
 {
 	links_end(links);
+	alarm_deinit(&links->alarm);
 	if (links->context.board) {
 		munmap(links->context.board, BOARD_BYTES);
 		close(links->board_fd);
@@ -335,6 +336,7 @@ static void admit(struct links *links, const struct caller *caller)
 void links_add_fds(const struct links *links, struct poll_set *set)
 {
 	channel_server_add_fds(&links->server, set);
+	alarm_add_fds(&links->alarm, set);
 	for_each_analysis(service)
 		CALL(links, service, add_fds, set);
 }
@@ -379,6 +381,29 @@ bool links_may_resume(const struct links *links)
 			return true;
 	}
 	return false;
+}
+
+// A library that is loaded on demand does not see a seccomp filter that is added later.
+bool links_can_ring(const struct links *links)
+{
+	long own_filters = seccomp_filters_of(getpid());
+	vec_for_each(linked, &links->processes) {
+		for_each_analysis(service) {
+			const struct peer *peer = (*linked)->peers[service];
+			if (peer && library_of(service)->can_resume &&
+			    seccomp_filters_of(peer->shown.process->account.pid) > own_filters)
+				return false;
+		}
+	}
+	return true;
+}
+
+void links_set_off_since(struct links *links, int64_t time_ns)
+{
+	struct board *board = links->context.board;
+	links->context.off_since_ns = time_ns;
+	if (board && board->is_sampler_off != (time_ns != 0))
+		board->is_sampler_off = time_ns != 0;
 }
 
 void links_set_paused(struct links *links, bool paused, int64_t time_ns)

@@ -2,6 +2,7 @@
 // records, and passes both on to their services.
 #pragma once
 
+#include "collect/link/alarm.h"
 #include "collect/link/channel_server.h"
 #include "collect/link/obstacles.h"
 
@@ -13,6 +14,7 @@ struct links {
 	struct link_context context;
 	struct channel_server server;
 	struct obstacles obstacles;
+	struct alarm alarm;
 	int board_fd;
 	struct {
 		void *state; // NULL unless it is open
@@ -48,7 +50,11 @@ void links_after_drain(struct links *links, bool reads_all);
 // Has the services write what they hold.
 void links_flush(struct links *links);
 
-// Whether a target may resume the collection at any moment, so that sampling must stay on.
+// Whether a target may resume the collection at any moment.
 bool links_may_resume(const struct links *links);
+// Whether each that may can safely make the system calls that ring the alarm.
+bool links_can_ring(const struct links *links);
+// Tells the targets and the services since when the sampler is off; or with 0, that it is on.
+void links_set_off_since(struct links *links, int64_t time_ns);
 // Tells the targets of the collector's own pause or resume.
 void links_set_paused(struct links *links, bool paused, int64_t time_ns);

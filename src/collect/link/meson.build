@@ -1,4 +1,5 @@
 collector_sources += files(
+  'alarm.c',
   'channel_server.c',
   'libraries.c',
   'link.c',

@@ -30,15 +30,28 @@ struct link_context {
 	// The latest pause or resume that the trace holds, whoever made it.
 	bool is_paused;
 	int64_t changed_ns;
+	int64_t paused_since_ns; // a second pause does not move it
+	// 0 while the sampler is on. Otherwise the collection has been paused since then, up to
+	// every record that is delivered.
+	int64_t off_since_ns;
 	bool wants_detach; // a service sets it to end the collection
 };
 
 static inline void link_note_change(struct link_context *context, bool paused, int64_t time_ns)
 {
+	pause_log_add(&context->recorder->pauses, (struct pause_change){time_ns, paused});
 	if (time_ns < context->changed_ns)
 		return;
+	if (paused && !context->is_paused)
+		context->paused_since_ns = time_ns;
 	context->is_paused = paused;
 	context->changed_ns = time_ns;
+}
+
+// For a time in a record that is being delivered.
+static inline bool link_is_off_since(const struct link_context *context, int64_t time_ns)
+{
+	return context->off_since_ns && context->off_since_ns <= time_ns;
 }
 
 // A thread that has called the collector.
@@ -100,6 +113,7 @@ struct link_service {
 	// Adds descriptors that call for `work`, which follows every drain of the sampler.
 	void (*add_fds)(void *state, struct poll_set *set);
 	void (*work)(void *state);
-	// Before the trace is flushed: twice a second, and at each pause, resume and mark.
+	// Before the trace is flushed: at each pause, resume and mark, and twice a second while
+	// the sampler is on.
 	void (*flush)(void *state);
 };

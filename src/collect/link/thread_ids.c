@@ -77,7 +77,9 @@ uint32_t thread_ids_find(struct thread_ids *ids, pid_t *tid)
 		return 0;
 	uint32_t id = find_known(ids, own, tid);
 	struct live_process *process = ids->process;
-	if (id == MAP_NONE && !process->is_ending && !process->tasks->ledger->sees_every_thread) {
+	const struct ledger *ledger = process->tasks->ledger;
+	if (id == MAP_NONE && !process->is_ending &&
+	    (!ledger->sees_every_thread || ledger->is_paused)) {
 		adopt_new_threads(process);
 		id = find_known(ids, own, tid);
 	}

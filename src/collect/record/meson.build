@@ -4,6 +4,7 @@ collector_sources += files(
   'modules.c',
   'moved_code.c',
   'pace.c',
+  'pause_log.c',
   'recorder.c',
   'recorder_samples.c',
   'roots.c',

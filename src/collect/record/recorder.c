@@ -7,9 +7,13 @@
 #define SWEEPING_PERIOD_NS NS_PER_SECOND
 #define WINDOW_NS (200 * NS_PER_MS)
 
+// In place of the stack of a sample in a pause, and so of the remainder that follows it.
+#define LEFT_OUT (MAP_NONE - 1)
+
 static void write_record(void *trace, const struct trace_record *record)
 {
-	trace_write(trace, record);
+	if (record->kind != TRACE_SAMPLE || record->sample.stack != LEFT_OUT)
+		trace_write(trace, record);
 }
 
 static bool is_pid_reused(pid_t pid, int64_t known_since_ns)
@@ -49,6 +53,10 @@ static void settle_stack(void *recorder, struct queued_sample *entry)
 	if (entry->cut_point)
 		sample->kind = stitcher_decide(&r->stitcher, entry->cut_point,
 					       (int64_t)sample->time_ns, &sample->stack);
+	if (pause_log_covers(&r->pauses, (int64_t)sample->time_ns)) {
+		sample->stack = LEFT_OUT;
+		return;
+	}
 	if (sample->kind == SAMPLE_STITCHED)
 		entry->frame_count -= entry->spare_frame_count;
 	// A process that is being made or ended has no stack of its own, so none is missing.
@@ -89,6 +97,7 @@ void recorder_deinit(struct recorder *r)
 	usable_cpus_deinit(&r->usable_cpus);
 	live_memory_deinit(&r->live);
 	sample_queue_deinit(&r->queue);
+	pause_log_deinit(&r->pauses);
 	stitcher_deinit(&r->stitcher);
 	walk_deinit(&r->walk);
 	walker_deinit(&r->walker);

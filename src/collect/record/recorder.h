@@ -5,6 +5,7 @@
 #include "collect/os/live_memory.h"
 #include "collect/os/usable_cpus.h"
 #include "collect/record/pace.h"
+#include "collect/record/pause_log.h"
 #include "collect/record/stitcher.h"
 #include "collect/record/tasks.h"
 
@@ -18,6 +19,7 @@ struct recorder {
 	struct stitcher stitcher;
 	struct live_memory live; // for whoever walks a live stack, one at a time
 	struct sample_queue queue;
+	struct pause_log pauses; // those that are sampled
 	struct ledger ledger;
 	struct tasks tasks;
 	struct schedule schedule;

@@ -68,6 +68,7 @@ static void set_sampling(struct sampler *sampler, bool on)
 	if (on == s->is_sampling)
 		return;
 	s->is_sampling = on;
+	s->counters.next_reading_ns = 0; // none is taken during a pause
 	switch_events(s);
 }
 
@@ -130,7 +131,8 @@ static void drain(struct sampler *sampler, int64_t now_ns)
 		report_losses(s);
 	choose_timer(s, now_ns);
 	repeat_switch(s, now_ns);
-	perf_counters_tick(&s->counters, now_ns);
+	if (!sampler->recorder->ledger.is_paused)
+		perf_counters_tick(&s->counters, now_ns);
 }
 
 static void sampler_free(struct perf_sampler *s)

@@ -5,13 +5,14 @@
 
 #include <inttypes.h>
 
-#define PAUSED_PERIOD_NS (50 * NS_PER_MS)
+#define PAUSED_PERIOD_NS (500 * NS_PER_MS)
 // With many threads, a round of looking at them is followed by a rest this many times as long.
 enum { REST_FACTOR = 4 };
 
 void polling_init(struct polling *p, int64_t interval_ns)
 {
 	p->watch = (struct proc_watch){p->sampler.plan, &p->sampler.recorder->tasks};
+	p->last_round_ns = monotonic_ns();
 	p->sampler.is_polled = true;
 	p->sampler.recorder->ledger.interval_ns = interval_ns;
 }
@@ -112,15 +113,24 @@ static void visit_thread(struct polling *p, struct live_thread *thread)
 static void run_round(struct polling *p)
 {
 	struct tasks *tasks = &p->sampler.recorder->tasks;
+	p->last_round_ns = monotonic_ns();
 	proc_watch_scan(&p->watch);
 	int64_t start_ns = own_cpu_ns();
 	// Exits and execs shorten the list as it is walked.
 	for (size_t i = tasks->threads.count; (i = MIN(i, tasks->threads.count));)
 		visit_thread(p, tasks->threads.items[--i]);
 	int64_t rest_ns = (own_cpu_ns() - start_ns) * REST_FACTOR;
-	int64_t period_ns = p->is_sampling ? p->period_ns : PAUSED_PERIOD_NS;
-	int64_t jitter_ns = (int64_t)(hash_u64(++p->rounds) % (uint64_t)period_ns) / 2;
-	p->next_round_ns = monotonic_ns() + MAX(rest_ns, period_ns * 3 / 4 + jitter_ns);
+	int64_t jitter_ns = (int64_t)(hash_u64(++p->rounds) % (uint64_t)p->period_ns) / 2;
+	p->next_round_ns = monotonic_ns() + MAX(rest_ns, p->period_ns * 3 / 4 + jitter_ns);
+}
+
+// What is new can wait for the resume, unless it may be orphaned by then and leave no trail.
+static void run_paused_round(struct polling *p)
+{
+	if (!p->sampler.plan->is_launch)
+		proc_watch_scan_children(&p->watch);
+	proc_watch_prune(&p->watch);
+	p->next_round_ns = monotonic_ns() + PAUSED_PERIOD_NS;
 }
 
 // The process's clock has what its threads used since they were last caught running, so their own
@@ -143,8 +153,9 @@ void polling_drain(struct sampler *sampler, int64_t now_ns)
 	p->has_begun = true;
 	sampler->recorder->schedule.reported_ns = now_ns;
 	if (now_ns >= p->next_round_ns)
-		run_round(p);
-	if (!sampler->plan->needs_switches && recorder_is_due_to_settle(sampler->recorder, now_ns))
+		(p->is_sampling ? run_round : run_paused_round)(p);
+	if (!sampler->recorder->ledger.is_paused && !sampler->plan->needs_switches &&
+	    recorder_is_due_to_settle(sampler->recorder, now_ns))
 		count_recent_time(p, now_ns);
 }
 
@@ -152,6 +163,10 @@ void polling_drain(struct sampler *sampler, int64_t now_ns)
 void polling_set_sampling(struct sampler *sampler, bool on)
 {
 	struct polling *p = (struct polling *)sampler;
+	if (on && p->has_begun) {
+		proc_watch_catch_up(&p->watch, p->last_round_ns);
+		run_round(p);
+	}
 	vec_for_each(thread, &sampler->recorder->tasks.threads)
 		polling_count_time(p, *thread, thread_clock_read(*thread));
 	p->is_sampling = on;

@@ -16,7 +16,7 @@ struct polling {
 
 	struct proc_watch watch;
 	bool is_sampling, has_begun;
-	int64_t next_round_ns, heaviest_ns;
+	int64_t next_round_ns, last_round_ns, heaviest_ns;
 	uint64_t rounds;
 };
 

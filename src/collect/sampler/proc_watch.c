@@ -4,6 +4,8 @@
 
 // Each kind of look at /proc is followed by a rest this many times as long.
 enum { REST_FACTOR = 30 };
+// In less time than this, the kernel does not come back to a pid.
+#define PID_REUSE_NS NS_PER_SECOND
 
 void proc_watch_deinit(struct proc_watch *watch)
 {
@@ -63,6 +65,12 @@ void proc_watch_begin(struct proc_watch *watch)
 	scan_processes(watch, false);
 }
 
+void proc_watch_scan_children(struct proc_watch *watch)
+{
+	if (watch->plan->follow_children)
+		scan_processes(watch, true);
+}
+
 void proc_watch_scan(struct proc_watch *watch)
 {
 	if (monotonic_ns() < watch->next_scan_ns)
@@ -70,8 +78,7 @@ void proc_watch_scan(struct proc_watch *watch)
 	int64_t start_cpu_ns = own_cpu_ns();
 	for (size_t i = watch->tasks->processes.count; i--;)
 		proc_watch_add(watch, watch->tasks->processes.items[i]->account.pid, true);
-	if (watch->plan->follow_children)
-		scan_processes(watch, true);
+	proc_watch_scan_children(watch);
 	watch->next_scan_ns = rest_until(start_cpu_ns);
 }
 
@@ -135,6 +142,37 @@ void proc_watch_meet(struct proc_watch *watch, pid_t pid)
 		tasks_exit_process(watch->tasks, thread->process, monotonic_ns());
 	if (watch->plan->follow_children && descends_from_target(watch, pid))
 		proc_watch_add(watch, pid, true);
+}
+
+void proc_watch_catch_up(struct proc_watch *watch, int64_t since_ns)
+{
+	scoped_vec struct pids pids = {0};
+	if (watch->plan->follow_children && monotonic_ns() - since_ns > PID_REUSE_NS)
+		procfs_processes(&pids);
+	// Numbers may have wrapped around, to a stranger's or to one below the parent's.
+	vec_for_each(pid, &pids) {
+		struct task_status status;
+		if (!tasks_process(watch->tasks, *pid) && procfs_status(*pid, *pid, &status) &&
+		    status.started_ns > since_ns && descends_from_target(watch, *pid))
+			proc_watch_add(watch, *pid, true);
+	}
+	watch->next_scan_ns = 0;
+	proc_watch_scan(watch);
+}
+
+void proc_watch_prune(struct proc_watch *watch)
+{
+	struct tasks *tasks = watch->tasks;
+	for (size_t i = tasks->processes.count; i--;) {
+		pid_t pid = tasks->processes.items[i]->account.pid;
+		for (struct live_process *process; (process = tasks_process(tasks, pid));) {
+			struct live_thread *first = (void *)process->account.threads.items[0];
+			struct task_status status;
+			if (proc_watch_look(first, &status))
+				break;
+			proc_watch_remove(watch, first, monotonic_ns());
+		}
+	}
 }
 
 void proc_watch_mappings(struct live_process *process)

@@ -18,8 +18,13 @@ void proc_watch_deinit(struct proc_watch *watch);
 void proc_watch_add(struct proc_watch *watch, pid_t pid, bool is_new);
 // Rules out every process that exists now and was not added.
 void proc_watch_begin(struct proc_watch *watch);
+void proc_watch_scan_children(struct proc_watch *watch);
 // Adopts new threads and children, unless it did so a moment ago.
 void proc_watch_scan(struct proc_watch *watch);
+// The same at once, when there has been no scan since `since_ns`.
+void proc_watch_catch_up(struct proc_watch *watch, int64_t since_ns);
+// Removes the processes that have ended, for about one look at each.
+void proc_watch_prune(struct proc_watch *watch);
 // Adopts a descendant of a target without waiting for a scan, or notes its exec.
 void proc_watch_meet(struct proc_watch *watch, pid_t pid);
 // False if the thread has ended. The status is then zero, unless it is still the thread's.

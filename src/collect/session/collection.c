@@ -82,10 +82,12 @@ int64_t collection_work(struct collection *c)
 {
 	int64_t now_ns = pauses_drain(c, false);
 	int64_t wait_ns = recorder_tick(&c->recorder, now_ns);
-	pauses_fit_sampler(c, c->links.context.is_paused);
+	pauses_follow(c);
 	if (now_ns - c->flushed_ns >= FLUSH_PERIOD_NS) {
-		links_flush(&c->links);
-		collection_write_state(c, TRACE_ALIVE, NULL, now_ns);
+		if (!pauses_sampler_is_off(c)) {
+			links_flush(&c->links);
+			collection_write_state(c, TRACE_ALIVE, NULL, now_ns);
+		}
 		trace_writer_flush(c->trace);
 		c->flushed_ns = now_ns;
 	}

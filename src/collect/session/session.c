@@ -172,11 +172,14 @@ static bool awaits_children(struct session *s)
 		return false;
 	scoped_vec struct pids survivors = {0};
 	int64_t now_ns = monotonic_ns();
-	if (now_ns < s->linger_check_ns)
+	// A sampler that is off may not know of them.
+	if (now_ns < s->linger_check_ns && !pauses_sampler_is_off(&s->collection))
 		return s->collection.recorder.tasks.processes.count;
 	launch_survivors(&s->launch, &survivors);
 	if (!survivors.count)
 		return false;
+	if (now_ns < s->linger_check_ns)
+		return true;
 	if (!have_been_busy(s, &survivors) && s->linger_check_ns && !has_time_left) {
 		announce(s, MESSAGE_WARNING,
 			 "the program left %zu idle process%s running; to profile on, use "

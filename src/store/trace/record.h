@@ -43,6 +43,8 @@ enum trace_change {
 	TRACE_MARKED = 3, // `text` is the label
 	TRACE_ALIVE = 4,  // written with each flush, so that a cut trace has an elapsed time
 	TRACE_ENDED = 5,  // `text` is empty, or says why the result is partial
+	// It is paused but sampled, since the program may resume. All earlier time has been booked.
+	TRACE_STANDING_BY = 6,
 	TRACE_CHANGES
 };
 

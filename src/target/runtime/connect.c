@@ -8,8 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 5000 };
-
 static _Atomic(struct board *) mapped_board;
 static _Atomic int64_t clock_offset_ns;
 
@@ -65,7 +63,7 @@ bool runtime_send(int socket, const void *bytes, size_t size, const int *fds, si
 	struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, size}, .msg_iovlen = 1};
 	union channel_rights rights;
 	channel_attach(&message, &rights, fds, fd_count);
-	return wait_for(socket, POLLOUT, PATIENCE_MS) &&
+	return wait_for(socket, POLLOUT, RUNTIME_PATIENCE_MS) &&
 	       syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (long)size;
 }
 
@@ -111,7 +109,7 @@ static bool is_collector(int socket)
 // The socket does not block, so a full backlog of callers shows as EAGAIN.
 static bool dial(int socket)
 {
-	int64_t end_ns = monotonic_ns() + PATIENCE_MS * NS_PER_MS;
+	int64_t end_ns = monotonic_ns() + RUNTIME_PATIENCE_MS * NS_PER_MS;
 	while (syscall(SYS_connect, socket, &collector.address, collector.length)) {
 		if (errno != EAGAIN || monotonic_ns() > end_ns)
 			return false;
@@ -140,8 +138,8 @@ static bool greet(struct runtime_connection *connection, struct channel_request 
 		return false;
 	if (request.purpose == CHANNEL_NOTICE)
 		return true;
-	ssize_t got =
-		runtime_receive(connection->socket, reply, sizeof(*reply), fds, 2, PATIENCE_MS);
+	ssize_t got = runtime_receive(connection->socket, reply, sizeof(*reply), fds, 2,
+				      RUNTIME_PATIENCE_MS);
 	int64_t answered_ns = monotonic_ns();
 	connection->pool_fd = fds[1];
 	if (got == sizeof(*reply)) {

@@ -19,6 +19,8 @@
 #define RUNTIME_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #endif
 
+enum { RUNTIME_PATIENCE_MS = 5000 }; // with a collector that does not answer
+
 // Each library defines this once.
 extern const struct runtime_library {
 	char name[CHANNEL_NAME_BYTES]; // of its file, by which the collector finds its service

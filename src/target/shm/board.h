@@ -17,6 +17,10 @@ struct board {
 	_Atomic uint64_t unrecorded_change; // the latest for which there was no room in a pool
 	int64_t origin_ns;
 	_Atomic uint32_t omissions;
+	_Atomic uint32_t is_sampler_off;
+	// A robust futex. While the sampler is off and a target may resume, it holds the id of a
+	// thread of the collector's. A resume adds FUTEX_WAITERS, and waits until the id is gone.
+	_Atomic uint32_t alarm;
 };
 
 static inline bool board_change_pauses(uint64_t change)
@@ -27,6 +31,19 @@ static inline bool board_change_pauses(uint64_t change)
 static inline bool board_is_paused(const struct board *board)
 {
 	return board_change_pauses(atomic_load_explicit(&board->change, memory_order_relaxed));
+}
+
+static inline int64_t board_change_time(int64_t origin_ns, uint64_t change)
+{
+	return (int64_t)((uint64_t)origin_ns + (change >> BOARD_TIME_SHIFT));
+}
+
+// Whether the collection has been paused all the time since then.
+static inline bool board_is_paused_since(const struct board *board, int64_t time_ns)
+{
+	uint64_t change = atomic_load_explicit(&board->change, memory_order_relaxed);
+	return board_change_pauses(change) &&
+	       board_change_time(board->origin_ns, change) <= time_ns;
 }
 
 static inline uint64_t board_change(int64_t origin_ns, bool paused, int64_t time_ns)

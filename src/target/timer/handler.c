@@ -48,6 +48,9 @@ static void send_sample(const ucontext_t *context)
 	if (cpu_ns < 0) // the program's seccomp filter forbids the call
 		return;
 	sampled_until_ns = cpu_ns;
+	// The timer runs on, since nothing in the thread would be there to start it at a resume.
+	if (runtime_board()->is_sampler_off)
+		return;
 	size_t most_bytes = timer_stack_bytes(runtime_options());
 	struct timer_sample *sample = runtime_reserve(TIMER_SAMPLE, sizeof(*sample) + most_bytes);
 	if (!sample)
@@ -103,7 +106,7 @@ void handler_remove(void)
 
 void handler_end_thread(void)
 {
-	if (!is_known && runtime_reserve(TIMER_THREAD, 0))
+	if (!is_known && !runtime_board()->is_sampler_off && runtime_reserve(TIMER_THREAD, 0))
 		runtime_commit(0);
 }
 

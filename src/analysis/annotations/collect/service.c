@@ -1,5 +1,6 @@
 // The service of the ITT library: turns what programs announce into records of the trace.
 #include "analysis/annotations/announcements.h"
+#include "analysis/annotations/collect/holding.h"
 #include "base/cleanup.h"
 #include "base/info_keys.h"
 #include "base/intern.h"
@@ -29,6 +30,7 @@ static const enum annotation_type annotation_types[] = {
 // One library's names: the trace's id for each of its numbers, or 0.
 struct speaker {
 	VEC(uint32_t) ids;
+	uint32_t process;
 };
 
 // It still has the library's numbers.
@@ -41,11 +43,31 @@ struct annotations {
 	struct link_context *context;
 	struct trace_writer *trace;
 	struct intern_pool names;
+	VEC(bool) is_written; // for each of the names
 	size_t name_bytes;
+	struct holding holding;
 	VEC(struct unnamed) waiting; // for a name that is in another thread's chunk
 	int64_t now_ns;		     // when last needed
 	uint64_t dropped, written_dropped;
 };
+
+// A name is written at its first use, which may never come if it was made in a pause.
+static void write_name(struct annotations *a, uint32_t id)
+{
+	if (!id || a->is_written.items[id - 1])
+		return;
+	a->is_written.items[id - 1] = true;
+	const char *text = a->names.entries.items[id - 1].bytes;
+	trace_write(a->trace, &(struct trace_record){TRACE_NAME, .name = {id, text}});
+}
+
+static void store(void *state, const struct trace_annotation *annotation)
+{
+	struct annotations *a = state;
+	write_name(a, annotation->domain);
+	write_name(a, annotation->name);
+	trace_write(a->trace, &(struct trace_record){TRACE_ANNOTATION, .annotation = *annotation});
+}
 
 static void *open_service(struct link_context *context, void *analysis, uint32_t *options)
 {
@@ -53,6 +75,7 @@ static void *open_service(struct link_context *context, void *analysis, uint32_t
 	struct annotations *a = xcalloc(1, sizeof(*a));
 	a->context = context;
 	a->trace = context->recorder->trace;
+	a->holding = (struct holding){store, a};
 	*options = (context->plan.records_tasks ? ANNOUNCE_TASKS : 0) |
 		   (context->offers[COLLECTED_waits] ? ANNOUNCE_SYNC_NAMES : 0);
 	return a;
@@ -61,7 +84,8 @@ static void *open_service(struct link_context *context, void *analysis, uint32_t
 static void join(void *state, struct link_peer *peer)
 {
 	(void)state;
-	peer->data = xcalloc(1, sizeof(struct speaker));
+	peer->data =
+		xmemdup(&(struct speaker){.process = peer->process->id}, sizeof(struct speaker));
 }
 
 // A program may give any time of its own.
@@ -74,20 +98,21 @@ static int64_t possible_time(struct annotations *a, int64_t time_ns)
 
 static uint32_t id_of(const struct speaker *speaker, uint32_t number)
 {
-	return speaker && number < speaker->ids.count ? speaker->ids.items[number] : 0;
+	return number < speaker->ids.count ? speaker->ids.items[number] : 0;
 }
 
 // False if a name is missing, unless it is to be written without.
 static bool write_named(struct annotations *a, const struct unnamed *unnamed, bool regardless)
 {
 	const struct trace_annotation *given = &unnamed->annotation;
-	struct trace_record record = {TRACE_ANNOTATION, .annotation = *given};
-	record.annotation.domain = id_of(unnamed->speaker, given->domain);
-	record.annotation.name = id_of(unnamed->speaker, given->name);
-	if (!regardless && ((given->domain && !record.annotation.domain) ||
-			    (given->name && !record.annotation.name)))
+	struct trace_annotation named = *given;
+	named.domain = id_of(unnamed->speaker, given->domain);
+	named.name = id_of(unnamed->speaker, given->name);
+	if (!regardless && ((given->domain && !named.domain) || (given->name && !named.name)))
 		return false;
-	trace_write(a->trace, &record);
+	// One that has waited for its name is out of its thread's order, so it cannot be paired.
+	holding_take(&a->holding, unnamed->speaker->process, &named,
+		     !a->waiting.count && link_is_off_since(a->context, (int64_t)named.time_ns));
 	return true;
 }
 
@@ -136,7 +161,7 @@ static uint32_t define_name(struct annotations *a, const char *text)
 	uint32_t id = intern_bytes(&a->names, text, strlen(text)) + 1;
 	if (id > known) {
 		a->name_bytes += sizeof(struct interned) + strlen(text);
-		trace_write(a->trace, &(struct trace_record){TRACE_NAME, .name = {id, text}});
+		vec_push(&a->is_written, false);
 	}
 	return id;
 }
@@ -186,12 +211,11 @@ static void note_drops(void *state, uint64_t total)
 	if (!change)
 		return;
 	bool paused = board_change_pauses(change);
-	int64_t time_ns =
-		possible_time(a, a->context->origin_ns + (int64_t)(change >> BOARD_TIME_SHIFT));
+	int64_t time_ns = possible_time(a, board_change_time(a->context->origin_ns, change));
 	link_note_change(a->context, paused, time_ns);
 	struct trace_annotation annotation = {(uint64_t)time_ns,
 					      paused ? ANNOTATION_PAUSE : ANNOTATION_RESUME};
-	trace_write(a->trace, &(struct trace_record){TRACE_ANNOTATION, .annotation = annotation});
+	store(a, &annotation);
 }
 
 static void leave(void *state, struct link_peer *peer)
@@ -203,10 +227,20 @@ static void leave(void *state, struct link_peer *peer)
 	vec_deinit(&speaker->ids);
 }
 
+static void work(void *state)
+{
+	struct annotations *a = state;
+	if (a->context->off_since_ns)
+		write_waiting(a, NULL);
+	else
+		holding_release(&a->holding);
+}
+
 static void flush(void *state)
 {
 	struct annotations *a = state;
 	write_waiting(a, NULL);
+	holding_release(&a->holding);
 	note_drops(a, a->dropped);
 	if (a->dropped != a->written_dropped)
 		trace_write_info(a->trace, INFO_DROPPED_ANNOTATIONS, "%" PRIu64, a->dropped);
@@ -218,6 +252,8 @@ static void close_service(void *state)
 	scoped_free struct annotations *a = state;
 	flush(a);
 	intern_pool_deinit(&a->names);
+	vec_deinit(&a->is_written);
+	holding_deinit(&a->holding);
 	vec_deinit(&a->waiting);
 }
 
@@ -228,6 +264,7 @@ static const struct link_service service = {
 	.record = take_record,
 	.dropped = note_drops,
 	.leave = leave,
+	.work = work,
 	.flush = flush,
 };
 

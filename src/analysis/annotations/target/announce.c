@@ -1,6 +1,7 @@
 #include "analysis/annotations/target/announce.h"
 
 #include "analysis/annotations/target/lasting.h"
+#include "analysis/annotations/target/wake.h"
 #include "base/macros.h"
 #include "base/map.h"
 
@@ -8,7 +9,7 @@ const struct runtime_library runtime_library = {ITT_LIBRARY, .is_loaded_on_deman
 
 // Two million announcements: enough for a burst, or for a collector that is held up for a while.
 enum { MOST_BACKLOG_BYTES = 64 << 20 };
-enum { RECENT_NAMES = 1024 };
+enum { RECENT_NAMES = 1024, MOST_WAKINGS = 4 };
 
 struct counter {
 	struct name *domain, *name;
@@ -116,11 +117,21 @@ static void change_collection(enum announcement_type type)
 	// Reserving comes first: a forked child connects then, and sampling may have been off.
 	struct announcement *record = runtime_reserve(type, sizeof(*record));
 	struct board *board = runtime_board();
-	int64_t now_ns = runtime_now_ns();
 	if (!record && !runtime_generation())
 		return;
-	uint64_t change = board_change(board->origin_ns, type != ANNOUNCE_RESUME, now_ns);
-	board_post(&board->change, change);
+	int64_t now_ns;
+	uint64_t change;
+	// A resume counts from when sampling is on. If the thread is held up and another pauses,
+	// the collector may be asleep again by then.
+	for (int wakings = 0;; wakings++) {
+		now_ns = runtime_now_ns();
+		change = board_change(board->origin_ns, type != ANNOUNCE_RESUME, now_ns);
+		board_post(&board->change, change);
+		if (type != ANNOUNCE_RESUME || !collector_is_asleep(board) ||
+		    wakings == MOST_WAKINGS)
+			break;
+		wake_collector(board);
+	}
 	if (!record) {
 		board_post(&board->unrecorded_change, change);
 		return;

@@ -1,4 +1,11 @@
-itt_sources = files('announce.c', 'itt_calls.c', 'itt_entry.c', 'itt_handles.c', 'lasting.c')
+itt_sources = files(
+  'announce.c',
+  'itt_calls.c',
+  'itt_entry.c',
+  'itt_handles.c',
+  'lasting.c',
+  'wake.c',
+)
 
 shared_library(
   'kelvin-itt',

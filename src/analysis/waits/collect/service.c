@@ -148,7 +148,14 @@ static bool take_run(struct waits *w, struct live_process *process,
 		.idle_ns = (uint64_t)idle_ns,
 	};
 	w->limits.has_region_with_tasks |= run->has_tasks != 0;
-	write_episode(w, episode, run->begin_ns, run->end_ns);
+	if (record->type == WAIT_REGION || !link_is_off_since(w->link, run->begin_ns)) {
+		write_episode(w, episode, run->begin_ns, run->end_ns);
+		return true;
+	}
+	struct live_thread *thread = tasks_thread(process->tasks, record->tid);
+	episode.time_ns = (uint64_t)run->begin_ns;
+	if (thread)
+		waits_of(thread)->held_member = episode;
 	return true;
 }
 

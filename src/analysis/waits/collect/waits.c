@@ -109,8 +109,14 @@ static void flush(void *state, int64_t now_ns)
 static void resume(void *state, int64_t now_ns)
 {
 	struct waits *w = state;
-	vec_for_each(thread, &w->recorder->tasks.threads)
+	vec_for_each(thread, &w->recorder->tasks.threads) {
 		see(w, *thread, (*thread)->run_state, now_ns);
+		struct trace_episode *member = &waits_of(*thread)->held_member;
+		if (member->thread)
+			trace_write(w->recorder->trace,
+				    &(struct trace_record){TRACE_EPISODE, .episode = *member});
+		*member = (struct trace_episode){0};
+	}
 	run_queue_read_all(w);
 }
 

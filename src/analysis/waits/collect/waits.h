@@ -12,6 +12,8 @@ struct thread_waits {
 	struct off_cpu off_cpu;
 	bool wants_peek, wants_reading; // it is in the list for that
 	struct thread_clock read;	// as the run queue was last read
+	// Its part in the latest run of a region while the sampler is off, which may outlast that.
+	struct trace_episode held_member;
 };
 
 // A place in the code that makes a system call.

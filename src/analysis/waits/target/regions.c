@@ -1,9 +1,9 @@
 #include "analysis/waits/target/regions.h"
 
 #include "analysis/waits/messages.h"
+#include "analysis/waits/target/send.h"
 #include "base/clock.h"
 #include "base/macros.h"
-#include "target/runtime/records.h"
 
 // Runs that are nested deeper count as work of the one around them.
 enum { DEEPEST_NESTING = 4 };
@@ -43,7 +43,7 @@ void run_begin(struct run *run, const void *body, const void *caller)
 void run_end(const struct run *run)
 {
 	int64_t end_ns = runtime_now_ns(), threads = run->threads;
-	if (!threads)
+	if (!threads || !has_collected_since(run->begin_ns))
 		return;
 	int64_t even_ns = run->longest_ns[0], odd_ns = run->longest_ns[1];
 	int64_t mean_ns = run->work_ns / threads;
@@ -88,8 +88,8 @@ static void add_work(struct run *run, struct region_phase work)
 	for (int64_t known_ns = *longest;
 	     known_ns < own_ns && !atomic_compare_exchange_weak(longest, &known_ns, own_ns);)
 		continue;
-	void *room = length_ns >= LEAST_REPORTED_WORK_NS ? runtime_reserve(WAIT_WORK, sizeof(work))
-							 : NULL;
+	bool is_wanted = length_ns >= LEAST_REPORTED_WORK_NS && has_collected_since(work.begin_ns);
+	void *room = is_wanted ? runtime_reserve(WAIT_WORK, sizeof(work)) : NULL;
 	if (!room)
 		return;
 	memcpy(room, &work, sizeof(work));

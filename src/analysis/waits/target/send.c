@@ -118,8 +118,7 @@ send_with_stack(enum wait_record_type type, struct wait_call *call, int fd, uint
 
 static bool is_wanted(int64_t length_ns)
 {
-	const struct board *board = runtime_board();
-	return board && (length_ns > LONGEST_PAUSED_WAIT_NS || !board_is_paused(board));
+	return length_ns > LONGEST_PAUSED_WAIT_NS || !board_is_paused(runtime_board());
 }
 
 // Since the last call. Asking costs far less than a path and a stack.
@@ -136,6 +135,8 @@ static bool may_have_blocked(void)
 
 void send_call(enum sync_type type, long subject, int64_t begin_ns)
 {
+	if (!has_collected_since(begin_ns))
+		return;
 	int64_t end_ns = runtime_now_ns();
 	if (end_ns - begin_ns < LEAST_WAIT_NS || !is_wanted(end_ns - begin_ns))
 		return;
@@ -163,7 +164,7 @@ void send_call(enum sync_type type, long subject, int64_t begin_ns)
 
 void send_release(enum sync_type type, long address, int64_t time_ns)
 {
-	if (!is_wanted(0))
+	if (!has_collected_since(time_ns) || !is_wanted(0))
 		return;
 	KEEP_ERRNO;
 	struct wait_call call = {time_ns, time_ns, type, .subject = (uint64_t)address,

@@ -1,0 +1,158 @@
+"""A pause stores nothing, whoever made it, and loses nothing that lies beside it."""
+
+import signal
+import subprocess
+
+import pytest
+from chance import sampled
+from harness import ROOT, finish, read_until, time_under, wait_until
+from test_announcements import say, task_counts
+from traces import MS, Trace
+
+slow = pytest.mark.slow
+SAMPLERS = ["perf", pytest.param("ptrace", marks=slow), pytest.param("signal", marks=slow)]
+HEADERS = ("-I", ROOT / "include", "-I", ROOT / "src")
+# Two commands' own records, each in a block, and the few annotations that are still in force.
+FEW_BYTES = 500
+
+
+@pytest.fixture(scope="module")
+def pauser(build):
+    return build("pauser", more=HEADERS)
+
+
+def start(kelvin, program, *options, analysis="hotspots"):
+    arguments = ["-collect", analysis, "-r", "r", "-no-summary", *options, "--", program]
+    return kelvin.start(*arguments, stdin=subprocess.PIPE, env={"OMP_WAIT_POLICY": "passive"})
+
+
+def stored_bytes(kelvin):
+    """The command has all that is pending written."""
+    kelvin.run("-command", "status", "-r", "r")
+    return (kelvin.folder / "r" / "trace.kelvin").stat().st_size
+
+
+def bytes_stored_for(kelvin, collector, words):
+    before = stored_bytes(kelvin)
+    say(collector, words)
+    return stored_bytes(kelvin) - before
+
+
+@pytest.mark.parametrize(
+    "analysis, sampler, by_command",
+    [("hotspots", "perf", False)]
+    + [
+        pytest.param(*case, marks=slow)
+        for case in [
+            ("hotspots", "perf", True),
+            ("hotspots", "ptrace", False),
+            ("hotspots", "signal", False),
+            ("threading", "perf", False),
+            ("threading", "signal", True),
+        ]
+    ],
+)
+def test_a_long_pause_stores_nothing(kelvin, build, pauser, analysis, sampler, by_command):
+    if analysis == "threading":
+        pauser = build("pauser", more=(*HEADERS, "-fopenmp"))
+    collector = start(kelvin, pauser, "-knob", f"sampler={sampler}", analysis=analysis)
+    say(collector, "churn=1 measured=40")
+    if by_command:
+        kelvin.run("-command", "pause", "-r", "r")
+    say(collector, "off" if by_command else "pause off")
+    words = "churn=150" if sampler == "perf" else "churn=150 crowd=150"
+    assert bytes_stored_for(kelvin, collector, words) < FEW_BYTES
+    say(collector, "resume measured=40")
+    finish(collector)
+    result = kelvin.result("r")
+    assert time_under(result.stacks(), "measured") == sampled(result, 0.08, stretches=2)
+    assert sum(task_counts(result).values()) == 100
+
+
+def test_what_outlasts_a_long_pause_keeps_its_meaning(kelvin, pauser):
+    words = "begin pause off end begin end churn=2 begin begin resume measured=40 end pause off"
+    result = kelvin.collect(pauser, *words.split(), "begin", "end", "end")
+    assert task_counts(result) == {"lasting": 3}
+    # The second of two begins in a row is ignored, so the last end finds no frame.
+    frames = {row["Frame Domain"]: row["Frame Count"] for row in result.rows("frames")}
+    assert frames == {"lasting": "2"}
+    assert result.times("-filter", "task=lasting")["measured"] == result.times()["measured"]
+    assert "99 at the end, 1000 at most" in result.run.stderr.replace(",000", "000")
+    assert not result.summary().get("Begins Without an End")
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("newcomer", ["thread", pytest.param("child", marks=slow)])
+def test_one_that_is_born_in_a_pause_may_end_it(ordinary_kelvin, pauser, sampler, newcomer):
+    options = ["-knob", f"sampler={sampler}"]
+    result = ordinary_kelvin.collect(pauser, "pause", "off", newcomer, options=options)
+    assert task_counts(result) == {"newcomer": 1}
+    in_task = result.stacks("-filter", "task=newcomer")
+    assert time_under(in_task, "span_a_resume", "measured") == sampled(result, 0.06)
+    assert not result.summary().get("Ends Without a Begin")
+
+
+@slow
+def test_a_region_that_outlasts_a_pause_keeps_its_team(kelvin, build):
+    collector = start(kelvin, build("pauser", more=(*HEADERS, "-fopenmp")), analysis="threading")
+    say(collector, "pause off churn=3 region")
+    finish(collector)
+    result = kelvin.result("r")
+    [region] = result.rows("regions")
+    assert region["Region Count"] == "1"
+    in_region = "-filter", f"region={region['OpenMP Region']}"
+    assert len(result.rows("hotspots", "-group-by", "thread-id", *in_region)) == 2
+
+
+@slow
+def test_no_resume_is_missed_as_the_sampler_goes_off(each_kelvin, pauser):
+    result = each_kelvin.collect(pauser, "brackets=40")
+    expected = sampled(result, result.truth["cpu"]["measured"], stretches=40)
+    assert time_under(result.stacks(), "measured") == expected
+    assert "held up" not in result.run.stderr
+
+
+def test_a_confined_program_is_sampled_through_pauses_which_are_not_stored(kelvin, pauser):
+    collector = start(kelvin, pauser, "-knob", "sampling-interval=0.2")
+    say(collector, "resume forbid-futex pause")
+    assert bytes_stored_for(kelvin, collector, "ignored=300") < FEW_BYTES
+    say(collector, "resume measured=20")
+    assert "truth total" in finish(collector).stdout
+    assert {"measured"} == {"measured", "ignored"} & set(kelvin.result("r").times())
+
+
+def test_a_resume_does_not_wait_for_a_killed_collector(kelvin, pauser):
+    collector = start(kelvin, pauser)
+    say(collector, "pause off")
+    collector.kill()
+    wait_until(lambda: collector.poll())
+    say(collector, "forbid-futex resume pause resume")
+    assert "truth total" in finish(collector, -signal.SIGKILL).stdout
+
+
+@slow
+def test_a_resume_outwaits_a_suspended_collector_which_then_says_so(kelvin, pauser):
+    collector = start(kelvin, pauser)
+    say(collector, "pause off")
+    collector.send_signal(signal.SIGSTOP)
+    say(collector, "resume forbid-futex pause resume")
+    collector.send_signal(signal.SIGCONT)
+    read_until(collector.stderr, "held up")
+    say(collector, "measured=40")
+    finish(collector)
+    result = kelvin.result("r")
+    assert time_under(result.stacks(), "measured") == sampled(result, 0.04)
+
+
+def test_unsampled_time_is_not_spread_over_when_the_sampler_was_off(kelvin):
+    pause, resume, standing_by, not_sampled = 9, 10, 6, 10
+    trace = Trace()
+    stack = 2
+    trace.add("sample", trace.time + MS, MS, 1, stack, 0, not_sampled)
+    trace.add("annotation", trace.time + 2 * MS, pause, 1, 0, 0, 0)
+    trace.time += 1000 * MS
+    trace.state(standing_by)
+    trace.add("annotation", trace.time, resume, 1, 0, 0, 0)
+    trace.time += 20 * MS
+    trace.add("sample", trace.time, 10 * MS, 1, stack, 0, not_sampled)
+    assert trace.write(kelvin).summary()["CPU Time"] == pytest.approx(0.011)
