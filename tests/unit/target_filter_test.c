@@ -101,8 +101,7 @@ static void act(void)
 
 static void exec_actor(void)
 {
-	prctl(PR_SET_NAME, "before the exec");
-	map_code(memfd_create("before the exec", 0));
+	spin();
 	execl(SELF, SELF, "act", NULL);
 	require(false);
 }
@@ -354,7 +353,9 @@ static void assert_sees_just(struct watch *watch, struct stream *reference, pid_
 {
 	assert_same_records(watch, reference);
 	uint32_t child = child_of(reference, pid);
-	size_t own = count_since(&watch->samples, (uint32_t)pid, 0);
+	// The target's first record is of its exec, before which it spun too.
+	uint64_t exec_ns = reference->records.items[0].stamp.time_ns;
+	size_t own = count_since(&watch->samples, (uint32_t)pid, exec_ns);
 	size_t of_child = count_since(&watch->samples, child, 0);
 	assert_true(own > 0);
 	assert_int_equal(of_child > 0, follows_children);

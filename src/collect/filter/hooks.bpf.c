@@ -76,7 +76,7 @@ int kelvin_fork(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	__u32 number = number_of(state, child);
 	if (state->follows_children && is_target(state, current_task())) {
-		if (add_target(number, born_ns(child), bpf_ktime_get_ns()))
+		if (add_target(number, born_ns(child), NEVER))
 			__sync_fetch_and_add(&state->missed_children, 1);
 		return 0;
 	}
@@ -99,26 +99,23 @@ int kelvin_exit(void *context)
 	return 0;
 }
 
-// An exec renames its thread once the old program is gone, and before it maps the new one.
-SEC("raw_tp/task_rename")
-int kelvin_rename(void *context)
+// Where one of just two hooks leaves a tracepoint, the kernel waits out a grace period of RCU. With
+// this one beside each of its own, a Kelvin that ends before another does not.
+SEC("raw_tp/none")
+int kelvin_idle(void *context)
 {
-	struct filter_state *state = entry(&shared, 0);
-	struct task_struct *task = current_task();
-	struct target *target = state ? target_of(state, task) : NULL;
-	if (target && target->since_ns == NEVER && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-		target->since_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
 // The rest are attached to nothing. Kelvin runs them itself.
 
-// Takes a number, and whether to wait for an exec. Returns 0 or an errno value.
+// Takes a number, and whether that is a child which has yet to exec. Returns 0 or an errno value.
 SEC("raw_tp/none")
 int kelvin_add(struct bpf_raw_tracepoint_args *context)
 {
-	__u64 now_ns = bpf_ktime_get_ns();
-	return -add_target(context->args[0], now_ns, context->args[1] ? NEVER : now_ns);
+	struct task_struct *kelvin = current_task();
+	return -add_target(context->args[0], bpf_ktime_get_ns(),
+			   context->args[1] ? BPF_CORE_READ(kelvin, self_exec_id) : NEVER);
 }
 
 // Takes a CPU, the descriptor of its hidden ring and the ring's size.

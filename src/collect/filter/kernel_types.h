@@ -28,8 +28,8 @@ struct signal_struct {
 };
 
 struct task_struct {
-	int pid, tgid;
-	unsigned in_execve : 1;
+	int tgid;
+	__u64 self_exec_id; // an exec raises it, and a fork hands it on
 	__u64 start_time;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

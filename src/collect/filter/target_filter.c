@@ -25,6 +25,7 @@ struct filtered_cpu {
 
 struct target_filter {
 	struct hooks *hooks;
+	VEC(int) links; // to tracepoints
 	struct filter_state *state;
 	struct filtered_cpu *cpus;
 	uint32_t cpu_count; // with those that are offline, below the last that is not
@@ -36,6 +37,19 @@ static struct error *explain_refusal(int errnum)
 	if (errnum == EPERM)
 		return error_with_hint(err, "run Kelvin as root, or with CAP_BPF and CAP_PERFMON");
 	return error_with_hint(err, "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF");
+}
+
+static struct error *attach(struct target_filter *filter, const char *tracepoint,
+			    struct bpf_prog_desc hook)
+{
+	int programs[] = {hook.prog_fd, filter->hooks->progs.kelvin_idle.prog_fd};
+	for (size_t i = 0; i < COUNT_OF(programs); i++) {
+		int link = skel_raw_tracepoint_open(tracepoint, programs[i]);
+		if (link < 0)
+			return explain_refusal(errno);
+		vec_push(&filter->links, link);
+	}
+	return NULL;
 }
 
 static struct error *load(struct target_filter *filter, bool follows_children)
@@ -54,10 +68,8 @@ static struct error *load(struct target_filter *filter, bool follows_children)
 	filter->state = state;
 	filter->state->follows_children = follows_children;
 	filter->state->page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize());
-	if (hooks__kelvin_fork__attach(hooks) < 0 || hooks__kelvin_exit__attach(hooks) < 0 ||
-	    hooks__kelvin_rename__attach(hooks) < 0)
-		return explain_refusal(errno);
-	return NULL;
+	TRY(attach(filter, "task_newtask", hooks->progs.kelvin_fork));
+	return attach(filter, "sched_process_exit", hooks->progs.kelvin_exit);
 }
 
 struct error *target_filter_open(bool follows_children, struct target_filter **filter)
@@ -86,6 +98,10 @@ void target_filter_close(struct target_filter *filter)
 {
 	if (!filter)
 		return;
+	// The last goes first, since the kernel also waits where a tracepoint's first hook changes.
+	while (filter->links.count)
+		close(filter->links.items[--filter->links.count]);
+	vec_deinit(&filter->links);
 	hooks__destroy(filter->hooks);
 	if (filter->state)
 		munmap(filter->state, sizeof(*filter->state));
@@ -189,6 +205,5 @@ static uint64_t skipped_runs(struct bpf_prog_desc program)
 
 uint64_t target_filter_missed(const struct target_filter *filter)
 {
-	return filter->state->missed_children + skipped_runs(filter->hooks->progs.kelvin_fork) +
-	       skipped_runs(filter->hooks->progs.kelvin_rename);
+	return filter->state->missed_children + skipped_runs(filter->hooks->progs.kelvin_fork);
 }

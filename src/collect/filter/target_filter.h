@@ -31,12 +31,12 @@ int target_filter_guard(const struct target_filter *filter, int timer_fd);
 // Makes a target of the process, with all its threads and perhaps its future children. It stays one
 // to its last instruction, also if it gains privileges. Its present children are not added.
 int target_filter_add(struct target_filter *filter, pid_t pid);
-// The same from its next exec on, whose COMM record is the first.
+// For a child of the caller that has yet to exec. It is sampled only from then on.
 int target_filter_add_at_exec(struct target_filter *filter, pid_t pid);
 
 // Brings all the rings up to date, which nothing else does. Call it in each round of draining, once
 // the time is noted and before the rings are refreshed.
 void target_filter_sift(struct target_filter *filter);
 
-// How many forks or execs of targets may have gone unseen, beside what the rings count as lost.
+// How many forks of targets may have gone unseen, beside what the rings count as lost.
 uint64_t target_filter_missed(const struct target_filter *filter);

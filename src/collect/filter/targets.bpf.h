@@ -14,9 +14,10 @@
 enum { MOST_TARGETS = 1 << 15, ENDED_TARGETS = 1 << 13 };
 
 struct target {
-	__u64 born_by_ns; // a process that gets the number later is a stranger
+	__u64 born_by_ns;	// a process that gets the number later is a stranger
+	__u64 awaits_exec_from; // its `self_exec_id` while it is not to be sampled, or NEVER
 	// These tell whose a record was, which is asked when the process may be gone.
-	__u64 since_ns;	   // NEVER while it waits for an exec
+	__u64 since_ns;
 	__u64 ended_ns;	   // when its last thread began to exit
 	__u64 replaced_ns; // when a stranger got the number
 };
@@ -90,18 +91,16 @@ static __always_inline struct target *target_of(const struct filter_state *state
 static __always_inline bool is_target(const struct filter_state *state, struct task_struct *task)
 {
 	struct target *target = target_of(state, task);
-	return target && target->since_ns != NEVER;
+	return target && BPF_CORE_READ(task, self_exec_id) != target->awaits_exec_from;
 }
 
 // Returns 0 or a negative errno value.
-static __always_inline long add_target(__u32 number, __u64 born_by_ns, __u64 since_ns)
+static __always_inline long add_target(__u32 number, __u64 born_by_ns, __u64 awaits_exec_from)
 {
-	struct target target = {born_by_ns, since_ns, NEVER, NEVER};
 	// Records of the same target, or of the one that had the number just before, still count.
 	struct target *earlier = target_numbered(number);
-	if (earlier && earlier->replaced_ns == NEVER && since_ns != NEVER &&
-	    earlier->since_ns < since_ns)
-		target.since_ns = earlier->since_ns;
+	__u64 since_ns = earlier && earlier->replaced_ns == NEVER ? earlier->since_ns : born_by_ns;
+	struct target target = {born_by_ns, awaits_exec_from, since_ns, NEVER, NEVER};
 	return bpf_map_update_elem(&targets, &number, &target, BPF_ANY);
 }
 
