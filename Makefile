@@ -28,7 +28,8 @@ PYTHON = /usr/bin/python3
 
 all:
 	@scripts/need build
-	@test -f $(BUILD)/build.ninja || meson setup $(BUILD)
+	@test -f $(BUILD)/build.ninja || { \
+		scripts/need filter || echo "Going on without the BPF filter." >&2; meson setup $(BUILD); }
 	@ninja -C $(BUILD) all agents
 
 demo: all
@@ -37,7 +38,7 @@ demo: all
 	$(BUILD)/kelvin -report hotspots -r $(BUILD)/demo -limit 10
 	$(BUILD)/kelvin -report hotspots -r $(BUILD)/demo -limit 5 -loop-mode loop-only
 
-test: need-test $(if $(SLOW),need-slow need-vm agents viewer/node_modules) all with-cmocka
+test: need-test $(if $(SLOW),need-slow need-vm agents viewer/node_modules) with-filter with-cmocka
 	@$(if $(BUSY),scripts/beside-busy-loops) $(PYTHON) scripts/run_tests.py $(BUILD) $(if $(SLOW),,-m 'not slow')
 
 test-vm: need-test need-vm agents
@@ -61,12 +62,12 @@ uninstall:
 		share/man/man1/kelvin.1 share/bash-completion/completions/kelvin \
 		share/zsh/site-functions/_kelvin
 
-package: need-package agents
+package: need-package with-filter agents
 	@rm -f $(BUILD)/packages/*.deb
 	@scripts/package $(BUILD) $(BUILD)/packages
 
 KIT = $(BUILD)/portable
-portable: need-build need-arm need-portable
+portable: need-build need-filter need-arm need-portable
 	@rm -f $(ARCHIVE)
 	@scripts/portable-kit $(KIT)
 	@scripts/portable $(KIT) $(BUILD)/packages
@@ -82,7 +83,7 @@ check-install: need-check-install $(if $(filter %.deb,$(CHECKS)),package) \
 		$(if $(filter %.tar.xz,$(CHECKS)),portable)
 	@KIT=$(KIT) scripts/check-install $(CHECKS)
 
-bench: need-bench all
+bench: need-bench with-filter
 	@$(PYTHON) -m bench --build $(BUILD) $(BENCH)
 
 fuzz: need-build need-fuzz
@@ -106,3 +107,9 @@ need-%:
 .PHONY: with-cmocka
 with-cmocka:
 	@grep -q tests/unit/ $(BUILD)/compile_commands.json || meson setup --reconfigure $(BUILD)
+
+# Likewise for the tools of the BPF filter, which `all` can do without.
+.PHONY: with-filter
+with-filter: need-filter all
+	@grep -q hooks.skel.h $(BUILD)/build.ninja || \
+		{ meson setup --reconfigure $(BUILD) && ninja -C $(BUILD) all agents; }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "collect/filter/target_filter.h"
+#include "collect/os/container.h"
 #include "collect/os/procfs.h"
 #include "collect/perf/perf_access.h"
 #include "collect/perf/perf_decode.h"
@@ -281,7 +282,8 @@ static void watch_init(struct watch *watch, bool follows_children)
 	if (err) {
 		print_message("%s\n", err->message);
 		error_free(err);
-		if (geteuid() != 0 || access("/sys/kernel/btf/vmlinux", F_OK) != 0)
+		if (geteuid() != 0 || has_seccomp_filter() ||
+		    access("/sys/kernel/btf/vmlinux", F_OK) != 0)
 			skip();
 		fail();
 	}
@@ -383,7 +385,7 @@ static void test_two_filters_each_see_what_an_inherited_event_sees(void **state)
 	assert_sees_just(&single, &of_single, second.pid, false);
 }
 
-static void test_a_process_that_gets_a_targets_pid_is_a_stranger(void **state)
+static void test_the_next_owner_of_a_targets_pid_is_a_stranger(void **state)
 {
 	(void)state;
 	scoped(watch) struct watch watch = {0};
@@ -404,7 +406,7 @@ static void test_a_process_that_gets_a_targets_pid_is_a_stranger(void **state)
 	assert_int_equal(watch.reports.records.count, 1);
 }
 
-static void test_a_target_is_sampled_after_its_exit_record(void **state)
+static void test_the_target_is_sampled_after_its_exit_record(void **state)
 {
 	(void)state;
 	scoped(watch) struct watch watch = {0};
@@ -506,11 +508,27 @@ static void test_records_stay_whole_across_pages_batches_and_the_rings_end(void 
 	}
 }
 
+static void test_no_ring_with_records_of_strangers_can_be_read(void **state)
+{
+	(void)state;
+	scoped(watch) struct watch watch = {0};
+	watch_init(&watch, true);
+	FILE *maps = fopen("/proc/self/maps", "re");
+	size_t readable = 0, hidden = 0;
+	for (char line[512]; fgets(line, sizeof(line), maps);) {
+		if (strstr(line, "[perf_event]"))
+			++*(strstr(line, " ---s ") ? &hidden : &readable);
+	}
+	fclose(maps);
+	assert_int_equal(readable, watch.samples.rings.count);
+	assert_int_equal(hidden, watch.reports.rings.count);
+}
+
 static void test_in_a_pid_namespace(void **state)
 {
 	(void)state;
-	if (geteuid() != 0)
-		skip();
+	scoped(watch) struct watch skips_if_refused = {0};
+	watch_init(&skips_if_refused, true);
 	struct child outer = {fork()};
 	if (!outer.pid) {
 		require(unshare(CLONE_NEWPID) == 0);
@@ -533,13 +551,14 @@ int main(int argc, char **argv)
 		_exit(EXIT_SUCCESS);
 	}
 	if (strcmp(role, "nested") == 0)
-		cmocka_set_skip_filter("test_in_a_pid_namespace");
+		cmocka_set_test_filter("test_t*"); // those that turn on PIDs
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_two_filters_each_see_what_an_inherited_event_sees),
-		cmocka_unit_test(test_a_process_that_gets_a_targets_pid_is_a_stranger),
-		cmocka_unit_test(test_a_target_is_sampled_after_its_exit_record),
+		cmocka_unit_test(test_the_next_owner_of_a_targets_pid_is_a_stranger),
+		cmocka_unit_test(test_the_target_is_sampled_after_its_exit_record),
 		cmocka_unit_test(test_a_late_reader_is_told_of_a_loss_only_if_it_was_a_targets),
 		cmocka_unit_test(test_records_stay_whole_across_pages_batches_and_the_rings_end),
+		cmocka_unit_test(test_no_ring_with_records_of_strangers_can_be_read),
 		cmocka_unit_test(test_in_a_pid_namespace),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

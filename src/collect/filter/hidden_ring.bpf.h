@@ -49,13 +49,13 @@ static __always_inline void order_reads(void)
 	__sync_lock_test_and_set(&word, 0);
 }
 
-static __always_inline __u64 buffer_of_descriptor(__u64 fd)
+static __always_inline struct perf_buffer *buffer_of_descriptor(__u64 fd)
 {
 	struct task_struct *kelvin = current_task();
 	__u64 files = (__u64)BPF_CORE_READ(kelvin, files, fdt, fd);
 	struct file *file = (void *)word_at(files + fd * sizeof(void *));
 	struct perf_event *event = BPF_CORE_READ(file, private_data);
-	return (__u64)BPF_CORE_READ(event, rb);
+	return BPF_CORE_READ(event, rb);
 }
 
 // Over the whole records that have been neither sifted nor skipped.

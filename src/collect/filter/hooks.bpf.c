@@ -118,17 +118,25 @@ int kelvin_add(struct bpf_raw_tracepoint_args *context)
 			   context->args[1] ? BPF_CORE_READ(kelvin, self_exec_id) : NEVER);
 }
 
-// Takes a CPU, the descriptor of its hidden ring and the ring's size.
+// Takes a CPU, the descriptor of its hidden ring and the ring's size, or 0 to forget the ring.
 SEC("raw_tp/none")
 int kelvin_use_ring(struct bpf_raw_tracepoint_args *context)
 {
 	struct filter_state *state = entry(&shared, 0);
 	struct hidden_ring *ring = entry(&hidden_rings, context->args[0]);
+	__u64 data_bytes = context->args[2];
 	if (!state || !ring)
 		return ENODEV;
 	note_own_namespace(state);
-	*ring = (struct hidden_ring){buffer_of_descriptor(context->args[1]), context->args[2]};
-	return ring->buffer ? 0 : EBADF;
+	*ring = (struct hidden_ring){.data_bytes = data_bytes};
+	if (!data_bytes)
+		return 0;
+	struct perf_buffer *buffer = buffer_of_descriptor(context->args[1]);
+	// A kernel that keeps its rings in another way is refused.
+	if ((__u64)BPF_CORE_READ(buffer, nr_pages) << state->page_shift != data_bytes)
+		return EOPNOTSUPP;
+	ring->buffer = (__u64)buffer;
+	return 0;
 }
 
 // With a size of 0, it tells of a loss.

@@ -57,6 +57,7 @@ typedef struct {
 } local_t;
 
 struct perf_buffer {
+	int nr_pages;
 	local_t head; // a word: how far the kernel has begun to write
 	void *user_page;
 	void *data_pages[1]; // one for each page

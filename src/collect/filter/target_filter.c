@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "collect/filter/filter_state.h"
 #include "collect/filter/sifted_ring.h"
+#include "collect/os/container.h"
 #include "collect/os/procfs.h"
 #include "collect/perf/perf_access.h"
 
@@ -31,12 +32,53 @@ struct target_filter {
 	uint32_t cpu_count; // with those that are offline, below the last that is not
 };
 
+static struct error *with_privileges(struct error *err)
+{
+	return error_with_hint(
+		err, "run Kelvin as root, or with CAP_BPF and CAP_PERFMON%s",
+		if_contained("; start the container with '--cap-add BPF --cap-add PERFMON'"));
+}
+
 static struct error *explain_refusal(int errnum)
 {
 	struct error *err = error_from_errno(errnum, "the kernel refused the BPF filter");
-	if (errnum == EPERM)
-		return error_with_hint(err, "run Kelvin as root, or with CAP_BPF and CAP_PERFMON");
-	return error_with_hint(err, "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF");
+	return errnum == EPERM
+		       ? with_privileges(err)
+		       : error_with_hint(
+				 err, "use Linux 5.17 or later, built with CONFIG_DEBUG_INFO_BTF");
+}
+
+// Gives the program's result, which is 0 or an errno value.
+static int run(struct bpf_prog_desc program, uint64_t first, uint64_t second, uint64_t third)
+{
+	uint64_t arguments[] = {first, second, third};
+	union bpf_attr attr;
+	memset(&attr, 0, sizeof(attr));
+	attr.test.prog_fd = (uint32_t)program.prog_fd;
+	attr.test.ctx_in = (uintptr_t)arguments;
+	attr.test.ctx_size_in = sizeof(arguments);
+	return skel_sys_bpf(BPF_PROG_TEST_RUN, &attr, sizeof(attr)) ? errno : (int)attr.test.retval;
+}
+
+static void unmap_hidden_rings(struct target_filter *filter)
+{
+	for (uint32_t cpu = 0; cpu < filter->cpu_count; cpu++) {
+		struct filtered_cpu *own = &filter->cpus[cpu];
+		if (!own->hidden)
+			continue;
+		run(filter->hooks->progs.kelvin_use_ring, cpu, 0, 0);
+		munmap(take_pointer(&own->hidden), own->hidden_bytes);
+	}
+}
+
+// While the caller can still choose another way.
+static struct error *try_a_ring(struct target_filter *filter)
+{
+	scoped(perf_ring) struct perf_ring ring = {.fd = -1};
+	int errnum = target_filter_map_ring(filter, (int)filter->cpu_count - 1,
+					    2 * (size_t)getpagesize(), &ring);
+	unmap_hidden_rings(filter);
+	return errnum ? explain_refusal(errnum) : NULL;
 }
 
 static struct error *attach(struct target_filter *filter, const char *tracepoint,
@@ -68,30 +110,26 @@ static struct error *load(struct target_filter *filter, bool follows_children)
 	filter->state = state;
 	filter->state->follows_children = follows_children;
 	filter->state->page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize());
+	TRY(try_a_ring(filter));
 	TRY(attach(filter, "task_newtask", hooks->progs.kelvin_fork));
 	return attach(filter, "sched_process_exit", hooks->progs.kelvin_exit);
 }
 
 struct error *target_filter_open(bool follows_children, struct target_filter **filter)
 {
-	TRY(perf_check_whole_system());
+	struct error *err = perf_check_whole_system();
+	if (err)
+		return with_privileges(err);
 	scoped_vec struct cpus cpus = {0};
 	online_cpus(&cpus);
 	struct target_filter *f = xcalloc(1, sizeof(*f));
 	f->cpu_count = (uint32_t)vec_last(&cpus) + 1;
 	f->cpus = xcalloc(f->cpu_count, sizeof(*f->cpus));
-	struct error *err = load(f, follows_children);
-	if (err)
+	if ((err = load(f, follows_children)))
 		target_filter_close(f);
 	else
 		*filter = f;
 	return err;
-}
-
-static void unmap_hidden(struct filtered_cpu *cpu)
-{
-	if (cpu->hidden)
-		munmap(take_pointer(&cpu->hidden), cpu->hidden_bytes);
 }
 
 void target_filter_close(struct target_filter *filter)
@@ -102,25 +140,12 @@ void target_filter_close(struct target_filter *filter)
 	while (filter->links.count)
 		close(filter->links.items[--filter->links.count]);
 	vec_deinit(&filter->links);
+	unmap_hidden_rings(filter);
 	hooks__destroy(filter->hooks);
 	if (filter->state)
 		munmap(filter->state, sizeof(*filter->state));
-	for (uint32_t cpu = 0; cpu < filter->cpu_count; cpu++)
-		unmap_hidden(&filter->cpus[cpu]);
 	free(filter->cpus);
 	free(filter);
-}
-
-// Gives the program's result, which is 0 or an errno value.
-static int run(struct bpf_prog_desc program, uint64_t first, uint64_t second, uint64_t third)
-{
-	uint64_t arguments[] = {first, second, third};
-	union bpf_attr attr;
-	memset(&attr, 0, sizeof(attr));
-	attr.test.prog_fd = (uint32_t)program.prog_fd;
-	attr.test.ctx_in = (uintptr_t)arguments;
-	attr.test.ctx_size_in = sizeof(arguments);
-	return skel_sys_bpf(BPF_PROG_TEST_RUN, &attr, sizeof(attr)) ? errno : (int)attr.test.retval;
 }
 
 int target_filter_map_ring(struct target_filter *filter, int cpu, size_t data_bytes,
@@ -130,12 +155,8 @@ int target_filter_map_ring(struct target_filter *filter, int cpu, size_t data_by
 	if ((uint32_t)cpu >= filter->cpu_count)
 		return ENODEV;
 	struct filtered_cpu *own = &filter->cpus[cpu];
-	// Its caller has given all the rings up, and begins again with smaller ones.
-	for (uint32_t other = 0; own->hidden && other < filter->cpu_count; other++) {
-		if (other != (uint32_t)cpu)
-			unmap_hidden(&filter->cpus[other]);
-	}
-	unmap_hidden(own);
+	if (own->hidden) // the caller has given up all its rings, and begins again
+		unmap_hidden_rings(filter);
 
 	struct perf_event_attr attr = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	attr.disabled = 0;

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "collect/filter/target_filter.h"
 #include "collect/os/container.h"
 #include "collect/os/platform.h"
 #include "collect/perf/perf_access.h"
@@ -103,6 +104,15 @@ static struct error *try_whole_system(struct buffer *found)
 	return perf_check_whole_system();
 }
 
+static struct error *try_filter(struct buffer *found)
+{
+	struct target_filter *filter = NULL;
+	TRY(target_filter_open(true, &filter));
+	target_filter_close(filter);
+	buffer_printf(found, "hotspots does not slow a program's switches and thread starts");
+	return NULL;
+}
+
 static struct error *try_kernel_symbols(struct buffer *found)
 {
 	struct kernel_symbols *symbols = kernel_symbols_load(RUNNING_KERNEL_SYMBOLS);
@@ -180,6 +190,7 @@ const struct capability capabilities[] = {
 	{"Kernel sampling", false, try_kernel_sampling},
 	{"Kernel symbols", false, try_kernel_symbols},
 	{"Whole system", false, try_whole_system},
+	{"BPF filter", false, try_filter},
 	{"Hardware counters", false, try_counters},
 	{"Locked memory", false, try_locked_memory},
 	{"File descriptors", false, try_descriptors},
