@@ -42,7 +42,7 @@ class Profile:
         assert self.under(*chain) == self.true_time(chain[-1], stretches, **allowances), chain
 
     def assert_phases(self, *callers):
-        # Samples sweep a millisecond's phases in 37 steps. A shared CPU breaks the sweep into
+        # Samples sweep a millisecond's phases in 12 to 50 steps. A shared CPU breaks the sweep into
         # slices whose samples see one phase, at worst five at a time.
         shared = min(max(self.summary["Elapsed Time"] / self.total - 1, 0), 1)
         for period in "1ms", "10ms":
@@ -154,7 +154,7 @@ def test_a_periodic_program_does_not_alias_on_a_shared_cpu(ordinary_kelvin, buil
 def test_a_round_interval_does_not_alias_either(kelvin, build):
     p = Profile(kelvin.collect(build("periodic"), 0.9, options=["-knob", "sampling-interval=0.5"]))
     interval = p.summary["Sampling Interval"]
-    assert interval == pytest.approx(0.0005, rel=0.03)
+    assert interval == pytest.approx(0.0005, rel=0.081)
     assert p.summary["Sample Count"] * interval == sampled(p.result, p.truth["total"]["cpu"])
     p.assert_phases()
 

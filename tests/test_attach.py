@@ -76,7 +76,8 @@ def test_two_thousand_threads_under_a_low_descriptor_limit(each_kelvin, build):
     server.assert_unharmed()
 
 
-def test_a_hard_descriptor_limit_is_explained(kelvin, build):
+def test_a_hard_descriptor_limit_is_explained(ordinary_kelvin, build):
+    kelvin = ordinary_kelvin
     server = Server.start(kelvin, build("server"), 30)
     command = f"ulimit -n 256; exec {kelvin.binary} -c hotspots -d 0.2 -target-pid {server.pid}"
     run = kelvin.run_program("sh", "-c", command, status=2)

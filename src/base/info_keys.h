@@ -26,6 +26,7 @@
 #define INFO_COUNTS_CALLS "counts_calls"     // present if call counts were asked for
 #define INFO_CALL_COUNT_LIMITS "call_count_limits" // a sentence: what the counts leave out
 #define INFO_USABLE_CPUS "usable_cpus"		   // by the target's affinity and cgroup quota
+#define INFO_ESTIMATED_CONCURRENCY "estimated_concurrency" // from what; absent if it is measured
 #define INFO_SLOW_FPS "slow_fps" // the frame thresholds that the collection was given
 #define INFO_FAST_FPS "fast_fps"
 #define INFO_NO_CPU_TIME "no_cpu_time"	 // present if it was not measured, as in most imports

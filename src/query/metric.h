@@ -72,6 +72,7 @@ struct metric {
 	struct terms terms;
 	const struct stream *stream;
 	const char *cure; // how to collect it, if the result lacks it; otherwise NULL
+	bool is_estimated;
 };
 
 static inline enum unit metric_unit(const struct metric *metric)

@@ -24,7 +24,7 @@ static struct machine {
 	uint32_t stack; // of the next samples
 	struct {
 		bool is_running, has_ended;
-		int64_t timer_ns;
+		int64_t timer_ns, unread_ns;
 		struct thread_account account;
 	} threads[THREADS];
 
@@ -97,8 +97,22 @@ static void take_sample(struct thread_account *thread)
 	sample_queue_push(&m.queue, (struct queued_sample){sample, PID});
 }
 
+// As the census does.
+static void read_threads(void)
+{
+	for (size_t i = 0; i < THREADS; i++) {
+		if (!m.threads[i].has_ended)
+			ledger_read_thread(&m.ledger, &m.threads[i].account,
+					   m.threads[i].unread_ns);
+		m.threads[i].unread_ns = 0;
+	}
+	m.process.has_fresh_threads = true;
+}
+
 static void settle(enum settling settling, bool flushes)
 {
+	if (m.ledger.lacks_switches)
+		read_threads();
 	ledger_settle(&m.ledger, &m.process, m.now_ns, settling);
 	sample_queue_release(&m.queue, m.now_ns, flushes);
 	m.settled_ns = m.now_ns;
@@ -113,6 +127,7 @@ static void pass_step(void)
 		if (!used_ns || m.ledger.is_paused)
 			continue;
 		m.active_clock_ns += used_ns;
+		m.threads[i].unread_ns += used_ns;
 		m.threads[i].timer_ns += STEP_NS;
 		if (m.threads[i].timer_ns % INTERVAL_NS == 0 && m.gives_samples)
 			take_sample(&m.threads[i].account);
@@ -135,7 +150,8 @@ static void act(struct step step)
 	switch (step.deed) {
 	case IN:
 	case OUT:
-		if (m.threads[step.number].is_running != (step.deed == IN))
+		if (m.threads[step.number].is_running != (step.deed == IN) &&
+		    !m.ledger.lacks_switches)
 			ledger_switch(&m.ledger, &m.threads[step.number].account, step.deed == IN,
 				      m.now_ns);
 		m.threads[step.number].is_running = step.deed == IN;
@@ -223,7 +239,6 @@ static void test_a_thread_without_a_sample_keeps_its_time(void **state)
 	shut_down();
 	assert_int_equal(written_ns(3, STACK_SHORT_NOT_SAMPLED), 700 * NS_PER_US);
 	assert_int_equal(m.out.count, 1);
-	assert_int_equal(m.ledger.short_threads, 1);
 }
 
 static void test_unsampled_time_goes_to_its_thread_and_to_no_function(void **state)
@@ -372,6 +387,55 @@ static void test_a_gap_at_time_zero_moves_no_later_sample(void **state)
 		assert_in_range(record->sample.time_ns, 0, m.now_ns);
 }
 
+static void test_without_switches_kernel_time_still_goes_to_its_thread(void **state)
+{
+	(void)state;
+	boot(0);
+	m.ledger.lacks_switches = true;
+	PLAY({IN, 1}, {PASS_US, 50000}, {OUT, 1}, {IN, 2}, {SAMPLES, false}, {PASS_US, 250000});
+	assert_int_equal(m.ledger.booked_ns, 299 * MS);
+	PLAY({PAUSE});
+	shut_down();
+	assert_int_equal(written_ns(2, 0), 50 * MS);
+	assert_in_range(written_ns(3, STACK_KERNEL_NOT_SAMPLED), 249 * MS, 250 * MS);
+	assert_int_equal(written_ns(0, 0), 300 * MS);
+}
+
+static void test_without_switches_an_ended_threads_time_comes_from_the_clock(void **state)
+{
+	(void)state;
+	boot(0);
+	m.ledger.lacks_switches = true;
+	PLAY({IN, 1}, {SAMPLES, false}, {PASS_US, 30000}, {EXIT, 1}, {PASS_US, 70000});
+	shut_down();
+	assert_int_equal(written_ns(1, STACK_SHORT_NOT_SAMPLED), 30 * MS);
+	assert_int_equal(written_ns(0, 0), 30 * MS);
+}
+
+static void test_samples_of_cpu_timers_are_scaled_both_ways(void **state)
+{
+	(void)state;
+	boot(0);
+	m.ledger.lacks_switches = m.ledger.has_cpu_timers = true;
+	PLAY({IN, 0}, {CLOCK_PERCENT, 120}, {PASS_US, 100000}, {STACK, 101}, {CLOCK_PERCENT, 80},
+	     {PASS_US, 100000});
+	shut_down();
+	assert_nearly(written_ns(0, FIRST_STACK), 120 * MS);
+	assert_nearly(written_ns(0, 101), 80 * MS);
+	assert_nearly(written_ns(0, 0), 200 * MS);
+}
+
+static void test_what_cpu_timers_lost_is_not_given_to_other_samples(void **state)
+{
+	(void)state;
+	boot(0);
+	m.ledger.lacks_switches = m.ledger.has_cpu_timers = m.ledger.is_losing = true;
+	PLAY({IN, 0}, {PASS_US, 60000}, {SAMPLES, false}, {PASS_US, 40000});
+	shut_down();
+	assert_int_equal(written_ns(0, FIRST_STACK), 60 * MS);
+	assert_int_equal(written_ns(0, STACK_LOST_NOT_SAMPLED), 40 * MS);
+}
+
 static struct step random_step(uint64_t *random, bool steals, bool pauses)
 {
 	int thread = (int)seeded_below(random, THREADS), dice = (int)seeded_below(random, 100);
@@ -432,6 +496,25 @@ static void test_with_theft_and_pauses_the_total_is_the_clocks_within_the_slack(
 	}
 }
 
+static void test_without_switches_the_total_is_the_clocks_within_the_slack(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		uint64_t random = seed;
+		boot(seed % 3 ? NS_PER_SECOND : 0);
+		m.ledger.lacks_switches = true;
+		m.ledger.has_cpu_timers = seed % 2;
+		for (int i = 0; i < 200; i++)
+			act(random_step(&random, seed % 4 < 2, true));
+		PLAY({RESUME});
+		shut_down();
+		assert_in_range(written_ns(0, 0), m.ledger.booked_ns - 10 * NS_PER_US,
+				m.ledger.booked_ns + 10 * NS_PER_US);
+		assert_in_range(m.ledger.booked_ns, m.active_clock_ns,
+				m.active_clock_ns + SLACK_INTERVALS * INTERVAL_NS);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -449,6 +532,11 @@ int main(void)
 			test_a_run_between_a_record_and_the_first_reading_of_the_clock_counts),
 		cmocka_unit_test(test_a_runs_total_adds_only_what_is_missing),
 		cmocka_unit_test(test_a_gap_at_time_zero_moves_no_later_sample),
+		cmocka_unit_test(test_without_switches_kernel_time_still_goes_to_its_thread),
+		cmocka_unit_test(test_without_switches_an_ended_threads_time_comes_from_the_clock),
+		cmocka_unit_test(test_samples_of_cpu_timers_are_scaled_both_ways),
+		cmocka_unit_test(test_what_cpu_timers_lost_is_not_given_to_other_samples),
+		cmocka_unit_test(test_without_switches_the_total_is_the_clocks_within_the_slack),
 		cmocka_unit_test(test_all_the_clocks_time_is_written_once),
 		cmocka_unit_test(
 			test_with_theft_and_pauses_the_total_is_the_clocks_within_the_slack),

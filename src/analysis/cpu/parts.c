@@ -1,6 +1,7 @@
 #include "analysis/cpu/parts.h"
 
 #include "analysis/cpu/utilization.h"
+#include "base/info_keys.h"
 #include "present/report/advice.h"
 
 // None is idle, since a thread that runs counts itself.
@@ -31,6 +32,8 @@ void divide_cpu_time(struct catalog *catalog)
 	for (size_t i = 0; i < COUNT_OF(parts); i++) {
 		struct metric part = parts[i];
 		part.stream = catalog->lead;
+		part.is_estimated = part.role == METRIC_IS_RARE_PART &&
+				    profile_info(profile, INFO_ESTIMATED_CONCURRENCY);
 		if (part.role == METRIC_IS_RARE_PART && was_imported(profile))
 			part.cure =
 				"'-collect hotspots': an import does not say how many threads ran";

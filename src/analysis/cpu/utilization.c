@@ -1,6 +1,7 @@
 #include "analysis/cpu/utilization.h"
 
 #include "base/clock.h"
+#include "base/info_keys.h"
 #include "present/report/summary.h"
 
 enum { MOST_LEVELS = 1 << 16 };
@@ -65,6 +66,9 @@ struct error *add_utilization(struct report *report)
 	size_t cpus = usable_cpus(report->inputs->profile);
 	uint64_t serial_ns = sums.ns.count > 1 ? sums.ns.items[1] : 0;
 	add_heading(report, "CPU Utilization");
+	const char *how = profile_info(report->inputs->profile, INFO_ESTIMATED_CONCURRENCY);
+	if (how)
+		add_item(report, 1, "Estimated", text_value(how));
 	add_item(report, 1, "Usable CPU Count", count_value(cpus));
 	add_item(report, 1, "Average Concurrency",
 		 ratio_value(sums.thread_ns / (double)sums.total_ns));

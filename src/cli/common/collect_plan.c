@@ -2,6 +2,7 @@
 
 #include "cli/common/messages.h"
 #include "collect/os/targets.h"
+#include "collect/session/interval.h"
 
 // One thread drains all CPUs' samples, and keeps up with this many at the default rate.
 enum { CPUS_AT_FULL_RATE = 64 };
@@ -24,7 +25,7 @@ static int64_t interval_of(const struct arguments *arguments, long cpus)
 			    "overrides.",
 			    ms);
 	}
-	return (int64_t)(ms * INTERVAL_SKEW * NS_PER_MS);
+	return interval_drawn((int64_t)(ms * NS_PER_MS), (uint64_t)monotonic_ns());
 }
 
 static bool records_waits(const struct arguments *arguments)
@@ -96,6 +97,7 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 		.start_paused = argument_given(arguments, OPTION_RESUME_AFTER)
 					? resume_after_ns > 0
 					: argument_flag(arguments, OPTION_START_PAUSED),
+		.keeps_switches = argument_flag(arguments, KNOB_RECORD_SWITCHES),
 		.interval_ns = interval_of(arguments, cpus),
 		.stack_bytes = (uint32_t)argument_integer(arguments, KNOB_STACK_SIZE),
 		.listener = &messages_listener,

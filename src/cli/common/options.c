@@ -209,6 +209,9 @@ const struct option_spec option_table[] = {
 		.zero_word = "unlimited", IN_AGENT,
 		.help = "How much of the stack each sample copies, up to 63 KB. With 0, the default, "
 			"Kelvin chooses."},
+	[KNOB_RECORD_SWITCHES] = {KNOB("record-switches"), SWITCH,
+		.help = "Record every context switch, whatever it costs, so that utilization and the "
+			"time of short processes are measured, not estimated."},
 	[KNOB_SAMPLER] = {KNOB("sampler"), CHOICE("auto", "perf", "signal", "ptrace"), IN_AGENT,
 		.help = "How to sample. The default is perf_event, or else a timer's signal; ptrace can cut system calls short."},
 	[KNOB_SAMPLING_MODE] = {KNOB("sampling-mode"), CHOICE("sw", "hw"),

@@ -2,6 +2,7 @@ collector_sources += files(
   'container.c',
   'cpu_aarch64.c',
   'cpu_x86_64.c',
+  'cpuset.c',
   'kernel_lookup.c',
   'kernel_symbols.c',
   'live_memory.c',

@@ -24,6 +24,9 @@ enum stat_field {
 	STAT_FLAGS = 9,
 	STAT_USER_TICKS = 14,
 	STAT_SYSTEM_TICKS = 15,
+	STAT_CHILDREN_USER_TICKS = 16,
+	STAT_CHILDREN_SYSTEM_TICKS = 17,
+	STAT_THREADS = 20,
 	STAT_START_TICKS = 22,
 	STAT_CODE_END = 27,
 	STAT_STACK_START = 28,
@@ -127,12 +130,16 @@ bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
 		fields[i] = strtoull(next, &next, 10);
 	status->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
 	status->parent = (pid_t)fields[STAT_PARENT];
-	int64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK), now_ns = monotonic_ns();
+	int64_t tick_ns = PROCFS_TICK_NS, now_ns = monotonic_ns();
 	status->cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns;
+	status->children_cpu_ns =
+		(int64_t)(fields[STAT_CHILDREN_USER_TICKS] + fields[STAT_CHILDREN_SYSTEM_TICKS]) *
+		tick_ns;
 	status->started_ns = now_ns - (clock_read_ns(CLOCK_BOOTTIME) -
 				       (int64_t)fields[STAT_START_TICKS] * tick_ns);
 	if (fields[STAT_STACK_START])
 		status->image = fields[STAT_STACK_START] + fields[STAT_CODE_END];
+	status->threads = (uint32_t)fields[STAT_THREADS];
 	status->cpu = (uint32_t)fields[STAT_CPU];
 	return true;
 }
@@ -295,11 +302,11 @@ bool procfs_page_is_absent(pid_t tid, uint64_t address)
 	       !(entry >> PRESENT_OR_SWAPPED_SHIFT);
 }
 
-void online_cpus(struct cpus *cpus)
+bool read_cpu_list(const char *path, struct cpus *cpus)
 {
-	char text[4096]; // such as 0-3,6,8-11
-	if (!read_text("/sys/devices/system/cpu/online", text, sizeof(text)))
-		snprintf(text, sizeof(text), "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	char text[4096];
+	if (!read_text(path, text, sizeof(text)) || !isdigit((unsigned char)*text))
+		return false;
 	char *next = text;
 	do {
 		long first = strtol(next, &next, 10);
@@ -307,6 +314,15 @@ void online_cpus(struct cpus *cpus)
 		for (long cpu = first; cpu <= last; cpu++)
 			vec_push(cpus, (int)cpu);
 	} while (*next++ == ',');
+	return true;
+}
+
+void online_cpus(struct cpus *cpus)
+{
+	if (read_cpu_list("/sys/devices/system/cpu/online", cpus))
+		return;
+	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
+		vec_push(cpus, cpu);
 }
 
 long kernel_setting(const char *name, long otherwise)

@@ -1,11 +1,15 @@
 // What /proc says about processes. Any of them may vanish between two calls.
 #pragma once
 
+#include "base/clock.h"
 #include "base/vec.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+// The unit of the times in a stat file, on every supported machine.
+#define PROCFS_TICK_NS (10 * NS_PER_MS)
 
 enum { TASK_NAME_BYTES = 16, DEEPEST_ANCESTRY = 4096 };
 
@@ -20,10 +24,12 @@ struct task_status {
 	char state; // 'R' for running, 'Z' for a zombie
 	bool is_exiting;
 	pid_t parent;
-	int64_t cpu_ns;	    // in whole clock ticks
-	int64_t started_ns; // on the monotonic clock, rounded down to such a tick
-	uint64_t image;	    // changes with each exec; 0 without permission to know
+	int64_t cpu_ns;		 // in whole clock ticks
+	int64_t children_cpu_ns; // of those that it has reaped, likewise
+	int64_t started_ns;	 // on the monotonic clock, rounded down to such a tick
+	uint64_t image;		 // changes with each exec; 0 without permission to know
 	uint32_t cpu;
+	uint32_t threads; // of its process
 };
 
 // An executable mapping, or a jitdump.
@@ -75,6 +81,8 @@ struct cpus {
 	size_t count, capacity;
 };
 
+// Adds those of a file that says 0-3,6,8-11. False if it has none.
+bool read_cpu_list(const char *path, struct cpus *cpus);
 // Their numbers may have holes.
 void online_cpus(struct cpus *cpus);
 // A number from /proc/sys/kernel, or `otherwise`.

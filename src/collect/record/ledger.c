@@ -3,14 +3,21 @@
 #include "base/macros.h"
 
 #include <assert.h>
+#include <math.h>
 
 enum {
 	// Each CPU has a timer of its own for a thread, so samples run a little ahead or behind.
 	SLACK_INTERVALS = 3,
-	SHORT_THREAD_INTERVALS = 2,
+	// Nor do the timers of CPUs miss more than this many by chance.
+	CHANCE_INTERVALS = 16,
 	// A thread that runs only in short bursts can miss this many ticks by chance.
 	UNTIMED_INTERVALS = 16,
 };
+
+void ledger_deinit(struct ledger *ledger)
+{
+	reaping_deinit(&ledger->reaping);
+}
 
 static int64_t unbooked_ns(const struct process_account *process)
 {
@@ -81,7 +88,7 @@ static void count_run(struct ledger *ledger, struct thread_account *thread, int6
 static void count_run_until_now(struct ledger *ledger, struct thread_account *thread,
 				int64_t time_ns)
 {
-	if (thread->state == THREAD_UNSEEN && ledger->sees_every_thread)
+	if (thread->state == THREAD_UNSEEN && ledger->sees_every_thread && !ledger->lacks_switches)
 		thread->state = THREAD_RUNNING;
 	count_run(ledger, thread, time_ns);
 }
@@ -94,15 +101,43 @@ void ledger_switch(struct ledger *ledger, struct thread_account *thread, bool in
 	thread->counted_until_ns = time_ns;
 }
 
+void ledger_read_thread(struct ledger *ledger, struct thread_account *thread, int64_t ran_ns)
+{
+	if (ran_ns < 0 || ledger->is_paused)
+		thread->unbooked_ns = 0;
+	else
+		thread->unbooked_ns += ran_ns;
+}
+
+static void count_sample_as_run(struct ledger *ledger, struct thread_account *thread,
+				int64_t period_ns, int64_t time_ns)
+{
+	struct process_account *process = thread->process;
+	thread->state = THREAD_UNSEEN;
+	thread->ran_ns += period_ns;
+	process->used_ns += period_ns;
+	process->fresh_ns += period_ns;
+	process->clock_base_ns -= time_ns < process->base_read_ns ? period_ns : 0;
+	ledger->ran_ns += period_ns;
+}
+
 void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t period_ns,
 		   int64_t time_ns)
 {
+	if (ledger->lacks_switches)
+		count_sample_as_run(ledger, thread, period_ns, time_ns);
 	count_run_until_now(ledger, thread, time_ns);
 	thread->ran_at_last_sample_ns = thread->ran_ns;
 	thread->last_period_ns = period_ns;
 	thread->unbooked_ns -= period_ns;
 	thread->process->booked_ns += period_ns;
 	ledger->booked_ns += period_ns;
+}
+
+int64_t ledger_ran_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
+{
+	count_run(ledger, thread, time_ns);
+	return thread->ran_ns;
 }
 
 int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
@@ -123,7 +158,8 @@ static void book_rest(struct ledger *ledger, struct thread_account *thread, int6
 {
 	struct process_account *process = thread->process;
 	int64_t rest_ns = MIN(thread->unbooked_ns, unbooked_ns(process));
-	int64_t tail_ns = thread->ran_ns - thread->ran_at_last_sample_ns;
+	int64_t tail_ns = ledger->lacks_switches ? CLAMP(rest_ns, 0, ledger->interval_ns)
+						 : thread->ran_ns - thread->ran_at_last_sample_ns;
 	thread->unbooked_ns = 0;
 	// The part of an interval after its last sample goes to that sample's stack.
 	if (tail_ns < thread->last_period_ns) {
@@ -168,18 +204,32 @@ void ledger_open_thread(struct process_account *process, struct thread_account *
 void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
 {
 	count_run(ledger, thread, time_ns);
-	if (!ledger->is_paused)
-		book_rest(ledger, thread, time_ns);
-	sample_queue_end_thread(ledger->queue, thread->id);
-	if (thread->ran_ns && thread->ran_ns < SHORT_THREAD_INTERVALS * ledger->interval_ns) {
-		ledger->short_threads++;
-		ledger->short_threads_ran_ns += thread->ran_ns;
-	}
 	struct process_account *process = thread->process;
+	if (!ledger->is_paused && !ledger->lacks_switches)
+		book_rest(ledger, thread, time_ns);
+	process->has_lost_threads |= ledger->lacks_switches && process->threads.count > 1;
+	sample_queue_end_thread(ledger->queue, thread->id);
 	assert(process->threads.items[thread->index] == thread);
 	process->threads.items[thread->index] = vec_last(&process->threads);
 	process->threads.items[thread->index]->index = thread->index;
 	process->threads.count--;
+}
+
+// Scales the samples since the last settling to meet the clock, by no more than a factor of 2.
+static void scale_fresh_samples(struct ledger *ledger, struct process_account *process,
+				int64_t now_ns)
+{
+	int64_t amount_ns = CLAMP(unbooked_ns(process), -process->fresh_ns / 2,
+				  ledger->is_losing ? 0 : process->fresh_ns);
+	if (!amount_ns)
+		return;
+	sample_queue_scale(ledger->queue,
+			   (struct scaling){process->pid, process->settled_ns, now_ns,
+					    1 + (double)amount_ns / (double)process->fresh_ns});
+	process->fresh_ns = 0;
+	process->booked_ns += amount_ns;
+	ledger->booked_ns += amount_ns;
+	ledger->corrections_ns -= amount_ns;
 }
 
 // The timer runs on while a hypervisor has the CPU, so samples can add up to more than was used.
@@ -203,7 +253,11 @@ static bool correct_by_clock(struct ledger *ledger, struct process_account *proc
 	if (clock_ns < 0)
 		return false;
 	clock_ns -= process->clock_base_ns;
-	int64_t cpus = process->threads.count ? ledger->cpu_count : 0;
+	// A sampler that polls may not know of all threads.
+	int64_t cpus =
+		MIN(ledger->sees_every_thread || !process->threads.count ? process->threads.count
+									 : SIZE_MAX,
+		    ledger->cpu_count);
 	int64_t least_ns = clock_ns - (ledger->clocks.now_ns() - now_ns) * cpus;
 	int64_t most_ns = clock_ns + MIN(running_threads, cpus) * ledger->clock_lag_ns;
 	int64_t used_ns = CLAMP(process->used_ns, least_ns, most_ns);
@@ -212,22 +266,85 @@ static bool correct_by_clock(struct ledger *ledger, struct process_account *proc
 	    (process->has_escaped ||
 	     ledger->clocks.is_reused(process->pid, process->known_since_ns)))
 		return false;
+	ledger->corrections_ns += used_ns - process->used_ns;
 	process->used_ns = used_ns;
+	if (ledger->has_cpu_timers &&
+	    llabs(unbooked_ns(process)) > SLACK_INTERVALS * ledger->interval_ns)
+		scale_fresh_samples(ledger, process, now_ns);
 	take_back_overdraft(ledger, process);
 	process->corrected_ns = now_ns;
 	return true;
 }
 
+// Why the process's clock has time that none of its threads is known to have used.
+static enum reserved_stack reason_for_rest(const struct ledger *ledger,
+					   const struct process_account *process)
+{
+	if (process->has_escaped)
+		return STACK_UNKNOWN;
+	return process->has_lost_threads && !ledger->has_cpu_timers && !ledger->is_losing
+		       ? STACK_SHORT_NOT_SAMPLED
+		       : reason_for_gap(ledger);
+}
+
+static void note_reaped(struct ledger *ledger, const struct process_account *process,
+			bool was_clocked, int64_t time_ns)
+{
+	ledger->reaping.known_ns += process->clock_base_ns + process->booked_ns;
+	int64_t unclocked_ns = time_ns - MAX(process->corrected_ns, process->known_since_ns);
+	// One that has few samples has mostly waited.
+	if (!was_clocked && unclocked_ns > 0)
+		vec_push(&ledger->reaping.ended,
+			 (struct reaped_process){
+				 process->main_thread, unclocked_ns + ledger->interval_ns,
+				 MIN(unclocked_ns, process->booked_ns + ledger->interval_ns)});
+}
+
 void ledger_close_process(struct ledger *ledger, struct process_account *process, int64_t time_ns)
 {
 	assert(!process->threads.count);
-	if (!ledger->is_paused) {
-		correct_by_clock(ledger, process, time_ns, 0);
-		book(ledger, process, NULL,
-		     process->has_escaped ? STACK_UNKNOWN : reason_for_gap(ledger),
-		     unbooked_ns(process), time_ns);
-	}
 	vec_deinit(&process->threads);
+	if (ledger->is_paused)
+		return;
+	bool was_clocked = correct_by_clock(ledger, process, time_ns, 0);
+	// A short process has a sample too many as often as one too few. To book only what is
+	// missing would inflate their sum.
+	if (ledger->has_cpu_timers && !ledger->is_losing &&
+	    (!was_clocked || process->used_ns < CHANCE_INTERVALS * ledger->interval_ns)) {
+		ledger->unclocked_processes++;
+		return;
+	}
+	if (ledger->has_cpu_timers)
+		scale_fresh_samples(ledger, process, time_ns);
+	book(ledger, process, NULL, reason_for_rest(ledger, process), unbooked_ns(process),
+	     time_ns);
+	if (ledger->books_reaped)
+		note_reaped(ledger, process, was_clocked, time_ns);
+}
+
+void ledger_book_reaped(struct ledger *ledger, struct children_reading reading, int64_t now_ns)
+{
+	size_t done = reaping_share(&ledger->reaping, reading);
+	for (size_t i = 0; i < done; i++) {
+		const struct reaped_process *process = &ledger->reaping.ended.items[i];
+		struct trace_sample sample = {.thread = process->thread,
+					      .stack = STACK_SHORT_NOT_SAMPLED,
+					      .kind = SAMPLE_NOT_SAMPLED};
+		if (process->share_ns)
+			queue_time(ledger, sample, 0, process->share_ns, now_ns);
+		ledger->corrections_ns += process->share_ns;
+	}
+	vec_drop_front(&ledger->reaping.ended, done);
+}
+
+int64_t ledger_book_leftover(struct ledger *ledger, struct process_account *process,
+			     int64_t most_ns, int64_t now_ns)
+{
+	int64_t amount_ns = MAX(MIN(unbooked_ns(process), most_ns), 0);
+	book(ledger, process, NULL,
+	     ledger->is_losing ? STACK_LOST_NOT_SAMPLED : STACK_SHORT_NOT_SAMPLED, amount_ns,
+	     now_ns);
+	return amount_ns;
 }
 
 // Shares the process's unexplained time among the threads that are owed more than an interval.
@@ -248,7 +365,44 @@ static void book_gaps(struct ledger *ledger, struct process_account *process, in
 		     now_ns);
 		thread->unbooked_ns = CLAMP(thread->unbooked_ns, 0, ledger->interval_ns);
 	}
-	book(ledger, process, NULL, reason_for_gap(ledger), spare_ns - owed_ns, now_ns);
+	book(ledger, process, NULL, reason_for_rest(ledger, process), spare_ns - owed_ns, now_ns);
+	process->has_lost_threads = false;
+}
+
+static void settle_by_cpu_timers(struct ledger *ledger, struct process_account *process,
+				 int64_t now_ns, enum settling settling)
+{
+	if (settling == SETTLE_FINAL)
+		scale_fresh_samples(ledger, process, now_ns);
+	if (ledger->is_losing || unbooked_ns(process) > CHANCE_INTERVALS * ledger->interval_ns)
+		book_gaps(ledger, process, now_ns);
+	vec_for_each(thread, &process->threads)
+		(*thread)->unbooked_ns = process->has_fresh_threads ? 0 : (*thread)->unbooked_ns;
+}
+
+static void book_unsampled(struct ledger *ledger, struct process_account *process, int64_t now_ns,
+			   enum settling settling)
+{
+	// Time that was lost cannot wait to learn its thread, or it would pass for the kernel's.
+	bool knows_threads = !ledger->lacks_switches || process->has_fresh_threads ||
+			     process->threads.count == 1 || ledger->is_losing;
+	// A sampler that polls gives a thread's next sample all the time since its last.
+	if (ledger->sees_every_thread && knows_threads)
+		book_gaps(ledger, process, now_ns);
+	if (settling == SETTLE_ROUTINE)
+		return;
+	vec_for_each(thread, &process->threads)
+		book_rest(ledger, *thread, now_ns);
+	book(ledger, process, NULL, reason_for_rest(ledger, process), unbooked_ns(process), now_ns);
+}
+
+// Reading the clock of each idle process would cost more than sampling the busy ones. Without
+// switch records, one that has no samples may still have run.
+static bool is_at_rest(const struct ledger *ledger, const struct process_account *process,
+		       int64_t now_ns)
+{
+	return process->used_ns == process->used_at_last_settling_ns && !ledger->is_losing &&
+	       (!ledger->lacks_switches || now_ns - process->corrected_ns < ledger->idle_rest_ns);
 }
 
 bool ledger_settle(struct ledger *ledger, struct process_account *process, int64_t now_ns,
@@ -258,21 +412,21 @@ bool ledger_settle(struct ledger *ledger, struct process_account *process, int64
 	vec_for_each(thread, &process->threads) {
 		count_run(ledger, *thread, now_ns);
 		running_threads += (*thread)->state != THREAD_WAITING;
+		if (ledger->lacks_switches)
+			(*thread)->state = THREAD_WAITING;
 	}
-	// Reading the clock of each idle process would cost more than sampling the busy ones.
-	bool was_idle = process->used_ns == process->used_at_last_settling_ns;
-	if (ledger->is_paused || (was_idle && settling == SETTLE_ROUTINE && !ledger->is_losing))
+	if (ledger->is_paused ||
+	    (settling == SETTLE_ROUTINE && is_at_rest(ledger, process, now_ns)))
 		return true;
 	bool is_alive = correct_by_clock(ledger, process, now_ns, running_threads);
 	process->used_at_last_settling_ns = process->used_ns;
-	// Without switch records, a thread's next sample takes all the time since its last.
-	if (ledger->sees_every_thread)
-		book_gaps(ledger, process, now_ns);
-	if (settling == SETTLE_FINAL) {
-		vec_for_each(thread, &process->threads)
-			book_rest(ledger, *thread, now_ns);
-		book(ledger, process, NULL, reason_for_gap(ledger), unbooked_ns(process), now_ns);
-	}
+	if (ledger->has_cpu_timers)
+		settle_by_cpu_timers(ledger, process, now_ns, settling);
+	else
+		book_unsampled(ledger, process, now_ns, settling);
+	process->settled_ns = now_ns;
+	process->fresh_ns = 0;
+	process->has_fresh_threads = false;
 	return is_alive;
 }
 
@@ -280,6 +434,13 @@ void ledger_settle_total(struct ledger *ledger, int64_t total_ns, uint32_t threa
 {
 	struct trace_sample sample = {.thread = thread, .kind = SAMPLE_NOT_SAMPLED};
 	sample.stack = ledger->lost_a_process ? STACK_UNKNOWN : reason_for_gap(ledger);
-	if (total_ns > ledger->booked_ns)
-		queue_time(ledger, sample, 0, total_ns - ledger->booked_ns, now_ns);
+	if (ledger->unclocked_processes && !ledger->is_losing)
+		sample.stack = STACK_SHORT_NOT_SAMPLED;
+	int64_t excess_ns = ledger->booked_ns - total_ns;
+	// Beyond chance, it is the total that lacks something, such as children that nobody reaps.
+	double chance = SLACK_INTERVALS * sqrt((double)ledger->unclocked_processes);
+	if (excess_ns < 0)
+		queue_time(ledger, sample, 0, -excess_ns, now_ns);
+	else if (total_ns && (double)excess_ns < chance * (double)ledger->interval_ns)
+		ledger->booked_ns -= sample_queue_reduce(ledger->queue, 0, excess_ns, now_ns);
 }

@@ -3,8 +3,12 @@
 // Switch records say how long each thread ran, and the process's CPU clock corrects their sum. A
 // sample books one interval of that. What samples do not explain is booked under a placeholder,
 // and what they overstate is taken back before they are written.
+//
+// Without switch records, the samples themselves stand for the time until the clock is read. The
+// timers of CPUs miss nothing but by chance, so their samples are scaled to fit it.
 #pragma once
 
+#include "collect/record/reaping.h"
 #include "collect/record/sample_queue.h"
 #include "collect/record/schedule.h"
 
@@ -36,6 +40,12 @@ struct process_account {
 	int64_t booked_ns;		    // the weight of all that was queued for it
 	int64_t used_at_last_settling_ns;
 	bool has_escaped; // its pid runs on where it cannot be followed
+
+	// Without switch records:
+	int64_t settled_ns, fresh_ns; // when it was last settled, and its samples' weight since
+	int64_t used_at_census_ns;
+	bool has_fresh_threads; // their own clocks have been read since it was last settled
+	bool has_lost_threads;	// some have ended with time that is only in the process's clock
 };
 
 // All that the ledger asks of the machine.
@@ -54,6 +64,11 @@ struct ledger {
 	int64_t clock_lag_ns; // how far a CPU clock may be behind each running thread
 	unsigned cpu_count;
 	bool sees_kernel, sees_every_thread;
+	bool lacks_switches; // though it sees every thread
+	bool has_cpu_timers; // which then run on from thread to thread
+	bool follows_children, books_reaped;
+	int64_t idle_rest_ns; // between readings of the clock of a process without samples
+	struct reaping reaping;
 	bool needs_timers; // in its threads, which some may lack
 	bool is_paused;
 	bool is_losing;	     // samples were dropped since the last settling
@@ -61,9 +76,11 @@ struct ledger {
 	int64_t active_since_ns;
 	// Totals over all processes:
 	int64_t ran_ns, booked_ns, untimed_ns;
-	int64_t short_threads_ran_ns;
-	uint64_t short_threads;
+	int64_t corrections_ns;	      // that clocks have added to what records and samples say
+	uint64_t unclocked_processes; // that ended with their time known only from samples
 };
+
+void ledger_deinit(struct ledger *ledger);
 
 // A process that began before the collection starts from its present CPU time.
 void ledger_open_process(const struct ledger *ledger, struct process_account *process, pid_t pid,
@@ -77,12 +94,16 @@ void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, i
 void ledger_switch(struct ledger *ledger, struct thread_account *thread, bool in, int64_t time_ns);
 // For a sampler that has no switch records, but reads the thread's own CPU time.
 void ledger_add_run(struct ledger *ledger, struct thread_account *thread, int64_t ran_ns);
+// Without switch records: what its own clock has gained, or -1 at the first reading.
+void ledger_read_thread(struct ledger *ledger, struct thread_account *thread, int64_t ran_ns);
 void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t period_ns,
 		   int64_t time_ns);
 // Books time of the thread's that no sample will explain.
 void ledger_book_gap(struct ledger *ledger, struct thread_account *thread, enum reserved_stack why,
 		     int64_t amount_ns, int64_t time_ns);
 
+// Without switch records, only what its samples say.
+int64_t ledger_ran_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns);
 // The thread's time so far that nothing has been booked for.
 int64_t ledger_unbooked_ns(struct ledger *ledger, struct thread_account *thread, int64_t time_ns);
 
@@ -97,5 +118,10 @@ bool ledger_settle(struct ledger *ledger, struct process_account *process, int64
 		   enum settling settling);
 // Leaves out of the account whatever the process used during a pause.
 void ledger_skip_pause(const struct ledger *ledger, struct process_account *process);
-// Books what a whole run used beyond the sum of its processes: they take time to end.
+// Books up to `most_ns` of what the CPUs' timers have missed of it by chance; returns how much.
+int64_t ledger_book_leftover(struct ledger *ledger, struct process_account *process,
+			     int64_t most_ns, int64_t now_ns);
+void ledger_book_reaped(struct ledger *ledger, struct children_reading reading, int64_t now_ns);
+// Books what a whole run used beyond the sum of its processes: they take time to end. What the
+// CPUs' timers have found too much of short ones is taken back.
 void ledger_settle_total(struct ledger *ledger, int64_t total_ns, uint32_t thread, int64_t now_ns);

@@ -1,10 +1,13 @@
 collector_sources += files(
   'address_space.c',
+  'census.c',
   'ledger.c',
   'modules.c',
   'moved_code.c',
+  'occupancy.c',
   'pace.c',
   'pause_log.c',
+  'reaping.c',
   'recorder.c',
   'recorder_samples.c',
   'roots.c',

@@ -93,6 +93,7 @@ void recorder_init(struct recorder *r, struct trace_writer *trace, const struct 
 void recorder_deinit(struct recorder *r)
 {
 	tasks_deinit(&r->tasks);
+	ledger_deinit(&r->ledger);
 	schedule_deinit(&r->schedule);
 	usable_cpus_deinit(&r->usable_cpus);
 	live_memory_deinit(&r->live);
@@ -117,6 +118,9 @@ void recorder_switch(struct recorder *r, struct live_thread *thread, enum run_st
 
 static void settle(struct recorder *r, int64_t now_ns, enum settling settling)
 {
+	bool has_census = r->ledger.lacks_switches && !r->ledger.is_paused;
+	if (has_census)
+		census_take(&r->census, &r->tasks, now_ns, settling);
 	for (size_t i = r->tasks.processes.count; i--;) {
 		struct live_process *process = r->tasks.processes.items[i];
 		// The record of its exit would have come by now, had it not been lost.
@@ -125,6 +129,12 @@ static void settle(struct recorder *r, int64_t now_ns, enum settling settling)
 		else if (!ledger_settle(&r->ledger, &process->account, now_ns, settling))
 			process->is_missing = true;
 	}
+	if (has_census)
+		census_conclude(&r->census, &r->tasks, now_ns, settling);
+	if (r->run_cpu_ns && r->tasks.last_main_thread_id)
+		ledger_settle_total(&r->ledger, r->run_cpu_ns, r->tasks.last_main_thread_id,
+				    now_ns);
+	r->run_cpu_ns = 0;
 	r->ledger.is_losing &= settling == SETTLE_FINAL;
 	r->settled_ns = now_ns;
 	tasks_poll_jit(&r->tasks);
@@ -203,5 +213,7 @@ void recorder_resume(struct recorder *r, int64_t now_ns)
 	r->ledger.is_paused = false;
 	r->ledger.active_since_ns = now_ns;
 	schedule_set_active(&r->schedule, true, now_ns);
+	if (r->ledger.lacks_switches)
+		census_resume(&r->census, &r->tasks, now_ns);
 	NOTIFY(&r->tasks, resumed, now_ns);
 }

@@ -4,6 +4,7 @@
 
 #include "collect/os/live_memory.h"
 #include "collect/os/usable_cpus.h"
+#include "collect/record/census.h"
 #include "collect/record/pace.h"
 #include "collect/record/pause_log.h"
 #include "collect/record/stitcher.h"
@@ -23,9 +24,11 @@ struct recorder {
 	struct ledger ledger;
 	struct tasks tasks;
 	struct schedule schedule;
+	struct census census;
 	struct usable_cpus usable_cpus;
 	struct pace pace;
 	int64_t settled_ns, swept_ns, window_closed_ns;
+	int64_t run_cpu_ns; // set for the pause that ends a run, if the kernel has given its total
 	uint64_t earlier_lost_samples; // of the program's earlier runs
 	uint64_t thinned_samples;      // left out, with their weight given to others
 };

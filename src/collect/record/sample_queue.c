@@ -17,6 +17,8 @@ void sample_queue_deinit(struct sample_queue *queue)
 		free(entry->frames);
 	vec_deinit(&queue->waiting);
 	map_deinit(&queue->last_stack_by_thread);
+	vec_deinit(&queue->scalings);
+	map_deinit(&queue->scaling_by_account);
 }
 
 // Records come a little out of order: from one CPU's ring after another's, or from one thread after
@@ -40,6 +42,39 @@ void sample_queue_end_thread(struct sample_queue *queue, uint32_t thread)
 	sample_queue_push(queue, (struct queued_sample){{.thread = thread, .kind = THREAD_END}});
 }
 
+void sample_queue_apply_scalings(struct sample_queue *queue)
+{
+	if (!queue->scalings.count)
+		return;
+	vec_for_each(entry, &queue->waiting) {
+		uint32_t index = map_get(&queue->scaling_by_account, (uint64_t)entry->account);
+		struct trace_sample *sample = &entry->sample;
+		if (index == MAP_NONE || !sample_is_counted(sample->kind))
+			continue;
+		const struct scaling *scaling = &queue->scalings.items[index];
+		if ((int64_t)sample->time_ns > scaling->after_ns &&
+		    (int64_t)sample->time_ns <= scaling->until_ns)
+			sample->weight_ns =
+				(uint64_t)(scaling->factor * (double)sample->weight_ns + 0.5);
+	}
+	vec_for_each(scaling, &queue->scalings)
+		map_remove(&queue->scaling_by_account, (uint64_t)scaling->account);
+	queue->scalings.count = 0;
+}
+
+void sample_queue_scale(struct sample_queue *queue, struct scaling scaling)
+{
+	if (map_get(&queue->scaling_by_account, (uint64_t)scaling.account) != MAP_NONE)
+		sample_queue_apply_scalings(queue);
+	map_put(&queue->scaling_by_account, (uint64_t)scaling.account,
+		(uint32_t)vec_push(&queue->scalings, scaling));
+}
+
+static bool is_of(const struct queued_sample *entry, pid_t account)
+{
+	return account ? entry->account == account : entry->account != 0;
+}
+
 // Takes a share of each placeholder, or of each other entry, from `first` on.
 static int64_t reduce_from(struct sample_queue *queue, size_t first, pid_t account,
 			   bool placeholders, double share)
@@ -47,7 +82,7 @@ static int64_t reduce_from(struct sample_queue *queue, size_t first, pid_t accou
 	int64_t taken_ns = 0;
 	for (size_t i = first; i < queue->waiting.count; i++) {
 		struct queued_sample *entry = &queue->waiting.items[i];
-		if (entry->account != account ||
+		if (!is_of(entry, account) ||
 		    (entry->sample.kind == SAMPLE_NOT_SAMPLED) != placeholders)
 			continue;
 		uint64_t cut_ns = (uint64_t)(share * (double)entry->sample.weight_ns);
@@ -60,6 +95,7 @@ static int64_t reduce_from(struct sample_queue *queue, size_t first, pid_t accou
 int64_t sample_queue_reduce(struct sample_queue *queue, pid_t account, int64_t amount_ns,
 			    int64_t since_ns)
 {
+	sample_queue_apply_scalings(queue);
 	int64_t unsampled_ns = 0, sampled_ns = 0, taken_ns = 0;
 	// Reach back until the entries hold twice the amount, so that none loses over half.
 	size_t first = queue->waiting.count;
@@ -69,7 +105,7 @@ int64_t sample_queue_reduce(struct sample_queue *queue, pid_t account, int64_t a
 		if ((int64_t)entry->sample.time_ns < since_ns - 1 &&
 		    unsampled_ns + sampled_ns >= 2 * amount_ns)
 			break;
-		if (entry->account != account)
+		if (!is_of(entry, account))
 			continue;
 		if (entry->sample.kind == SAMPLE_NOT_SAMPLED)
 			unsampled_ns += (int64_t)entry->sample.weight_ns;
@@ -120,6 +156,7 @@ static bool must_wait(const struct sample_queue *queue, const struct queued_samp
 
 void sample_queue_release(struct sample_queue *queue, int64_t now_ns, bool all)
 {
+	sample_queue_apply_scalings(queue);
 	size_t done = 0;
 	while (done < queue->waiting.count &&
 	       (all || !must_wait(queue, &queue->waiting.items[done], now_ns)))

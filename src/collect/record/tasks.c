@@ -134,6 +134,7 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fi
 			   time_ns);
 	map_put(&tasks->thread_by_tid, (uint64_t)thread->tid,
 		(uint32_t)vec_push(&tasks->threads, thread));
+	tasks->most_threads = MAX(tasks->most_threads, (uint32_t)tasks->threads.count);
 	thread->known_since_ns = thread->switched_ns = time_ns;
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
 	tasks_write_thread(thread, thread->name, 0);
@@ -154,6 +155,7 @@ static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64
 {
 	NOTIFY(tasks, thread_ending, thread, time_ns);
 	tasks_write_name(thread);
+	thread->process->dying_threads -= thread->is_dying;
 	ledger_close_thread(tasks->ledger, &thread->account, time_ns);
 	tasks_set_run_state(thread, RUN_BLOCKED, time_ns);
 	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
@@ -251,16 +253,28 @@ void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_
 		process = add_process(tasks, pid, parent->process->name, true, time_ns);
 		address_space_copy(&process->space, &parent->process->space);
 		process->space_version = parent->process->space_version;
+		process->is_childless = true;
+		parent->process->is_childless = false;
 	}
-	add_thread(tasks, (struct live_thread){.process = process, .tid = tid}, parent->name,
-		   time_ns)
+	add_thread(tasks,
+		   (struct live_thread){.process = process,
+					.tid = tid,
+					.has_clock_base = true,
+					.starter = parent->tid},
+		   parent->name, time_ns)
 		->account.state = THREAD_WAITING;
 }
 
 void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_ns)
 {
 	struct live_process *process = tasks_process(tasks, pid);
-	bool continues = process;
+	struct live_thread fields = {.tid = pid, .continues = process};
+	// The same thread goes on, with the events that it had.
+	const struct live_thread *before = tasks_thread(tasks, pid);
+	if (before && process && process->account.threads.count == 1) {
+		fields.starter = before->starter;
+		fields.burst_since_ns = before->burst_since_ns;
+	}
 	if (process) {
 		end_image(tasks, process, time_ns);
 		begin_image(tasks, process, name);
@@ -268,9 +282,8 @@ void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_n
 		process = add_process(tasks, pid, name, true, time_ns);
 	}
 	process->is_entering_program = true;
-	add_thread(tasks,
-		   (struct live_thread){.process = process, .tid = pid, .continues = continues},
-		   name, time_ns);
+	fields.process = process;
+	add_thread(tasks, fields, name, time_ns);
 }
 
 static void watch_jit(struct live_process *process)

@@ -22,10 +22,12 @@ struct live_process {
 	struct address_space space;
 	struct moved_code moved;
 	uint64_t space_version;
-	bool is_entering_program;      // from an exec until the new program is first seen to run
-	bool is_missing;	       // its clock was gone at the last settling
-	bool is_ending;		       // while the observers are told so
-	bool has_timer;		       // the signal sampler's library has joined
+	bool is_entering_program; // from an exec until the new program is first seen to run
+	bool is_missing;	  // its clock was gone at the last settling
+	bool is_childless;	  // since its birth, which was seen
+	bool is_ending;		  // while the observers are told so
+	bool has_timer;		  // the signal sampler's library has joined
+	size_t dying_threads;
 	struct linked_process *linked; // the link's own
 	struct code_module *dynamic_code;
 	struct jit_source *jit;
@@ -42,6 +44,10 @@ struct live_thread {
 	enum run_state run_state;
 	int64_t switched_ns;	   // when that last changed
 	struct thread_clock clock; // as last read by a sampler that polls
+	bool has_clock_base;	   // `clock` is one to subtract from the next reading
+	bool is_dying;		   // its exit has been recorded, but it may still be sampled
+	pid_t starter;		   // the thread that made it, if that was seen
+	int64_t burst_since_ns;	   // from when it has the faster timer; 0 for never
 	int64_t known_since_ns;
 	char name[TASK_NAME_BYTES];
 	int64_t named_ns;
@@ -66,6 +72,7 @@ struct tasks {
 	VEC(struct jit_source *) ended_jit;
 	struct pids renamed; // threads whose names may be unwritten
 	unsigned jit_warnings;
+	uint32_t most_threads; // at once, since the census last looked
 	uint32_t last_process_id, last_thread_id;
 	uint32_t last_main_thread_id; // of the process that ended last
 	uint64_t last_space_version;

@@ -43,6 +43,7 @@ static void carry_plan(struct carrier *c, struct session_plan *plan, struct remo
 	carry_flag(c, &plan->sampling.whole_system);
 	carry_flag(c, &plan->sampling.follow_children);
 	carry_flag(c, &plan->sampling.start_paused);
+	carry_flag(c, &plan->sampling.keeps_switches);
 	CARRY(c, plan->sampling.interval_ns);
 	CARRY(c, plan->sampling.stack_bytes);
 	for_each_analysis(analysis)

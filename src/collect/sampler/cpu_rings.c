@@ -35,10 +35,13 @@ static void unmap_rings(struct cpu_rings *rings)
 
 // A ring belongs to an event on the collector itself, and so outlasts every target.
 static int map_ring(struct cpu_rings *rings, int cpu, enum ring_use use, size_t bytes,
-		    const struct perf_event_attr *owner)
+		    struct target_filter *filter)
 {
-	struct perf_event_attr attr =
-		owner ? *owner : perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	if (filter) {
+		vec_push(rings, (struct cpu_ring){.cpu = cpu, .use = use});
+		return target_filter_map_ring(filter, cpu, bytes, &vec_last(rings).ring);
+	}
+	struct perf_event_attr attr = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	attr.watermark = 1;
 	attr.wakeup_watermark = (uint32_t)perf_ring_watermark(bytes);
 	int fd = perf_open(&attr, 0, cpu);
@@ -66,8 +69,7 @@ static int map_rings(struct cpu_rings *rings, const struct ring_request *request
 {
 	size_t tracking_bytes = tracking_ring_bytes(bytes, request->plan->needs_switches);
 	vec_for_each(cpu, request->cpus) {
-		int errnum = map_ring(rings, *cpu, RING_TRACKING, tracking_bytes,
-				      request->tracking_owner);
+		int errnum = map_ring(rings, *cpu, RING_TRACKING, tracking_bytes, request->filter);
 		if (errnum || (errnum = map_ring(rings, *cpu, RING_SAMPLES, bytes, NULL)))
 			return errnum;
 	}

@@ -1,6 +1,7 @@
 // The rings of each CPU: how large they are, and how large a copy of the stack they can carry.
 #pragma once
 
+#include "collect/filter/target_filter.h"
 #include "collect/os/procfs.h"
 #include "collect/perf/perf_ring.h"
 #include "collect/sampler/sampler.h"
@@ -24,8 +25,7 @@ struct cpu_rings {
 struct ring_request {
 	const struct sampling_plan *plan;
 	const struct cpus *cpus;
-	// The event that owns each tracking ring, opened on the collector; NULL for an idle one.
-	const struct perf_event_attr *tracking_owner;
+	struct target_filter *filter; // fills the tracking rings, unless it is NULL
 	bool samples_switches;
 };
 

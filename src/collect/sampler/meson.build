@@ -1,7 +1,11 @@
 collector_sources += files(
+  'burst_timer.c',
   'cpu_rings.c',
+  'deaf_spell.c',
+  'event_layout.c',
   'perf_counters.c',
   'perf_events.c',
+  'perf_exits.c',
   'perf_records.c',
   'perf_sampler.c',
   'polling.c',

@@ -13,6 +13,7 @@
 
 enum {
 	SPARE_DESCRIPTORS = 8,
+	MOST_OPTIONAL_DESCRIPTORS = 2048, // more would delay an attach
 	SWITCH_COPY_BYTES = 8 << 10,
 	// In a program that Kelvin starts, its library sends the stacks that are deeper.
 	LAUNCHED_SWITCH_COPY_BYTES = 4 << 10,
@@ -50,44 +51,78 @@ static struct perf_event_attr switch_attr(const struct sampling_plan *plan,
 	return timer;
 }
 
-static struct perf_event_attr tracking_attr(void)
+static void report_tasks(struct perf_event_attr *attr)
 {
-	struct perf_event_attr attr = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.context_switch = 1;
-	return attr;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+}
+
+bool perf_events_are_inherited(const struct perf_events *events)
+{
+	return events->attrs[ROLE_STEADY].inherit;
+}
+
+static void make_inherited(struct perf_event_attr *attr, const struct sampling_plan *plan)
+{
+	attr->inherit = 1;
+	attr->inherit_thread = !plan->follow_children;
+	// Before Linux 5.13, children are sampled too, and their records dropped.
+	if (attr->inherit_thread && perf_try(attr))
+		attr->inherit_thread = 0;
+}
+
+static void make_attrs(struct perf_events *events, const struct sampling_plan *plan,
+		       bool sample_kernel)
+{
+	enum event_layout layout = events->choice.layout;
+	bool inherits = !plan->whole_system && layout != LAYOUT_CPU_TIMERS;
+	bool on_exec = inherits && plan->is_launch;
+	struct perf_event_attr *tracking = &events->attrs[ROLE_TRACKING];
+	struct perf_event_attr *steady = &events->attrs[ROLE_STEADY];
+
+	*steady = timer_attr(plan, &events->rings, plan->interval_ns, sample_kernel);
+	steady->enable_on_exec = on_exec && !plan->start_paused;
+	events->attrs[ROLE_SWITCH] = switch_attr(plan, *steady);
+	int64_t burst_ns = plan->interval_ns / BURST_SPEEDUP;
+	events->has_burst = inherits && burst_ns >= LEAST_BURST_PERIOD_NS;
+	events->attrs[ROLE_BURST] = timer_attr(plan, &events->rings, burst_ns, sample_kernel);
+	events->attrs[ROLE_BURST].disabled = 0;
+
+	*tracking = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	tracking->disabled = tracking->enable_on_exec = on_exec;
+	tracking->context_switch = layout != LAYOUT_CPU_TIMERS;
+	report_tasks(layout == LAYOUT_ONE_TIMER ? steady : tracking);
+	// During an attach, no mapping may slip between /proc and the events.
+	steady->disabled = layout != LAYOUT_ONE_TIMER || on_exec;
+	// Switches say nothing once a pause has hidden some of them.
+	events->has_tracking =
+		!events->choice.filter && !(layout == LAYOUT_ONE_TIMER && plan->start_paused);
+	for (size_t role = 0; role < EVENT_ROLES && inherits; role++)
+		make_inherited(&events->attrs[role], plan);
 }
 
 struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
 			       bool sample_kernel)
 {
 	*events = (struct perf_events){.has_switch = plan->needs_switches && sample_kernel};
-	scoped_vec struct cpus cpus = {0};
-	online_cpus(&cpus);
-	TRY(cpu_rings_map(
-		&events->rings,
-		&(struct ring_request){plan, &cpus, .samples_switches = events->has_switch}));
-	int64_t burst_ns = plan->interval_ns / BURST_SPEEDUP;
-	// A CPU's own timer runs on from thread to thread, so it needs no help with short ones.
-	events->has_burst = !plan->whole_system && burst_ns >= LEAST_BURST_PERIOD_NS;
-	events->attrs[ROLE_TRACKING] = tracking_attr();
-	events->attrs[ROLE_STEADY] =
-		timer_attr(plan, &events->rings, plan->interval_ns, sample_kernel);
-	events->attrs[ROLE_BURST] = timer_attr(plan, &events->rings, burst_ns, sample_kernel);
-
-	bool on_exec = plan->is_launch && !plan->whole_system;
-	events->attrs[ROLE_TRACKING].disabled = events->attrs[ROLE_TRACKING].enable_on_exec =
-		on_exec;
-	events->attrs[ROLE_STEADY].enable_on_exec = on_exec && !plan->start_paused;
-	events->attrs[ROLE_SWITCH] = switch_attr(plan, events->attrs[ROLE_STEADY]);
-	for (size_t role = 0; role < EVENT_ROLES && !plan->whole_system; role++) {
-		struct perf_event_attr *attr = &events->attrs[role];
-		attr->inherit = 1;
-		attr->inherit_thread = !plan->follow_children;
-		// Before Linux 5.13, children are sampled too, and their records dropped.
-		if (attr->inherit_thread && perf_try(attr))
-			attr->inherit_thread = 0;
-	}
+	layout_choose(plan, &events->choice);
+	TRY(cpu_rings_map(&events->rings,
+			  &(struct ring_request){plan, &events->choice.cpus, events->choice.filter,
+						 .samples_switches = events->has_switch}));
+	make_attrs(events, plan, sample_kernel);
 	return NULL;
+}
+
+static uint64_t lost_samples_of(const struct perf_events *events, enum event_role role)
+{
+	uint64_t lost = 0;
+	vec_for_each(fd, &events->fds[role]) {
+		struct {
+			uint64_t value, lost;
+		} counts;
+		if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
+			lost += counts.lost;
+	}
+	return lost;
 }
 
 static void close_role(struct perf_events *events, enum event_role role)
@@ -97,11 +132,21 @@ static void close_role(struct perf_events *events, enum event_role role)
 	vec_deinit(&events->fds[role]);
 }
 
+void perf_events_close(struct perf_events *events, enum event_role role)
+{
+	if (role == ROLE_TRACKING)
+		events->has_tracking = false;
+	else
+		events->lost_by_closed += lost_samples_of(events, role);
+	close_role(events, role);
+}
+
 void perf_events_deinit(struct perf_events *events)
 {
 	for (enum event_role role = 0; role < EVENT_ROLES; role++)
 		close_role(events, role);
 	cpu_rings_deinit(&events->rings);
+	layout_choice_deinit(&events->choice);
 }
 
 // Files of code and of /proc must still be opened once all the events are.
@@ -118,34 +163,62 @@ static int open_leaving_spares(const struct perf_event_attr *attr, pid_t tid, in
 static int add_event(struct perf_events *events, enum event_role role, pid_t tid,
 		     const struct cpu_ring *ring)
 {
-	if ((role == ROLE_BURST && !events->has_burst) ||
-	    (role == ROLE_SWITCH && !events->has_switch))
-		return 0;
 	int fd = open_leaving_spares(&events->attrs[role], tid, ring->cpu);
-	if (fd < 0 && errno == EMFILE && events->has_burst) {
-		events->has_burst = false;
-		close_role(events, ROLE_BURST);
-		if (role == ROLE_BURST)
-			return 0;
-		fd = open_leaving_spares(&events->attrs[role], tid, ring->cpu);
-	}
 	if (fd < 0)
 		return errno;
 	vec_push(&events->fds[role], fd);
-	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring.fd) ? errno : 0;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring.fd))
+		return errno;
+	return events->choice.filter ? target_filter_guard(events->choice.filter, fd) : 0;
+}
+
+static int add_role(struct perf_events *events, enum event_role role, pid_t tid)
+{
+	vec_for_each(ring, &events->rings) {
+		if ((role == ROLE_TRACKING) != (ring->use == RING_TRACKING))
+			continue;
+		int errnum = add_event(events, role, tid, ring);
+		if (errnum == EMFILE && role == ROLE_STEADY && events->has_tracking &&
+		    events->choice.layout == LAYOUT_ONE_TIMER) {
+			perf_events_close(events, ROLE_TRACKING);
+			errnum = add_event(events, role, tid, ring);
+		}
+		if (errnum)
+			return errnum;
+	}
+	return 0;
 }
 
 int perf_events_add(struct perf_events *events, pid_t tid)
 {
-	vec_for_each(ring, &events->rings) {
-		for (enum event_role role = 0; role < EVENT_ROLES; role++) {
-			bool is_its_ring = (role == ROLE_TRACKING) == (ring->use == RING_TRACKING);
-			int errnum = is_its_ring ? add_event(events, role, tid, ring) : 0;
-			if (errnum)
-				return errnum;
-		}
+	int errnum = events->has_tracking ? add_role(events, ROLE_TRACKING, tid) : 0;
+	if (events->choice.layout == LAYOUT_ONE_TIMER &&
+	    (errnum == EMFILE || events->fds[ROLE_TRACKING].count > MOST_OPTIONAL_DESCRIPTORS)) {
+		perf_events_close(events, ROLE_TRACKING);
+		errnum = 0;
 	}
-	return 0;
+	errnum = errnum ?: add_role(events, ROLE_STEADY, tid);
+	return !errnum && events->has_switch ? add_role(events, ROLE_SWITCH, tid) : errnum;
+}
+
+// A thread has it on all CPUs, or on none.
+int perf_events_add_burst(struct perf_events *events, pid_t tid)
+{
+	size_t before = events->fds[ROLE_BURST].count;
+	int errnum = add_role(events, ROLE_BURST, tid);
+	while (errnum && events->fds[ROLE_BURST].count > before)
+		close(events->fds[ROLE_BURST].items[--events->fds[ROLE_BURST].count]);
+	return errnum;
+}
+
+bool perf_events_have_ended(const struct perf_events *events)
+{
+	vec_for_each(fd, &events->fds[ROLE_STEADY]) {
+		struct pollfd event = {*fd};
+		if (poll(&event, 1, 0) <= 0)
+			return false;
+	}
+	return true;
 }
 
 void perf_events_switch(const struct perf_events *events, enum event_role role, bool on)
@@ -156,15 +229,8 @@ void perf_events_switch(const struct perf_events *events, enum event_role role, 
 
 uint64_t perf_events_lost_samples(const struct perf_events *events)
 {
-	uint64_t lost = 0;
-	for (enum event_role role = ROLE_STEADY; role < EVENT_ROLES; role++) {
-		vec_for_each(fd, &events->fds[role]) {
-			struct {
-				uint64_t value, lost;
-			} counts;
-			if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
-				lost += counts.lost;
-		}
-	}
+	uint64_t lost = events->lost_by_closed;
+	for (enum event_role role = ROLE_STEADY; role < EVENT_ROLES; role++)
+		lost += lost_samples_of(events, role);
 	return lost;
 }

@@ -2,20 +2,35 @@
 
 #include <assert.h>
 
-// How long the whole machine's events are taken to see a thread after its exit record.
-#define ENDING_NS (200 * NS_PER_MS)
+// After a loss, rereading all mappings is followed by a rest this many times as long.
+enum { REREADING_REST_FACTOR = 100 };
+
+void perf_tracker_init(struct perf_tracker *t, const struct sampling_plan *plan,
+		       struct recorder *recorder, struct perf_events *events,
+		       const struct perf_counters *counters)
+{
+	*t = (struct perf_tracker){
+		plan,
+		recorder,
+		events,
+		counters,
+		{plan, events, &recorder->tasks},
+		{plan, &recorder->tasks, perf_events_are_inherited(events)},
+		.has_missed_births = plan->whole_system,
+	};
+}
 
 void perf_tracker_deinit(struct perf_tracker *t)
 {
 	map_deinit(&t->source_by_thread);
 	map_deinit(&t->thread_by_cpu);
-	vec_deinit(&t->ended);
-	vec_deinit(&t->escapees);
+	burst_timer_deinit(&t->burst);
+	perf_exits_deinit(&t->exits);
 }
 
-static bool is_attach(const struct sampling_plan *plan)
+static bool may_have_duplicates(const struct perf_tracker *t)
 {
-	return !plan->is_launch && !plan->whole_system;
+	return !t->plan->is_launch && perf_events_are_inherited(t->events);
 }
 
 // The roles of counters follow those of enum event_role.
@@ -29,7 +44,7 @@ static uint64_t source_key(pid_t tid, int cpu, size_t role)
 static bool is_duplicate(struct perf_tracker *t, const struct ring_record *record, size_t role)
 {
 	uint32_t source = (uint32_t)record->event_id % MAP_NONE;
-	return is_attach(t->plan) &&
+	return may_have_duplicates(t) && role != ROLE_BURST &&
 	       map_intern(&t->source_by_thread, source_key(record->tid, record->ring->cpu, role),
 			  source) != source;
 }
@@ -37,6 +52,8 @@ static bool is_duplicate(struct perf_tracker *t, const struct ring_record *recor
 static void forget_sources(struct perf_tracker *t, pid_t tid)
 {
 	vec_for_each(ring, &t->events->rings) {
+		if (ring->use != RING_SAMPLES || !may_have_duplicates(t))
+			continue;
 		for (size_t role = 0; role < EVENT_ROLES + t->counters->list.count; role++)
 			map_remove(&t->source_by_thread, source_key(tid, ring->cpu, role));
 	}
@@ -48,6 +65,18 @@ static bool is_followed(const struct perf_tracker *t, pid_t pid)
 			   pids_contain(&t->plan->roots, pid));
 }
 
+// The timer of a CPU may meet a thread that has been given up for dead.
+static bool is_ghost(const struct perf_tracker *t, const struct ring_record *record)
+{
+	struct task_status status;
+	if (t->events->choice.layout != LAYOUT_CPU_TIMERS ||
+	    record->raw.type != PERF_RECORD_SAMPLE ||
+	    tasks_thread(&t->recorder->tasks, record->tid))
+		return false;
+	return procfs_status(record->pid, record->tid, &status) ? status.is_exiting
+								: !t->has_missed_births;
+}
+
 // NULL for the idle thread, and those of other PID namespaces.
 static struct live_thread *thread_of(struct perf_tracker *t, const struct ring_record *record)
 {
@@ -55,10 +84,9 @@ static struct live_thread *thread_of(struct perf_tracker *t, const struct ring_r
 	if (record->tid == -1) // it has given its number back, but is still on the CPU
 		return tasks_thread(tasks,
 				    (pid_t)map_get(&t->thread_by_cpu, (uint64_t)record->ring->cpu));
-	if (!is_followed(t, record->pid))
+	if (!is_followed(t, record->pid) || is_ghost(t, record))
 		return NULL;
-	return tasks_adopt(tasks, record->pid, record->tid, !t->plan->whole_system,
-			   record->time_ns);
+	return tasks_adopt(tasks, record->pid, record->tid, !t->has_missed_births, record->time_ns);
 }
 
 // The record of a switch follows its sample at once, in the CPU's other ring.
@@ -81,6 +109,13 @@ static enum event_role role_of_period(const struct perf_tracker *t, int64_t peri
 	return period == t->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
 }
 
+static void see_state(struct perf_tracker *t, struct live_thread *thread, enum run_state state,
+		      int64_t time_ns)
+{
+	if (!t->recorder->ledger.lacks_switches)
+		recorder_switch(t->recorder, thread, state, time_ns);
+}
+
 static void take_sample(struct perf_tracker *t, const struct ring_record *record)
 {
 	struct event_counter *counter = perf_counters_find(t->counters, record->event_id);
@@ -94,19 +129,18 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 
 	size_t role = counter ? EVENT_ROLES + (size_t)(counter - t->counters->list.items)
 			      : role_of_period(t, sample.period_ns);
-	bool is_stale = t->timer_stopped_ns && role == t->stopped_timer &&
-			sample.time_ns > t->timer_stopped_ns;
-	if (is_stale || is_duplicate(t, record, role))
+	if (is_duplicate(t, record, role))
 		return;
 	struct live_thread *thread = thread_of(t, record);
 	// That of a child which is not followed was not lost either.
 	if (counter && (thread || !t->plan->whole_system))
 		counter->sampled += counter->planned->period;
-	if (!thread)
+	bool is_timer = role == ROLE_STEADY || role == ROLE_BURST;
+	if (!thread || (is_timer && !burst_timer_counts(&t->burst, thread, role, sample.time_ns)))
 		return;
 	tasks_write_name(thread);
 	// One that was running when it was first seen has no record of being switched in.
-	recorder_switch(t->recorder, thread, RUN_RUNNING, sample.time_ns);
+	see_state(t, thread, RUN_RUNNING, sample.time_ns);
 	if (role != ROLE_SWITCH)
 		ring_record_unwind(record, attr, &sample, t->recorder, thread);
 	else if (!is_preemption_next(t, record->ring))
@@ -132,8 +166,7 @@ static void take_name(struct perf_tracker *t, const struct ring_record *record)
 	struct live_thread *thread = tasks_thread(tasks, (pid_t)task.tid);
 	if (record->raw.misc & PERF_RECORD_MISC_COMM_EXEC && is_followed(t, pid)) {
 		tasks_exec(tasks, pid, task.name, record->time_ns);
-		recorder_switch(t->recorder, tasks_thread(tasks, pid), RUN_RUNNING,
-				record->time_ns);
+		see_state(t, tasks_thread(tasks, pid), RUN_RUNNING, record->time_ns);
 	} else if (thread) {
 		tasks_rename_at(thread, task.name, record->time_ns);
 	}
@@ -146,46 +179,17 @@ static void take_fork(struct perf_tracker *t, struct live_thread *parent,
 	perf_decode_task(&record->raw, &task);
 	pid_t pid = (pid_t)task.pid, tid = (pid_t)task.tid;
 	struct tasks *tasks = &t->recorder->tasks;
-	vec_for_each(escapee, &t->escapees)
-		escapee->is_successor |= escapee->pid == tid;
+	perf_exits_see_fork(&t->exits, tid);
+	switch_budget_spend(&t->budget, (int64_t)t->events->choice.cpus.count * EVENT_COPY_COST_NS);
 	if (!is_followed(t, pid))
 		return;
 	tasks_fork(tasks, parent, pid, tid, record->time_ns);
 	struct live_thread *child = tasks_thread(tasks, tid);
+	if (child->known_since_ns != record->time_ns)
+		return;
+	burst_timer_see_fork(&t->burst, parent, child, record->time_ns);
 	// A new thread is ready to run, and its first record is of being switched in.
-	if (child->known_since_ns == record->time_ns)
-		recorder_switch(t->recorder, child, RUN_PREEMPTED, record->time_ns);
-}
-
-// The kernel also reports an exit when it takes the events from a program that gains privileges.
-static void check_for_escape(struct perf_tracker *t, struct live_thread *thread)
-{
-	struct escapee escapee = {thread->tid};
-	thread->process->account.has_escaped =
-		procfs_status(thread->tid, thread->tid, &escapee.status) &&
-		!escapee.status.is_exiting && !tasks_is_successor(thread, &escapee.status);
-	escapee.seen_ns = monotonic_ns();
-	if (thread->process->account.has_escaped)
-		vec_push(&t->escapees, escapee);
-}
-
-static void report_escapes(struct perf_tracker *t, int64_t now_ns)
-{
-	struct ledger *ledger = &t->recorder->ledger;
-	size_t kept = 0;
-	vec_for_each(escapee, &t->escapees) {
-		if (escapee->seen_ns > now_ns) {
-			t->escapees.items[kept++] = *escapee;
-		} else if (!escapee->is_successor && !ledger->lost_a_process) {
-			ledger->lost_a_process = true;
-			tell(t->plan->listener, MESSAGE_WARNING,
-			     "%s (PID %d) gained privileges, as setuid programs do, so the kernel "
-			     "stopped sampling it and its children: run Kelvin as the user that it "
-			     "becomes",
-			     escapee->status.name, escapee->pid);
-		}
-	}
-	t->escapees.count = kept;
+	see_state(t, child, RUN_PREEMPTED, record->time_ns);
 }
 
 static void take_exit(struct perf_tracker *t, const struct ring_record *record)
@@ -194,20 +198,18 @@ static void take_exit(struct perf_tracker *t, const struct ring_record *record)
 	forget_sources(t, record->tid);
 	if (!thread)
 		return;
-	if (t->plan->whole_system) {
-		vec_push(&t->ended,
-			 (struct ended_thread){record->tid, thread->account.id, record->time_ns});
-		return;
-	}
-	if (record->pid == record->tid && thread->process->account.threads.count == 1)
-		check_for_escape(t, thread);
-	tasks_exit(&t->recorder->tasks, thread, record->time_ns);
+	if (t->events->has_burst)
+		burst_timer_see_exit(&t->burst, thread, record->time_ns);
+	if (!t->exits.are_inherited)
+		map_put(&t->thread_by_cpu, (uint64_t)record->ring->cpu, (uint32_t)thread->tid);
+	perf_exits_take(&t->exits, thread, record->time_ns);
 }
 
 static void take_switch(struct perf_tracker *t, struct live_thread *thread,
 			const struct ring_record *record)
 {
 	bool in = !(record->raw.misc & PERF_RECORD_MISC_SWITCH_OUT);
+	switch_budget_spend(&t->budget, SWITCH_RECORD_COST_NS);
 	thread->account.cpu = (uint32_t)record->ring->cpu;
 	if (t->plan->needs_switches)
 		tasks_write_name(thread);
@@ -227,14 +229,14 @@ static void take_switch(struct perf_tracker *t, struct live_thread *thread,
 static void take_loss(struct perf_tracker *t, const struct ring_record *record)
 {
 	uint64_t count = perf_decode_loss(&record->raw);
-	if (record->ring->use == RING_SAMPLES) {
-		t->lost_samples += count;
-		t->recorder->ledger.is_losing = true;
-	} else {
-		// Any of them may have been a mapping.
-		t->lost_records += count;
+	bool is_of_samples = record->ring->use == RING_SAMPLES;
+	*(is_of_samples ? &t->lost_samples : &t->lost_records) += count;
+	t->recorder->ledger.is_losing |= is_of_samples;
+	if (!is_of_samples)
+		switch_budget_spend(&t->budget, (int64_t)count * SWITCH_RECORD_COST_NS);
+	// Any of them may have been a mapping, if the ring has those.
+	if (is_of_samples == (t->events->choice.layout == LAYOUT_ONE_TIMER))
 		t->must_reread_mappings = true;
-	}
 }
 
 static void take_tracking(struct perf_tracker *t, const struct ring_record *record)
@@ -248,17 +250,21 @@ static void take_tracking(struct perf_tracker *t, const struct ring_record *reco
 		take_exit(t, record);
 		return;
 	}
+	bool is_switch = type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+	if (is_switch && t->recorder->ledger.lacks_switches)
+		return;
 	struct live_thread *thread = thread_of(t, record);
 	if (thread && type == PERF_RECORD_MMAP2)
 		take_mapping(thread, record);
 	else if (thread && type == PERF_RECORD_FORK)
 		take_fork(t, thread, record);
-	else if (thread && (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE))
+	else if (thread && is_switch)
 		take_switch(t, thread, record);
 }
 
 void perf_tracker_take(struct perf_tracker *t, const struct ring_record *record)
 {
+	bool is_of_samples = record->ring->use == RING_SAMPLES;
 	if (record->raw.type == PERF_RECORD_SAMPLE) {
 		take_sample(t, record);
 	} else if (record->raw.type == PERF_RECORD_LOST) {
@@ -266,29 +272,25 @@ void perf_tracker_take(struct perf_tracker *t, const struct ring_record *record)
 	} else if (record->raw.type == PERF_RECORD_THROTTLE) {
 		t->throttles++;
 		t->recorder->ledger.is_losing = true;
-	} else if (record->ring->use == RING_TRACKING && !is_duplicate(t, record, ROLE_TRACKING)) {
+	} else if (record->raw.type != PERF_RECORD_UNTHROTTLE &&
+		   !is_duplicate(t, record, is_of_samples ? ROLE_STEADY : ROLE_TRACKING)) {
 		take_tracking(t, record);
 	}
 }
 
-void perf_tracker_catch_up(struct perf_tracker *t, int64_t now_ns)
+void perf_tracker_catch_up(struct perf_tracker *t, int64_t now_ns, bool is_sampling)
 {
 	struct tasks *tasks = &t->recorder->tasks;
-	size_t kept = 0;
-	vec_for_each(ended, &t->ended) {
-		struct live_thread *thread = tasks_thread(tasks, ended->tid);
-		if (now_ns - ended->time_ns < ENDING_NS)
-			t->ended.items[kept++] = *ended;
-		else if (thread && thread->account.id == ended->id)
-			tasks_exit(tasks, thread, now_ns);
-	}
-	t->ended.count = kept;
-	report_escapes(t, now_ns);
+	perf_exits_catch_up(&t->exits, now_ns, !is_sampling && tasks->ledger->lacks_switches);
 	tasks_write_names(tasks);
+	if (is_sampling)
+		burst_timer_steer(&t->burst, now_ns);
 
-	if (!t->must_reread_mappings)
+	if (!t->must_reread_mappings || now_ns < t->next_rereading_ns)
 		return;
 	t->must_reread_mappings = false;
+	int64_t start_cpu_ns = own_cpu_ns();
 	vec_for_each(process, &tasks->processes)
 		tasks_reread_mappings(*process);
+	t->next_rereading_ns = now_ns + (own_cpu_ns() - start_cpu_ns) * REREADING_REST_FACTOR;
 }

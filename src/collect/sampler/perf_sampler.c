@@ -3,21 +3,18 @@
 #include "base/info_keys.h"
 #include "base/macros.h"
 #include "collect/os/container.h"
+#include "collect/os/cpuset.h"
 #include "collect/os/targets.h"
 #include "collect/perf/perf_access.h"
+#include "collect/sampler/deaf_spell.h"
 #include "collect/sampler/perf_records.h"
 #include "collect/sampler/ring_drain.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-// The burst timer costs five times as much, so it runs only while short threads use much of the
-// CPU.
-#define BURST_WINDOW_NS (100 * NS_PER_MS)
-#define BURST_LINGER_NS (150 * NS_PER_MS)
-enum { BURST_LEAST_THREADS = 4, BURST_LEAST_PERCENT = 15 };
-
 #define LAST_REPEAT_NS (200 * NS_PER_MS)
+#define CPUSET_PERIOD_NS NS_PER_SECOND
 
 enum { MOST_ATTACH_ROUNDS = 4, THREADS_BETWEEN_DRAINS = 64 };
 
@@ -30,16 +27,34 @@ struct perf_sampler {
 	uint64_t reported_losses;
 
 	bool is_sampling;
-	enum event_role timer;
 	int64_t switched_ns, next_repeat_ns; // 0 when no repeat is due
-	struct ledger window_start;	     // its totals when the burst window began
-	int64_t window_start_ns, last_burst_need_ns;
+	struct deaf_spell spell;
+	int64_t cpuset_checked_ns;
+	bool has_left_cpuset;
 };
+
+static bool has_one_timer(const struct perf_sampler *s)
+{
+	return s->events.choice.layout == LAYOUT_ONE_TIMER;
+}
+
+static const struct perf_event_attr *fastest_timer(const struct perf_sampler *s)
+{
+	return &s->events.attrs[burst_timer_is_on(&s->tracker.burst) ? ROLE_BURST : ROLE_STEADY];
+}
+
+static void end_switch_records(struct perf_sampler *s, int64_t now_ns)
+{
+	struct recorder *r = s->sampler.recorder;
+	if (has_one_timer(s))
+		perf_events_close(&s->events, ROLE_TRACKING);
+	if (!r->ledger.lacks_switches)
+		census_begin(&r->census, &r->tasks, now_ns);
+}
 
 static void tell_events(const struct perf_sampler *s)
 {
-	perf_events_switch(&s->events, s->timer == ROLE_BURST ? ROLE_STEADY : ROLE_BURST, false);
-	perf_events_switch(&s->events, s->timer, s->is_sampling);
+	perf_events_switch(&s->events, ROLE_STEADY, s->is_sampling);
 	perf_events_switch(&s->events, ROLE_SWITCH, s->is_sampling);
 	perf_counters_switch(&s->counters, s->is_sampling);
 }
@@ -48,7 +63,7 @@ static void switch_events(struct perf_sampler *s)
 {
 	tell_events(s);
 	s->switched_ns = monotonic_ns();
-	s->next_repeat_ns = s->switched_ns + NS_PER_MS;
+	s->next_repeat_ns = perf_events_are_inherited(&s->events) ? s->switched_ns + NS_PER_MS : 0;
 }
 
 // A switch misses the copies that a fork is just making. Parent and child may then trade their
@@ -70,38 +85,59 @@ static void set_sampling(struct sampler *sampler, bool on)
 	s->is_sampling = on;
 	s->counters.next_reading_ns = 0; // none is taken during a pause
 	switch_events(s);
+	if (!on)
+		burst_timer_stop(&s->tracker.burst);
+	if (!has_one_timer(s))
+		return;
+	if (on) {
+		end_switch_records(s, monotonic_ns());
+		s->tracker.has_missed_births = true;
+		deaf_spell_end(&s->spell);
+	} else {
+		perf_events_close(&s->events, ROLE_TRACKING);
+	}
+}
+
+static void meet(struct sampler *sampler, pid_t pid)
+{
+	struct perf_sampler *s = (struct perf_sampler *)sampler;
+	if (s->spell.has_begun)
+		proc_watch_meet(&s->spell.watch, pid);
 }
 
 static int64_t prepare_wait(struct sampler *sampler, struct poll_set *set)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
 	bool is_timer_alone = s->is_sampling && !s->events.has_switch && !s->counters.list.count;
-	return ring_drain_prepare_wait(&s->drain, &s->events.attrs[s->timer], is_timer_alone, set);
+	return ring_drain_prepare_wait(&s->drain, fastest_timer(s), is_timer_alone, set);
 }
 
-static void choose_timer(struct perf_sampler *s, int64_t now_ns)
+static void keep_to_budget(struct perf_sampler *s, int64_t now_ns)
 {
-	const struct ledger *now = &s->sampler.recorder->ledger, *before = &s->window_start;
-	bool is_needed = now->short_threads - before->short_threads >= BURST_LEAST_THREADS &&
-			 (now->short_threads_ran_ns - before->short_threads_ran_ns) * 100 >
-				 (now->ran_ns - before->ran_ns) * BURST_LEAST_PERCENT;
-	if (is_needed)
-		s->last_burst_need_ns = now_ns;
-	if (is_needed || now_ns - s->window_start_ns > BURST_WINDOW_NS) {
-		s->window_start = *now;
-		s->window_start_ns = now_ns;
-	}
-	enum event_role timer =
-		now_ns - s->last_burst_need_ns < BURST_LINGER_NS ? ROLE_BURST : ROLE_STEADY;
-	if (timer == s->timer || !s->is_sampling || !s->events.has_burst)
+	if (!s->events.has_tracking ||
+	    !switch_budget_is_spent(&s->tracker.budget, s->sampler.recorder->ledger.ran_ns,
+				    burst_timer_is_on(&s->tracker.burst)))
 		return;
-	s->tracker.stopped_timer = s->timer;
-	s->timer = timer;
-	switch_events(s);
-	s->tracker.timer_stopped_ns = s->switched_ns;
-	tell(s->sampler.plan->listener, MESSAGE_LOG, "sampling every %.3f ms%s",
-	     (double)s->events.attrs[timer].sample_period / NS_PER_MS,
-	     timer == ROLE_BURST ? " while short threads abound" : " again");
+	end_switch_records(s, now_ns);
+	tell(s->sampler.plan->listener, MESSAGE_LOG,
+	     "switches are too many to be recorded cheaply, so utilization is estimated");
+}
+
+static void watch_cpuset(struct perf_sampler *s, int64_t now_ns)
+{
+	struct recorder *r = s->sampler.recorder;
+	r->ledger.is_losing |= s->has_left_cpuset;
+	if (s->events.choice.has_all_cpus || s->has_left_cpuset ||
+	    now_ns - s->cpuset_checked_ns < CPUSET_PERIOD_NS)
+		return;
+	s->cpuset_checked_ns = now_ns;
+	vec_for_each(process, &r->tasks.processes)
+		s->has_left_cpuset |=
+			cpuset_is_left(&s->events.choice.cpus, (*process)->account.pid);
+	if (s->has_left_cpuset)
+		tell(s->sampler.plan->listener, MESSAGE_WARNING,
+		     "the target's cpuset has changed, and its time on the new CPUs counts as lost "
+		     "samples; attach again with -target-pid");
 }
 
 static void report_losses(struct perf_sampler *s)
@@ -123,13 +159,20 @@ static void take_record(void *tracker, const struct ring_record *record)
 static void drain(struct sampler *sampler, int64_t now_ns)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
-	ring_drain_round(&s->drain, &s->events.attrs[s->timer], now_ns);
+	if (s->events.choice.filter)
+		target_filter_sift(s->events.choice.filter);
+	ring_drain_round(&s->drain, fastest_timer(s), now_ns);
 	sampler->recorder->schedule.reported_ns = now_ns;
-	perf_tracker_catch_up(&s->tracker, now_ns);
+	perf_tracker_catch_up(&s->tracker, now_ns, s->is_sampling);
 	const struct perf_tracker *t = &s->tracker;
 	if (t->lost_samples + t->lost_records + t->throttles != s->reported_losses)
 		report_losses(s);
-	choose_timer(s, now_ns);
+	if (has_one_timer(s) && s->is_sampling)
+		keep_to_budget(s, now_ns);
+	// The round that ends the sampling is still settled with what the records say.
+	else if (has_one_timer(s) && sampler->recorder->ledger.is_paused)
+		deaf_spell_go_on(&s->spell, now_ns);
+	watch_cpuset(s, now_ns);
 	repeat_switch(s, now_ns);
 	if (!sampler->recorder->ledger.is_paused)
 		perf_counters_tick(&s->counters, now_ns);
@@ -141,6 +184,7 @@ static void sampler_free(struct perf_sampler *s)
 	perf_counters_deinit(&s->counters);
 	perf_events_deinit(&s->events);
 	perf_tracker_deinit(&s->tracker);
+	proc_watch_deinit(&s->spell.watch);
 	free(s);
 }
 
@@ -152,6 +196,8 @@ static void close_sampler(struct sampler *sampler)
 		perf_events_lost_samples(&s->events) +
 		perf_counters_finish(&s->counters, sampler->recorder->schedule.reported_ns);
 	s->tracker.lost_samples = MAX(s->tracker.lost_samples, counted);
+	if (s->events.choice.filter)
+		s->tracker.lost_records += target_filter_missed(s->events.choice.filter);
 	report_losses(s);
 	sampler->recorder->earlier_lost_samples += s->tracker.lost_samples;
 	sampler_free(s);
@@ -162,9 +208,9 @@ static struct error *explain_open_failure(const struct perf_sampler *s, int errn
 	if (errnum == EMFILE)
 		return error_with_hint(
 			error_new("too few descriptors: perf_event needs %zu for each thread",
-				  s->events.rings.count / RINGS_PER_CPU *
-					  (RINGS_PER_CPU + s->counters.list.count +
-					   (s->counters.list.count > 0))),
+				  s->events.choice.cpus.count *
+					  (1 + s->events.has_tracking + s->events.has_switch +
+					   s->counters.list.count + (s->counters.list.count > 0))),
 			"raise the hard limit with 'ulimit -Hn' as root, or use -knob "
 			"sampler=ptrace%s",
 			if_contained(DESCRIPTOR_CURE));
@@ -185,20 +231,32 @@ static void adopt(struct recorder *recorder, pid_t pid, pid_t tid)
 	bool is_known = tasks_thread(&recorder->tasks, tid);
 	struct live_thread *thread = tasks_adopt(&recorder->tasks, pid, tid, false, now_ns);
 	struct task_status status;
-	if (!is_known && procfs_status(pid, tid, &status) && status.state == 'R')
+	if (!is_known && !recorder->ledger.lacks_switches && procfs_status(pid, tid, &status) &&
+	    status.state == 'R')
 		recorder_switch(recorder, thread, RUN_RUNNING, now_ns);
+}
+
+// No record would tell of the end of one that is ending already. Returns 0 or ESRCH.
+static int check_alive(pid_t pid, pid_t tid)
+{
+	struct task_status status;
+	return procfs_status(pid, tid, &status) && !status.is_exiting ? 0 : ESRCH;
 }
 
 // Gives events to the threads of one process that have none yet. Returns 0 or an errno value.
 static int attach_threads(struct perf_sampler *s, pid_t pid, struct map *tried)
 {
+	struct target_filter *filter = s->events.choice.filter;
+	int refusal = filter ? target_filter_add(filter, pid) : 0;
+	if (refusal)
+		return refusal == ESRCH ? 0 : refusal;
 	scoped_vec struct pids tids = {0};
 	procfs_threads(pid, &tids);
 	vec_for_each(tid, &tids) {
 		if (map_get(tried, (uint64_t)*tid) != MAP_NONE)
 			continue;
 		map_put(tried, (uint64_t)*tid, 0);
-		int errnum = add_target(s, *tid);
+		int errnum = filter ? check_alive(pid, *tid) : add_target(s, *tid);
 		if (errnum && errnum != ESRCH)
 			return errnum;
 		// Only now that its events are on can no mapping slip between /proc and them.
@@ -259,15 +317,33 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 {
 	const struct sampling_plan *plan = s->sampler.plan;
 	TRY(perf_events_init(&s->events, plan, sample_kernel));
+	perf_tracker_init(&s->tracker, plan, s->sampler.recorder, &s->events, &s->counters);
 	ring_drain_init(&s->drain, &s->events.rings, s->sampler.recorder,
 			(struct record_taker){take_record, &s->tracker});
 	TRY(perf_counters_init(&s->counters, plan, &s->events, s->sampler.recorder));
+	const struct perf_event_attr *timer = &s->events.attrs[ROLE_STEADY];
+	s->is_sampling = timer->enable_on_exec || !timer->disabled;
+	struct ledger *ledger = &s->sampler.recorder->ledger;
+	ledger->has_cpu_timers = s->events.choice.layout == LAYOUT_CPU_TIMERS;
+	if (ledger->has_cpu_timers)
+		end_switch_records(s, monotonic_ns());
+	int errnum = 0;
+	if (!timer->inherit || plan->is_launch)
+		errnum = add_target(s, timer->inherit ? plan->roots.items[0] : -1);
+	if (!errnum && plan->is_launch && s->events.choice.filter)
+		errnum = target_filter_add_at_exec(s->events.choice.filter, plan->roots.items[0]);
+	if (errnum)
+		return explain_open_failure(s, errnum, -1);
 	if (!plan->is_launch && !plan->whole_system)
-		return attach(s);
-	pid_t target = plan->whole_system ? -1 : plan->roots.items[0];
-	int errnum = add_target(s, target);
-	s->is_sampling = s->events.attrs[ROLE_STEADY].enable_on_exec;
-	return errnum ? explain_open_failure(s, errnum, -1) : NULL;
+		TRY(attach(s));
+	if (has_one_timer(s) && !s->events.has_tracking)
+		end_switch_records(s, monotonic_ns());
+	// Children that the collector had before are not the program's.
+	if (has_one_timer(s) && plan->is_launch)
+		proc_watch_begin(&s->spell.watch);
+	if (plan->start_paused)
+		set_sampling(&s->sampler, false);
+	return NULL;
 }
 
 static void describe(const struct perf_sampler *s, const struct error *no_kernel)
@@ -289,7 +365,9 @@ static void describe(const struct perf_sampler *s, const struct error *no_kernel
 		     "only this container's processes are sampled; for the whole machine, start it "
 		     "with '--pid=host' (Kubernetes: hostPID: true)");
 	tell(plan->listener, MESSAGE_LOG,
-	     "perf_event: %zu KiB for samples on each CPU, %u bytes of stack in each sample",
+	     "perf_event: timers on %s, %zu KiB for samples on each CPU, %u bytes of stack in each "
+	     "sample",
+	     perf_events_are_inherited(&s->events) ? "the threads" : "the CPUs",
 	     cpu_rings_sample_bytes(&s->events.rings) >> 10,
 	     s->events.attrs[ROLE_STEADY].sample_stack_user);
 }
@@ -298,12 +376,12 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 				struct sampler **sampler)
 {
 	static const struct sampler_methods methods = {set_sampling, prepare_wait, drain,
-						       close_sampler};
+						       close_sampler, meet};
 	scoped_error struct error *no_kernel = perf_check_kernel();
 	struct perf_sampler *s = xcalloc(1, sizeof(*s));
 	s->sampler = (struct sampler){&methods, plan, recorder};
-	s->tracker = (struct perf_tracker){plan, recorder, &s->events, &s->counters};
-	s->timer = ROLE_STEADY;
+	s->spell = (struct deaf_spell){{plan, &recorder->tasks}, &s->events};
+	recorder->ledger.follows_children = plan->follow_children;
 	recorder->ledger.interval_ns = plan->interval_ns;
 	recorder->ledger.sees_kernel = !no_kernel;
 	recorder->ledger.sees_every_thread = true;

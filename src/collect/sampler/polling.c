@@ -14,6 +14,8 @@ void polling_init(struct polling *p, int64_t interval_ns)
 	p->watch = (struct proc_watch){p->sampler.plan, &p->sampler.recorder->tasks};
 	p->last_round_ns = monotonic_ns();
 	p->sampler.is_polled = true;
+	trace_write_info(p->sampler.recorder->trace, INFO_ESTIMATED_CONCURRENCY, "%s",
+			 "from looks at each thread; the perf sampler can measure it");
 	p->sampler.recorder->ledger.interval_ns = interval_ns;
 }
 

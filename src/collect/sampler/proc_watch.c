@@ -35,6 +35,18 @@ void proc_watch_add(struct proc_watch *watch, pid_t pid, bool is_new)
 	}
 }
 
+void proc_watch_note_images(struct proc_watch *watch)
+{
+	map_deinit(&watch->image_by_pid);
+	vec_for_each(process, &watch->tasks->processes) {
+		pid_t pid = (*process)->account.pid;
+		struct task_status status;
+		if (procfs_status(pid, pid, &status))
+			map_put(&watch->image_by_pid, (uint64_t)pid,
+				(uint32_t)(status.image % MAP_NONE));
+	}
+}
+
 // A launch makes the collector the parent of its targets' orphans.
 static bool is_child_of_target(const struct proc_watch *watch, pid_t pid)
 {

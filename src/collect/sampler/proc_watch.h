@@ -16,6 +16,8 @@ void proc_watch_deinit(struct proc_watch *watch);
 
 // Adopts a process and its threads.
 void proc_watch_add(struct proc_watch *watch, pid_t pid, bool is_new);
+// Takes note of the program that each known process runs now, to tell a later exec.
+void proc_watch_note_images(struct proc_watch *watch);
 // Rules out every process that exists now and was not added.
 void proc_watch_begin(struct proc_watch *watch);
 void proc_watch_scan_children(struct proc_watch *watch);

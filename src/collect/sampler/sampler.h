@@ -12,6 +12,7 @@ struct sampling_plan {
 	bool is_launch; // the one root is a child that has yet to execute its program
 	bool whole_system, follow_children, start_paused;
 	bool needs_switches; // as an analysis that is on does
+	bool keeps_switches; // the user wants them recorded all the same
 	int64_t interval_ns;
 	uint32_t stack_bytes; // 0 leaves it to the sampler
 	uint32_t local_ranks; // of a job: the collectors that share this host; otherwise 0

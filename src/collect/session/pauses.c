@@ -164,12 +164,8 @@ void collection_set_paused(struct collection *c, bool paused)
 // The total of a run includes its pauses, so it is of use only if the sampler was never off.
 int64_t pauses_end_run(struct collection *c, int64_t total_cpu_ns)
 {
+	c->recorder.run_cpu_ns = c->pauses.sampler_was_ever_off ? 0 : total_cpu_ns;
 	int64_t now_ns = pause_sampling(c);
 	alarm_clear(&c->links.alarm);
-	if (!c->pauses.sampler_was_ever_off && c->recorder.tasks.last_main_thread_id) {
-		ledger_settle_total(&c->recorder.ledger, total_cpu_ns,
-				    c->recorder.tasks.last_main_thread_id, now_ns);
-		recorder_catch_up(&c->recorder, now_ns);
-	}
 	return now_ns;
 }

@@ -8,9 +8,6 @@
 
 #include <sys/resource.h>
 
-// No interval is a round number, or it would keep meeting one phase of a periodic program.
-#define INTERVAL_SKEW 1.0273
-
 struct session;
 
 // Steers a session from its own thread, as the agent does for the Kelvin at the other end.

@@ -53,10 +53,14 @@ void table_add_column(struct table *table, struct column column)
 		column.cure = metric->cure;
 	bool is_brief = metric && metric->role == METRIC_IS_SUM && table_is_text(table);
 	column.name = spell_name(table, column.name ?: column.header, metric ? metric->name : NULL);
+	scoped_free char *marked = metric && metric->is_estimated && table_is_text(table)
+					   ? xasprintf("%s (est.)", metric->name)
+					   : NULL;
 	column.header = spell_name(table, column.header,
-				   is_brief ? metric->brief
-				   : metric ? metric->name
-					    : NULL);
+				   marked     ? marked
+				   : is_brief ? metric->brief
+				   : metric   ? metric->name
+					      : NULL);
 	vec_push(&table->columns, column);
 }
 

@@ -1,0 +1,167 @@
+#include "collect/record/census.h"
+
+#include "base/info_keys.h"
+#include "base/macros.h"
+#include "collect/record/occupancy.h"
+
+#define LONGEST_REST_NS (5 * NS_PER_SECOND)
+// For each process: the clock of an idle one is read no more often than this allows.
+#define IDLE_REST_NS (2 * NS_PER_MS)
+#define CHILDREN_PERIOD_NS (200 * NS_PER_MS)
+// A reading of all threads is followed by this many times its cost, in wall or in CPU time.
+enum { REST_FACTOR = 1000 };
+
+// Returns its time on run queues since the last reading.
+static int64_t read_thread(struct ledger *ledger, struct live_thread *thread)
+{
+	struct thread_clock clock, last = thread->clock;
+	if (thread->is_dying ||
+	    !procfs_thread_clock(thread->process->account.pid, thread->tid, &clock))
+		return 0;
+	bool had_base = thread->has_clock_base;
+	thread->clock = clock;
+	thread->has_clock_base = true;
+	ledger_read_thread(ledger, &thread->account, had_base ? clock.cpu_ns - last.cpu_ns : -1);
+	return had_base ? MAX(clock.delay_ns - last.delay_ns, 0) : 0;
+}
+
+static void read_threads(struct census *c, struct tasks *tasks, int64_t now_ns, bool all)
+{
+	int64_t start_cpu_ns = own_cpu_ns(), delay_ns = 0;
+	vec_for_each(process, &tasks->processes) {
+		struct process_account *account = &(*process)->account;
+		if (!all && account->used_ns == account->used_at_census_ns)
+			continue;
+		account->used_at_census_ns = account->used_ns;
+		account->has_fresh_threads = true;
+		vec_for_each(thread, &account->threads)
+			delay_ns += read_thread(tasks->ledger, (struct live_thread *)*thread);
+	}
+	c->ready_threads = (double)delay_ns / (double)MAX(now_ns - c->taken_ns, 1);
+	c->taken_ns = now_ns;
+	c->booked_at_taking_ns = tasks->ledger->booked_ns;
+	c->cost_ns = own_cpu_ns() - start_cpu_ns;
+}
+
+static bool books_reaped(const struct ledger *ledger)
+{
+	return ledger->follows_children && !ledger->has_cpu_timers && !ledger->lost_a_process;
+}
+
+// The older come first, so that a child which is reaped meanwhile is missed, not counted twice.
+static int compare_ages(const void *left, const void *right)
+{
+	return COMPARE((*(struct live_process *const *)left)->account.known_since_ns,
+		       (*(struct live_process *const *)right)->account.known_since_ns);
+}
+
+static struct children_reading read_children(const struct tasks *tasks)
+{
+	scoped_vec VEC(struct live_process *) parents = {0};
+	vec_for_each(process, &tasks->processes) {
+		if (!(*process)->is_childless)
+			vec_push(&parents, *process);
+	}
+	vec_sort(&parents, compare_ages);
+	struct children_reading reading = {0};
+	vec_for_each(parent, &parents) {
+		struct task_status status;
+		if (!procfs_status((*parent)->account.pid, (*parent)->account.pid, &status))
+			continue;
+		reading.ns += status.children_cpu_ns;
+		// User and system time are each rounded down.
+		reading.doubt_ns += status.children_cpu_ns ? 2 * PROCFS_TICK_NS : 0;
+	}
+	return reading;
+}
+
+// A reading waits for the next settling, by when the records of all that ended before it have come.
+static void book_reaped(struct census *c, struct tasks *tasks, int64_t now_ns,
+			enum settling settling)
+{
+	struct ledger *ledger = tasks->ledger;
+	if (c->children.ns)
+		ledger_book_reaped(ledger, c->children, now_ns);
+	c->children = (struct children_reading){0};
+	bool is_final = settling == SETTLE_FINAL;
+	if (!ledger->reaping.ended.count ||
+	    (!is_final && now_ns - c->children_read_ns < CHILDREN_PERIOD_NS))
+		return;
+	c->children = read_children(tasks);
+	c->children_read_ns = now_ns;
+	// There is no next one. The bound on what the ended can have used must do.
+	if (is_final || !c->children.ns)
+		ledger_book_reaped(ledger, c->children, now_ns);
+	if (is_final)
+		c->children = (struct children_reading){0};
+}
+
+void census_resume(struct census *c, struct tasks *tasks, int64_t now_ns)
+{
+	struct ledger *ledger = tasks->ledger;
+	*c = (struct census){.corrections_at_estimate_ns = ledger->corrections_ns};
+	vec_for_each(thread, &tasks->threads)
+		(*thread)->has_clock_base = false;
+	read_threads(c, tasks, now_ns, true);
+	reaping_deinit(&ledger->reaping);
+	ledger->reaping = (struct reaping){0};
+	ledger->books_reaped = books_reaped(ledger);
+	if (ledger->books_reaped)
+		reaping_share(&ledger->reaping, read_children(tasks));
+}
+
+void census_begin(struct census *c, struct tasks *tasks, int64_t now_ns)
+{
+	vec_for_each(thread, &tasks->threads) {
+		ledger_switch(tasks->ledger, &(*thread)->account, false, now_ns);
+		tasks_set_run_state(*thread, RUN_BLOCKED, now_ns);
+	}
+	tasks->ledger->lacks_switches = true;
+	schedule_begin_estimates(tasks->schedule, now_ns);
+	trace_write_info(tasks->trace, INFO_ESTIMATED_CONCURRENCY, "%s",
+			 "from samples and the threads' time on run queues; -knob "
+			 "record-switches=true measures it");
+	if (!tasks->ledger->is_paused)
+		census_resume(c, tasks, now_ns);
+}
+
+void census_take(struct census *c, struct tasks *tasks, int64_t now_ns, enum settling settling)
+{
+	struct ledger *ledger = tasks->ledger;
+	ledger->idle_rest_ns = (int64_t)tasks->processes.count * IDLE_REST_NS;
+	int64_t rested_ns = MAX(now_ns - c->taken_ns, ledger->booked_ns - c->booked_at_taking_ns);
+	if (settling == SETTLE_FINAL || rested_ns >= c->cost_ns * REST_FACTOR ||
+	    now_ns - c->taken_ns >= LONGEST_REST_NS)
+		read_threads(c, tasks, now_ns, false);
+}
+
+// Each process is a little ahead of its clock or behind it, by chance. Only the sum is missing.
+static void book_leftovers(struct tasks *tasks, int64_t now_ns)
+{
+	int64_t missing_ns = 0;
+	vec_for_each(process, &tasks->processes)
+		missing_ns += (*process)->account.used_ns - (*process)->account.booked_ns;
+	vec_for_each(process, &tasks->processes)
+		missing_ns -= ledger_book_leftover(tasks->ledger, &(*process)->account, missing_ns,
+						   now_ns);
+}
+
+void census_conclude(struct census *c, struct tasks *tasks, int64_t now_ns, enum settling settling)
+{
+	struct ledger *ledger = tasks->ledger;
+	if (ledger->has_cpu_timers && settling == SETTLE_FINAL)
+		book_leftovers(tasks, now_ns);
+	if (ledger->books_reaped && books_reaped(ledger))
+		book_reaped(c, tasks, now_ns, settling);
+	else
+		ledger->books_reaped = false;
+	double window_ns = (double)(now_ns - tasks->schedule->counted_until_ns);
+	occupancy_estimate(
+		tasks->schedule, ledger->queue,
+		(struct occupancy_window){now_ns, ledger->interval_ns,
+					  ledger->corrections_ns - c->corrections_at_estimate_ns +
+						  (int64_t)(c->ready_threads * window_ns),
+					  MAX(tasks->most_threads, 1U)});
+	c->corrections_at_estimate_ns = ledger->corrections_ns;
+	tasks->most_threads = (uint32_t)tasks->threads.count;
+}
