@@ -4,6 +4,8 @@ agent_sources = cli_common_sources + wire_sources + agent_substitutes + files(
   '../store/result/folder.c',
   '../store/result/parts.c',
   '../store/result/rescue.c',
+  'backlog.c',
+  'congestion.c',
   'leftovers.c',
   'main.c',
   'relay.c',

@@ -10,16 +10,18 @@
 
 // While the collection runs, files go at 4 MB/s, so that sshd takes little from the target.
 #define CHUNK_PERIOD_NS (16 * NS_PER_MS)
+#define REMINDER_PERIOD_NS (100 * NS_PER_MS)
 
 enum { CHUNK_BYTES = 64 << 10, FULL_OUTBOX_BYTES = 256 << 10 };
 
-static void send_trace(struct relay *relay)
+static void read_trace(struct relay *relay)
 {
 	uint8_t chunk[CHUNK_BYTES];
 	ssize_t got = -1;
-	while (relay->trace_fd >= 0 && (got = read(relay->trace_fd, chunk, sizeof(chunk))) > 0)
-		wire_send(&relay->wire,
-			  (struct wire_frame){WIRE_TRACE, .payload = {chunk, (size_t)got}});
+	while (relay->trace_fd >= 0 && (got = read(relay->trace_fd, chunk, sizeof(chunk))) > 0) {
+		if (!relay->is_closed)
+			backlog_add_trace(&relay->backlog, (struct bytes){chunk, (size_t)got});
+	}
 	if (!got)
 		close_fd(&relay->trace_fd);
 }
@@ -54,12 +56,25 @@ static void take_frames(struct relay *relay)
 	for (struct wire_frame frame; wire_next(&relay->wire, &frame);) {
 		if (frame.type == WIRE_ALIVE || streams_take(&relay->streams, &relay->wire, &frame))
 			continue;
-		if (frame.type == WIRE_PLAN)
+		if (frame.type == WIRE_PLAN) {
 			relay->patience_ns = (int64_t)frame.number;
+			relay->backlog_limit_bytes = (size_t)frame.detail << 20;
+		}
 		frame.payload.data = xmemdup(frame.payload.data, frame.payload.size);
 		vec_push(&relay->requests, frame);
 		eventfd_write(relay->requests_fd, 1);
 	}
+}
+
+static void tell_of_backlog(struct relay *relay)
+{
+	size_t bytes = relay->backlog.bytes, limit = relay->backlog_limit_bytes;
+	int level = (bytes > limit / 2) + (bytes > limit);
+	if (level == relay->backlog_level && (!level || monotonic_ns() < relay->next_reminder_ns))
+		return;
+	relay->backlog_level = level;
+	relay->next_reminder_ns = monotonic_ns() + REMINDER_PERIOD_NS;
+	eventfd_write(relay->requests_fd, 1);
 }
 
 // Returns how long the next round can wait.
@@ -79,7 +94,7 @@ static int64_t prepare_wait(const struct relay *relay, struct poll_set *set)
 static void work(struct relay *relay)
 {
 	struct wire *wire = &relay->wire;
-	send_trace(relay);
+	read_trace(relay);
 	if (!relay->has_ended)
 		streams_work(&relay->streams, wire);
 	if (relay->is_closed) {
@@ -90,10 +105,13 @@ static void work(struct relay *relay)
 	}
 	send_file_chunk(relay);
 	wire_transfer(wire);
+	backlog_send(&relay->backlog, wire, FULL_OUTBOX_BYTES);
+	tell_of_backlog(relay);
 	take_frames(relay);
 	if (wire_keep_alive(wire, relay->patience_ns) && !wire->is_closed && !wire->is_garbled)
 		return;
 	wire_deinit(wire);
+	backlog_deinit(&relay->backlog);
 	vec_for_each(file, &relay->files)
 		close_fd(&file->fd);
 	relay->files.count = 0;
@@ -142,6 +160,7 @@ struct error *relay_start(struct relay *relay, int *trace_fd)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.streams = STREAMS_INIT,
 		.trace_fd = -1,
+		.backlog_limit_bytes = WIRE_DEFAULT_BUFFER_MB << 20,
 		.patience_ns = WIRE_DEFAULT_PATIENCE_NS,
 	};
 	wire_open(&relay->wire, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
@@ -188,6 +207,7 @@ void relay_deinit(struct relay *relay)
 	close_fd(&relay->own_stderr_fd);
 	close_fd(&relay->trace_fd);
 	wire_deinit(&relay->wire);
+	backlog_deinit(&relay->backlog);
 	streams_deinit(&relay->streams);
 	vec_for_each(request, &relay->requests)
 		request_deinit(request);
@@ -198,12 +218,13 @@ void relay_deinit(struct relay *relay)
 void relay_send(struct relay *relay, struct wire_frame frame)
 {
 	pthread_mutex_lock(&relay->lock);
-	send_trace(relay);
+	read_trace(relay);
 	if (frame.type == WIRE_ENDED || frame.type == WIRE_FAILURE) {
 		streams_send_rest(&relay->streams, &relay->wire);
 		relay->has_ended = true;
 	}
-	wire_send(&relay->wire, frame);
+	if (!relay->is_closed)
+		backlog_add(&relay->backlog, frame);
 	pthread_mutex_unlock(&relay->lock);
 	eventfd_write(relay->wake_fd, 1);
 }
@@ -217,6 +238,15 @@ void relay_send_file(struct relay *relay, uint64_t module, int fd)
 		vec_push(&relay->files, (struct sent_file){module, 0, fd});
 	pthread_mutex_unlock(&relay->lock);
 	eventfd_write(relay->wake_fd, 1);
+}
+
+size_t relay_backlog(struct relay *relay, size_t *limit_bytes)
+{
+	pthread_mutex_lock(&relay->lock);
+	size_t bytes = relay->backlog.bytes;
+	*limit_bytes = relay->backlog_limit_bytes;
+	pthread_mutex_unlock(&relay->lock);
+	return bytes;
 }
 
 bool relay_next(struct relay *relay, struct wire_frame *request, bool *is_closed)

@@ -1,7 +1,8 @@
 // The agent's end of the wire. A thread of its own moves the trace, the program's streams and
-// fetched files, so that a slow connection never holds up sampling.
+// fetched files, so that a slow connection never holds up the session.
 #pragma once
 
+#include "agent/backlog.h"
 #include "collect/remote/streams.h"
 
 #include <pthread.h>
@@ -12,7 +13,8 @@ struct sent_file {
 };
 
 struct relay {
-	int requests_fd; // readable when there may be a request, or the wire has closed
+	// Readable when there may be a request, when the wire has closed, and as congestion.h asks.
+	int requests_fd;
 	int wake_fd, own_stderr_fd;
 	pthread_t thread;
 
@@ -20,6 +22,10 @@ struct relay {
 	struct wire wire;
 	struct streams streams;
 	int trace_fd;
+	struct backlog backlog;
+	size_t backlog_limit_bytes;
+	int backlog_level; // 1 above half the limit, and 2 above the limit
+	int64_t next_reminder_ns;
 	VEC(struct wire_frame) requests; // for the session's thread, with copies of their payloads
 	VEC(struct sent_file) files;
 	int64_t patience_ns, next_chunk_ns;
@@ -40,6 +46,9 @@ void relay_deinit(struct relay *relay);
 void relay_send(struct relay *relay, struct wire_frame frame);
 // Takes over fd, which may be -1.
 void relay_send_file(struct relay *relay, uint64_t module, int fd);
+
+// How much waits to be sent, and how much may.
+size_t relay_backlog(struct relay *relay, size_t *limit_bytes);
 
 // False if none is waiting. `*is_closed` then says whether none will ever come.
 bool relay_next(struct relay *relay, struct wire_frame *request, bool *is_closed);

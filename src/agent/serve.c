@@ -1,5 +1,6 @@
 #include "agent/serve.h"
 
+#include "agent/congestion.h"
 #include "agent/leftovers.h"
 #include "agent/relay.h"
 #include "base/cleanup.h"
@@ -17,6 +18,7 @@ struct server {
 	struct relay relay;
 	struct listener listener;
 	struct overseer overseer;
+	struct congestion congestion;
 	struct wire_frame plan_request; // the decoded plan points into it
 	struct decoded_plan decoded;
 };
@@ -114,6 +116,8 @@ static void obey(struct server *server, struct session *session, const struct wi
 		session_obey(session, &request);
 		return;
 	}
+	if (request.verb == CONTROL_PAUSE)
+		congestion_disown_pause(&server->congestion, session);
 	scoped_free char *answer = NULL;
 	bool is_done = session_carry_out(session, &request, &answer);
 	relay_send(&server->relay,
@@ -159,6 +163,8 @@ static void attend(void *context, struct session *session)
 		take_request(server, session, &request);
 	if (is_closed && session->ending == SESSION_RUNNING)
 		session->ending = SESSION_STOPPED;
+	size_t limit_bytes, backlog_bytes = relay_backlog(&server->relay, &limit_bytes);
+	congestion_follow(&server->congestion, session, backlog_bytes, limit_bytes);
 }
 
 static struct error *collect(struct server *server, int trace_fd)

@@ -22,13 +22,9 @@ static bool is_listed(const char *const *keys, const char *key)
 // Of all other keys but the heaviest sample's, the first rank that has one speaks for the job.
 static bool is_summed(const char *key)
 {
-	static const char *const keys[] = {INFO_LOST_SAMPLES,
-					   INFO_LOST_RECORDS,
-					   INFO_THROTTLES,
-					   INFO_DAMAGED_BYTES,
-					   INFO_UNBALANCED_PAUSES,
-					   INFO_UNKNOWN_RECORDS,
-					   NULL};
+	static const char *const keys[] = {
+		INFO_LOST_SAMPLES,  INFO_LOST_RECORDS,	    INFO_LINK_PAUSED_NS,  INFO_THROTTLES,
+		INFO_DAMAGED_BYTES, INFO_UNBALANCED_PAUSES, INFO_UNKNOWN_RECORDS, NULL};
 	bool summed = is_listed(keys, key);
 	for_each_finalization(analysis)
 		summed |= is_listed(analysis->summed_keys, key);

@@ -24,6 +24,9 @@ void fetches_deinit(struct fetches *fetches)
 	}
 	vec_deinit(&fetches->all);
 	search_path_deinit(&fetches->search);
+	// Its own files stay, since the result may not have been finalized yet.
+	file_cache_trim(&fetches->cache, 0);
+	file_cache_deinit(&fetches->cache);
 }
 
 // A copy that is smaller than the target's and has no debug information was stripped further.
@@ -45,11 +48,10 @@ static bool has_equal_copy(const struct fetches *fetches, const struct trace_mod
 }
 
 // NULL for a user without a home. Stripped and whole files share a build-id, but not a size.
-static char *cache_path(const char *host, const struct trace_module *module)
+static char *cache_path(const struct file_cache *cache, const char *host,
+			const struct trace_module *module)
 {
-	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-	bool has_cache = cache && *cache == '/';
-	if (!has_cache && !(home && *home == '/'))
+	if (!cache->folder)
 		return NULL;
 	scoped_free char *place = xasprintf("%s:%s", host, module->path);
 	scoped_free char *key =
@@ -57,8 +59,7 @@ static char *cache_path(const char *host, const struct trace_module *module)
 			? build_id_text(module->build_id)
 			: xasprintf("%016" PRIx64, XXH3_64bits_withSeed(place, strlen(place),
 									module->modified_ns));
-	return xasprintf("%s%s/kelvin/modules/%s-%" PRIu64, has_cache ? cache : home,
-			 has_cache ? "" : "/.cache", key, module->file_bytes);
+	return xasprintf("%s/%s-%" PRIu64, cache->folder, key, module->file_bytes);
 }
 
 static bool is_cached_or_coming(const struct fetches *fetches, const char *cached,
@@ -77,15 +78,21 @@ static bool is_cached_or_coming(const struct fetches *fetches, const char *cache
 static void open_draft(struct fetch *fetch, const char *cached)
 {
 	scoped_free char *draft = xasprintf("%s.XXXXXX", cached);
-	for (char *slash = draft; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		mkdir(draft, 0700);
-	}
 	fetch->fd = mkostemp(draft, O_CLOEXEC);
 	if (fetch->fd < 0)
 		return;
 	fetch->cached = xstrdup(cached);
 	fetch->draft = take_pointer(&draft);
+}
+
+static uint64_t bytes_to_come(const struct fetches *fetches)
+{
+	uint64_t bytes = 0;
+	vec_for_each(fetch, &fetches->all) {
+		if (fetch->draft && !fetch->has_ended && fetch->bytes < fetch->wanted_bytes)
+			bytes += fetch->wanted_bytes - fetch->bytes;
+	}
+	return bytes;
 }
 
 char *fetches_meet(struct fetches *fetches, struct wire *wire, const char *host,
@@ -94,7 +101,9 @@ char *fetches_meet(struct fetches *fetches, struct wire *wire, const char *host,
 	if (module->type != TRACE_MODULE_FILE || !module->file_bytes ||
 	    has_equal_copy(fetches, module, ""))
 		return NULL;
-	scoped_free char *cached = cache_path(host, module);
+	scoped_free char *cached = cache_path(&fetches->cache, host, module);
+	if (cached)
+		file_cache_claim(&fetches->cache, path_basename(cached));
 	if (cached && is_cached_or_coming(fetches, cached, module))
 		return take_pointer(&cached);
 
@@ -113,6 +122,7 @@ char *fetches_meet(struct fetches *fetches, struct wire *wire, const char *host,
 	vec_push(&fetches->all, fetch);
 	fetches->unfinished++;
 	fetches->wanted_bytes += fetch.wanted_bytes;
+	file_cache_trim(&fetches->cache, bytes_to_come(fetches));
 	wire_send(wire, (struct wire_frame){WIRE_FETCH, .number = module->id});
 	return fetch.cached ? take_pointer(&cached)
 			    : xasprintf("/proc/%d/fd/%d", getpid(), fetch.fd);

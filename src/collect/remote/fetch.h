@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/symbols/search.h"
+#include "collect/remote/file_cache.h"
 #include "collect/remote/wire.h"
 #include "store/trace/record.h"
 
@@ -15,10 +16,11 @@ struct fetch {
 	bool has_ended;
 };
 
-// Zero, with a listener, is ready for use.
+// Zero, with a listener and a cache, is ready for use.
 struct fetches {
 	const struct listener *listener;
 	struct search_path search;
+	struct file_cache cache;
 	VEC(struct fetch) all;
 	size_t unfinished;
 	uint64_t bytes, wanted_bytes;
@@ -28,7 +30,7 @@ struct fetches {
 void fetches_deinit(struct fetches *fetches);
 
 // Asks for the module's file unless this machine has it. Returns the path at which the copy is or
-// will be, for the caller to free; or NULL.
+// will be, for the caller to free; or NULL. The copy stays in the cache until deinit.
 char *fetches_meet(struct fetches *fetches, struct wire *wire, const char *host,
 		   const struct trace_module *module);
 // For WIRE_FILE and WIRE_FILE_END.

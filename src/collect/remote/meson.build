@@ -5,6 +5,7 @@ host_sources += wire_sources + files(
   'arrival.c',
   'bootstrap.c',
   'fetch.c',
+  'file_cache.c',
   'remote.c',
   'ssh.c',
   'ssh_hint.c',

@@ -41,6 +41,17 @@ static struct error *read_patience(int64_t *patience_ns)
 	return NULL;
 }
 
+static struct error *read_buffer_size(uint16_t *buffer_mb)
+{
+	const char *text = getenv(WIRE_BUFFER_VARIABLE);
+	uint64_t mb = WIRE_DEFAULT_BUFFER_MB;
+	if (text && *text && (!parse_unsigned(text, &mb) || !mb || mb > UINT16_MAX))
+		return error_with_hint(error_usage(WIRE_BUFFER_VARIABLE " is '%s'", text),
+				       "set it to a whole number of MB, from 1 to %d", UINT16_MAX);
+	*buffer_mb = (uint16_t)mb;
+	return NULL;
+}
+
 struct error *remote_connect(struct remote *r, struct remote_plan plan, int folder_fd, int trace_fd)
 {
 	*r = (struct remote){plan, .ssh = SSH_INIT, .streams = STREAMS_INIT};
@@ -51,6 +62,8 @@ struct error *remote_connect(struct remote *r, struct remote_plan plan, int fold
 	struct session_plan known = {.program = plan.program, .sampling.listener = plan.listener};
 	TRY(session_listen(&r->session, known, folder_fd));
 	TRY(read_patience(&r->patience_ns));
+	TRY(read_buffer_size(&r->buffer_mb));
+	TRY(file_cache_init(&r->arrival.fetches.cache));
 	// Finalization warns of the folders that cannot be searched.
 	r->arrival.fetches.search.offline = true;
 	vec_for_each(dir, &plan.search_dirs)
@@ -263,7 +276,7 @@ struct error *remote_start(struct remote *r, struct session_plan plan)
 		bootstrap_send_libraries(&r->bootstrap, plan.analyses);
 	scoped(buffer) struct buffer encoded = {0};
 	plan_encode(&plan, r->plan.target, &encoded);
-	send_frame(r, (struct wire_frame){WIRE_PLAN, .number = (uint64_t)r->patience_ns,
+	send_frame(r, (struct wire_frame){WIRE_PLAN, r->buffer_mb, (uint64_t)r->patience_ns,
 					  .payload = {encoded.data, encoded.size}});
 	for (int fd = 0; plan.program && fd < STANDARD_STREAMS; fd++)
 		r->streams.each[fd] =

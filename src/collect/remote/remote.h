@@ -33,6 +33,7 @@ struct remote {
 
 	enum remote_phase phase;
 	int64_t patience_ns, signalled_ns;
+	uint16_t buffer_mb; // of the agent
 	bool is_abandoned, has_warned_of_disk;
 	struct error *failure; // of the agent, to start
 };

@@ -46,7 +46,7 @@ void wire_send(struct wire *wire, struct wire_frame frame)
 bool wire_keep_alive(struct wire *wire, int64_t patience_ns)
 {
 	int64_t now_ns = monotonic_ns();
-	if (now_ns - wire->spoke_ns >= WIRE_HEARTBEAT_NS)
+	if (now_ns - wire->spoke_ns >= WIRE_HEARTBEAT_NS && !byte_queue_front(&wire->outbox).size)
 		wire_send(wire, (struct wire_frame){WIRE_ALIVE});
 	// After a longer gap this end was suspended, and what the other said may be on its way.
 	wire->silence_ns += MIN(now_ns - wire->listened_ns, 2 * WIRE_HEARTBEAT_NS);

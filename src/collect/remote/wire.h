@@ -9,6 +9,10 @@
 #define WIRE_HEARTBEAT_NS (500 * NS_PER_MS)
 #define WIRE_DEFAULT_PATIENCE_NS (60 * NS_PER_SECOND)
 
+// How much of the trace may wait in the agent.
+#define WIRE_BUFFER_VARIABLE "KELVIN_LINK_BUFFER"
+enum { WIRE_DEFAULT_BUFFER_MB = 32 };
+
 // The agent's exit code when the program outlives it, and so may still need its folder.
 #define AGENT_KEEPS_FOLDER 75
 
@@ -21,8 +25,10 @@ enum wire_type {
 
 	// To the agent:
 	WIRE_LIBRARY, // the contents of that of the service `detail`
-	WIRE_PLAN,    // as in collect/remote/plan_codec.h; `number` is the patience in nanoseconds
-	WIRE_COMMAND, // `detail` is the verb, `number` the caller, the text a label
+	// As in collect/remote/plan_codec.h. `number` is the patience in nanoseconds, and `detail`
+	// the buffer in MB.
+	WIRE_PLAN,
+	WIRE_COMMAND,	// `detail` is the verb, `number` the caller, the text a label
 	WIRE_INTERRUPT, // Ctrl-C
 	WIRE_STORED,	// the compressed trace has `number` bytes
 	WIRE_FETCH,	// the module whose id is `number`

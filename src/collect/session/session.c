@@ -346,6 +346,8 @@ static void collect_all_runs(struct session *s)
 void session_run(struct session *s)
 {
 	collect_all_runs(s);
+	if (s->plan.overseer)
+		s->plan.overseer->attend(s->plan.overseer->context, s);
 	// The last of several runs may never have started.
 	if (s->plan.sampling.runs > 1)
 		descriptors_leave_all(s->plan.keeps_stdout);

@@ -12,7 +12,7 @@ struct session;
 
 // Steers a session from its own thread, as the agent does for the Kelvin at the other end.
 struct overseer {
-	int fd; // `attend` is called when it is readable
+	int fd; // `attend` is called when it is readable, and once more at the end
 	void (*attend)(void *context, struct session *session);
 	void *context;
 	uint64_t stored_bytes; // of the trace where it is kept, for the data limit

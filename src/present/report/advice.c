@@ -47,6 +47,13 @@ static void warn_of_losses(const struct report_options *options, const struct re
 		     was_imported(input->profile)
 			     ? "give 'perf record' a lower -F or a larger -m"
 			     : "collect with a longer '-knob sampling-interval'");
+	uint64_t link_paused_ns = info_number(input->profile, INFO_LINK_PAUSED_NS);
+	if (link_paused_ns)
+		warn(options,
+		     "in %s, the collection was paused for %.3f s because the link to the target "
+		     "fell behind; collect with a longer '-knob sampling-interval', or set "
+		     "KELVIN_LINK_BUFFER to more MB",
+		     input->path, (double)link_paused_ns / NS_PER_SECOND);
 	uint64_t unknown = info_number(input->profile, INFO_UNKNOWN_RECORDS);
 	if (unknown)
 		warn(options,

@@ -208,6 +208,9 @@ static struct error *add_quality(struct report *report)
 	add_mishap(report, "Lost Records", info_number(profile, INFO_LOST_RECORDS));
 	add_mishap(report, "Times Throttled", info_number(profile, INFO_THROTTLES));
 	add_mishap(report, "Damaged Bytes", info_number(profile, INFO_DAMAGED_BYTES));
+	uint64_t link_paused_ns = info_number(profile, INFO_LINK_PAUSED_NS);
+	if (link_paused_ns)
+		add_item(report, 1, "Paused for the Link", ns_value((double)link_paused_ns));
 	TRY(add_sections(report, SUMMARY_MISHAPS));
 	TRY(add_sections(report, SUMMARY_COVERAGE));
 	add_info(report, "Collector Limits", INFO_COLLECTOR_LIMITS);

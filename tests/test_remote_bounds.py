@@ -1,0 +1,139 @@
+"""What a remote collection holds stays bounded: the agent's backlog, and the cache of files."""
+
+import os
+import shutil
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import finish, read_until, wait_until
+from test_remote import can_hide, remote, running_server, server  # noqa: F401
+
+MB = 2**20
+# Two processes that hand a byte to and fro, which makes megabytes of waits.
+CHATTER = """echo $PPID; mkfifo there back
+(while read line; do echo; done <there >back &)
+{ echo; while read line; do echo; done; } >there <back"""
+
+
+def field_of(pid, file, name):
+    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"{name}:")[1].split()[0])
+
+
+def start_chatter(remote, *options):
+    """Gives the collector, and the agent's PID."""
+    collector = remote.start(
+        *("-collect", "threading", "-app-working-dir", remote.kelvin.site.new_folder(), *options),
+        *("--", "sh", "-c", CHATTER),
+        env={"KELVIN_LINK_BUFFER": 1},
+    )
+    read_until(collector.stderr, "Collection started")
+    return collector, int(read_until(collector.stdout, "\n"))
+
+
+@contextmanager
+def stalled_link(agent):
+    """Stops the process of this test's server that carries the agent's connection."""
+    sshd = agent
+    while not Path(f"/proc/{sshd}/comm").read_text().startswith("sshd"):
+        sshd = field_of(sshd, "status", "PPid")
+    os.kill(sshd, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(sshd, signal.SIGCONT)
+
+
+def wait_until_it_stores_nothing(agent):
+    start = field_of(agent, "io", "wchar")
+
+    def is_quiet():
+        before = field_of(agent, "io", "wchar")
+        time.sleep(1.1)  # two flushes
+        assert before - start < 20 * MB
+        return before - start > MB and field_of(agent, "io", "wchar") - before < 10_000
+
+    wait_until(is_quiet)
+
+
+@pytest.mark.slow
+def test_a_stalled_link_pauses_the_collection_until_it_has_caught_up(remote):
+    collector, agent = start_chatter(remote)
+    with stalled_link(agent):
+        wait_until_it_stores_nothing(agent)
+    read_until(collector.stderr, "the link is too slow")
+    wait_until(lambda: "is running" in remote.command("status").stdout)
+    remote.command("mark", "-label", "afterwards")
+    wait_until(lambda: "afterwards" in remote.result.times("-group-by", "mark"))
+    remote.command("stop")
+    finish(collector)
+
+    summary = remote.result.summary()
+    assert summary["Paused for the Link"] > 1
+    assert summary["Paused for the Link"] == pytest.approx(summary["Paused Time"], rel=0.05)
+    assert "Partial Result" not in summary and summary["Damaged Bytes"] == 0
+    report = remote.kelvin.run("-report", "hotspots", "-r", "r")
+    assert "KELVIN_LINK_BUFFER" in report.stderr
+
+
+@pytest.mark.slow
+def test_catching_up_does_not_end_the_users_own_pause(remote):
+    collector, agent = start_chatter(remote)
+    with stalled_link(agent):
+        wait_until_it_stores_nothing(agent)
+        pausing = remote.kelvin.start("-command", "pause", "-r", "r")
+    finish(pausing)
+    assert "is paused" in remote.command("status").stdout
+    remote.command("stop")
+    finish(collector)
+
+
+@pytest.fixture
+def cache(kelvin):
+    folder = kelvin.folder / ".cache/kelvin/modules"
+    folder.mkdir(parents=True)
+    return folder
+
+
+def test_the_cache_drops_what_was_used_longest_ago(remote, cache):
+    # Their order of use is neither that of their names nor that of their own times.
+    for used, name in enumerate(["cc-1", "aa-1.Left0v", "dd-1", "bb-1", "notes"]):
+        with open(cache / name, "wb") as file:
+            file.truncate(1000 * MB)
+        os.utime(cache / name, (1000 + used, 1000 - used))
+    remote.run("--", "true")
+    assert sorted(path.name for path in cache.iterdir()) == ["bb-1", "dd-1", "notes"]
+
+
+def test_a_running_collection_keeps_its_files_in_the_cache(remote, kelvin, build, cache, can_hide):
+    split = Path(shutil.copy(build("split"), kelvin.site.new_folder()))
+    tiny = {"KELVIN_CACHE_SIZE": "0.001"}
+    program = ["sh", "-c", '"$0" 0.05; exec sleep 1000', split]
+    collector = remote.start("--", *program, hiding=split.parent, env=tiny)
+    read_until(collector.stderr, "Collection started")
+    wait_until(lambda: remote.fetched)
+    split.unlink()
+
+    def collect_another(name):
+        variables = remote.server.environment | tiny
+        kelvin.run("-target-system=ssh:board", "-r", name, "--", "true", env=variables)
+
+    collect_another("meanwhile")
+    remote.command("stop")
+    finish(collector)
+    assert len(list(cache.iterdir())) == 1
+    collect_another("afterwards")
+    assert not list(cache.iterdir())
+    assert "heavy" in remote.result.times()
+    assert "imul" in remote.result.text(
+        "hotspots", "-source-object", "function=heavy", "-group-by", "address"
+    )
+
+
+@pytest.mark.parametrize("name, value", [("KELVIN_CACHE_SIZE", "2G"), ("KELVIN_LINK_BUFFER", "0")])
+def test_a_bad_size_is_refused(remote, name, value):
+    run = remote.run("--", "true", env={name: value}, status=1)
+    assert f"{name} is '{value}'" in run.stderr and "number of MB" in run.stderr
