@@ -19,9 +19,10 @@
 #define INFO_INTERVAL_NS "interval_ns"
 #define INFO_HEAVIEST_SAMPLE_NS "heaviest_sample_ns" // where samples differ in weight
 #define INFO_LOST_SAMPLES "lost_samples"
-#define INFO_LOST_RECORDS "lost_records"     // of mappings, threads and switches
-#define INFO_THROTTLES "throttles"	     // times that the kernel suspended sampling
-#define INFO_LINK_PAUSED_NS "link_paused_ns" // for which a remote collection waited for its link
+#define INFO_THINNED_SAMPLES "thinned_samples" // whose weight went to others
+#define INFO_LOST_RECORDS "lost_records"       // of mappings, threads and switches
+#define INFO_THROTTLES "throttles"	       // times that the kernel suspended sampling
+#define INFO_LINK_PAUSED_NS "link_paused_ns"   // for which a remote collection waited for its link
 #define INFO_DROPPED_ANNOTATIONS "dropped_annotations" // for want of room in the target's rings
 #define INFO_RUNTIME_LIMITS "runtime_limits" // a sentence: where a library could not be loaded
 #define INFO_COUNTS_CALLS "counts_calls"     // present if call counts were asked for

@@ -39,19 +39,25 @@ static void *work(void *context)
 	return NULL;
 }
 
+bool start_worker(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	int errnum = pthread_create(thread, &attributes, run, context);
+	pthread_attr_destroy(&attributes);
+	return !errnum;
+}
+
 void workers_run(struct workers *workers)
 {
 	cpu_set_t cpus;
 	int wanted = sched_getaffinity(0, sizeof(cpus), &cpus) ? MOST_THREADS : CPU_COUNT(&cpus);
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	pthread_t threads[MOST_THREADS];
 	int count = 0;
 	while (count + 1 < MIN(wanted, MOST_THREADS) &&
-	       pthread_create(&threads[count], &attributes, work, workers) == 0)
+	       start_worker(&threads[count], work, workers))
 		count++;
-	pthread_attr_destroy(&attributes);
 	work(workers);
 	while (count)
 		pthread_join(threads[--count], NULL);

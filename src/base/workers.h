@@ -4,6 +4,7 @@
 #include "base/vec.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 
 struct job {
 	void (*run)(void *context);
@@ -24,3 +25,6 @@ void workers_deinit(struct workers *workers);
 void workers_add(struct workers *workers, void (*run)(void *context), void *context);
 // Returns when all jobs have finished. The calling thread takes its share of them.
 void workers_run(struct workers *workers);
+
+// A thread with as large a stack as a first thread's usually is. False if none can be had.
+bool start_worker(pthread_t *thread, void *(*run)(void *context), void *context);

@@ -23,8 +23,9 @@ static bool is_listed(const char *const *keys, const char *key)
 static bool is_summed(const char *key)
 {
 	static const char *const keys[] = {
-		INFO_LOST_SAMPLES,  INFO_LOST_RECORDS,	    INFO_LINK_PAUSED_NS,  INFO_THROTTLES,
-		INFO_DAMAGED_BYTES, INFO_UNBALANCED_PAUSES, INFO_UNKNOWN_RECORDS, NULL};
+		INFO_LOST_SAMPLES,	INFO_LOST_RECORDS,    INFO_LINK_PAUSED_NS,
+		INFO_THROTTLES,		INFO_THINNED_SAMPLES, INFO_DAMAGED_BYTES,
+		INFO_UNBALANCED_PAUSES, INFO_UNKNOWN_RECORDS, NULL};
 	bool summed = is_listed(keys, key);
 	for_each_finalization(analysis)
 		summed |= is_listed(analysis->summed_keys, key);

@@ -21,6 +21,7 @@ unit_tests = [
   'pause_log',
   'query',
   'reaping',
+  'ring_drain',
   'sample_queue',
   'schedule',
   'stamps',

@@ -243,16 +243,15 @@ static void stream_read(struct stream *stream)
 {
 	struct perf_event_attr attr = perf_attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	vec_for_each(ring, &stream->rings) {
-		perf_ring_refresh(ring);
-		for (const struct perf_event_header *header; (header = perf_ring_peek(ring));) {
-			size_t bytes = header->size - sizeof(*header);
-			struct perf_record record = {
-				header->type, header->misc, {(const uint8_t *)(header + 1), bytes}};
+		scoped(buffer) struct buffer unwrapped = {0};
+		uint64_t position = perf_ring_tail(ring), head = perf_ring_head(ring);
+		for (struct perf_record record;
+		     perf_ring_read(ring, &position, head, &unwrapped, &record);) {
 			struct seen seen = {.stamp = perf_decode_stamp(&attr, &record)};
 			describe(&record, &seen);
 			vec_push(&stream->records, seen);
-			perf_ring_consume(ring, bytes);
 		}
+		perf_ring_free_up_to(ring, position);
 	}
 	if (stream->records.count)
 		qsort(stream->records.items, stream->records.count, sizeof(struct seen),

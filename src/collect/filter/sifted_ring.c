@@ -31,7 +31,7 @@ int sifted_ring_map(struct sifted_ring *ring, struct perf_ring *reader, size_t d
 
 static size_t room_in(const struct perf_event_mmap_page *page)
 {
-	// Pairs with the release of perf_ring_consume().
+	// Pairs with the release of perf_ring_free_up_to().
 	uint64_t tail = __atomic_load_n(&page->data_tail, __ATOMIC_ACQUIRE);
 	return page->data_size - (page->data_head - tail);
 }
@@ -43,7 +43,7 @@ static void append(struct perf_event_mmap_page *page, const void *record, size_t
 	size_t first = MIN(bytes, (size_t)page->data_size - at);
 	memcpy(data + at, record, first);
 	memcpy(data, (const uint8_t *)record + first, bytes - first);
-	// Pairs with the acquire of perf_ring_refresh().
+	// Pairs with the acquire of perf_ring_head().
 	__atomic_store_n(&page->data_head, page->data_head + bytes, __ATOMIC_RELEASE);
 }
 

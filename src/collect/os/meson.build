@@ -8,6 +8,7 @@ collector_sources += files(
   'live_memory.c',
   'lock_allowance.c',
   'platform.c',
+  'priority.c',
   'procfs.c',
   'signals.c',
   'targets.c',

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -26,36 +25,33 @@ void perf_ring_deinit(struct perf_ring *ring)
 	if (ring->page)
 		munmap(take_pointer(&ring->page), mapped_bytes(ring));
 	close_fd(&ring->fd);
-	buffer_deinit(&ring->unwrapped);
 }
 
-size_t perf_ring_refresh(struct perf_ring *ring)
+bool perf_ring_read(const struct perf_ring *ring, uint64_t *position, uint64_t head,
+		    struct buffer *unwrapped, struct perf_record *record)
 {
-	// Pairs with the kernel's barrier between writing a record and publishing the head.
-	ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-	return ring->data_bytes - (ring->head - ring->tail);
-}
-
-const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
-{
-	if (ring->tail == ring->head)
-		return NULL;
+	if (*position == head)
+		return false;
 	const uint8_t *data = (const uint8_t *)ring->page + ring->page->data_offset;
-	size_t at = ring->tail & (ring->data_bytes - 1), to_end = ring->data_bytes - at;
-	const struct perf_event_header *record = (const void *)(data + at);
-	if (record->size <= to_end)
-		return record;
+	size_t mask = ring->data_bytes - 1;
 	// Records are aligned, so only the body can wrap around, and never the header.
-	ring->unwrapped.size = 0;
-	buffer_append(&ring->unwrapped, record, to_end);
-	buffer_append(&ring->unwrapped, data, record->size - to_end);
-	return (const void *)ring->unwrapped.data;
-}
-
-void perf_ring_consume(struct perf_ring *ring, size_t body_bytes)
-{
-	ring->tail += sizeof(struct perf_event_header) + body_bytes;
-	assert(ring->tail <= ring->head);
-	// Pairs with the kernel's read of the tail before it writes over a record.
-	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+	struct perf_event_header header;
+	uint64_t word = *(const volatile uint64_t *)(const void *)(data + (*position & mask));
+	memcpy(&header, &word, sizeof(header));
+	if (!header.size || header.size % sizeof(header) || header.size > head - *position ||
+	    header.size > ring->data_bytes)
+		return false;
+	size_t at = (*position + sizeof(header)) & mask, to_end = ring->data_bytes - at;
+	*record = (struct perf_record){
+		header.type, header.misc, {data + at, header.size - sizeof(header)}};
+	if (record->body.size > to_end) {
+		unwrapped->size = 0;
+		buffer_append(unwrapped, data + at, to_end);
+		buffer_append(unwrapped, data, record->body.size - to_end);
+		record->body.data = unwrapped->data;
+	}
+	*position += header.size;
+	// The next is far away, and another CPU has written it.
+	__builtin_prefetch(data + (*position & mask));
+	return true;
 }

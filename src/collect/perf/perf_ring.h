@@ -1,17 +1,13 @@
-// One of the kernel's ring buffers, read in place.
+// One of the kernel's ring buffers, read in place. A position counts all bytes since its start.
 #pragma once
 
 #include "base/buffer.h"
-
-#include <linux/perf_event.h>
-#include <stdbool.h>
+#include "collect/perf/perf_decode.h"
 
 struct perf_ring {
 	int fd; // of the event that owns it, or -1
 	struct perf_event_mmap_page *page;
 	size_t data_bytes;
-	uint64_t head, tail;
-	struct buffer unwrapped;
 };
 
 // How full a ring of this size is when it is due to be drained.
@@ -24,9 +20,40 @@ static inline size_t perf_ring_watermark(size_t data_bytes)
 int perf_ring_map(struct perf_ring *ring, int fd, size_t data_bytes);
 void perf_ring_deinit(struct perf_ring *ring);
 
-// Takes note of what the kernel has written since the last call; returns the room that it has left.
-size_t perf_ring_refresh(struct perf_ring *ring);
-// The oldest record, valid until it is consumed; NULL if there is none.
-const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
-// Frees that record, which has so many bytes after its header.
-void perf_ring_consume(struct perf_ring *ring, size_t body_bytes);
+// The end of what the kernel has written.
+static inline uint64_t perf_ring_head(const struct perf_ring *ring)
+{
+	// Pairs with the kernel's barrier between writing a record and publishing the head.
+	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+// The start of what has not been freed.
+static inline uint64_t perf_ring_tail(const struct perf_ring *ring)
+{
+	return __atomic_load_n(&ring->page->data_tail, __ATOMIC_ACQUIRE);
+}
+
+static inline size_t perf_ring_used_bytes(const struct perf_ring *ring)
+{
+	uint64_t tail = perf_ring_tail(ring); // first, so that it cannot have passed the head
+	return perf_ring_head(ring) - tail;
+}
+
+// Whether a ring that is so full may have had to drop a sample of this event.
+static inline bool perf_ring_lacks_room(const struct perf_ring *ring, size_t used_bytes,
+					const struct perf_event_attr *attr)
+{
+	enum { MOST_BYTES_BESIDE_STACK = 4096 };
+	return used_bytes + attr->sample_stack_user + MOST_BYTES_BESIDE_STACK > ring->data_bytes;
+}
+
+static inline void perf_ring_free_up_to(struct perf_ring *ring, uint64_t position)
+{
+	// Pairs with the kernel's read of the tail before it writes over a record.
+	__atomic_store_n(&ring->page->data_tail, position, __ATOMIC_RELEASE);
+}
+
+// Reads the record at `*position`, and moves that past it. One that wraps around is put together in
+// `unwrapped`. False at `head`. What has been freed may be read too, but can be anything.
+bool perf_ring_read(const struct perf_ring *ring, uint64_t *position, uint64_t head,
+		    struct buffer *unwrapped, struct perf_record *record);

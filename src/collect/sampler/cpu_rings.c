@@ -10,16 +10,23 @@
 
 // A ring should last this long without being drained.
 #define RING_SPAN_NS (60 * NS_PER_MS)
+// But it is better drained this often than given less than whole copies.
+#define LEAST_RING_SPAN_NS (8 * NS_PER_MS)
 
 enum {
 	MOST_RING_BYTES = 8 << 20,
 	MOST_SWITCH_RING_BYTES = 32 << 20,
 	LEAST_RING_BYTES = 64 << 10,
 	ALL_RINGS_BYTES = 128 << 20,
+	// For each source. Rings go beyond their total for this, up to a part of the memory.
+	WHOLE_COPIES_RING_BYTES = 512 << 10,
+	MEMORY_FRACTION = 64,
 	TRACKING_RING_FRACTION = 16,
 	// A lost record of a switch spoils a wait's length.
 	WAITS_TRACKING_RING_FRACTION = 2,
 	LEAST_TRACKING_RING_BYTES = 32 << 10,
+	// What an ordinary user may lock leaves little beside a ring of 512 KiB on each CPU.
+	SQUEEZED_TRACKING_RING_BYTES = 8 << 10,
 	MOST_TRACKING_RING_BYTES = 2 << 20,
 	LEAST_COPY_BYTES = 4 << 10,
 	MOST_COPY_BYTES = 63 << 10,
@@ -65,9 +72,9 @@ static size_t locked_bytes(size_t bytes, bool needs_switches)
 	return bytes + tracking_ring_bytes(bytes, needs_switches) + 2 * (size_t)getpagesize();
 }
 
-static int map_rings(struct cpu_rings *rings, const struct ring_request *request, size_t bytes)
+static int map_rings(struct cpu_rings *rings, const struct ring_request *request, size_t bytes,
+		     size_t tracking_bytes)
 {
-	size_t tracking_bytes = tracking_ring_bytes(bytes, request->plan->needs_switches);
 	vec_for_each(cpu, request->cpus) {
 		int errnum = map_ring(rings, *cpu, RING_TRACKING, tracking_bytes, request->filter);
 		if (errnum || (errnum = map_ring(rings, *cpu, RING_SAMPLES, bytes, NULL)))
@@ -76,19 +83,56 @@ static int map_rings(struct cpu_rings *rings, const struct ring_request *request
 	return 0;
 }
 
+// Without waits, the other ring has little to carry, and gives way before the copies must shrink.
+static int map_squeezing(struct cpu_rings *rings, const struct ring_request *request, size_t bytes)
+{
+	const struct sampling_plan *plan = request->plan;
+	size_t tracking_bytes = tracking_ring_bytes(bytes, plan->needs_switches);
+	size_t least_bytes =
+		bytes == WHOLE_COPIES_RING_BYTES && !plan->needs_switches && plan->local_ranks < 2
+			? (size_t)MAX(SQUEEZED_TRACKING_RING_BYTES, getpagesize())
+			: tracking_bytes;
+	int errnum;
+	for (; (errnum = map_rings(rings, request, bytes, tracking_bytes)) == EPERM &&
+	       tracking_bytes > least_bytes;
+	     tracking_bytes /= 2)
+		unmap_rings(rings);
+	return errnum;
+}
+
+// The periods of the CPU's events are meant to give about as many samples as the timer.
+static int64_t busy_sources(const struct sampling_plan *plan)
+{
+	int64_t sources = 1;
+	vec_for_each(event, &plan->events)
+		sources += event->period && event->run == plan->run && sources < MOST_BUSY_SOURCES;
+	return sources;
+}
+
+static size_t wanted_bytes(const struct ring_request *request)
+{
+	size_t count = request->cpus->count * MAX(request->plan->local_ranks, 1);
+	size_t spare_bytes =
+		(size_t)sysconf(_SC_PHYS_PAGES) / MEMORY_FRACTION * (size_t)getpagesize();
+	size_t whole_bytes = WHOLE_COPIES_RING_BYTES * (size_t)busy_sources(request->plan);
+	size_t bytes = request->samples_switches ? MOST_SWITCH_RING_BYTES : MOST_RING_BYTES;
+	while (bytes > WHOLE_COPIES_RING_BYTES && bytes * count > ALL_RINGS_BYTES &&
+	       (bytes / 2 >= whole_bytes || bytes * count > spare_bytes ||
+		request->plan->local_ranks > 1))
+		bytes /= 2;
+	return bytes;
+}
+
 // The kernel does not say how much more may be locked, so the rings halve until it accepts them.
 struct error *cpu_rings_map(struct cpu_rings *rings, const struct ring_request *request)
 {
 	uint32_t local_ranks = request->plan->local_ranks;
 	bool needs_switches = request->plan->needs_switches;
-	size_t bytes = request->samples_switches ? MOST_SWITCH_RING_BYTES : MOST_RING_BYTES;
-	size_t cpus = request->cpus->count;
-	while (bytes > MOST_RING_BYTES / 16 && bytes * cpus * MAX(local_ranks, 1) > ALL_RINGS_BYTES)
-		bytes /= 2;
+	size_t bytes = wanted_bytes(request), cpus = request->cpus->count;
 	uint64_t share = lock_allowance_share(local_ranks);
 	while (bytes > LEAST_RING_BYTES && locked_bytes(bytes, needs_switches) * cpus > share)
 		bytes /= 2;
-	for (int errnum; (errnum = map_rings(rings, request, bytes)); bytes /= 2) {
+	for (int errnum; (errnum = map_squeezing(rings, request, bytes)); bytes /= 2) {
 		unmap_rings(rings);
 		if (errnum != EPERM && errnum != ENOMEM)
 			return error_with_hint(
@@ -120,11 +164,11 @@ uint32_t cpu_rings_copy_bytes(const struct cpu_rings *rings, const struct sampli
 			      int64_t period_ns)
 {
 	size_t ring_bytes = cpu_rings_sample_bytes(rings);
-	// The periods of the CPU's events are meant to give about as many samples as the timer.
-	int64_t sources = 1;
-	vec_for_each(event, &plan->events)
-		sources += event->period && event->run == plan->run && sources < MOST_BUSY_SOURCES;
-	int64_t fitting = (int64_t)ring_bytes * period_ns / RING_SPAN_NS / sources;
+	// Whole copies by a fast timer would cost the target too much, and so would frequent
+	// wake-ups of each of a job's collectors.
+	int64_t span_ns =
+		period_ns < NS_PER_MS || plan->local_ranks > 1 ? RING_SPAN_NS : LEAST_RING_SPAN_NS;
+	int64_t fitting = (int64_t)ring_bytes * period_ns / span_ns / busy_sources(plan);
 	int64_t bytes = plan->stack_bytes ? MIN(plan->stack_bytes, (uint32_t)MOST_COPY_BYTES)
 					  : CLAMP(fitting, LEAST_COPY_BYTES, MOST_COPY_BYTES);
 	return (uint32_t)(MIN(bytes, (int64_t)ring_bytes / 4) + 7) / 8 * 8;

@@ -13,6 +13,8 @@ struct cpu_ring {
 	struct perf_ring ring;
 	int cpu;
 	enum ring_use use;
+	// While a round hands over records: this ring's next, or NULL.
+	const struct perf_record *upcoming;
 };
 
 // A vector, for the macros of base/vec.h. Each CPU's rings follow one another in the order of their

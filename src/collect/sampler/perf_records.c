@@ -94,8 +94,7 @@ static bool is_preemption_next(const struct perf_tracker *t, const struct cpu_ri
 {
 	assert(ring->use == RING_SAMPLES);
 	size_t tracking = (size_t)(ring - t->events->rings.items) - RING_SAMPLES + RING_TRACKING;
-	const struct perf_event_header *next =
-		perf_ring_peek(&t->events->rings.items[tracking].ring);
+	const struct perf_record *next = t->events->rings.items[tracking].upcoming;
 	return next &&
 	       (next->type == PERF_RECORD_SWITCH || next->type == PERF_RECORD_SWITCH_CPU_WIDE) &&
 	       next->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
@@ -134,7 +133,7 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 	struct live_thread *thread = thread_of(t, record);
 	// That of a child which is not followed was not lost either.
 	if (counter && (thread || !t->plan->whole_system))
-		counter->sampled += counter->planned->period;
+		counter->sampled += counter->planned->period * record->weight;
 	bool is_timer = role == ROLE_STEADY || role == ROLE_BURST;
 	if (!thread || (is_timer && !burst_timer_counts(&t->burst, thread, role, sample.time_ns)))
 		return;

@@ -318,7 +318,7 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 	const struct sampling_plan *plan = s->sampler.plan;
 	TRY(perf_events_init(&s->events, plan, sample_kernel));
 	perf_tracker_init(&s->tracker, plan, s->sampler.recorder, &s->events, &s->counters);
-	ring_drain_init(&s->drain, &s->events.rings, s->sampler.recorder,
+	ring_drain_init(&s->drain, &s->events.rings, &s->counters, s->sampler.recorder,
 			(struct record_taker){take_record, &s->tracker});
 	TRY(perf_counters_init(&s->counters, plan, &s->events, s->sampler.recorder));
 	const struct perf_event_attr *timer = &s->events.attrs[ROLE_STEADY];

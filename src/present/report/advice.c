@@ -47,6 +47,13 @@ static void warn_of_losses(const struct report_options *options, const struct re
 		     was_imported(input->profile)
 			     ? "give 'perf record' a lower -F or a larger -m"
 			     : "collect with a longer '-knob sampling-interval'");
+	uint64_t thinned = info_number(input->profile, INFO_THINNED_SAMPLES);
+	if (thinned)
+		warn(options,
+		     "in %s, Kelvin fell behind and left out %" PRIu64
+		     " samples at random; the others weigh more, so times are right but coarser; "
+		     "collect as root, or with a longer '-knob sampling-interval'",
+		     input->path, thinned);
 	uint64_t link_paused_ns = info_number(input->profile, INFO_LINK_PAUSED_NS);
 	if (link_paused_ns)
 		warn(options,

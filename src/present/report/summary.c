@@ -206,6 +206,7 @@ static struct error *add_quality(struct report *report)
 		add_unsampled_time(report, lead_weight(&of_kind[SAMPLE_NOT_SAMPLED]));
 	add_item(report, 1, "Lost Samples", count_value(info_number(profile, INFO_LOST_SAMPLES)));
 	add_mishap(report, "Lost Records", info_number(profile, INFO_LOST_RECORDS));
+	add_mishap(report, "Thinned Samples", info_number(profile, INFO_THINNED_SAMPLES));
 	add_mishap(report, "Times Throttled", info_number(profile, INFO_THROTTLES));
 	add_mishap(report, "Damaged Bytes", info_number(profile, INFO_DAMAGED_BYTES));
 	uint64_t link_paused_ns = info_number(profile, INFO_LINK_PAUSED_NS);

@@ -1,0 +1,87 @@
+#include "collect/os/priority.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// From Linux 6.12, a thread that wakes goes before those that have longer turns. The usual ones
+// last 0.7 ms or more.
+#define TURN_NS (300 * NS_PER_US)
+
+// Unlike a real-time policy, this leaves every other thread a share, whatever the collector does.
+enum { NICE_STEPS = 20, LEAST_NICE = -20, MOST_CPUS = 8192 };
+
+// The first version of the kernel's struct sched_attr, which only recent C libraries declare.
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t turn_ns, deadline_ns, period_ns;
+};
+
+// A handler of fork takes no argument.
+static struct {
+	struct scheduling usual;
+	unsigned depth;
+	bool is_changed, has_share;
+} state;
+
+static bool schedule_as(struct scheduling wanted)
+{
+	return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+}
+
+static bool read_scheduling(struct scheduling *found)
+{
+	return syscall(SYS_sched_getattr, 0, found, sizeof(*found), 0) == 0;
+}
+
+// The kernel reports its default turn as if it had been asked for, so the default is tried first.
+static void return_to_usual(void)
+{
+	if (!state.is_changed)
+		return;
+	state.is_changed = state.has_share = false;
+	struct scheduling plain = state.usual;
+	plain.turn_ns = 0;
+	if (!schedule_as(plain) || !read_scheduling(&plain) || plain.turn_ns != state.usual.turn_ns)
+		schedule_as(state.usual);
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, return_to_usual);
+}
+
+bool priority_raise(void)
+{
+	// Whoever chose another policy for Kelvin meant it.
+	if (state.depth++ || !read_scheduling(&state.usual) || state.usual.policy != SCHED_OTHER)
+		return state.has_share;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, watch_forks);
+	struct scheduling prompt = state.usual;
+	prompt.turn_ns = TURN_NS;
+	struct scheduling favored = prompt;
+	favored.nice = MAX(prompt.nice - NICE_STEPS, LEAST_NICE);
+	state.has_share = favored.nice < prompt.nice && schedule_as(favored);
+	state.is_changed = state.has_share || schedule_as(prompt);
+	return state.has_share;
+}
+
+void priority_restore(void)
+{
+	if (!--state.depth)
+		return_to_usual();
+}
+
+unsigned own_cpu_count(void)
+{
+	cpu_set_t set[MOST_CPUS / CPU_SETSIZE];
+	return sched_getaffinity(0, sizeof(set), set) ? 1 : (unsigned)CPU_COUNT_S(sizeof(set), set);
+}

@@ -1,0 +1,13 @@
+// Keeps the thread that collects from waiting behind the target's threads for a CPU.
+#pragma once
+
+#include <stdbool.h>
+
+// Asks for short turns that come soon and, where that is allowed, for a larger share of the CPU.
+// Returns whether it got the share. Threads that it then starts have the same; processes do not.
+// Calls nest, and must all come from one thread.
+bool priority_raise(void);
+void priority_restore(void);
+
+// How many CPUs this thread may run on.
+unsigned own_cpu_count(void);

@@ -1,0 +1,203 @@
+#include "collect/sampler/rescuers.h"
+
+#include "base/macros.h"
+#include "base/workers.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STARVED_WAIT_NS (20 * NS_PER_MS)
+#define STARVED_LINGER_NS (2 * NS_PER_SECOND)
+#define NAP_NS (50 * NS_PER_MS)
+
+enum { POOL_BYTES = 16 << 20, WORTHWHILE_FRACTION = 8 };
+enum rescue_state { RESCUE_DISMISSED, RESCUE_CALLED, RESCUE_ENDING };
+enum errand_state { ERRAND_NONE, ERRAND_WAITING, ERRAND_TAKEN };
+
+struct rescuer {
+	struct rescuers *all;
+	unsigned number; // from 1
+	pthread_t thread;
+	struct block_pool pool;
+};
+
+// A lock could be held by a thread that waits for a CPU, so they sleep on a state itself. A time of
+// 0 is none.
+static void sleep_while(atomic_uint *state, unsigned value, int64_t until_ns)
+{
+	struct timespec until = timespec_of(until_ns);
+	syscall(SYS_futex, state, FUTEX_WAIT_BITSET_PRIVATE, value, until_ns ? &until : NULL, NULL,
+		FUTEX_BITSET_MATCH_ANY);
+}
+
+static void wake_all(atomic_uint *state)
+{
+	syscall(SYS_futex, state, FUTEX_WAKE_PRIVATE, MOST_RESCUERS, NULL, NULL, 0);
+}
+
+static void set_state(struct rescuers *r, enum rescue_state state)
+{
+	if (atomic_exchange(&r->state, state) != state)
+		wake_all(&r->state);
+}
+
+static void want(struct rescuers *r, unsigned count)
+{
+	unsigned wanted = r->wanted;
+	count = MIN(count, (unsigned)MOST_RESCUERS);
+	while (wanted < count && !atomic_compare_exchange_weak(&r->wanted, &wanted, count))
+		continue;
+}
+
+static int64_t claim_look(struct rescuers *r)
+{
+	long long last_ns = r->next_look_ns, own_ns;
+	int64_t now_ns = monotonic_ns();
+	do
+		own_ns = MAX(last_ns, now_ns) + r->gap_ns;
+	while (!atomic_compare_exchange_weak(&r->next_look_ns, &last_ns, own_ns));
+	return own_ns;
+}
+
+static void look(struct rescuers *r, unsigned number, struct copier *copier)
+{
+	bool is_late = false;
+	// Those that look at the same time had better begin with different rings.
+	size_t first = hash_u64(number) % r->feed_count;
+	for (size_t i = 0; i < r->feed_count; i++) {
+		struct ring_backlog *backlog = &r->feeds[(first + i) % r->feed_count].backlog;
+		const struct perf_ring *ring = &backlog->ring->ring;
+		size_t used_bytes = perf_ring_used_bytes(ring);
+		if (used_bytes < ring->data_bytes / WORTHWHILE_FRACTION ||
+		    ring_backlog_is_full(backlog))
+			continue;
+		is_late |= used_bytes > ring->data_bytes / 2;
+		ring_backlog_fill(backlog, &r->layouts, copier);
+	}
+	if (is_late)
+		want(r, r->wanted + 2);
+}
+
+static void take_step(struct rescuers *r)
+{
+	unsigned waiting = ERRAND_WAITING;
+	if (!atomic_compare_exchange_strong(&r->errand_state, &waiting, ERRAND_TAKEN))
+		return;
+	bool is_finished = r->errand.step(r->errand.context);
+	r->errand_state = is_finished ? ERRAND_NONE : ERRAND_WAITING;
+	if (is_finished)
+		wake_all(&r->errand_state);
+}
+
+static void *serve(void *argument);
+
+// NULL if no thread can be had.
+static struct rescuer *start(struct rescuers *r, unsigned number)
+{
+	struct rescuer *rescuer = &r->members[number - 1];
+	*rescuer = (struct rescuer){r, number};
+	block_pool_init(&rescuer->pool, POOL_BYTES);
+	return start_worker(&rescuer->thread, serve, rescuer) ? rescuer : NULL;
+}
+
+static void *serve(void *argument)
+{
+	struct rescuer *self = argument;
+	struct rescuers *r = self->all;
+	struct rescuer *started[2] = {0};
+	unsigned tried = 0;
+	struct copier copier = {&self->pool};
+	buffer_reserve(&copier.unwrapped, UINT16_MAX); // the largest record
+	pthread_setname_np(pthread_self(), "kelvin-rescue");
+	for (enum rescue_state state; (state = r->state) != RESCUE_ENDING;) {
+		if (state == RESCUE_DISMISSED) {
+			sleep_while(&r->state, state, 0);
+			continue;
+		}
+		look(r, self->number, &copier);
+		for (; tried < COUNT_OF(started) && 2 * self->number + tried <= r->wanted; tried++)
+			started[tried] = start(r, 2 * self->number + tried);
+		take_step(r);
+		sleep_while(&r->state, state, claim_look(r));
+	}
+	for (size_t i = 0; i < COUNT_OF(started); i++) {
+		if (started[i])
+			pthread_join(started[i]->thread, NULL);
+	}
+	buffer_deinit(&copier.unwrapped);
+	return NULL;
+}
+
+void rescuers_end(struct rescuers *r)
+{
+	set_state(r, RESCUE_ENDING);
+	if (r->has_started)
+		pthread_join(r->members->thread, NULL);
+	r->has_started = false;
+}
+
+void rescuers_deinit(struct rescuers *r)
+{
+	for (size_t i = 0; r->members && i < MOST_RESCUERS; i++)
+		block_pool_deinit(&r->members[i].pool);
+	free(r->members);
+}
+
+void rescuers_call(struct rescuers *r, struct ring_feed *feeds, size_t feed_count,
+		   const struct record_layouts *layouts, unsigned count, int64_t gap_ns)
+{
+	want(r, count);
+	r->gap_ns = gap_ns;
+	if (r->state != RESCUE_CALLED)
+		r->next_look_ns = 0;
+	set_state(r, RESCUE_CALLED);
+	if (r->feeds)
+		return;
+	r->feeds = feeds;
+	r->feed_count = feed_count;
+	r->layouts = *layouts;
+	r->members = xcalloc(MOST_RESCUERS, sizeof(*r->members));
+	r->has_started = start(r, 1);
+}
+
+void rescuers_see_wait(struct rescuers *r, int64_t wait_ns, int64_t now_ns)
+{
+	if (wait_ns > STARVED_WAIT_NS)
+		r->starved_ns = now_ns;
+}
+
+bool rescuers_see_starvation(const struct rescuers *r, int64_t now_ns)
+{
+	return r->starved_ns && now_ns - r->starved_ns < STARVED_LINGER_NS;
+}
+
+void rescuers_run(struct rescuers *r, struct errand errand)
+{
+	r->errand = errand;
+	for (bool is_shared = false, is_finished = false; !is_finished;) {
+		int64_t start_ns = monotonic_ns(), end_ns = start_ns;
+		bool hands_over = r->has_started && r->state == RESCUE_CALLED &&
+				  rescuers_see_starvation(r, start_ns);
+		if (hands_over && !is_shared)
+			r->errand_state = ERRAND_WAITING;
+		is_shared |= hands_over;
+		if (!is_shared) {
+			is_finished = errand.step(errand.context);
+		} else {
+			enum errand_state state = r->errand_state;
+			if (state == ERRAND_WAITING && !hands_over)
+				take_step(r);
+			else if (state != ERRAND_NONE)
+				sleep_while(&r->errand_state, state, end_ns += NAP_NS);
+			is_finished = r->errand_state == ERRAND_NONE;
+		}
+		int64_t now_ns = monotonic_ns();
+		rescuers_see_wait(r, now_ns - end_ns, now_ns);
+	}
+}
+
+void rescuers_dismiss(struct rescuers *r)
+{
+	set_state(r, RESCUE_DISMISSED);
+}

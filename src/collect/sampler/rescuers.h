@@ -1,0 +1,51 @@
+// Threads that empty the rings into their backlogs while the thread that collects is held up.
+//
+// Among many runnable threads, a microsecond of CPU time is paid for with a wait for each of them.
+// So the rescuers do little, and take turns: each has a share of the CPU of its own, and has waited
+// out its last look by the time of its next.
+#pragma once
+
+#include "collect/sampler/ring_feed.h"
+
+enum { MOST_RESCUERS = 31 };
+
+// Work that is done in short steps, by one thread at a time.
+struct errand {
+	bool (*step)(void *context); // returns whether it is finished
+	void *context;
+};
+
+// Zero has none.
+struct rescuers {
+	struct ring_feed *feeds;
+	size_t feed_count;
+	struct record_layouts layouts;
+	struct rescuer *members; // each starts up to two more, and waits for them to end
+	bool has_started;
+
+	atomic_uint state; // a futex
+	atomic_uint wanted;
+	atomic_llong gap_ns, next_look_ns;
+
+	struct errand errand;
+	atomic_uint errand_state; // a futex
+	int64_t starved_ns;	  // when the thread that collects last waited long for a CPU, or 0
+};
+
+// Ends the threads. Records that they copied stay valid until the next.
+void rescuers_end(struct rescuers *rescuers);
+void rescuers_deinit(struct rescuers *rescuers);
+
+// Has at least so many look at the rings, one in each `gap_ns`; more come if those are late. The
+// first call says which feeds, and neither they nor the counters of the layouts may change later.
+void rescuers_call(struct rescuers *rescuers, struct ring_feed *feeds, size_t feed_count,
+		   const struct record_layouts *layouts, unsigned count, int64_t gap_ns);
+// Returns when the errand is finished. A caller that is starved of CPU time leaves it to the
+// rescuers, of which each takes a step after its look.
+void rescuers_run(struct rescuers *rescuers, struct errand errand);
+// Tells them how long that caller has just waited beyond its wish.
+void rescuers_see_wait(struct rescuers *rescuers, int64_t wait_ns, int64_t now_ns);
+// Whether such a caller has lately been starved.
+bool rescuers_see_starvation(const struct rescuers *rescuers, int64_t now_ns);
+// They sleep until the next call.
+void rescuers_dismiss(struct rescuers *rescuers);
