@@ -14,11 +14,13 @@ from bench import (
     hotspots,
     importing,
     large_binary,
+    overhead,
     peers,
     ranks,
     reports,
     sample_cost,
     server,
+    sizes,
     stacks,
     tasks,
     unwind,
@@ -29,7 +31,9 @@ from bench.session import BenchError, Session
 
 # Each module has a one-line docstring and run(session).
 BENCHMARKS = {
+    "overhead": overhead,
     "peers": peers,
+    "sizes": sizes,
     "hotspots": hotspots,
     "reports": reports,
     "viewer": viewer,
@@ -46,6 +50,16 @@ BENCHMARKS = {
 }
 
 
+def parse_parts(text: str) -> dict[str, float | None]:
+    parts = {}
+    for name, _, seconds in (item.partition("=") for item in text.split(",")):
+        if name not in overhead.PARTS:
+            names = ", ".join(overhead.PARTS)
+            raise argparse.ArgumentTypeError(f"no part is called {name}; choose from {names}")
+        parts[name] = float(seconds) if seconds else None
+    return parts
+
+
 def parse_arguments() -> argparse.Namespace:
     listing = "\n".join(f"  {name:<14}{module.__doc__}" for name, module in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
@@ -57,6 +71,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="all by default")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--quick", action="store_true", help="short runs that are not judged")
+    defaults = ", ".join(f"{name}={part.seconds}" for name, part in overhead.PARTS.items())
+    parser.add_argument(
+        "--parts",
+        type=parse_parts,
+        default={},
+        metavar="PART[=SECONDS],...",
+        help=f"which parts of overhead to run, and for about how long; by default {defaults}",
+    )
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {name}; choose from {', '.join(BENCHMARKS)}")
@@ -71,11 +93,12 @@ def describe_machine() -> str:
     return f"{os.cpu_count()} x {cpu}, Linux {platform.release()}, as {user}"
 
 
-def run_benchmark(name: str, build: Path, quick: bool) -> None:
+def run_benchmark(name: str, arguments: argparse.Namespace) -> None:
+    build = arguments.build.resolve()
     # Beside the build: perf writes gigabytes, and /tmp may be in memory.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as folder:
         try:
-            BENCHMARKS[name].run(Session(build, Path(folder), quick))
+            BENCHMARKS[name].run(Session(build, Path(folder), arguments.quick, arguments.parts))
         except (BenchError, OSError) as error:
             sys.exit(str(error))
 
@@ -88,9 +111,7 @@ def main() -> int:
         print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
         started = time.monotonic()
         # A command's peak memory starts from that of its parent, so none may inherit another's.
-        process = multiprocessing.Process(
-            target=run_benchmark, args=(name, arguments.build.resolve(), arguments.quick)
-        )
+        process = multiprocessing.Process(target=run_benchmark, args=(name, arguments))
         process.start()
         process.join()
         failed |= process.exitcode != 0

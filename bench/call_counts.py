@@ -2,11 +2,14 @@
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 from bench import callgrind
+from bench.estimates import Estimate, in_random_order, ratio
 from bench.programs import sqlite3, xz
 from bench.session import BenchError, Command, Session, medians
+from bench.timing import timed
 
 OUR_CALLS, THEIR_CALLS = 100_000_000, 2_000_000
 LIBRARIES = {xz: "liblzma", sqlite3: "libsqlite3"}
@@ -65,20 +68,23 @@ def compare_with_callgrind(session: Session, command: list[str], library: str) -
     session.figure("  Counts that differ from Callgrind's", len(comparison.different), at_most=0)
 
 
-def slowdown(session: Session, command: list[str], library: str) -> list[float]:
+def slowdown(session: Session, command: list[str], library: str) -> Estimate:
     result = session.folder / "result"
-    alone = session.run(command).seconds
-    session.run([*counting(session, result, library), *command])
-    elapsed = session.metric(result, "Elapsed Time")
-    shutil.rmtree(result)
-    return [elapsed / alone]
+
+    def cpu_seconds(tool: Command) -> float:
+        shutil.rmtree(result, ignore_errors=True)
+        return timed(session, tool, command).cpu_seconds
+
+    tools = {"alone": [], "counted": counting(session, result, library)}
+    measures = {name: partial(cpu_seconds, tool) for name, tool in tools.items()}
+    seconds = in_random_order(measures, 2 if session.quick else 30)
+    shutil.rmtree(result, ignore_errors=True)
+    return ratio(seconds["counted"], seconds["alone"])
 
 
 def run(session: Session) -> None:
     measure_one_call(session)
     for prepare, library in LIBRARIES.items():
         compare_with_callgrind(session, prepare(session.folder, 0.1), library)
-        command = prepare(session.folder, 0.2 if session.quick else 2)
-        rounds = 1 if session.quick else 3
-        [ratio] = medians(slowdown(session, command, library) for _ in range(rounds))
-        session.figure(f"  Run time of {prepare.__name__}, against running alone", ratio, "x")
+        times = slowdown(session, prepare(session.folder, 0.1 if session.quick else 0.3), library)
+        session.estimate(f"  CPU time of {prepare.__name__}, against running alone", times, "x")

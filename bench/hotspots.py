@@ -1,4 +1,4 @@
-"""Real programs under Kelvin and under perf: slowdown, wait, size, and the stacks' quality."""
+"""Real programs under Kelvin and under perf: the wait, the size, and the stacks' quality."""
 
 import shutil
 from collections.abc import Callable
@@ -42,7 +42,6 @@ class Trial:
         timing = self.timed([session.kelvin, "-c", "hotspots", "-no-summary", "-r", result, "--"])
         report = session.run([session.kelvin, "-report", "hotspots", "-r", result])
         self.note(
-            kelvin=timing.seconds,
             kelvin_wait=report.ended - timing.ended,
             kelvin_mb=size_mb(result),
             kelvin_cpu=timing.cpu_percent,
@@ -62,7 +61,6 @@ class Trial:
         self.note(
             perf_wait=report.ended - timing.ended,
             perf_report=report.seconds,
-            perf=timing.seconds,
             perf_mb=size_mb(data),
             perf_cpu=timing.cpu_percent,
             perf_memory=timing.collector_mb,
@@ -106,8 +104,6 @@ def measure(session: Session, program: Program) -> Trial:
 
 TABLE = {
     "alone": "Run alone (s)",
-    "kelvin": "  under Kelvin",
-    "perf": "  under perf",
     "kelvin_wait": "Exit to hotspots, Kelvin (s)",
     "perf_wait": "  perf",
     "perf_report": "  of which perf report",
@@ -143,8 +139,6 @@ def print_figures(session: Session, trials: list[Trial]) -> None:
 
     figure = session.figure
     figure("Shortest run", worst(min, "alone"), "s", at_least=RUN_SECONDS)
-    figure("Run time under perf, against alone", ratio("perf", "alone"), "x")
-    figure("Run time under Kelvin", ratio("kelvin", "alone"), "x", at_most=ratio("perf", "alone"))
     no_compile = [trial for trial in trials if trial.program.name != "gcc"]
     for name, among in ("Exit to hotspots, faster by", trials), ("  without gcc", no_compile):
         capped = any(trial.report_capped for trial in among)

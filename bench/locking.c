@@ -1,6 +1,6 @@
 // locking alone|threaded: prints the nanoseconds of an uncontended lock and unlock.
 // locking switch COUNT WORK: two threads on one CPU take turns COUNT times, with WORK steps in each
-// turn; prints the seconds, and the switches that the kernel counted, voluntary ones last.
+// turn; prints the CPU seconds, and the switches that the kernel counted, voluntary ones last.
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -66,7 +66,7 @@ static void time_switches(void)
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 	sem_init(&turns[0], 0, 1);
 	sem_init(&turns[1], 0, 0);
-	int64_t start_ns = monotonic_ns();
+	int64_t start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 	pthread_t thread;
 	if (pthread_create(&thread, NULL, take_turns, turns + 1))
 		exit(1);
@@ -74,8 +74,9 @@ static void time_switches(void)
 	pthread_join(thread, NULL);
 	struct rusage usage;
 	getrusage(RUSAGE_SELF, &usage);
-	printf("%f %ld %ld\n", (double)(monotonic_ns() - start_ns) / NS_PER_SECOND,
-	       usage.ru_nvcsw + usage.ru_nivcsw, usage.ru_nvcsw);
+	int64_t took_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
+	printf("%f %ld %ld\n", (double)took_ns / NS_PER_SECOND, usage.ru_nvcsw + usage.ru_nivcsw,
+	       usage.ru_nvcsw);
 }
 
 int main(int argc, char **argv)

@@ -3,3 +3,20 @@ programs = ['calls', 'drain_bench', 'gaps', 'locking', 'many_samples', 'recursio
 foreach name : programs
   executable(name, name + '.c', dependencies: core)
 endforeach
+
+# With their own flags, whatever Kelvin's build type is.
+plain = ['optimization=2', 'debug=true', 'b_sanitize=none']
+executable(
+  'wide',
+  '../tests/workloads/wide.c',
+  c_args: '-Wno-missing-prototypes',
+  dependencies: dependency('threads'),
+  override_options: plain,
+)
+shared_module(
+  'count_sends',
+  'count_sends.c',
+  name_prefix: '',
+  include_directories: includes,
+  override_options: plain,
+)

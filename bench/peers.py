@@ -13,10 +13,10 @@ from bench.timing import size_mb, timed
 from bench.workloads import WORKLOADS, Workload
 
 ROUNDS, RUN_SECONDS, REPORT_CAP_SECONDS = 3, 6, 20
+SMALLER_BY = 500
 # It records every call: a whole build would take minutes and ten gigabytes.
 UFTRACE_SHARE = 0.1
 MEASURES = {
-    "slowdown": "Run time (x)",
     "cpu": "Collector CPU (%)",
     "memory": "Its memory (MB)",
     "wait": "To the report (s)",
@@ -76,18 +76,21 @@ def profilers(session: Session, output: Path) -> dict[str, Profiler]:
     }
 
 
+def full_size(session: Session, workload: Workload) -> float:
+    """At which the workload lasts RUN_SECONDS on this machine."""
+    if session.quick:
+        return 0.3
+    trial = [*workload.switch_user, *workload.command(2)]
+    return 2 * RUN_SECONDS / min(timed(session, [], trial).seconds for _ in range(2))
+
+
 @dataclass
 class Comparison:
     session: Session
     workload: Workload
     figures: dict[str, Figures] = field(default_factory=lambda: defaultdict(Figures))
-    alone: list[float] = field(default_factory=list)
 
-    def seconds_alone(self, size: float) -> float:
-        workload = self.workload
-        return timed(self.session, [], [*workload.switch_user, *workload.command(size)]).seconds
-
-    def run_under(self, name: str, size: float, alone: float, is_first_round: bool) -> None:
+    def run_under(self, name: str, size: float, is_first_round: bool) -> None:
         session, output = self.session, self.session.folder / "output"
         profiler, figures = profilers(session, output)[name], self.figures[name]
         switch, command = self.workload.switch_user, self.workload.command(size)
@@ -99,7 +102,6 @@ class Comparison:
         report = session.run(profiler.report, 3 if session.quick else REPORT_CAP_SECONDS)
         figures.report_capped |= report.capped
         measured = {
-            "slowdown": timing.seconds / alone,
             "cpu": timing.cpu_percent,
             "memory": timing.collector_mb,
             "wait": report.ended - timing.ended,
@@ -112,19 +114,15 @@ class Comparison:
         shutil.rmtree(output) if output.is_dir() else output.unlink()
 
     def measure(self) -> None:
-        quick = self.session.quick
-        size = 0.3 if quick else 2 * RUN_SECONDS / min(self.seconds_alone(2) for _ in range(2))
+        size = full_size(self.session, self.workload)
         samplers = ["Kelvin", "perf dwarf", "perf dwarf -z", "perf fp"]
-        for turn in range(1 if quick else ROUNDS):
-            self.alone.append(self.seconds_alone(size))
+        for turn in range(1 if self.session.quick else ROUNDS):
             for name in samplers[turn:] + samplers[:turn]:
-                self.run_under(name, size, self.alone[-1], turn == 0)
-            small = UFTRACE_SHARE * size
-            self.run_under("uftrace", small, self.seconds_alone(small), turn == 0)
+                self.run_under(name, size, turn == 0)
+            self.run_under("uftrace", UFTRACE_SHARE * size, turn == 0)
 
     def print_table(self, title: str) -> None:
-        alone = Figures({"seconds": self.alone}).spelled("seconds")
-        print(f"  {title}: {alone} s alone")
+        print(f"  {title}")
         print(f"  {'':<19}" + "".join(f"{name:>23}" for name in self.figures))
         for measure, label in MEASURES.items():
             cells = (figures.spelled(measure) for figures in self.figures.values())
@@ -139,15 +137,9 @@ def print_goals(session: Session, comparisons: list[Comparison]) -> None:
             for each in comparisons
         )
 
-    def slowdown(name: str) -> float:
-        return geometric_mean(each.figures[name]["slowdown"] for each in comparisons)
-
     capped = any(each.figures["perf dwarf"].report_capped for each in comparisons)
-    theirs = slowdown("perf dwarf")
-    session.figure("Run time under perf dwarf", theirs, "x")
-    session.figure("  under Kelvin", slowdown("Kelvin"), "x", at_most=(1 + theirs) / 2)
     session.figure("To the report, faster by", advantage("wait"), "x", 30, lower_bound=capped)
-    session.figure("Result, smaller by", advantage("size"), "x", at_least=500)
+    session.figure("Result, smaller by", advantage("size"), "x", at_least=SMALLER_BY)
 
 
 def run(session: Session) -> None:

@@ -1,17 +1,16 @@
-"""Attaching to PostgreSQL under pgbench: delays, memory over time, and throughput."""
+"""Attaching to PostgreSQL under pgbench: delays, and memory over time."""
 
-import re
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import perf
+from bench.contenders import await_collection
 from bench.memory import process_peak_mb
 from bench.postgres import Server, private_server
 from bench.session import BenchError, Command, Session, medians
@@ -35,37 +34,17 @@ class Bench:
         return self.session.folder / "result"
 
     @contextmanager
-    def profiler(self, command: Command, ready: str) -> Iterator[Collector]:
-        """Enters once the profiler prints `ready`, and stops it as Ctrl-C does."""
-        started = time.monotonic()
-        with self.session.started(command, subprocess.DEVNULL, subprocess.PIPE) as process:
-            assert process.stderr
-            said = ""
-            while ready not in said:
-                line = process.stderr.readline()
-                if not line:
-                    raise BenchError(f"{command[0]} did not start:\n{said}")
-                said += line
-            yield Collector(process.pid, 1000 * (time.monotonic() - started))
-            process.send_signal(signal.SIGINT)
-            process.communicate()
-
-    def kelvin(self) -> AbstractContextManager[Collector]:
+    def kelvin(self) -> Iterator[Collector]:
+        """Enters once it samples, and stops it as Ctrl-C does."""
         shutil.rmtree(self.result, ignore_errors=True)
         attach = ["-collect", "hotspots", "-no-summary", "-target-process", self.server.name]
         command: Command = [self.session.kelvin, *attach, "-r", self.result]
-        return self.profiler(command, "Collection started")
-
-    def perf(self) -> AbstractContextManager[Collector]:
-        # Only a delayed start makes perf say when it is sampling. pgbench's backends start later,
-        # so they inherit the events.
-        data = self.session.folder / "perf.data"
-        data.unlink(missing_ok=True)
-        command = perf.record(data, "--delay=1", f"--pid={self.server.pid}")
-        return self.profiler(command, "Events enabled")
-
-    def pgbench(self, seconds: int, clients: int) -> list[str]:
-        return self.server.client("pgbench", "-n", "--select-only", f"-c{clients}", f"-T{seconds}")
+        started = time.monotonic()
+        with self.session.started(command, subprocess.DEVNULL, subprocess.PIPE) as process:
+            await_collection(process)
+            yield Collector(process.pid, 1000 * (time.monotonic() - started))
+            process.send_signal(signal.SIGINT)
+            process.communicate()
 
     def command_ms(self, *words: str) -> float:
         run = self.session.run([self.session.kelvin, "-r", self.result, "-command", *words])
@@ -100,28 +79,12 @@ class Bench:
         self.session.figure(f"Collector memory after {seconds:g} s", early_mb, "MB")
         self.session.figure(f"  after {10 * seconds:g} s", late_mb, "MB", at_most=1.1 * early_mb)
 
-    def throughput(self, profiler: Callable[[], AbstractContextManager[object]]) -> float:
-        with profiler():
-            run = self.session.run(self.pgbench(1 if self.session.quick else 2, clients=2))
-        return float(re.findall(r"tps = ([\d.]+)", run.output)[0])
-
-    def measure_throughput(self) -> None:
-        rounds = [
-            (self.throughput(nullcontext), self.throughput(self.perf), self.throughput(self.kelvin))
-            for _ in range(1 if self.session.quick else 21)
-        ]
-        alone, theirs, ours = medians(rounds)
-        self.session.figure("pgbench throughput alone", alone, "tps")
-        self.session.figure("  under perf", theirs, "tps")
-        self.session.figure("  under Kelvin", ours, "tps", at_least=theirs)
-
 
 def run(session: Session) -> None:
     with private_server() as server:
         server.fill_for_pgbench()
         bench = Bench(session, server)
-        load = bench.pgbench(seconds=3600, clients=1)
+        load = server.client("pgbench", "-n", "--select-only", "-T3600")
         with session.started(load, subprocess.DEVNULL, subprocess.DEVNULL):
             bench.measure_delays()
             bench.measure_memory()
-        bench.measure_throughput()

@@ -10,9 +10,11 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+
+from bench.estimates import Estimate
 
 Command = Sequence[str | Path]
 
@@ -39,6 +41,7 @@ class Session:
     build: Path
     folder: Path  # empty at first, and removed afterwards
     quick: bool  # only to see that the benchmark works: its figures are not judged
+    parts: dict[str, float | None] = field(default_factory=dict)  # with their seconds, if given
 
     @property
     def kelvin(self) -> Path:
@@ -49,7 +52,9 @@ class Session:
         return self.build / "bench" / name
 
     @contextmanager
-    def started(self, command: Command, out: int, err: int) -> Iterator["subprocess.Popen[str]"]:
+    def started(
+        self, command: Command, out: int, err: int, stdin: int = subprocess.DEVNULL
+    ) -> Iterator["subprocess.Popen[str]"]:
         """Runs the command during the block, and then kills what is left of it."""
         # Neither tool may read the user's settings, fill their cache or ask their servers.
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LC_ALL": "C.UTF-8"}
@@ -57,7 +62,7 @@ class Session:
             command,
             cwd=self.folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=out,
             stderr=err,
             text=True,
@@ -110,11 +115,21 @@ class Session:
             goal = f"goal: at least {number(at_least)}  {self._verdict(value >= at_least)}"
         elif at_most is not None:
             goal = f"goal: at most {number(at_most)}  {self._verdict(value <= at_most)}"
-        shown = number(value, lower_bound)
-        print(f"  {name:<58}{shown:>10} {unit:<5} {goal}".rstrip(), flush=True)
+        print_figure(name, number(value, lower_bound), unit, goal)
 
-    def _verdict(self, met: bool) -> str:
-        return "" if self.quick else "met" if met else "MISSED"
+    def estimate(self, name: str, value: Estimate, unit: str, at_most: float | None = None) -> None:
+        """Prints a figure with its interval, all of which must be on one side of its goal."""
+        goal = ""
+        if at_most is not None:
+            goal = f"goal: at most {number(at_most)}  {self._verdict(value.is_at_most(at_most))}"
+        print_figure(name, str(value), unit, goal)
+
+    def _verdict(self, met: bool | None) -> str:
+        return "" if self.quick else {True: "met", False: "MISSED", None: "undecided"}[met]
+
+
+def print_figure(name: str, value: str, unit: str, goal: str) -> None:
+    print(f"  {name} {value:>{max(72 - len(name), 0)}} {unit:<5} {goal}".rstrip(), flush=True)
 
 
 def number(value: float, lower_bound: bool = False, digits: int = 4) -> str:

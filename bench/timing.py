@@ -11,6 +11,7 @@ from bench.session import Command, Session
 class Timing:
     seconds: float
     ended: float
+    cpu_seconds: float  # the target's
     cpu_percent: float  # the collector's, of the target's
     collector_mb: float
 
@@ -22,7 +23,7 @@ def timed(session: Session, profiler: Command, program: Command) -> Timing:
     notes.unlink()
     started, ended, target_cpu, collector_cpu = map(float, times.split())
     percent = 100 * collector_cpu / target_cpu
-    return Timing(ended - started, ended, percent, peak_mb_besides_rings(memory))
+    return Timing(ended - started, ended, target_cpu, percent, peak_mb_besides_rings(memory))
 
 
 def size_mb(output: Path) -> float:

@@ -1,20 +1,22 @@
 """The jobs on which the profilers are compared. Each does a fixed amount of work, of about `size`
-seconds, so that its time shows the slowdown."""
+seconds."""
 
 import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from bench import programs
 from bench.postgres import NOBODY, as_server_user, private_server
 from bench.session import Command, Session
 
 MAKEFILE = """
+CXXFLAGS = -O2
 all: {units}
 {units}: unit.cpp
-\tg++ -O2 -DUNIT=$@ -c $< -o $@.o
+\tg++ $(CXXFLAGS) -DUNIT=$@ -c $< -o $@.o
 """
 
 UNIT = """
@@ -68,17 +70,18 @@ def pgbench(session: Session) -> Iterator[Workload]:
             yield Workload(command, as_server_user())
 
 
+def write_build(folder: Path, files: int, jobs: int) -> list[str]:
+    """Gives the command line that builds it."""
+    units = " ".join(map(str, range(1, 1 + files)))
+    (folder / "unit.cpp").write_text(UNIT)
+    (folder / "Makefile").write_text(MAKEFILE.format(units=units))
+    return ["/usr/bin/make", "-C", str(folder), "--silent", "--always-make", f"--jobs={jobs}"]
+
+
 @contextmanager
 def parallel_build(session: Session) -> Iterator[Workload]:
     cpus = len(os.sched_getaffinity(0))
-
-    def command(size: float) -> Command:
-        units = range(1, 1 + cpus * max(round(size), 1))
-        (session.folder / "unit.cpp").write_text(UNIT)
-        (session.folder / "Makefile").write_text(MAKEFILE.format(units=" ".join(map(str, units))))
-        return ["/usr/bin/make", "--silent", "--always-make", f"--jobs={cpus}"]
-
-    yield Workload(command)
+    yield Workload(lambda size: write_build(session.folder, cpus * max(round(size), 1), cpus))
 
 
 @contextmanager
