@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "cli/report_options.h"
-#include "finalize/finalize.h"
+#include "finalize/found_code.h"
 #include "present/export/export.h"
 #include "present/serve/html_summary.h"
 #include "present/serve/routes.h"
@@ -58,6 +58,7 @@ struct error *run_reading_action(const struct arguments *arguments, const struct
 {
 	scoped(report_request) struct report_request request = {0};
 	struct report_input inputs[MOST_COMPARED] = {{profile, "a"}, {profile, "b"}};
+	inputs->code_finder = code_finder_of(&(struct finalize_options){0});
 	TRY(request_of_arguments(arguments, &request));
 	if (answer_questions(arguments, &request, nowhere()))
 		return NULL;

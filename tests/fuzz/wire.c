@@ -86,6 +86,7 @@ static void receive(struct bytes sent)
 		.arrival = {.wire = &remote.ssh.wire, .host = address.destination},
 	};
 	remote.ssh.address = &address;
+	REQUIRE(!file_cache_init(&remote.arrival.fetches.cache));
 	remote.streams.each[STDOUT_FILENO].fd = open_nowhere();
 	vec_push(&remote.callers, deliver((struct bytes){0}));
 	wire_open(&remote.ssh.wire, memory_file(sent), open_nowhere());
