@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -167,3 +168,71 @@ def test_each_collection_draws_its_own_interval(kelvin):
     intervals = {kelvin.collect("true").summary()["Sampling Interval"] for _ in range(6)}
     assert len(intervals) > 1
     assert all(0.019 < abs(interval / 0.001 - 1) < 0.081 for interval in intervals)
+
+
+TAKE_SEATS = """
+import socket, subprocess, sys
+seats = [socket.socket(socket.AF_UNIX) for _ in range(int(sys.argv[1]))]
+for number, seat in enumerate(seats):
+    seat.bind(f"\\0kelvin-cpu-timers-{number}")
+sys.exit(subprocess.call(sys.argv[2:]))
+"""
+
+
+def test_only_four_collections_have_timers_on_the_cpus(kelvin):
+    if not kelvin.user.is_root:
+        pytest.skip("only root has such timers")
+    for taken in 3, 4:
+        others = "unshare", "--net", sys.executable, "-c", TAKE_SEATS, taken
+        kelvin.run_program(*others, kelvin.binary, "-c", "hotspots", "-r", taken, "--", "true")
+    if not has_cpu_timers(kelvin.result("3")):
+        pytest.skip("this kernel or build has no filter for the CPUs' timers")
+    assert "4 other collections" in (kelvin.folder / "4" / "collection.log").read_text()
+
+
+@pytest.fixture
+def cpuset():
+    """A cpuset of the test's own, below the test's, with one CPU."""
+    own = Path("/proc/self/cpuset").read_text().strip()
+    for root in "/sys/fs/cgroup/cpuset", "/sys/fs/cgroup":
+        group = Path(f"{root}{own}/kelvin-{os.getpid()}")
+        try:
+            group.mkdir()
+        except OSError:
+            continue
+        try:
+            if (group / "cpuset.cpus").exists() and CPUS > 1:
+                (group / "cpuset.mems").write_text("0")
+                (group / "cpuset.cpus").write_text("0")
+                yield group
+                return
+        finally:
+            group.rmdir()
+    pytest.skip("no cpuset can be made here")
+
+
+def test_only_the_cpus_of_a_cpuset_are_watched(ordinary_kelvin, build, cpuset):
+    kelvin = ordinary_kelvin
+    target = kelvin.start_program(build("server"), 0.1, stdin=subprocess.PIPE)
+    read_until(target.stdout, "ready")
+    (cpuset / "cgroup.procs").write_text(str(target.pid))
+    options = "-c", "hotspots", "-r", "r", "-no-follow-child"
+    collector = kelvin.start(*options, "-target-pid", target.pid)
+    read_until(collector.stderr, "Collection started")
+    assert events_of(collector) == 2 + 2 * 3  # two rings, and two events for each thread
+
+    def work(name):
+        target.stdin.write(f"{name} 200\n")
+        target.stdin.flush()
+        read_until(target.stdout, name)
+
+    work("alpha")
+    (cpuset / "cpuset.cpus").write_text("1")
+    read_until(collector.stderr, "cpuset has changed")
+    work("beta")
+    kelvin.run("-command", "stop", "-r", "r")
+    finish(collector)
+    finish(target)
+    result = kelvin.result("r")
+    assert time_under(result.stacks(), "alpha_work") == sampled(result, 0.2, outside=0.05)
+    assert result.times()["[Lost samples, not sampled]"] == pytest.approx(0.2, abs=0.01)
