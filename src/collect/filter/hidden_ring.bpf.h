@@ -102,22 +102,30 @@ static __always_inline __u64 cursor_judge(const struct cursor *cursor, bool *is_
 	return cursor_is_intact(cursor) ? first.header.size : 0;
 }
 
-// The verifier cannot tell that a piece ends within the record, so `copy` has room for two.
+// Goes on from `done` to the end of the record or the page, and returns how far that is. The
+// verifier cannot tell that a piece ends within the record, so `copy` has room for two records.
+static __always_inline __u64 copy_piece(const struct cursor *cursor, __u8 *copy, __u64 done,
+					__u64 bytes)
+{
+	if (done >= bytes)
+		return done;
+	__u64 position = cursor->at + done, address = cursor_address(cursor, position);
+	__u64 page_bytes = 1ULL << cursor->state->page_shift;
+	__u64 piece = page_bytes - (position & (page_bytes - 1));
+	piece = piece < bytes - done ? piece : bytes - done;
+	barrier_var(piece);
+	barrier_var(done);
+	if (piece > MOST_RECORD_BYTES || done > MOST_RECORD_BYTES)
+		return done;
+	bpf_probe_read_kernel(copy + done, piece, (void *)address);
+	return done + piece;
+}
+
+// A record lies in three pages at most. Older verifiers refuse this as a loop.
 static __always_inline bool cursor_copy(const struct cursor *cursor, __u8 *copy, __u64 bytes)
 {
-	enum { MOST_PAGES = 3 };
-	__u64 page_bytes = 1ULL << cursor->state->page_shift, done = 0;
-#pragma unroll
-	for (int page = 0; page < MOST_PAGES; page++) {
-		__u64 position = cursor->at + done, address = cursor_address(cursor, position);
-		__u64 piece = page_bytes - (position & (page_bytes - 1));
-		piece = piece < bytes - done ? piece : bytes - done;
-		barrier_var(piece);
-		barrier_var(done);
-		if (piece > MOST_RECORD_BYTES || done > MOST_RECORD_BYTES)
-			return false;
-		bpf_probe_read_kernel(copy + done, piece, (void *)address);
-		done += piece;
-	}
-	return cursor_is_intact(cursor);
+	__u64 done = copy_piece(cursor, copy, 0, bytes);
+	done = copy_piece(cursor, copy, done, bytes);
+	done = copy_piece(cursor, copy, done, bytes);
+	return done == bytes && bytes <= MOST_RECORD_BYTES && cursor_is_intact(cursor);
 }

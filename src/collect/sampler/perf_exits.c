@@ -47,6 +47,12 @@ void perf_exits_see_fork(struct perf_exits *e, pid_t tid)
 		escapee->is_successor |= escapee->pid == tid;
 }
 
+void perf_exits_see_mapping(struct live_thread *thread)
+{
+	thread->process->dying_threads -= thread->is_dying;
+	thread->is_dying = false;
+}
+
 void perf_exits_take(struct perf_exits *e, struct live_thread *thread, int64_t time_ns)
 {
 	struct process_account *process = &thread->process->account;
@@ -86,7 +92,7 @@ void perf_exits_catch_up(struct perf_exits *e, int64_t now_ns, bool is_last)
 	size_t kept = 0;
 	vec_for_each(dying, &e->dying) {
 		struct live_thread *thread = tasks_thread(e->tasks, dying->tid);
-		if (!thread || thread->account.id != dying->id)
+		if (!thread || thread->account.id != dying->id || !thread->is_dying)
 			continue;
 		if (!is_last && !is_over(e, thread, now_ns - dying->time_ns))
 			e->dying.items[kept++] = *dying;

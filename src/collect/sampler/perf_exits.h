@@ -32,5 +32,7 @@ void perf_exits_deinit(struct perf_exits *exits);
 
 void perf_exits_take(struct perf_exits *exits, struct live_thread *thread, int64_t time_ns);
 void perf_exits_see_fork(struct perf_exits *exits, pid_t tid);
+// A thread that maps code is alive: the exec of a setuid program is reported as an exit too.
+void perf_exits_see_mapping(struct live_thread *thread);
 // Call after each round of records. `is_last` says that no more samples are coming.
 void perf_exits_catch_up(struct perf_exits *exits, int64_t now_ns, bool is_last);

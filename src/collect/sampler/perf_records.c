@@ -148,6 +148,7 @@ static void take_sample(struct perf_tracker *t, const struct ring_record *record
 
 static void take_mapping(struct live_thread *thread, const struct ring_record *record)
 {
+	perf_exits_see_mapping(thread);
 	struct perf_mapping m;
 	if (perf_decode_mapping(&record->raw, &m))
 		tasks_map(thread,
