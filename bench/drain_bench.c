@@ -1,7 +1,8 @@
 // drain_bench SECONDS PROGRAM ARGS...: samples a running program, then plays that many seconds of
-// its samples on each CPU of a large machine to a collector of one thread, and to one of two.
-// Prints the ns that a sample takes: wall time on one thread and on two; then CPU time on one, and
-// what of it two cannot share.
+// its samples on each of 256 CPUs to a collector of one thread, and to one of two. As on such a
+// machine, the rings are small, and are emptied into their backlogs between the rounds.
+// Prints the ns that a sample takes: a round's wall time on one thread and on two; then CPU time on
+// one, what of it threads cannot share, and that of the rescuers.
 #include "replay.h"
 
 #include <fcntl.h>
@@ -13,75 +14,103 @@ enum {
 	CPUS = 256,
 	RING_BYTES = 512 << 10,
 	COPY_BYTES = 63 << 10,
-	SAMPLES_PER_ROUND = 4, // of each CPU
+	SAMPLES_PER_LOOK = 2, // of each CPU
+	LOOKS_PER_ROUND = 8,
+	POOL_BYTES = 512 << 20,
 	// By then the stacks are known, and samples leave the queue as fast as they enter.
-	WARMING_ROUNDS = 64,
+	WARMING_ROUNDS = 16,
 };
+
+enum figure { WALL, CPU, SERIAL, COPYING, FIGURES };
 
 struct timed_replay {
 	struct replay replay;
-	int64_t merge_start_ns; // on the CPU clock; 0 until the round's first record is taken
-	VEC(int64_t) wall_ns, cpu_ns, merge_ns;
+	struct block_pool pool;
+	struct copier copier;
+	VEC(int64_t) rounds_ns[FIGURES];
 };
 
-static void take(void *context, const struct ring_record *record)
+// The linker sends the collector's call here.
+static int64_t in_crew_ns;
+__typeof__(crew_run) __real_crew_run, __wrap_crew_run; // NOLINT
+
+void __wrap_crew_run(struct crew *crew, const struct crew_task *task, struct walker *walker,
+		     struct walk *walk) // NOLINT
 {
-	struct timed_replay *timed = context;
-	if (!timed->merge_start_ns)
-		timed->merge_start_ns = own_cpu_ns();
-	replay_take(context, record);
+	int64_t start_ns = own_cpu_ns();
+	__real_crew_run(crew, task, walker, walk);
+	in_crew_ns = own_cpu_ns() - start_ns;
 }
 
-static void play_round(struct timed_replay *timed, size_t round)
+static void begin(struct timed_replay *timed, const struct tape *tape, size_t helpers)
+{
+	struct ring_drain *drain = &timed->replay.drain;
+	replay_init(&timed->replay, tape, CPUS, RING_BYTES, COPY_BYTES, replay_take);
+	block_pool_init(&timed->pool, POOL_BYTES);
+	timed->copier.pool = &timed->pool;
+	replay_round(&timed->replay);
+	crew_resize(&drain->crew, cpu_arch, helpers);
+	vec_for_each(feed, &drain->feeds)
+		ring_feed_use_backlog(feed, true);
+}
+
+// Returns the CPU time of the copying.
+static int64_t play_look(struct timed_replay *timed)
 {
 	struct replay *replay = &timed->replay;
-	for (size_t i = 0; i < (size_t)SAMPLES_PER_ROUND * CPUS; i++) {
+	for (size_t i = 0; i < (size_t)SAMPLES_PER_LOOK * CPUS; i++) {
 		// Each CPU's timer has a phase of its own.
 		int cpu = (int)(i * 97 % CPUS);
 		replay->now_ns += REPLAYED_PERIOD_NS / CPUS;
-		replay_write_sample(replay, cpu, (uint32_t)cpu, hash_u64(round << 20 | i));
+		replay_write_sample(replay, cpu, (uint32_t)cpu, hash_u64((uint64_t)replay->now_ns));
 	}
-	timed->merge_start_ns = 0;
+	int64_t start_ns = own_cpu_ns();
+	vec_for_each(feed, &replay->drain.feeds)
+		ring_backlog_fill(&feed->backlog, &replay->drain.layouts, &timed->copier);
+	return own_cpu_ns() - start_ns;
+}
+
+static void play_round(struct timed_replay *timed, bool counts)
+{
+	int64_t took_ns[FIGURES] = {0};
+	for (size_t look = 0; look < LOOKS_PER_ROUND; look++)
+		took_ns[COPYING] += play_look(timed);
 	int64_t start_cpu_ns = own_cpu_ns(), start_ns = monotonic_ns();
-	replay_round(replay);
-	int64_t end_ns = monotonic_ns(), end_cpu_ns = own_cpu_ns();
-	if (round < WARMING_ROUNDS)
-		return;
-	vec_push(&timed->wall_ns, end_ns - start_ns);
-	vec_push(&timed->cpu_ns, end_cpu_ns - start_cpu_ns);
-	vec_push(&timed->merge_ns, end_cpu_ns - timed->merge_start_ns);
+	replay_round(&timed->replay);
+	took_ns[WALL] = monotonic_ns() - start_ns;
+	took_ns[CPU] = own_cpu_ns() - start_cpu_ns;
+	took_ns[SERIAL] = took_ns[CPU] - in_crew_ns;
+	for (enum figure figure = 0; counts && figure < FIGURES; figure++)
+		vec_push(&timed->rounds_ns[figure], took_ns[figure]);
 }
 
 static int ascending(const void *a, const void *b)
 {
-	return (*(const int64_t *)a > *(const int64_t *)b) -
-	       (*(const int64_t *)a < *(const int64_t *)b);
+	return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static double median_per_sample(int64_t *rounds_ns, size_t count)
+static double median_per_sample(struct timed_replay *timed, enum figure figure)
 {
-	qsort(rounds_ns, count, sizeof(*rounds_ns), ascending);
-	int64_t median_ns = rounds_ns[count / 2];
-	return (double)median_ns / SAMPLES_PER_ROUND / CPUS;
+	vec_sort(&timed->rounds_ns[figure], ascending);
+	int64_t median_ns = timed->rounds_ns[figure].items[timed->rounds_ns[figure].count / 2];
+	return (double)median_ns / SAMPLES_PER_LOOK / LOOKS_PER_ROUND / CPUS;
 }
 
 // The two take turns, so that both meet the same noise.
 static void compare(const struct tape *tape, double seconds)
 {
 	static struct timed_replay one, two;
-	replay_init(&one.replay, tape, CPUS, RING_BYTES, COPY_BYTES, take);
-	replay_init(&two.replay, tape, CPUS, RING_BYTES, COPY_BYTES, take);
-	crew_resize(&two.replay.drain.crew, cpu_arch, 1);
-	size_t rounds =
-		1 + (size_t)(seconds * NS_PER_SECOND / REPLAYED_PERIOD_NS / SAMPLES_PER_ROUND);
+	begin(&one, tape, 0);
+	begin(&two, tape, 1);
+	size_t rounds = 1 + (size_t)(seconds * NS_PER_SECOND / REPLAYED_PERIOD_NS /
+				     SAMPLES_PER_LOOK / LOOKS_PER_ROUND);
 	for (size_t round = 0; round < WARMING_ROUNDS + rounds; round++) {
-		play_round(&one, round);
-		play_round(&two, round);
+		play_round(&one, round >= WARMING_ROUNDS);
+		play_round(&two, round >= WARMING_ROUNDS);
 	}
-	printf("%.1f %.1f %.1f %.1f\n", median_per_sample(one.wall_ns.items, rounds),
-	       median_per_sample(two.wall_ns.items, rounds),
-	       median_per_sample(one.cpu_ns.items, rounds),
-	       median_per_sample(two.merge_ns.items, rounds));
+	printf("%.1f %.1f %.1f %.1f %.1f\n", median_per_sample(&one, WALL),
+	       median_per_sample(&two, WALL), median_per_sample(&one, CPU),
+	       median_per_sample(&two, SERIAL), median_per_sample(&one, COPYING));
 	close(replay_finish(&one.replay));
 	close(replay_finish(&two.replay));
 }

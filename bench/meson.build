@@ -1,5 +1,5 @@
 # The programs that the benchmarks run.
-programs = ['calls', 'drain_bench', 'gaps', 'locking', 'many_samples', 'recursion', 'tasks', 'timed', 'unwind_bench']
+programs = ['calls', 'gaps', 'locking', 'many_samples', 'recursion', 'tasks', 'timed', 'unwind_bench']
 foreach name : programs
   executable(name, name + '.c', dependencies: core)
 endforeach
@@ -20,3 +20,4 @@ shared_module(
   include_directories: includes,
   override_options: plain,
 )
+executable('drain_bench', 'drain_bench.c', dependencies: core, link_args: '-Wl,--wrap=crew_run')

@@ -15,7 +15,12 @@
 #define TAPING_PERIOD_NS (200 * NS_PER_US)
 #define REPLAYED_PERIOD_NS NS_PER_MS
 
-enum { TAPING_RING_BYTES = 512 << 10, TAPING_COPY_BYTES = 32 << 10, REPLAYED_WORD = 8 };
+enum {
+	TAPING_RING_BYTES = 512 << 10,
+	TAPING_COPY_BYTES = 32 << 10,
+	REPLAYED_WORD = 8,
+	REPLAYED_FIELD_BYTES = 2048
+};
 
 // A sample's fields after its stamp and period, up to the size of its copy; and what was copied.
 struct taped_sample {
@@ -50,6 +55,8 @@ static inline void tape_add(struct tape *tape, const struct perf_record *record)
 		return;
 	const uint8_t *fields = record->body.data + sizeof(struct replayed_stamp) + REPLAYED_WORD;
 	size_t size = (size_t)(sample.stack.data - fields) - REPLAYED_WORD;
+	if (sample.stack.data - record->body.data > REPLAYED_FIELD_BYTES)
+		return;
 	vec_push(&tape->samples,
 		 (struct taped_sample){
 			 {xmemdup(fields, size), size},
@@ -103,7 +110,9 @@ static inline size_t replayed_ring_bytes(const struct perf_ring *ring)
 
 static inline void replay_add_ring(struct replay *replay, int cpu, enum ring_use use, size_t bytes)
 {
-	struct perf_ring ring = {-1, .data_bytes = bytes};
+	struct perf_ring ring = {-1, .data_bytes = bytes,
+				 .most_field_bytes =
+					 use == RING_SAMPLES ? REPLAYED_FIELD_BYTES : 0};
 	ring.page = mmap(NULL, replayed_ring_bytes(&ring), PROT_READ | PROT_WRITE,
 			 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (ring.page == MAP_FAILED)

@@ -1,6 +1,7 @@
 #include "collect/perf/perf_ring.h"
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -27,6 +28,24 @@ void perf_ring_deinit(struct perf_ring *ring)
 	close_fd(&ring->fd);
 }
 
+// Most of a copy of the stack is usually empty, and its last word says how much is not.
+static const uint8_t *unwrap(const struct perf_ring *ring, const struct perf_record *record,
+			     const uint8_t *data, size_t to_end, struct buffer *unwrapped)
+{
+	size_t size = record->body.size, needed = size;
+	uint64_t last_word;
+	unwrapped->size = 0;
+	uint8_t *body = buffer_reserve(unwrapped, size);
+	memcpy(&last_word, data + size - to_end - sizeof(last_word), sizeof(last_word));
+	memcpy(body + size - sizeof(last_word), &last_word, sizeof(last_word));
+	if (ring->most_field_bytes && record->type == PERF_RECORD_SAMPLE && last_word < size)
+		needed = MIN(size, ring->most_field_bytes + last_word);
+	memcpy(body, record->body.data, MIN(needed, to_end));
+	if (needed > to_end)
+		memcpy(body + to_end, data, needed - to_end);
+	return body;
+}
+
 bool perf_ring_read(const struct perf_ring *ring, uint64_t *position, uint64_t head,
 		    struct buffer *unwrapped, struct perf_record *record)
 {
@@ -44,12 +63,8 @@ bool perf_ring_read(const struct perf_ring *ring, uint64_t *position, uint64_t h
 	size_t at = (*position + sizeof(header)) & mask, to_end = ring->data_bytes - at;
 	*record = (struct perf_record){
 		header.type, header.misc, {data + at, header.size - sizeof(header)}};
-	if (record->body.size > to_end) {
-		unwrapped->size = 0;
-		buffer_append(unwrapped, data + at, to_end);
-		buffer_append(unwrapped, data, record->body.size - to_end);
-		record->body.data = unwrapped->data;
-	}
+	if (record->body.size > to_end)
+		record->body.data = unwrap(ring, record, data, to_end, unwrapped);
 	*position += header.size;
 	// The next is far away, and another CPU has written it.
 	__builtin_prefetch(data + (*position & mask));

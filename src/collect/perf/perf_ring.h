@@ -8,6 +8,8 @@ struct perf_ring {
 	int fd; // of the event that owns it, or -1
 	struct perf_event_mmap_page *page;
 	size_t data_bytes;
+	// If all its samples end with a copy of the stack: the most that comes before. Otherwise 0.
+	size_t most_field_bytes;
 };
 
 // How full a ring of this size is when it is due to be drained.

@@ -123,6 +123,15 @@ static size_t wanted_bytes(const struct ring_request *request)
 	return bytes;
 }
 
+// The kernel's limits on a call chain cannot change while an event has one.
+static size_t most_field_bytes(void)
+{
+	enum { BESIDE_CHAIN_BYTES = 1024 };
+	long entries = kernel_setting("perf_event_max_stack", UINT16_MAX) +
+		       kernel_setting("perf_event_max_contexts_per_stack", UINT16_MAX);
+	return BESIDE_CHAIN_BYTES + (size_t)entries * sizeof(uint64_t);
+}
+
 // The kernel does not say how much more may be locked, so the rings halve until it accepts them.
 struct error *cpu_rings_map(struct cpu_rings *rings, const struct ring_request *request)
 {
@@ -145,6 +154,9 @@ struct error *cpu_rings_map(struct cpu_rings *rings, const struct ring_request *
 				"raise 'ulimit -l', or end this user's other collections%s",
 				if_contained(LOCKING_CURE));
 	}
+	size_t field_bytes = most_field_bytes();
+	vec_for_each(ring, rings)
+		ring->ring.most_field_bytes = ring->use == RING_SAMPLES ? field_bytes : 0;
 	return NULL;
 }
 

@@ -1,12 +1,14 @@
 #include "collect/sampler/ring_feed.h"
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 
 enum {
 	// Few enough to be still in the cache when they are taken.
 	LISTED_AT_ONCE = 16,
 	// The kernel reads the tail with each record, so it moves only by this part of the ring.
 	FREEING_FRACTION = 16,
+	CACHE_LINE_BYTES = 64,
 };
 
 void ring_feed_init(struct ring_feed *f, struct cpu_ring *ring, size_t backlog_step_bytes)
@@ -18,7 +20,7 @@ void ring_feed_init(struct ring_feed *f, struct cpu_ring *ring, size_t backlog_s
 
 void ring_feed_deinit(struct ring_feed *f)
 {
-	for (size_t i = f->next; i < f->listed.count; i++)
+	for (size_t i = 0; i < f->listed.count; i++)
 		block_free(f->listed.items[i].held);
 	vec_deinit(&f->listed);
 	vec_deinit(&f->early);
@@ -67,7 +69,7 @@ void ring_feed_refresh(struct ring_feed *f, const struct record_layouts *layouts
 		ring_backlog_take(&f->backlog, &f->held);
 		f->was_full = atomic_exchange(&f->backlog.found_ring_full, false);
 	} else {
-		f->head = perf_ring_head(ring);
+		f->head = MAX(f->head, f->seen_head);
 		f->was_full = perf_ring_lacks_room(ring, f->head - f->freed_until, &layouts->timer);
 	}
 }
@@ -91,8 +93,11 @@ static bool list_next(struct ring_feed *f, const struct record_layouts *layouts)
 	return true;
 }
 
+// Put off for as long as can be, which leaves it to a crew if there is one.
 static void forget_taken(struct ring_feed *f)
 {
+	for (size_t i = 0; i < f->next; i++)
+		block_free(f->listed.items[i].held);
 	vec_drop_front(&f->listed, f->next);
 	f->next = 0;
 }
@@ -117,22 +122,31 @@ void ring_feed_walk_early(struct ring_feed *f, const struct record_layouts *layo
 	}
 }
 
+static void prefetch(const void *start, size_t bytes)
+{
+	for (size_t at = 0; at < bytes + CACHE_LINE_BYTES - 1; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)start + MIN(at, bytes - 1));
+}
+
 const struct ring_record *ring_feed_peek(struct ring_feed *f, const struct record_layouts *layouts)
 {
-	if (f->next == f->listed.count) {
+	bool has_more = !TAILQ_EMPTY(&f->held) || f->listed_until != f->head;
+	if (f->next == f->listed.count && has_more) {
 		forget_taken(f);
 		while (f->listed.count < LISTED_AT_ONCE && list_next(f, layouts))
 			continue;
 	}
-	if (!f->listed.count) {
+	if (f->next == f->listed.count) {
 		f->ring->upcoming = NULL;
 		return NULL;
 	}
 	const struct ring_record *record = &f->listed.items[f->next].record;
 	f->ring->upcoming = &record->raw;
 	// Another thread may have written these, and other rings' records come first.
-	__builtin_prefetch(record->early);
-	__builtin_prefetch(f->listed.items + f->next + 1);
+	if (record->early) {
+		prefetch(record->early, sizeof(*record->early));
+		prefetch(f->listed.items + f->next + 1, sizeof(struct listed_record));
+	}
 	return record;
 }
 
@@ -141,10 +155,8 @@ void ring_feed_drop(struct ring_feed *f)
 	struct listed_record *listed = &f->listed.items[f->next++];
 	if (listed->record.early)
 		early_walk_deinit(&listed->record.early->walk);
-	if (listed->held) {
-		block_free(listed->held);
+	if (listed->held)
 		return;
-	}
 	f->taken_until = listed->end;
 	if (f->taken_until - f->freed_until >= f->ring->ring.data_bytes / FREEING_FRACTION)
 		free_taken(f);

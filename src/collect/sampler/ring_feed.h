@@ -28,7 +28,7 @@ void ring_feed_deinit(struct ring_feed *feed);
 
 // Lets other threads empty the ring into the backlog, or stops that. It must be refreshed then.
 void ring_feed_use_backlog(struct ring_feed *feed, bool uses_backlog);
-// Takes note of all that the kernel has written.
+// Takes note of all that the kernel had written by `seen_head`, at least.
 void ring_feed_refresh(struct ring_feed *feed, const struct record_layouts *layouts);
 // Unwinds the samples up to that time, as recorder_walk_early does.
 void ring_feed_walk_early(struct ring_feed *feed, const struct record_layouts *layouts,

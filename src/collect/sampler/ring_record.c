@@ -47,9 +47,17 @@ bool ring_record_decode(const struct ring_record *record, const struct perf_even
 	const struct early_sample *early = record->early;
 	if (!early || early->walk.cut)
 		return decode_whole(record, attr, arch, sample);
-	*sample =
-		(struct raw_sample){record->time_ns, early->period_ns, (uint32_t)record->ring->cpu,
-				    early->kernel_pcs, early->kernel_pc_count};
+	// To clear the registers would add to the time that threads cannot share.
+	sample->time_ns = record->time_ns;
+	sample->period_ns = early->period_ns;
+	sample->cpu = (uint32_t)record->ring->cpu;
+	sample->kernel_pcs = early->kernel_pcs;
+	sample->kernel_pc_count = early->kernel_pc_count;
+	sample->regs.known = 0;
+	sample->stack = (struct stack_memory){0};
+	sample->chain = (struct reader){0};
+	sample->event = 0;
+	sample->is_precise = false;
 	return true;
 }
 
