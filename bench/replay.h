@@ -122,18 +122,6 @@ static inline void replay_add_ring(struct replay *replay, int cpu, enum ring_use
 	vec_push(&replay->rings, (struct cpu_ring){ring, cpu, use});
 }
 
-// As the sampler does with a sample.
-static inline void replay_take(void *context, const struct ring_record *record)
-{
-	struct replay *replay = context;
-	struct recorder *r = &replay->recorder;
-	struct raw_sample sample;
-	if (ring_record_decode(record, &replay->timer, cpu_arch, &sample))
-		ring_record_unwind(
-			record, &replay->timer, &sample, r,
-			tasks_adopt(&r->tasks, record->pid, record->tid, true, record->time_ns));
-}
-
 // Must not move afterwards. `take` is given the replay.
 static inline void replay_init(struct replay *replay, const struct tape *tape, int cpus,
 			       size_t ring_bytes, uint32_t copy_bytes,
@@ -204,15 +192,21 @@ static inline bool replay_write(struct replay *replay, int cpu, uint32_t type,
 		(const uint8_t *)&(object), sizeof(object)                                         \
 	}
 
-// As the kernel does, at the replay's time. Each thread has a number from 0.
+// Threads count from 0. No real one has so high an id as the later ones.
+static inline pid_t replayed_tid(pid_t pid, uint32_t thread)
+{
+	return thread ? (pid_t)((1U << 22) + thread) : pid;
+}
+
+// As the kernel does, at the replay's time.
 static inline bool replay_write_sample(struct replay *replay, int cpu, uint32_t thread,
 				       size_t index)
 {
 	const struct tape *tape = replay->tape;
 	const struct taped_sample *sample = &tape->samples.items[index % tape->samples.count];
-	// No real thread has so high a number.
-	uint32_t tid = thread ? (1U << 22) + thread : (uint32_t)tape->pid;
-	struct replayed_stamp stamp = {(uint32_t)tape->pid, tid, (uint64_t)replay->now_ns, 1};
+	struct replayed_stamp stamp = {(uint32_t)tape->pid,
+				       (uint32_t)replayed_tid(tape->pid, thread),
+				       (uint64_t)replay->now_ns, 1};
 	uint64_t period = REPLAYED_PERIOD_NS, size = replay->timer.sample_stack_user;
 	uint64_t filled = MIN(size, (uint64_t)sample->stack.size);
 	struct bytes parts[] = {BYTES_OF(stamp),
@@ -223,10 +217,4 @@ static inline bool replay_write_sample(struct replay *replay, int cpu, uint32_t 
 				{NULL, size - filled},
 				BYTES_OF(filled)};
 	return replay_write(replay, cpu, PERF_RECORD_SAMPLE, parts, COUNT_OF(parts));
-}
-
-static inline void replay_round(struct replay *replay)
-{
-	ring_drain_round(&replay->drain, &replay->timer, replay->now_ns);
-	sample_queue_release(&replay->recorder.queue, replay->now_ns, false);
 }

@@ -68,6 +68,24 @@ static void need_tape(void)
 	skip();
 }
 
+// As the sampler does with a sample.
+static void replay_take(void *context, const struct ring_record *record)
+{
+	struct replay *replay = context;
+	struct recorder *r = &replay->recorder;
+	struct raw_sample sample;
+	if (ring_record_decode(record, &replay->timer, cpu_arch, &sample))
+		ring_record_unwind(
+			record, &replay->timer, &sample, r,
+			tasks_adopt(&r->tasks, record->pid, record->tid, true, record->time_ns));
+}
+
+static void replay_round(struct replay *replay)
+{
+	ring_drain_round(&replay->drain, &replay->timer, replay->now_ns);
+	sample_queue_release(&replay->recorder.queue, replay->now_ns, false);
+}
+
 struct remapping {
 	struct replay replay;
 	bool is_shifted;

@@ -13,6 +13,8 @@
 // A quota changes early if at all, so each reading waits this much longer than the one before.
 #define QUOTA_STEP_NS (200 * NS_PER_MS)
 #define LONGEST_QUOTA_WAIT_NS (3 * NS_PER_SECOND)
+// With more CPUs there are more samples, and each look also takes longer.
+#define LEAST_LOOKING_GAP_NS (NS_PER_MS / 2)
 
 enum {
 	MOST_CPUS = 8192,
@@ -104,8 +106,10 @@ static void look(struct usable_cpus *cpus, pid_t tid, int64_t time_ns)
 
 void usable_cpus_see(struct usable_cpus *cpus, pid_t tid, int64_t time_ns)
 {
-	if (++cpus->samples % SAMPLES_PER_LOOK == 0)
-		look(cpus, tid, time_ns);
+	if (++cpus->samples % SAMPLES_PER_LOOK || time_ns - cpus->looked_ns < LEAST_LOOKING_GAP_NS)
+		return;
+	cpus->looked_ns = time_ns;
+	look(cpus, tid, time_ns);
 }
 
 void usable_cpus_write(struct usable_cpus *cpus, struct trace_writer *trace)

@@ -11,6 +11,7 @@
 struct usable_cpus {
 	VEC(uint64_t) votes; // by CPU: the looks at threads that were allowed on it
 	uint64_t samples;
+	int64_t looked_ns;
 	uint32_t quota; // in whole CPUs; 0 for none
 	int64_t quota_read_ns, quota_wait_ns;
 	uint32_t written;

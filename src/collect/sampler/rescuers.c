@@ -11,7 +11,7 @@
 #define STARVED_LINGER_NS (2 * NS_PER_SECOND)
 #define NAP_NS (50 * NS_PER_MS)
 
-enum { POOL_BYTES = 16 << 20, WORTHWHILE_FRACTION = 8 };
+enum { LEAST_POOL_BYTES = 8 << 20, POOL_BYTES_PER_FEED = 256 << 10, WORTHWHILE_FRACTION = 8 };
 enum rescue_state { RESCUE_DISMISSED, RESCUE_CALLED, RESCUE_ENDING };
 enum errand_state { ERRAND_NONE, ERRAND_WAITING, ERRAND_TAKEN };
 
@@ -97,7 +97,8 @@ static struct rescuer *start(struct rescuers *r, unsigned number)
 {
 	struct rescuer *rescuer = &r->members[number - 1];
 	*rescuer = (struct rescuer){r, number};
-	block_pool_init(&rescuer->pool, POOL_BYTES);
+	block_pool_init(&rescuer->pool,
+			MAX(r->feed_count * POOL_BYTES_PER_FEED, (size_t)LEAST_POOL_BYTES));
 	return start_worker(&rescuer->thread, serve, rescuer) ? rescuer : NULL;
 }
 
