@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench import (
     call_counts,
+    draining,
     hotspots,
     importing,
     large_binary,
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "large-binary": large_binary,
     "sample-cost": sample_cost,
     "unwind": unwind,
+    "draining": draining,
     "stacks": stacks,
     "server": server,
     "tasks": tasks,

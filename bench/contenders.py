@@ -16,7 +16,7 @@ from bench.installing import install
 from bench.postgres import NOBODY, as_server_user
 from bench.session import BenchError, Session
 
-HELPERS = "recursion", "wide"
+HELPERS = "recursion", "throng", "wide"
 
 
 @contextmanager

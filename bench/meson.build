@@ -13,6 +13,13 @@ executable(
   dependencies: dependency('threads'),
   override_options: plain,
 )
+executable(
+  'throng',
+  '../tests/workloads/throng.c',
+  c_args: '-Wno-missing-prototypes',
+  dependencies: dependency('threads'),
+  override_options: plain,
+)
 shared_module(
   'count_sends',
   'count_sends.c',

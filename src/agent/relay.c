@@ -165,9 +165,7 @@ struct error *relay_start(struct relay *relay, int *trace_fd)
 	};
 	wire_open(&relay->wire, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
 		  fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-	wire_send(&relay->wire,
-		  (struct wire_frame){WIRE_HELLO, 0, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
-				      wire_text(KELVIN_VERSION)});
+	wire_send(&relay->wire, (struct wire_frame){WIRE_HELLO, 0, 0, wire_text(KELVIN_VERSION)});
 	int ends[2], errnum = 0;
 	if (pipe2(ends, O_CLOEXEC) || !replace_streams(relay)) {
 		errnum = errno;

@@ -62,7 +62,7 @@ struct error *standalone_collect(char *const *words)
 	warn_of_overruled_options(&arguments);
 
 	// As for one CPU, so that the default interval is the same on every machine.
-	struct session_plan plan = session_plan_of(&arguments, 1);
+	struct session_plan plan = session_plan_of(&arguments);
 	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
 	int trace_fd = -1;
 	const char *name = argument_text(&arguments, OPTION_RESULT_DIR) ?: "r@@@{at}";

@@ -72,12 +72,12 @@ static struct error *remove_result(const struct collect_run *run)
 
 // A program's standard output is its own, unless a person or a script for VTune reads the summary
 // there. Open MPI gives each rank a terminal, though the job's output may be going to a file.
-static struct session_plan plan_of(const struct collect_run *run, long cpus)
+static struct session_plan plan_of(const struct collect_run *run)
 {
 	const struct arguments *arguments = run->arguments;
 	bool summarizes = argument_flag(arguments, OPTION_SUMMARY) && finalizes_at_once(arguments);
 	bool is_watched = (isatty(STDOUT_FILENO) && !run->is_rank) || messages_called_as_vtune();
-	struct session_plan plan = session_plan_of(arguments, cpus);
+	struct session_plan plan = session_plan_of(arguments);
 	plan.keeps_stdout = !arguments->program || (summarizes && is_watched);
 	plan.sampling.local_ranks = run->launched.local_count;
 	return plan;
@@ -190,7 +190,7 @@ static struct error *collect_remotely(struct collect_run *run, int *exit_code)
 	scoped(remote) struct remote remote;
 	struct error *err = remote_connect(&remote, plan, run->folder.fd, run->trace_fd);
 	if (!err)
-		err = remote_start(&remote, plan_of(run, remote.bootstrap.cpu_count));
+		err = remote_start(&remote, plan_of(run));
 	if (err) {
 		error_free(remove_result(run));
 		return err;
@@ -229,7 +229,7 @@ struct error *action_collect(const struct arguments *arguments, int *exit_code)
 	run.is_rank = launcher_find_rank(&run.launched);
 	TRY(create_result(&run));
 
-	struct session_plan plan = plan_of(&run, sysconf(_SC_NPROCESSORS_ONLN));
+	struct session_plan plan = plan_of(&run);
 	plan.sampling.roots = roots;
 	roots = (struct pids){0};
 	// Listed now, since that would hold up the collector. Finalization warns of a bad folder.

@@ -2,12 +2,14 @@
 // weights.
 #include "../../bench/replay.h"
 #include "base/file.h"
+#include "collect/os/priority.h"
 
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cmocka.h>
@@ -249,12 +251,35 @@ static void test_thinning_keeps_totals_and_favors_no_place(void **state)
 	close(replay_finish(replay));
 }
 
+// Kelvin starts a program again while it collects, for events that need several runs.
+static void test_a_new_process_has_the_usual_scheduling(void **state)
+{
+	(void)state;
+	struct scheduling {
+		uint64_t words[6];
+	} usual = {0}, found = {0};
+	assert_int_equal(syscall(SYS_sched_getattr, 0, &usual, sizeof(usual), 0), 0);
+	priority_raise();
+	pid_t pid = fork();
+	if (!pid) {
+		syscall(SYS_sched_getattr, 0, &found, sizeof(found), 0);
+		_exit(memcmp(&found, &usual, sizeof(usual)) != 0);
+	}
+	int status = -1;
+	waitpid(pid, &status, 0);
+	priority_restore();
+	assert_int_equal(status, 0);
+	syscall(SYS_sched_getattr, 0, &found, sizeof(found), 0);
+	assert_memory_equal(&found, &usual, sizeof(usual));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_more_threads_write_the_same_trace),
 		cmocka_unit_test(test_a_backlog_changes_nothing),
 		cmocka_unit_test(test_thinning_keeps_totals_and_favors_no_place),
+		cmocka_unit_test(test_a_new_process_has_the_usual_scheduling),
 	};
 	return cmocka_run_group_tests(tests, tape_child, end_child);
 }

@@ -4,27 +4,16 @@
 #include "collect/os/targets.h"
 #include "collect/session/interval.h"
 
-// One thread drains all CPUs' samples, and keeps up with this many at the default rate.
-enum { CPUS_AT_FULL_RATE = 64 };
-
-static int64_t interval_of(const struct arguments *arguments, long cpus)
+static int64_t interval_of(const struct arguments *arguments)
 {
 	static const double default_ms[] = {[DURATION_VERYSHORT] = 0.25,
 					    [DURATION_SHORT] = 1,
 					    [DURATION_MEDIUM] = 4,
 					    [DURATION_LONG] = 16};
 	double ms = argument_number(arguments, KNOB_SAMPLING_INTERVAL);
-	long slowing = (cpus + CPUS_AT_FULL_RATE - 1) / CPUS_AT_FULL_RATE;
-	if (ms == 0) {
+	if (ms == 0)
 		ms = default_ms[argument_choice(arguments, OPTION_TARGET_DURATION_TYPE)] *
-		     (double)slowing;
-		ms *= collect_type_base(arguments->type)->slowing ?: 1;
-		if (slowing > 1)
-			say(MESSAGE_INFO,
-			    "Sampling every %g ms on this many CPUs; -knob sampling-interval "
-			    "overrides.",
-			    ms);
-	}
+		     (collect_type_base(arguments->type)->slowing ?: 1);
 	return interval_drawn((int64_t)(ms * NS_PER_MS), (uint64_t)monotonic_ns());
 }
 
@@ -88,7 +77,7 @@ static struct event_request event_request_of(const struct arguments *arguments)
 	};
 }
 
-struct session_plan session_plan_of(const struct arguments *arguments, long cpus)
+struct session_plan session_plan_of(const struct arguments *arguments)
 {
 	int64_t resume_after_ns = argument_scaled(arguments, OPTION_RESUME_AFTER, NS_PER_SECOND);
 	struct sampling_plan sampling = {
@@ -98,7 +87,7 @@ struct session_plan session_plan_of(const struct arguments *arguments, long cpus
 					? resume_after_ns > 0
 					: argument_flag(arguments, OPTION_START_PAUSED),
 		.keeps_switches = argument_flag(arguments, KNOB_RECORD_SWITCHES),
-		.interval_ns = interval_of(arguments, cpus),
+		.interval_ns = interval_of(arguments),
 		.stack_bytes = (uint32_t)argument_integer(arguments, KNOB_STACK_SIZE),
 		.listener = &messages_listener,
 	};

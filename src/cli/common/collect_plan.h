@@ -4,8 +4,8 @@
 #include "cli/common/arguments.h"
 #include "collect/session/session.h"
 
-// For a machine with this many CPUs. The caller adds the processes to attach to.
-struct session_plan session_plan_of(const struct arguments *arguments, long cpus);
+// The caller adds the processes to attach to.
+struct session_plan session_plan_of(const struct arguments *arguments);
 bool counts_calls(const struct arguments *arguments);
 
 // Anything but 1 is a mistake.

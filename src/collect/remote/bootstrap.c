@@ -150,7 +150,6 @@ static struct error *wait_for_hello(struct bootstrap *b)
 						    "2 MB free, and lets programs run");
 		TRY(err);
 	}
-	b->cpu_count = (long)CLAMP(hello.number, 1, UINT16_MAX);
 	if (hello.type == WIRE_HELLO && strcmp(wire_text_of(&hello), KELVIN_VERSION) == 0)
 		return NULL;
 	return error_with_hint(error_new("the agent for %s is from another Kelvin", b->machine),

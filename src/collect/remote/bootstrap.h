@@ -11,7 +11,6 @@ struct bootstrap {
 	const char *tmp_dir; // or NULL
 	// What it learns:
 	const char *machine; // as `uname -m`
-	long cpu_count;
 };
 
 // Returns once the agent has said hello.

@@ -34,7 +34,7 @@ enum wire_type {
 	WIRE_FETCH,	// the module whose id is `number`
 
 	// From the agent:
-	WIRE_HELLO,   // `number` counts the CPUs; the text is its version
+	WIRE_HELLO,   // the text is its version
 	WIRE_MESSAGE, // `detail` is the level
 	WIRE_FAILURE, // a message and a hint; `detail` marks a usage error, `number` is the errnum
 	WIRE_STARTED,

@@ -11,7 +11,9 @@
 // A ring should last this long without being drained.
 #define RING_SPAN_NS (60 * NS_PER_MS)
 // But it is better drained this often than given less than whole copies.
-#define LEAST_RING_SPAN_NS (8 * NS_PER_MS)
+#define LEAST_RING_SPAN_NS (7 * NS_PER_MS)
+// A timer that is faster than the default.
+#define FAST_PERIOD_NS (750 * NS_PER_US)
 
 enum {
 	MOST_RING_BYTES = 8 << 20,
@@ -26,7 +28,7 @@ enum {
 	WAITS_TRACKING_RING_FRACTION = 2,
 	LEAST_TRACKING_RING_BYTES = 32 << 10,
 	// What an ordinary user may lock leaves little beside a ring of 512 KiB on each CPU.
-	SQUEEZED_TRACKING_RING_BYTES = 8 << 10,
+	SQUEEZED_TRACKING_RING_BYTES = 16 << 10,
 	MOST_TRACKING_RING_BYTES = 2 << 20,
 	LEAST_COPY_BYTES = 4 << 10,
 	MOST_COPY_BYTES = 63 << 10,
@@ -178,8 +180,8 @@ uint32_t cpu_rings_copy_bytes(const struct cpu_rings *rings, const struct sampli
 	size_t ring_bytes = cpu_rings_sample_bytes(rings);
 	// Whole copies by a fast timer would cost the target too much, and so would frequent
 	// wake-ups of each of a job's collectors.
-	int64_t span_ns =
-		period_ns < NS_PER_MS || plan->local_ranks > 1 ? RING_SPAN_NS : LEAST_RING_SPAN_NS;
+	int64_t span_ns = period_ns < FAST_PERIOD_NS || plan->local_ranks > 1 ? RING_SPAN_NS
+									      : LEAST_RING_SPAN_NS;
 	int64_t fitting = (int64_t)ring_bytes * period_ns / span_ns / busy_sources(plan);
 	int64_t bytes = plan->stack_bytes ? MIN(plan->stack_bytes, (uint32_t)MOST_COPY_BYTES)
 					  : CLAMP(fitting, LEAST_COPY_BYTES, MOST_COPY_BYTES);
