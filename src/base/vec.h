@@ -83,6 +83,15 @@ static inline void vec_release(void *vec)
 		low_;                                                                              \
 	})
 
+// Fetches the first kilobyte of the items at once, where a search would wait for line after line.
+#define vec_prefetch(vec) prefetch_bytes((vec)->items, (vec)->count *vec_item_size(vec))
+static inline void prefetch_bytes(const void *bytes, size_t size)
+{
+	enum { LINE_BYTES = 64, MOST_BYTES = 1024 };
+	for (size_t at = 0; at < size && at < MOST_BYTES; at += LINE_BYTES)
+		__builtin_prefetch((const char *)bytes + at);
+}
+
 // Removes the first `dropped` items, and keeps the order of the rest.
 #define vec_drop_front(vec, dropped)                                                               \
 	do {                                                                                       \

@@ -10,6 +10,7 @@ enum {
 	SEARCH_STEP_BYTES = 1 << 16,
 	MOST_SEARCHED_BYTES = 1 << 28,
 	NEAR_ENTRY_BYTES = 1 << 12,
+	ENTRIES_PER_MILESTONE = 64,
 };
 
 // DW_EH_PE_*: a format in the low half, and what the value is relative to in the high half.
@@ -39,6 +40,7 @@ struct placed_reader {
 void eh_frame_deinit(struct eh_frame *frames)
 {
 	vec_deinit(&frames->entries);
+	vec_deinit(&frames->milestones);
 	for (size_t i = 0; i < COUNT_OF(frames->cies); i++)
 		buffer_deinit(&frames->cies[i].record);
 	buffer_deinit(&frames->fde);
@@ -237,10 +239,17 @@ static uint64_t index_records(struct eh_frame *frames, struct elf_range section)
 	return at;
 }
 
+static void finish_loading(struct eh_frame *frames)
+{
+	for (size_t at = 0; at < frames->entries.count; at += ENTRIES_PER_MILESTONE)
+		vec_push(&frames->milestones, frames->entries.items[at]);
+	frames->loaded = true;
+}
+
 void eh_frame_index(struct eh_frame *frames, struct elf_range section)
 {
-	frames->loaded = true;
 	index_records(frames, section);
+	finish_loading(frames);
 }
 
 // A file that the program carries as data has entries too, but not for code that can run here.
@@ -303,9 +312,11 @@ static void build_index(struct eh_frame *frames)
 
 size_t eh_frame_count(struct eh_frame *frames)
 {
-	if (!frames->loaded && !load_linker_index(frames))
+	if (frames->loaded)
+		return frames->entries.count;
+	if (!load_linker_index(frames))
 		build_index(frames);
-	frames->loaded = true;
+	finish_loading(frames);
 	return frames->entries.count;
 }
 
@@ -314,7 +325,16 @@ size_t eh_frame_count_up_to(struct eh_frame *frames, uint64_t address)
 	if (!eh_frame_count(frames))
 		return 0;
 	int64_t relative = (int64_t)(address - frames->base);
-	return vec_count_at_most(&frames->entries, start, relative);
+	// A large index is seldom in the CPU's caches, and this misses them about once.
+	size_t passed = vec_count_at_most(&frames->milestones, start, relative);
+	if (!passed)
+		return 0;
+	size_t first = (passed - 1) * ENTRIES_PER_MILESTONE;
+	VEC(const struct eh_frame_entry) near = {
+		frames->entries.items + first,
+		MIN(frames->entries.count - first, (size_t)ENTRIES_PER_MILESTONE)};
+	vec_prefetch(&near);
+	return first + vec_count_at_most(&near, start, relative);
 }
 
 uint64_t eh_frame_start_of(const struct eh_frame *frames, size_t entry)

@@ -14,7 +14,8 @@ struct eh_frame {
 	const struct elf_image *image;
 	bool loaded;
 	uint64_t base;
-	VEC(struct eh_frame_entry) entries; // sorted by start
+	VEC(struct eh_frame_entry) entries;    // sorted by start
+	VEC(struct eh_frame_entry) milestones; // some of them, where a search begins
 	// C++ has one for functions with handlers and one for the rest. The latest is first.
 	struct loaded_cie {
 		uint64_t address;

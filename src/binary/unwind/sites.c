@@ -3,9 +3,13 @@
 #include "base/text.h"
 #include "binary/unwind/derived.h"
 
+// The places in use double once this fraction of them went to sites that had been dropped.
+enum { FIRST_PLACES = 1 << 12, REGRET_FRACTION = 8 };
+
 void walker_init(struct walker *walker, const struct unwind_arch *arch)
 {
-	*walker = (struct walker){arch, xcalloc(CACHED_SITES, sizeof(*walker->cache))};
+	*walker = (struct walker){arch, xcalloc(1, sizeof(*walker->cache))};
+	walker->cache->used_places = FIRST_PLACES;
 }
 
 void walker_deinit(struct walker *walker)
@@ -77,15 +81,37 @@ static void describe_site(const struct code_space *space, struct pc_site *site)
 	}
 }
 
-const struct pc_site *add_site(struct walker *walker, struct pc_site *set,
-			       const struct code_space *space, uint64_t pc, bool is_return)
+static uint32_t take_place(struct site_cache *cache)
 {
-	memmove(set + 1, set, (SITES_PER_SET - 1) * sizeof(*set));
-	*set = (struct pc_site){.pc = pc, .version = space->version, .is_return = is_return};
+	if (cache->next_place < cache->used_places)
+		return cache->next_place++;
+	if (cache->regrets > cache->used_places / REGRET_FRACTION &&
+	    cache->used_places < COUNT_OF(cache->sites))
+		cache->used_places *= 2;
+	else
+		cache->next_place = 0;
+	cache->regrets = 0;
+	return cache->next_place++;
+}
+
+const struct pc_site *add_site(struct walker *walker, const struct code_space *space, uint64_t pc,
+			       bool is_return)
+{
+	struct site_cache *cache = walker->cache;
+	uint32_t tag, *set = site_set_of(cache, space->version, pc, is_return, &tag);
+	size_t dropped = 0;
+	while (dropped < SITES_PER_SET - 1 && (set[dropped] ^ tag) >= COUNT_OF(cache->sites))
+		dropped++;
+	cache->regrets += (set[dropped] ^ tag) < COUNT_OF(cache->sites);
+	memmove(set + 1, set, dropped * sizeof(*set));
+	uint32_t place = take_place(cache);
+	*set = tag | place;
+	struct pc_site *site = &cache->sites[place];
+	*site = (struct pc_site){.pc = pc, .version = space->version, .is_return = is_return};
 	walker_begin_turn(walker);
-	describe_site(space, set);
+	describe_site(space, site);
 	walker_end_turn(walker);
-	return set;
+	return site;
 }
 
 bool can_be_caller(const struct pc_site *site, const struct pc_site *callee, bool wary)

@@ -243,6 +243,7 @@ struct unwind_row unwind_table_find(struct unwind_table *table, uint64_t address
 		*range = (struct function_range){function.start, function.end, true};
 		VEC(const struct placed_row) rows = {table->rows.items + function.first_row,
 						     function.row_count};
+		vec_prefetch(&rows);
 		return rows.items[vec_count_at_most(&rows, offset, address - function.start) - 1]
 			.row;
 	}

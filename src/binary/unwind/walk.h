@@ -65,7 +65,7 @@ struct pc_site {
 
 struct walker {
 	const struct unwind_arch *arch; // of the CPU, and so of the registers that walks start from
-	struct pc_site *cache;
+	struct site_cache *cache;
 	// Walkers on several threads take this in turns, whenever one needs more than its cache:
 	// tables and code spaces learn as they are asked. NULL for a walker that is alone.
 	pthread_mutex_t *turns;
