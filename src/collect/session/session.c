@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 
 #define IDLE_WAIT_NS (100 * NS_PER_MS)
+// Rounds may come every millisecond, and looking after the program takes more calls than they do.
+#define CHORES_PERIOD_NS (10 * NS_PER_MS)
 #define LINGER_CHECK_NS (250 * NS_PER_MS)
 #define LINGER_LEAST_CPU_NS (LINGER_CHECK_NS / 20)
 // A terminal sends Ctrl-C to the program too, which gets a moment to end in its own way.
@@ -235,7 +237,6 @@ static void wait_and_listen(struct session *s, int64_t wait_ns, struct poll_set 
 {
 	set->count = 0;
 	vec_push(set, (struct pollfd){s->signal_fd, POLLIN});
-	control_outlive_folder(&s->control);
 	control_add_fds(&s->control, set);
 	size_t control_end = set->count;
 	if (session_is_collecting(s)) {
@@ -250,8 +251,10 @@ static void wait_and_listen(struct session *s, int64_t wait_ns, struct poll_set 
 	struct timespec timeout = timespec_of(wait_ns);
 	if (ppoll(set->items, set->count, &timeout, NULL) <= 0)
 		return;
-	if (set->items[0].revents)
+	if (set->items[0].revents) {
 		read_signals(s);
+		s->next_chores_ns = 0; // it may have been SIGCHLD
+	}
 	if (overseer && vec_last(set).revents)
 		overseer->attend(overseer->context, s);
 	bool has_callers = false;
@@ -266,15 +269,21 @@ static void collect(struct session *s)
 {
 	scoped_vec struct poll_set set = {0};
 	while (s->ending == SESSION_RUNNING) {
+		int64_t now_ns = monotonic_ns();
+		bool does_chores = now_ns >= s->next_chores_ns;
+		if (does_chores)
+			s->next_chores_ns = now_ns + CHORES_PERIOD_NS;
 		// A child is reaped only after its last records, while its CPU clock can be read.
-		bool has_news = s->plan.program && launch_has_news();
+		bool has_news = does_chores && s->plan.program && launch_has_news();
 		int64_t wait_ns =
 			session_is_collecting(s) ? collection_work(&s->collection) : IDLE_WAIT_NS;
 		if (has_news)
 			launch_reap(&s->launch);
-		if (s->plan.program)
+		if (does_chores)
+			control_outlive_folder(&s->control);
+		if (does_chores && s->plan.program)
 			suspension_follow(&s->suspension, &s->launch);
-		if (s->shares_output && !s->launch.has_exited)
+		if (does_chores && s->shares_output && !s->launch.has_exited)
 			close_output_with_program(s);
 		if (session_is_collecting(s))
 			end_early_if_out_of_room(s);

@@ -60,6 +60,7 @@ struct session {
 	unsigned marks;
 	bool shares_output;	// Kelvin's standard error is a pipe that was the program's output
 	int64_t output_seen_ns; // when the program last had that open, or was running
+	int64_t next_chores_ns;
 	// After the program's exit, its children are followed while they are worth waiting for.
 	int64_t linger_check_ns, booked_at_linger_check_ns, clocks_at_linger_check_ns;
 	bool announced_linger;
