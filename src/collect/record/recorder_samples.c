@@ -95,13 +95,19 @@ static struct early_walk sum_up(struct stacks *stacks, struct walker *walker,
 // The kernel's copy ends at the first page that was never touched, as in a large array that is half
 // used. Touching such pages lets later copies pass. The frames below tend to have more of them, but
 // a first thread's stack would grow if those were read.
-static void bridge_hole(struct recorder *r, const struct live_thread *thread,
-			const struct stack_memory *stack, const struct walk *walk)
+static void bridge_hole(struct recorder *r, struct live_thread *thread,
+			const struct raw_sample *raw, const struct walk *walk)
 {
+	const struct stack_memory *stack = &raw->stack;
 	uint64_t end = stack->start + stack->copy.size;
 	uint64_t wanted = walk_frame_address(walk) ?: end;
 	if (end % LEAST_PAGE_BYTES || wanted - stack->start > BRIDGED_BYTES)
 		return;
+	// The samples that were taken before the first of them was handled all show the same hole.
+	if (end == thread->bridged_at && raw->time_ns < thread->bridged_ns)
+		return;
+	thread->bridged_at = end;
+	thread->bridged_ns = monotonic_ns();
 	live_memory_touch(&r->live, thread->tid, end, BRIDGED_BYTES);
 	if (thread->tid != thread->process->account.pid)
 		live_memory_touch(&r->live, thread->tid, stack->start - BRIDGED_BYTES,
@@ -141,7 +147,7 @@ static void add(struct recorder *r, struct live_thread *thread, const struct raw
 		entry.account = thread->process->account.pid;
 	}
 	if (cut) {
-		bridge_hole(r, thread, &raw->stack, cut);
+		bridge_hole(r, thread, raw, cut);
 		entry.cut_point = stitcher_add(&r->stitcher, thread->tid, cut);
 	}
 	sample_queue_push(&r->queue, entry);

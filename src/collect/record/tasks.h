@@ -51,7 +51,9 @@ struct live_thread {
 	int64_t known_since_ns;
 	char name[TASK_NAME_BYTES];
 	int64_t named_ns;
-	int64_t settled_ns; // for the sake of a name
+	int64_t settled_ns;  // for the sake of a name
+	uint64_t bridged_at; // the untouched page of its stack that was last made readable
+	int64_t bridged_ns;
 	bool is_name_unwritten;
 	bool has_given_name;		    // from the program, in place of the kernel's
 	void *analyses[COLLECTED_ANALYSES]; // a block that each may allocate, freed with the thread
