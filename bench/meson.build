@@ -1,5 +1,5 @@
 # The programs that the benchmarks run.
-programs = ['calls', 'gaps', 'locking', 'many_samples', 'recursion', 'tasks', 'timed', 'unwind_bench']
+programs = ['calls', 'gaps', 'locking', 'many_samples', 'pausing', 'recursion', 'tasks', 'timed', 'unwind_bench']
 foreach name : programs
   executable(name, name + '.c', dependencies: core)
 endforeach

@@ -14,7 +14,7 @@
 // Its value names the socket, and starts with the collector's user id.
 #define CHANNEL_VARIABLE "KELVIN_CHANNEL"
 
-enum { CHANNEL_VERSION = 2, CHANNEL_MOST_DESCRIPTORS = 4, CHANNEL_NAME_BYTES = 32 };
+enum { CHANNEL_VERSION = 3, CHANNEL_MOST_DESCRIPTORS = 4, CHANNEL_NAME_BYTES = 32 };
 
 enum channel_purpose {
 	CHANNEL_RECORDS,  // the reply brings a pool, and ends the call
