@@ -10,7 +10,6 @@ from test_announcements import say, task_counts
 from traces import MS, Trace
 
 slow = pytest.mark.slow
-SAMPLERS = ["perf", pytest.param("ptrace", marks=slow), pytest.param("signal", marks=slow)]
 HEADERS = ("-I", ROOT / "include", "-I", ROOT / "src")
 # Two commands' own records, each in a block, and the few annotations that are still in force.
 FEW_BYTES = 500
@@ -39,20 +38,17 @@ def bytes_stored_for(kelvin, collector, words):
 
 
 @pytest.mark.parametrize(
-    "analysis, sampler, by_command",
-    [("hotspots", "perf", False)]
-    + [
-        pytest.param(*case, marks=slow)
-        for case in [
-            ("hotspots", "perf", True),
-            ("hotspots", "ptrace", False),
-            ("hotspots", "signal", False),
-            ("threading", "perf", False),
-            ("threading", "signal", True),
-        ]
+    "user, analysis, sampler, by_command",
+    [
+        ("kelvin", "hotspots", "perf", False),
+        pytest.param("ordinary_kelvin", "hotspots", "perf", True, marks=slow),
+        pytest.param("ordinary_kelvin", "hotspots", "ptrace", False, marks=slow),
+        pytest.param("kelvin", "threading", "perf", False, marks=slow),
+        pytest.param("ordinary_kelvin", "threading", "signal", True, marks=slow),
     ],
 )
-def test_a_long_pause_stores_nothing(kelvin, build, pauser, analysis, sampler, by_command):
+def test_a_long_pause_stores_nothing(request, build, pauser, user, analysis, sampler, by_command):
+    kelvin = request.getfixturevalue(user)
     if analysis == "threading":
         pauser = build("pauser", more=(*HEADERS, "-fopenmp"))
     collector = start(kelvin, pauser, "-knob", f"sampler={sampler}", analysis=analysis)
@@ -60,13 +56,13 @@ def test_a_long_pause_stores_nothing(kelvin, build, pauser, analysis, sampler, b
     if by_command:
         kelvin.run("-command", "pause", "-r", "r")
     say(collector, "off" if by_command else "pause off")
-    words = "churn=150" if sampler == "perf" else "churn=150 crowd=150"
-    assert bytes_stored_for(kelvin, collector, words) < FEW_BYTES
+    assert bytes_stored_for(kelvin, collector, "churn=100 crowd=200") < FEW_BYTES
     say(collector, "resume measured=40")
     finish(collector)
     result = kelvin.result("r")
     assert time_under(result.stacks(), "measured") == sampled(result, 0.08, stretches=2)
     assert sum(task_counts(result).values()) == 100
+    assert result.summary()["Total Thread Count"] == (2 if analysis == "threading" else 1)
 
 
 def test_what_outlasts_a_long_pause_keeps_its_meaning(kelvin, pauser):
@@ -81,15 +77,40 @@ def test_what_outlasts_a_long_pause_keeps_its_meaning(kelvin, pauser):
     assert not result.summary().get("Begins Without an End")
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-@pytest.mark.parametrize("newcomer", ["thread", pytest.param("child", marks=slow)])
-def test_one_that_is_born_in_a_pause_may_end_it(ordinary_kelvin, pauser, sampler, newcomer):
+@pytest.mark.parametrize(
+    "sampler, newcomer",
+    [
+        ("perf", "thread"),
+        pytest.param("perf", "child", marks=slow),
+        pytest.param("ptrace", "thread", marks=slow),
+        pytest.param("signal", "child", marks=slow),
+    ],
+)
+def test_one_that_is_born_in_a_pause_may_end_it(each_kelvin, pauser, sampler, newcomer):
     options = ["-knob", f"sampler={sampler}"]
-    result = ordinary_kelvin.collect(pauser, "pause", "off", newcomer, options=options)
+    result = each_kelvin.collect(pauser, "pause", "off", newcomer, options=options)
     assert task_counts(result) == {"newcomer": 1}
     in_task = result.stacks("-filter", "task=newcomer")
     assert time_under(in_task, "span_a_resume", "measured") == sampled(result, 0.06)
     assert not result.summary().get("Ends Without a Begin")
+
+
+@slow
+@pytest.mark.parametrize("analysis", ["hotspots", "threading"])
+def test_a_program_that_is_started_in_a_pause_has_its_names(each_kelvin, pauser, analysis):
+    script = f"sleep 0.1; {pauser} ignored=100 >&2; {pauser}; true"
+    arguments = ["-collect", analysis, "-r", "r", "-start-paused", "--", "sh", "-c", script]
+    collector = each_kelvin.start(*arguments, stdin=subprocess.PIPE)
+    say(collector, "ignored=20")
+    each_kelvin.run("-command", "resume", "-r", "r")
+    say(collector, "measured=60")
+    finish(collector)
+    result = each_kelvin.result("r")
+    stacks = result.stacks("-filter", f"process={pauser.name}")
+    assert time_under(stacks, "main", "obey", "measured") == sampled(result, 0.06)
+    assert "ignored" not in result.times()
+    # With threading, each program that loads the library is stored.
+    assert result.summary()["Total Thread Count"] == (4 if analysis == "threading" else 2)
 
 
 @slow
@@ -145,9 +166,8 @@ def test_a_resume_outwaits_a_suspended_collector_which_then_says_so(kelvin, paus
 
 
 def test_unsampled_time_is_not_spread_over_when_the_sampler_was_off(kelvin):
-    pause, resume, standing_by, not_sampled = 9, 10, 6, 10
+    pause, resume, standing_by, not_sampled, stack = 9, 10, 6, 10, 3
     trace = Trace()
-    stack = 2
     trace.add("sample", trace.time + MS, MS, 1, stack, 0, not_sampled)
     trace.add("annotation", trace.time + 2 * MS, pause, 1, 0, 0, 0)
     trace.time += 1000 * MS

@@ -4,6 +4,7 @@
 #include "collect/link/pool_reader.h"
 #include "collect/link/shared_file.h"
 #include "collect/link/thread_ids.h"
+#include "collect/record/newcomers.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -154,8 +155,11 @@ static void end_process(void *context, struct live_process *process)
 		thread_ids_deinit(&linked->threads);
 		free(linked);
 	}
-	for_each_analysis(service)
+	for_each_analysis(service) {
+		if (links->services[service].state && library_of(service)->service->process_ending)
+			newcomer_introduce_process(process);
 		CALL(links, service, process_ending, process);
+	}
 }
 
 static void end_thread(void *context, struct live_thread *thread, int64_t time_ns)
@@ -262,7 +266,10 @@ static struct live_process *process_of(struct links *links, pid_t pid)
 		return NULL;
 	if (sampler->methods->meet)
 		sampler->methods->meet(sampler, pid);
-	return tasks_process(&sampler->recorder->tasks, pid);
+	struct live_process *process = tasks_process(&sampler->recorder->tasks, pid);
+	if (process)
+		newcomer_introduce_process(process);
+	return process;
 }
 
 static struct linked_process *link_process(struct links *links, struct live_process *process)

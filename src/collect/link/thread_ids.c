@@ -1,5 +1,7 @@
 #include "collect/link/thread_ids.h"
 
+#include "collect/record/newcomers.h"
+
 enum { KERNEL_MOST_TID = 1 << 22 };
 
 // The thread's number in its innermost namespace; 0 if it is gone.
@@ -25,7 +27,10 @@ void thread_ids_deinit(struct thread_ids *ids)
 
 void thread_ids_note_end(struct thread_ids *ids, const struct live_thread *thread)
 {
-	map_put(&ids->ended_by_tid, (uint64_t)thread->tid, thread->account.id);
+	if (thread->is_newcomer)
+		map_remove(&ids->ended_by_tid, (uint64_t)thread->tid);
+	else
+		map_put(&ids->ended_by_tid, (uint64_t)thread->tid, thread->account.id);
 	map_remove(&ids->translated_ids, thread->account.id);
 }
 
@@ -48,7 +53,10 @@ static void adopt_new_threads(struct live_process *process)
 	pid_t pid = process->account.pid;
 	procfs_threads(pid, &tids);
 	vec_for_each(tid, &tids) {
-		if (*tid != pid && !tasks_thread(process->tasks, *tid))
+		struct task_status status;
+		// The record of an exit comes while /proc still lists the thread.
+		if (*tid != pid && !tasks_thread(process->tasks, *tid) &&
+		    procfs_status(pid, *tid, &status) && !status.is_exiting)
 			tasks_adopt(process->tasks, pid, *tid, true, monotonic_ns());
 	}
 }
@@ -64,10 +72,11 @@ static uint32_t find_known(struct thread_ids *ids, pid_t own, pid_t *tid)
 			return map_get(&ids->ended_by_tid, map_pair(1, (uint32_t)own));
 		*tid = (pid_t)translated;
 	}
-	const struct live_thread *thread = tasks_thread(ids->process->tasks, *tid);
-	return thread && thread->process == ids->process
-		       ? thread->account.id
-		       : map_get(&ids->ended_by_tid, (uint64_t)*tid);
+	struct live_thread *thread = tasks_thread(ids->process->tasks, *tid);
+	if (!thread || thread->process != ids->process)
+		return map_get(&ids->ended_by_tid, (uint64_t)*tid);
+	newcomer_introduce_thread(thread);
+	return thread->account.id;
 }
 
 uint32_t thread_ids_find(struct thread_ids *ids, pid_t *tid)

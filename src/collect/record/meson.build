@@ -4,6 +4,7 @@ collector_sources += files(
   'ledger.c',
   'modules.c',
   'moved_code.c',
+  'newcomers.c',
   'occupancy.c',
   'pace.c',
   'pause_log.c',

@@ -73,9 +73,7 @@ static void name_process(struct live_process *process, const char *name)
 {
 	scoped_free char *old = process->name;
 	process->name = xstrdup(name);
-	struct trace_process record = {process->id, (uint32_t)process->account.pid, process->name};
-	trace_write(process->tasks->trace,
-		    &(struct trace_record){TRACE_PROCESS, .process = record});
+	tasks_write_process(process);
 }
 
 // The kernel keeps only the start of a long name.
@@ -89,6 +87,8 @@ static void complete_name(struct live_process *process, const char *program)
 
 static void end_jit(struct tasks *tasks, struct live_process *process)
 {
+	if (process->jit && process->is_newcomer)
+		jit_source_free(take_pointer(&process->jit));
 	if (process->jit)
 		vec_push(&tasks->ended_jit, take_pointer(&process->jit));
 	process->dynamic_code = NULL;
@@ -106,11 +106,14 @@ static void begin_image(struct tasks *tasks, struct live_process *process, const
 	name_process(process, name);
 }
 
+enum arrival { WAS_THERE, IS_NEW, IS_FORKED };
+
 static struct live_process *add_process(struct tasks *tasks, pid_t pid, const char *name,
-					bool is_new, int64_t time_ns)
+					enum arrival arrival, int64_t time_ns)
 {
 	struct live_process *process = xcalloc(1, sizeof(*process));
-	ledger_open_process(tasks->ledger, &process->account, pid, is_new, time_ns);
+	ledger_open_process(tasks->ledger, &process->account, pid, arrival != WAS_THERE, time_ns);
+	process->is_newcomer = arrival == IS_FORKED && tasks->ledger->is_paused;
 	process->tasks = tasks;
 	map_put(&tasks->process_by_pid, (uint64_t)pid,
 		(uint32_t)vec_push(&tasks->processes, process));
@@ -137,6 +140,7 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fi
 	tasks->most_threads = MAX(tasks->most_threads, (uint32_t)tasks->threads.count);
 	thread->known_since_ns = thread->switched_ns = time_ns;
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	thread->is_newcomer |= thread->process->is_newcomer;
 	tasks_write_thread(thread, thread->name, 0);
 	return thread;
 }
@@ -179,7 +183,8 @@ void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64
 {
 	end_image(tasks, process, time_ns);
 	ledger_close_process(tasks->ledger, &process->account, time_ns);
-	tasks->last_main_thread_id = process->account.main_thread;
+	if (!process->is_newcomer)
+		tasks->last_main_thread_id = process->account.main_thread;
 	end_jit(tasks, process);
 	uint32_t index = map_get(&tasks->process_by_pid, (uint64_t)process->account.pid);
 	struct live_process *moved = tasks->processes.items[--tasks->processes.count];
@@ -216,7 +221,8 @@ struct live_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid, bool 
 	bool is_first = !process;
 	if (is_first) {
 		procfs_status(pid, pid, &status);
-		process = add_process(tasks, pid, status.name, is_new, time_ns);
+		process =
+			add_process(tasks, pid, status.name, is_new ? IS_NEW : WAS_THERE, time_ns);
 	}
 	if (tid != pid || !is_first)
 		procfs_status(pid, tid, &status);
@@ -250,7 +256,7 @@ void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_
 		tasks_exit(tasks, known, time_ns);
 	process = tasks_process(tasks, pid);
 	if (!process) {
-		process = add_process(tasks, pid, parent->process->name, true, time_ns);
+		process = add_process(tasks, pid, parent->process->name, IS_FORKED, time_ns);
 		address_space_copy(&process->space, &parent->process->space);
 		process->space_version = parent->process->space_version;
 		process->is_childless = true;
@@ -260,6 +266,7 @@ void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_
 		   (struct live_thread){.process = process,
 					.tid = tid,
 					.has_clock_base = true,
+					.is_newcomer = tasks->ledger->is_paused,
 					.starter = parent->tid},
 		   parent->name, time_ns)
 		->account.state = THREAD_WAITING;
@@ -279,7 +286,7 @@ void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_n
 		end_image(tasks, process, time_ns);
 		begin_image(tasks, process, name);
 	} else {
-		process = add_process(tasks, pid, name, true, time_ns);
+		process = add_process(tasks, pid, name, IS_NEW, time_ns);
 	}
 	process->is_entering_program = true;
 	fields.process = process;
@@ -418,7 +425,7 @@ static void read_jit(struct tasks *tasks, struct jit_source *jit, bool is_last)
 void tasks_poll_jit(struct tasks *tasks)
 {
 	vec_for_each(process, &tasks->processes) {
-		if ((*process)->jit)
+		if ((*process)->jit && !(*process)->is_newcomer)
 			read_jit(tasks, (*process)->jit, false);
 	}
 	vec_for_each(jit, &tasks->ended_jit) {

@@ -27,6 +27,7 @@ struct live_process {
 	bool is_childless;	  // since its birth, which was seen
 	bool is_ending;		  // while the observers are told so
 	bool has_timer;		  // the signal sampler's library has joined
+	bool is_newcomer;	  // see newcomers.h
 	size_t dying_threads;
 	struct linked_process *linked; // the link's own
 	struct code_module *dynamic_code;
@@ -46,6 +47,7 @@ struct live_thread {
 	struct thread_clock clock; // as last read by a sampler that polls
 	bool has_clock_base;	   // `clock` is one to subtract from the next reading
 	bool is_dying;		   // its exit has been recorded, but it may still be sampled
+	bool is_newcomer;	   // see newcomers.h
 	pid_t starter;		   // the thread that made it, if that was seen
 	int64_t burst_since_ns;	   // from when it has the faster timer; 0 for never
 	int64_t known_since_ns;
@@ -99,6 +101,7 @@ void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_n
 // Whether what /proc says is of a later thread, which has been given this one's number.
 bool tasks_is_successor(const struct live_thread *thread, const struct task_status *status);
 
+void tasks_write_process(const struct live_process *process);
 // Defines the thread in the trace; with a time, says only that it had this name from then on.
 void tasks_write_thread(const struct live_thread *thread, const char *name, int64_t since_ns);
 // For a sampler that must look for names: from the next sample on.

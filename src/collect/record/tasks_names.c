@@ -7,8 +7,18 @@
 // More time than this, which no sample explains, is booked before its thread is renamed.
 enum { MOST_UNBOOKED_INTERVALS = 4 };
 
+void tasks_write_process(const struct live_process *process)
+{
+	struct trace_process record = {process->id, (uint32_t)process->account.pid, process->name};
+	if (!process->is_newcomer)
+		trace_write(process->tasks->trace,
+			    &(struct trace_record){TRACE_PROCESS, .process = record});
+}
+
 void tasks_write_thread(const struct live_thread *thread, const char *name, int64_t since_ns)
 {
+	if (thread->is_newcomer)
+		return;
 	struct trace_thread record = {thread->account.id,
 				      thread->process->id,
 				      (uint32_t)thread->tid,

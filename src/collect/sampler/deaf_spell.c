@@ -31,6 +31,8 @@ void deaf_spell_go_on(struct deaf_spell *d, int64_t now_ns)
 	bool have_ended = perf_events_have_ended(d->events);
 	if (!have_ended && now_ns - d->swept_ns < SWEEPING_PERIOD_NS)
 		return;
+	if (d->watch.plan->is_launch)
+		proc_watch_prune_threads(&d->watch);
 	sweep(d->watch.tasks, !have_ended, now_ns);
 	d->swept_ns = now_ns;
 }

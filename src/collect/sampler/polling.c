@@ -132,6 +132,7 @@ static void run_paused_round(struct polling *p)
 	if (!p->sampler.plan->is_launch)
 		proc_watch_scan_children(&p->watch);
 	proc_watch_prune(&p->watch);
+	proc_watch_prune_threads(&p->watch);
 	p->next_round_ns = monotonic_ns() + PAUSED_PERIOD_NS;
 }
 

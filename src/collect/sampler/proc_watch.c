@@ -1,11 +1,13 @@
 #include "collect/sampler/proc_watch.h"
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 
 // Each kind of look at /proc is followed by a rest this many times as long.
 enum { REST_FACTOR = 30 };
 // In less time than this, the kernel does not come back to a pid.
 #define PID_REUSE_NS NS_PER_SECOND
+enum { FEW_THREADS = 256 };
 
 void proc_watch_deinit(struct proc_watch *watch)
 {
@@ -185,6 +187,20 @@ void proc_watch_prune(struct proc_watch *watch)
 			proc_watch_remove(watch, first, monotonic_ns());
 		}
 	}
+}
+
+void proc_watch_prune_threads(struct proc_watch *watch)
+{
+	struct tasks *tasks = watch->tasks;
+	if (tasks->threads.count < 2 * watch->threads_after_pruning + FEW_THREADS)
+		return;
+	for (size_t i = tasks->threads.count; (i = MIN(i, tasks->threads.count));) {
+		struct live_thread *thread = tasks->threads.items[--i];
+		struct task_status status;
+		if (!proc_watch_look(thread, &status))
+			proc_watch_remove(watch, thread, monotonic_ns());
+	}
+	watch->threads_after_pruning = tasks->threads.count;
 }
 
 void proc_watch_mappings(struct live_process *process)

@@ -10,6 +10,7 @@ struct proc_watch {
 	struct map strangers; // processes that are known not to be targets
 	struct map image_by_pid;
 	int64_t next_scan_ns;
+	size_t threads_after_pruning;
 };
 
 void proc_watch_deinit(struct proc_watch *watch);
@@ -27,6 +28,8 @@ void proc_watch_scan(struct proc_watch *watch);
 void proc_watch_catch_up(struct proc_watch *watch, int64_t since_ns);
 // Removes the processes that have ended, for about one look at each.
 void proc_watch_prune(struct proc_watch *watch);
+// The link adopts threads during a pause. This removes those that have ended, once they are many.
+void proc_watch_prune_threads(struct proc_watch *watch);
 // Adopts a descendant of a target without waiting for a scan, or notes its exec.
 void proc_watch_meet(struct proc_watch *watch, pid_t pid);
 // False if the thread has ended. The status is then zero, unless it is still the thread's.

@@ -1,6 +1,7 @@
 #include "collect/session/pauses.h"
 
 #include "base/macros.h"
+#include "collect/record/newcomers.h"
 #include "collect/session/collection.h"
 
 // How long a pause is sampled, in case the program resumes.
@@ -22,6 +23,7 @@ static int64_t resume_sampling(struct collection *c)
 {
 	links_set_off_since(&c->links, 0);
 	c->sampler->methods->set_sampling(c->sampler, true);
+	newcomers_introduce_all(&c->recorder.tasks);
 	int64_t now_ns = monotonic_ns();
 	recorder_resume(&c->recorder, now_ns);
 	alarm_clear(&c->links.alarm);
@@ -167,5 +169,7 @@ int64_t pauses_end_run(struct collection *c, int64_t total_cpu_ns)
 	c->recorder.run_cpu_ns = c->pauses.sampler_was_ever_off ? 0 : total_cpu_ns;
 	int64_t now_ns = pause_sampling(c);
 	alarm_clear(&c->links.alarm);
+	// What no sample explains may be booked to any of them.
+	newcomers_introduce_all(&c->recorder.tasks);
 	return now_ns;
 }

@@ -20,7 +20,8 @@ void run_queue_see(struct waits *w, struct live_thread *thread, enum run_state s
 	if (w->limits.lacks_run_queue || own->wants_reading || !is_due)
 		return;
 	own->wants_reading = true;
-	vec_push(&w->unread, thread->tid);
+	if (w->recorder->schedule.is_active)
+		vec_push(&w->unread, thread->tid);
 }
 
 static void read_thread(struct trace_writer *trace, struct live_thread *thread)
@@ -74,6 +75,16 @@ void run_queue_read(struct waits *w, int64_t now_ns)
 	int64_t passed_ns = now_ns - w->read_ns;
 	if (passed_ns >= LEAST_PERIOD_NS)
 		read_until(w, monotonic_ns() + MIN(passed_ns / READING_FRACTION, MOST_READING_NS));
+}
+
+void run_queue_resume(struct waits *w)
+{
+	w->unread.count = 0;
+	vec_for_each(thread, &w->recorder->tasks.threads) {
+		if (waits_of(*thread)->wants_reading)
+			vec_push(&w->unread, (*thread)->tid);
+	}
+	run_queue_read_all(w);
 }
 
 void run_queue_read_all(struct waits *w)

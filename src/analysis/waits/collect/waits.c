@@ -117,7 +117,7 @@ static void resume(void *state, int64_t now_ns)
 				    &(struct trace_record){TRACE_EPISODE, .episode = *member});
 		*member = (struct trace_episode){0};
 	}
-	run_queue_read_all(w);
+	run_queue_resume(w);
 }
 
 static const struct observer observer = {
