@@ -133,8 +133,8 @@ static void set_backlogs(struct ring_drain *drain, enum backlog_use use, bool is
 	vec_for_each(feed, &drain->feeds)
 		ring_feed_use_backlog(feed, is_open);
 	if (use == BACKLOG_RESCUED && is_open)
-		rescuers_call(&drain->rescuers, drain->feeds.items, drain->feeds.count,
-			      &drain->layouts, 5, 20 * NS_PER_US);
+		rescuers_call(&drain->rescuers, &drain->layouts,
+			      (struct rescue_call){5, 20 * NS_PER_US, true});
 }
 
 // Each round leaves some records for the next.

@@ -80,8 +80,24 @@ void priority_restore(void)
 		return_to_usual();
 }
 
-unsigned own_cpu_count(void)
+void own_cpus(struct cpus *cpus)
 {
 	cpu_set_t set[MOST_CPUS / CPU_SETSIZE];
-	return sched_getaffinity(0, sizeof(set), set) ? 1 : (unsigned)CPU_COUNT_S(sizeof(set), set);
+	cpus->count = 0;
+	if (sched_getaffinity(0, sizeof(set), set)) {
+		online_cpus(cpus);
+		return;
+	}
+	for (int cpu = 0, count = CPU_COUNT_S(sizeof(set), set); (int)cpus->count < count; cpu++) {
+		if (CPU_ISSET_S(cpu, sizeof(set), set))
+			vec_push(cpus, cpu);
+	}
+}
+
+void keep_to_cpus(const int *cpus, size_t count)
+{
+	cpu_set_t set[MOST_CPUS / CPU_SETSIZE] = {0};
+	for (size_t i = 0; i < count; i++)
+		CPU_SET_S(cpus[i], sizeof(set), set);
+	sched_setaffinity(0, sizeof(set), set);
 }

@@ -1,7 +1,7 @@
 // Keeps the thread that collects from waiting behind the target's threads for a CPU.
 #pragma once
 
-#include <stdbool.h>
+#include "collect/os/procfs.h"
 
 // Asks for short turns that come soon and, where that is allowed, for a larger share of the CPU.
 // Returns whether it got the share. Threads that it then starts have the same; processes do not.
@@ -9,5 +9,6 @@
 bool priority_raise(void);
 void priority_restore(void);
 
-// How many CPUs this thread may run on.
-unsigned own_cpu_count(void);
+// The CPUs that this thread may run on.
+void own_cpus(struct cpus *cpus);
+void keep_to_cpus(const int *cpus, size_t count);

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/workers.h"
+#include "collect/os/priority.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -20,6 +21,7 @@ struct rescuer {
 	unsigned number; // from 1
 	pthread_t thread;
 	struct block_pool pool;
+	bool is_placed, is_spread;
 };
 
 // A lock could be held by a thread that waits for a CPU, so they sleep on a state itself. A time of
@@ -90,6 +92,18 @@ static void take_step(struct rescuers *r)
 		wake_all(&r->errand_state);
 }
 
+static void take_place(struct rescuer *self)
+{
+	const struct cpus *cpus = self->all->cpus;
+	bool is_spread = self->all->is_spread;
+	if (self->is_placed && is_spread == self->is_spread)
+		return;
+	self->is_placed = true;
+	self->is_spread = is_spread;
+	size_t own = (self->number - 1) * MAX(cpus->count / MOST_RESCUERS, (size_t)1) % cpus->count;
+	keep_to_cpus(cpus->items + (is_spread ? own : 0), is_spread ? 1 : cpus->count);
+}
+
 static void *serve(void *argument);
 
 // NULL if no thread can be had.
@@ -120,6 +134,7 @@ static void *serve(void *argument)
 		for (; tried < COUNT_OF(started) && 2 * self->number + tried <= r->wanted; tried++)
 			started[tried] = start(r, 2 * self->number + tried);
 		take_step(r);
+		take_place(self);
 		sleep_while(&r->state, state, claim_look(r));
 	}
 	for (size_t i = 0; i < COUNT_OF(started); i++) {
@@ -145,18 +160,17 @@ void rescuers_deinit(struct rescuers *r)
 	free(r->members);
 }
 
-void rescuers_call(struct rescuers *r, struct ring_feed *feeds, size_t feed_count,
-		   const struct record_layouts *layouts, unsigned count, int64_t gap_ns)
+void rescuers_call(struct rescuers *r, const struct record_layouts *layouts,
+		   struct rescue_call call)
 {
-	want(r, count);
-	r->gap_ns = gap_ns;
+	want(r, call.count);
+	r->gap_ns = call.gap_ns;
+	r->is_spread = call.is_spread;
 	if (r->state != RESCUE_CALLED)
 		r->next_look_ns = 0;
 	set_state(r, RESCUE_CALLED);
-	if (r->feeds)
+	if (r->members)
 		return;
-	r->feeds = feeds;
-	r->feed_count = feed_count;
 	r->layouts = *layouts;
 	r->members = xcalloc(MOST_RESCUERS, sizeof(*r->members));
 	r->has_started = start(r, 1);

@@ -15,16 +15,25 @@ struct errand {
 	void *context;
 };
 
-// Zero has none.
+struct rescue_call {
+	unsigned count; // at least; more come if those are late
+	int64_t gap_ns; // between looks at the rings
+	// Among a crowd, the scheduler may leave them all on the CPU with the longest queue.
+	bool is_spread;
+};
+
+// Zero, with the first three set, has none.
 struct rescuers {
 	struct ring_feed *feeds;
 	size_t feed_count;
+	const struct cpus *cpus; // that they may use
 	struct record_layouts layouts;
 	struct rescuer *members; // each starts up to two more, and waits for them to end
 	bool has_started;
 
 	atomic_uint state; // a futex
 	atomic_uint wanted;
+	atomic_bool is_spread;
 	atomic_llong gap_ns, next_look_ns;
 
 	struct errand errand;
@@ -36,10 +45,9 @@ struct rescuers {
 void rescuers_end(struct rescuers *rescuers);
 void rescuers_deinit(struct rescuers *rescuers);
 
-// Has at least so many look at the rings, one in each `gap_ns`; more come if those are late. The
-// first call says which feeds, and neither they nor the counters of the layouts may change later.
-void rescuers_call(struct rescuers *rescuers, struct ring_feed *feeds, size_t feed_count,
-		   const struct record_layouts *layouts, unsigned count, int64_t gap_ns);
+// The first call takes note of the layouts, whose counters may not change later.
+void rescuers_call(struct rescuers *rescuers, const struct record_layouts *layouts,
+		   struct rescue_call call);
 // Returns when the errand is finished. A caller that is starved of CPU time leaves it to the
 // rescuers, of which each takes a step after its look.
 void rescuers_run(struct rescuers *rescuers, struct errand errand);

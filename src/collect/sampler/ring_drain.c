@@ -30,7 +30,7 @@ enum {
 	LEAST_RESCUERS = 2,
 	// For each CPU. The collector's share is then 2 %, and each rescuer adds as much again.
 	CROWDING_THREADS = 48,
-	THREADS_PER_RESCUER = 24,
+	THREADS_PER_RESCUER = 12,
 	ALL_BACKLOG_STEPS_BYTES = 16 << 20,
 	LEAST_BACKLOG_STEP_BYTES = 2 << 20,
 };
@@ -55,14 +55,15 @@ void ring_drain_init(struct ring_drain *d, struct cpu_rings *rings,
 				 recorder,
 				 taker,
 				 {.counters = counters},
-				 .crew.job_count = rings->count / RINGS_PER_CPU,
-				 .cpu_count = own_cpu_count()};
-	d->least_crowd = priority_raise() ? SIZE_MAX : (size_t)d->cpu_count * CROWDING_THREADS;
+				 .crew.job_count = rings->count / RINGS_PER_CPU};
+	own_cpus(&d->cpus);
+	d->least_crowd = priority_raise() ? SIZE_MAX : d->cpus.count * CROWDING_THREADS;
 	size_t step_bytes =
 		MAX(ALL_BACKLOG_STEPS_BYTES / d->crew.job_count, (size_t)LEAST_BACKLOG_STEP_BYTES);
 	vec_resize(&d->feeds, rings->count);
 	for (size_t i = 0; i < rings->count; i++)
 		ring_feed_init(&d->feeds.items[i], &rings->items[i], step_bytes);
+	d->rescuers = (struct rescuers){d->feeds.items, d->feeds.count, &d->cpus};
 	for (enum ring_use use = 0; use < RINGS_PER_CPU; use++)
 		d->epoll_fds[use] = watch_rings(rings, use);
 }
@@ -78,6 +79,7 @@ void ring_drain_deinit(struct ring_drain *d)
 	rescuers_deinit(&d->rescuers);
 	vec_deinit(&d->feeds);
 	vec_deinit(&d->due);
+	vec_deinit(&d->cpus);
 	for (enum ring_use use = 0; use < RINGS_PER_CPU; use++)
 		close_fd(&d->epoll_fds[use]);
 	priority_restore();
@@ -119,11 +121,12 @@ static void steer_rescuers(struct ring_drain *d)
 		rescuers_dismiss(&d->rescuers);
 		return;
 	}
-	size_t crowd = is_crowded(d) ? d->recorder->tasks.threads.count / d->cpu_count : 0;
+	size_t crowd = is_crowded(d) ? d->recorder->tasks.threads.count / d->cpus.count : 0;
 	int64_t gap_ns = ring_span_ns(d) / (d->is_timer_alone ? 4 : 8);
-	rescuers_call(&d->rescuers, d->feeds.items, d->feeds.count, &d->layouts,
-		      (unsigned)(LEAST_RESCUERS + crowd / THREADS_PER_RESCUER),
-		      CLAMP(gap_ns, LEAST_LOOKING_GAP_NS, MOST_LOOKING_GAP_NS));
+	rescuers_call(&d->rescuers, &d->layouts,
+		      (struct rescue_call){(unsigned)(LEAST_RESCUERS + crowd / THREADS_PER_RESCUER),
+					   CLAMP(gap_ns, LEAST_LOOKING_GAP_NS, MOST_LOOKING_GAP_NS),
+					   crowd != 0});
 }
 
 static void steer_crew(struct ring_drain *d, int64_t now_ns)
@@ -139,7 +142,7 @@ static void steer_crew(struct ring_drain *d, int64_t now_ns)
 		size = 2 * size + 1;
 	else if (d->busy_ns < window_ns / SHRINKING_FRACTION)
 		size /= 2;
-	size_t most = MIN((size_t)d->cpu_count, d->crew.job_count) - 1;
+	size_t most = MIN(d->cpus.count, d->crew.job_count) - 1;
 	crew_resize(&d->crew, d->recorder->walker.arch, MIN(size, MIN(most, (size_t)MOST_CREW)));
 	if (d->crew.members.count > before)
 		tell(d->recorder->tasks.listener, MESSAGE_LOG, "unwinding on %zu threads",

@@ -33,6 +33,7 @@ struct ring_drain {
 	struct recorder *recorder;
 	struct record_taker taker;
 	struct record_layouts layouts;
+	struct cpus cpus;	     // that the collector may use
 	VEC(struct ring_feed) feeds; // one for each ring
 	VEC(struct due_feed) due;    // a heap
 	int64_t until_ns;
@@ -45,7 +46,6 @@ struct ring_drain {
 	bool has_waited, is_timer_alone;
 
 	struct crew crew;
-	unsigned cpu_count; // that the collector may use
 	int64_t window_start_ns, busy_ns;
 
 	struct rescuers rescuers;
