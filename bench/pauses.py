@@ -10,13 +10,14 @@ COLLECTIONS = [
     ("hotspots", "ptrace"),
     ("threading", "perf"),
 ]
+PAUSERS = {"command": ["-start-paused"], "itt": []}
 WORK = {"compute": "a busy thread", "churn": "a new thread each millisecond"}
 
 
 def run(session: Session) -> None:
     result, seconds = session.folder / "result", "0.2" if session.quick else "3"
     for work, title in WORK.items():
-        for pauser, options in ("command", ["-start-paused"]), ("itt", []):
+        for pauser, options in PAUSERS.items():
             target = [session.helper("pausing"), pauser, work, seconds, result / "trace.kelvin"]
             command = list(map(str, target))
             alone_ms = float(session.run(command).output.split()[2])

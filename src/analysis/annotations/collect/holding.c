@@ -156,7 +156,9 @@ ORDER_BY(compare_held, struct held, order)
 
 void holding_release(struct holding *h)
 {
-	vec_sort(&h->held, compare_held);
+	if (!h->held.count)
+		return;
+	vec_sort_stable(&h->held, compare_held);
 	vec_for_each(held, &h->held) {
 		map_remove(&h->held_by_key, held->key);
 		store(h, held->process, &held->annotation);

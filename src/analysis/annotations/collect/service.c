@@ -120,7 +120,7 @@ static void write_waiting(struct annotations *a, const struct speaker *leaving)
 {
 	size_t kept = 0;
 	vec_for_each(unnamed, &a->waiting) {
-		if (!write_named(a, unnamed, unnamed->speaker == leaving))
+		if (!write_named(a, unnamed, leaving && unnamed->speaker == leaving))
 			a->waiting.items[kept++] = *unnamed;
 	}
 	a->waiting.count = kept;
