@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 from statistics import mean
 
@@ -66,6 +67,25 @@ def start_rank(kelvin, rank, count, *command, launcher="slurm", job=0, **options
     proxy = ["sh", "-c", 'shift 2; "$@"; exit', "proxy", "--control-port", f"here:{job}"]
     argv = [*(proxy if launcher == "hydra" else []), kelvin.binary, *command]
     return kelvin.start_program(*argv, env=rank_variables(launcher, job, rank, count), **options)
+
+
+@slow
+def test_a_snapshot_of_a_job_has_the_window_of_each_rank(kelvin, build):
+    command = ["-r", "job", "-ring-buffer", 2, "--", build("server")]
+    ranks = [Server(start_rank(kelvin, n, 2, *command, stdin=subprocess.PIPE)) for n in range(2)]
+    ranks[0].work("alpha", 100)
+    time.sleep(2.1)
+    for number, rank in enumerate(ranks):
+        rank.work("beta", 50 + 100 * number)
+    kelvin.run("-command", "snapshot", "-r", "job")
+    snapshot = kelvin.result("job-snapshot000")
+    assert by_rank(snapshot, "CPU Time") == {
+        "0": pytest.approx(0.05, abs=0.02),
+        "1": pytest.approx(0.15, abs=0.02),
+    }
+    assert "Partial Result" not in snapshot.summary()
+    for rank in ranks:
+        rank.assert_unharmed()
 
 
 def by_rank(result, column, *options, report="hotspots"):

@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -188,6 +189,20 @@ def test_the_viewer(make):
     assert (flame["unit"], flame["whole"]) == ("bytes", 500_000)
     drawn = viewer.ask("timeline", track="all0", begin=0.005, end=0.065, width=3)
     assert drawn["tracks"]["all0"]["bytes"] == [3_000_000, 2_000_000, 0]
+
+
+def test_it_works_in_a_ring_buffer_without_knowing_of_one(kelvin, grown):
+    kelvin.binary = grown
+    script = "kept = []\nwhile True: kept.append(b'x' * int(input())); print('full', flush=True)"
+    options = ["-ring-buffer", 2, "--", sys.executable, "-c", script]
+    collection = Collection(kelvin, *options, analysis="growth", stdin=subprocess.PIPE)
+    for size, seconds in (90_000_000, 2.2), (30_000_000, 0):
+        print(size, file=collection.process.stdin, flush=True)
+        read_until(collection.process.stdout, "full")
+        time.sleep(seconds)
+    collection.command("snapshot", "-snapshot-dir", "snapshot")
+    gained = column(kelvin.result("snapshot").rows("hotspots", "-group-by", "area"))
+    assert 29_000_000 <= gained["anonymous"] < 35_000_000
 
 
 def test_the_usual_build_does_not_finalize_it_away(kelvin, grown):

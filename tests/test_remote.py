@@ -18,6 +18,7 @@ import pytest
 from chance import sampled
 from harness import CURRENT_USER, Result, finish, read_to_end, read_until, time_under, wait_until
 from i386 import build_32
+from serving import Server as Served
 from sshd import SSHD, Server
 
 BOARD = "-target-system=ssh:board"
@@ -144,6 +145,26 @@ def test_a_file_is_fetched_once_and_serves_later_reports(remote, kelvin, build, 
     assert cached.read_bytes() == split.read_bytes()
     split.unlink()
     assert "heavy" in remote.result.times()
+
+
+@pytest.mark.slow
+def test_a_ring_buffer_and_its_snapshot(remote, kelvin, build, can_hide):
+    program = build("server")
+    options = ["-ring-buffer", 2, "--", program]
+    collector = remote.start(*options, hiding=program.parent, stdin=subprocess.PIPE)
+    served = Served(collector)
+    served.work("alpha", 100)
+    time.sleep(3.5)
+    served.work("beta", 100)
+    remote.command("snapshot", "-snapshot-dir", "snapshot")
+    assert not (remote.result.path / "trace.kelvin.000000").exists()
+    snapshot = kelvin.result("snapshot")
+    assert snapshot.summary()["Elapsed Time"] == 2
+    assert time_under(snapshot.stacks(), "alpha_work") == 0
+    assert time_under(snapshot.stacks(), "main", "beta_work") == sampled(snapshot, 0.1)
+    remote.command("stop")
+    assert remote.result.summary()["Elapsed Time"] == 2
+    assert remote.fetched == [str(program)]
 
 
 def test_the_search_folder_names_a_stripped_program(remote, kelvin, build, tool, can_hide):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 MS = 1_000_000
 START = 5000 * MS
-STARTED, PAUSED, RESUMED, MARKED, ALIVE, ENDED = range(6)
+STARTED, PAUSED, RESUMED, MARKED, ALIVE, ENDED, STANDING_BY, SEGMENT = range(8)
 FILE, IMAGE, KERNEL, DYNAMIC = range(4)
 MISSING, MISMATCH, STRIPPED, NO_LINES, COMPLETE = range(5)
 
@@ -38,7 +38,8 @@ KINDS = {
     "event": (16, "NTNNNNNN"),
     # What a newer Kelvin might write.
     "wider sample": (9, "DDDDNNNN" + "NTBNNN"),  # Not in one block with the shorter forms.
-    "next kind": (17, "DT"),
+    "exit": (17, "DD"),
+    "next kind": (18, "DT"),
     "kind of an analysis": (63, "BN"),
     "distant kind": (5000, "T" * 200),
 }
@@ -164,12 +165,12 @@ class Trace:
             self.sample(self.stack(module, address - shift))
         return self
 
-    def write(self, kelvin, name="result", ended="", write_errnum=0):
+    def write(self, kelvin, name="result", ended="", write_errnum=0, version=1):
         if ended is not None:
             self.state(ENDED, ended)
         folder = kelvin.folder / name
         folder.mkdir()
-        header = b"KELVINtr" + struct.pack("<II", 1, write_errnum)
+        header = b"KELVINtr" + struct.pack("<II", version, write_errnum)
         (folder / "trace.kelvin").write_bytes(header + b"".join(map(encode_block, self.blocks)))
         return kelvin.result(name)
 

@@ -107,12 +107,11 @@ static struct error *complete_plan(struct server *server, struct session_plan *p
 // Kelvin itself answers a command that ends the session.
 static void obey(struct server *server, struct session *session, const struct wire_frame *frame)
 {
-	if (session->ending != SESSION_RUNNING || frame->detail < CONTROL_PAUSE ||
-	    frame->detail > CONTROL_CANCEL)
+	if (session->ending != SESSION_RUNNING || !control_is_verb(frame->detail))
 		return;
 	struct control_request request = {-1, frame->detail};
 	snprintf(request.label, sizeof(request.label), "%s", wire_text_of(frame));
-	if (request.verb >= CONTROL_STOP) {
+	if (control_ends_session(request.verb)) {
 		session_obey(session, &request);
 		return;
 	}

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/macros.h"
 #include "base/vec.h"
 
 #include <dirent.h>
@@ -66,16 +67,22 @@ int write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
-int copy_file(int from_fd, int to_fd)
+int copy_range(int from_fd, uint64_t offset, uint64_t end, int to_fd)
 {
 	uint8_t chunk[64 << 10];
-	for (off_t offset = 0;;) {
-		ssize_t got = TEMP_FAILURE_RETRY(pread(from_fd, chunk, sizeof(chunk), offset));
+	for (;;) {
+		size_t size = MIN(sizeof(chunk), end - MIN(end, offset));
+		ssize_t got = TEMP_FAILURE_RETRY(pread(from_fd, chunk, size, (off_t)offset));
 		int errnum = got < 0 ? errno : write_all(to_fd, chunk, (size_t)got);
 		if (errnum || !got)
 			return errnum;
-		offset += got;
+		offset += (size_t)got;
 	}
+}
+
+int copy_file(int from_fd, int to_fd)
+{
+	return copy_range(from_fd, 0, UINT64_MAX, to_fd);
 }
 
 struct strings list_folder_at(int parent_fd, const char *path)

@@ -18,6 +18,7 @@ bool read_at(int fd, void *into, size_t size, uint64_t offset);
 int write_all(int fd, const void *bytes, size_t size);
 // Writes the whole of one file to another, and leaves the first one's position alone. Likewise.
 int copy_file(int from_fd, int to_fd);
+int copy_range(int from_fd, uint64_t offset, uint64_t end, int to_fd);
 
 // The names in a folder, in order and without "." and "..". None if it cannot be read.
 struct strings list_folder_at(int parent_fd, const char *path);

@@ -37,7 +37,9 @@
 
 // Why a piece of a stripped file has no call count. Unlike the other reasons, it names no function.
 #define NOT_COUNTED_PART "it is a part of another function"
-#define INFO_RUNS "runs" // of the program, if more than one
+#define INFO_RUNS "runs"		     // of the program, if more than one
+#define INFO_RING_BUFFER_NS "ring_buffer_ns" // only so much of the end counts
+#define INFO_SNAPSHOT_OF "snapshot_of"	     // the result whose collection went on
 
 // Added when a database is loaded: a list of the tables, columns and streams that were skipped.
 #define INFO_UNKNOWN_PARTS "unknown_parts"
@@ -51,4 +53,6 @@
 #define INFO_NAMES_ONLY "names_only" // present if lines, inlined functions and loops were skipped
 #define INFO_DAMAGED_BYTES "damaged_bytes"
 #define INFO_UNKNOWN_RECORDS "unknown_records" // of the trace, skipped in whole or in part
+#define INFO_DROPPED_NS "dropped_ns"	       // of the collection, before its ring buffer's window
+#define INFO_TOTALS_LEAD_NS "totals_lead_ns"   // how long before that its running totals begin
 #define INFO_JOB_RANKS "job_ranks"	       // how many the job had, with or without a part

@@ -81,3 +81,12 @@ void map_remove(struct map *map, uint64_t key)
 	map->slots[hole].value = MAP_NONE;
 	map->count--;
 }
+
+struct map_slot *map_next(const struct map *map, const struct map_slot *after)
+{
+	for (size_t at = after ? (size_t)(after - map->slots) + 1 : 0; at < map->capacity; at++) {
+		if (map->slots[at].value != MAP_NONE)
+			return &map->slots[at];
+	}
+	return NULL;
+}

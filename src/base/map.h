@@ -27,6 +27,11 @@ void map_put(struct map *map, uint64_t key, uint32_t value);
 uint32_t map_intern(struct map *map, uint64_t key, uint32_t fresh);
 void map_remove(struct map *map, uint64_t key);
 
+// `slot` is declared as a pointer to each entry in turn, in no order. Only values may change.
+#define map_for_each(slot, map)                                                                    \
+	for (struct map_slot * (slot) = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
+struct map_slot *map_next(const struct map *map, const struct map_slot *after);
+
 static inline uint64_t map_pair(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;

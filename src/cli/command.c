@@ -6,6 +6,7 @@
 #include "cli/actions.h"
 #include "cli/common/messages.h"
 #include "cli/results.h"
+#include "cli/snapshot.h"
 #include "collect/control/control.h"
 #include "collect/job/commands.h"
 #include "collect/job/liveness.h"
@@ -20,6 +21,7 @@
 #define RETRY_NS NS_PER_MS
 
 struct command_attempt {
+	const struct arguments *arguments;
 	const char *path, *parent, *label;
 	enum control_verb verb;
 	const char *place;  // the path under its parent
@@ -49,10 +51,12 @@ static struct error *explain_silence(const struct result_folder *folder,
 static struct error *try_without_result(struct command_attempt *attempt, struct error *unopened,
 					char **answer)
 {
+	// A snapshot is made of the result's files.
+	bool may_call = attempt->path && attempt->verb != CONTROL_SNAPSHOT;
 	struct error *err =
-		attempt->path ? control_send(attempt->place, attempt->verb, attempt->label, answer)
-			      : NULL;
-	if (attempt->path && (!err || err->errnum != ECONNREFUSED)) {
+		may_call ? control_send(attempt->place, attempt->verb, attempt->label, answer)
+			 : NULL;
+	if (may_call && (!err || err->errnum != ECONNREFUSED)) {
 		error_free(unopened);
 		return err;
 	}
@@ -71,9 +75,12 @@ static struct error *try_command(struct command_attempt *attempt, char **answer)
 	attempt->may_start_yet = false;
 	if (err)
 		return try_without_result(attempt, err, answer);
-	if (result_is_job(&folder))
+	if (attempt->verb == CONTROL_SNAPSHOT)
+		err = take_snapshot(attempt->arguments, &folder, answer);
+	else if (result_is_job(&folder))
 		return job_send_command(&folder, attempt->verb, attempt->label, answer);
-	err = control_send(folder.path, attempt->verb, attempt->label, answer);
+	else
+		err = control_send(folder.path, attempt->verb, attempt->label, answer);
 	if (!err || err->errnum != ECONNREFUSED)
 		return err;
 	error_free(err);
@@ -95,12 +102,17 @@ struct error *action_command(const struct arguments *arguments)
 {
 	scoped_free char *place = new_result_pattern(arguments);
 	struct command_attempt attempt = {
+		arguments,
 		argument_text(arguments, OPTION_RESULT_DIR),
 		argument_text(arguments, OPTION_USER_DATA_DIR),
 		argument_text(arguments, OPTION_LABEL),
 		(enum control_verb)(CONTROL_PAUSE + argument_choice(arguments, ACTION_COMMAND)),
 		place};
 	TRY(check_label(attempt.verb, attempt.label));
+	if (argument_given(arguments, OPTION_SNAPSHOT_DIR) && attempt.verb != CONTROL_SNAPSHOT)
+		return error_with_hint(
+			error_usage("only -command snapshot takes a -snapshot-dir"),
+			"send 'kelvin -command snapshot -snapshot-dir DIR' separately");
 	scoped_free char *answer = NULL;
 	int64_t deadline_ns = monotonic_ns() + STARTUP_WAIT_NS;
 	for (struct error *err; (err = try_command(&attempt, &answer)); sleep_ns(RETRY_NS)) {

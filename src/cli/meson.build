@@ -28,6 +28,7 @@ cli_sources = cli_common_sources + files(
   'report_options.c',
   'results.c',
   'self_check.c',
+  'snapshot.c',
   'usage.c',
 )
 

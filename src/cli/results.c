@@ -6,11 +6,16 @@
 
 #include <fcntl.h>
 
-char *new_result_pattern(const struct arguments *arguments)
+char *result_pattern_for(const struct arguments *arguments, const char *name)
 {
-	const char *name = argument_text(arguments, OPTION_RESULT_DIR) ?: "r@@@{at}";
 	const char *parent = argument_text(arguments, OPTION_USER_DATA_DIR);
 	return parent && *name != '/' ? xasprintf("%s/%s", parent, name) : xstrdup(name);
+}
+
+char *new_result_pattern(const struct arguments *arguments)
+{
+	return result_pattern_for(arguments,
+				  argument_text(arguments, OPTION_RESULT_DIR) ?: "r@@@{at}");
 }
 
 size_t count_results(const struct arguments *arguments)

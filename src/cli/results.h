@@ -7,6 +7,8 @@
 
 // Where -r and -user-data-dir put a new result, for result_folder_create. The caller frees it.
 char *new_result_pattern(const struct arguments *arguments);
+// The same for a name that another option gives.
+char *result_pattern_for(const struct arguments *arguments, const char *name);
 // How many it reads: 1 without -r.
 size_t count_results(const struct arguments *arguments);
 // Opens the result that -r names in this position, or without -r the newest.

@@ -47,3 +47,6 @@ extern const struct analysis_finalization *const analysis_finalizations[];
 	for (const struct analysis_finalization *const *each##_at = analysis_finalizations,        \
 						       *(each);                                    \
 	     ((each) = *each##_at); each##_at++)
+
+// Whether the info of that key is a running total: ranks add up, and a ring buffer takes its part.
+bool info_is_a_sum(const char *key);

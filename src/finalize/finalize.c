@@ -160,7 +160,7 @@ static struct error *make_profile(const struct result_folder *folder,
 		return error_result_file(folder, RESULT_TRACE, errno);
 	recording_init(recording, made);
 	struct error *err = is_job ? recording_read_job(folder, made, recording)
-				   : recording_read(fd, options->module_fds,
+				   : recording_read(folder->fd, fd, options->module_fds,
 						    options->module_fd_count, made, recording);
 	if (err)
 		return error_with_prefix(err, "%s", folder->path);

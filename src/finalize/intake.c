@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/sort.h"
 #include "finalize/analysis.h"
+#include "finalize/window.h"
 
 enum { MOST_ORIGINS = 1 << 15 };
 _Static_assert(MAP_NONE == NO_INDEX, "an id that is missing has no index");
@@ -405,7 +406,7 @@ static struct error *add_spans_and_samples(struct intake *intake)
 	return stamper_finish(&intake->stamper);
 }
 
-struct error *recording_read(int fd, const int *module_fds, size_t module_fd_count,
+struct error *recording_read(int folder_fd, int fd, const int *module_fds, size_t module_fd_count,
 			     struct profile *profile, struct recording *recording)
 {
 	// Asked first: a collector that ends during the reading may write more than is read.
@@ -430,7 +431,7 @@ struct error *recording_read(int fd, const int *module_fds, size_t module_fd_cou
 		vec_push(&intake.stacks, (struct pending_stack){.stack = stack});
 
 	struct trace_health health;
-	TRY(trace_read(fd, layouts.items, take_record, &intake, &health));
+	TRY(window_read(folder_fd, fd, layouts.items, take_record, &intake, &health));
 	take_held_sample(&intake);
 	samples_finish(mixed_samples(profile));
 	timeline_finish(&intake.timeline, &health, recording->live);

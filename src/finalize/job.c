@@ -4,9 +4,11 @@
 #include "base/text.h"
 #include "finalize/job_merge.h"
 #include "finalize/timeline.h"
+#include "finalize/window.h"
 #include "store/result/parts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 static void job_merge_deinit(struct job_merge *merge)
 {
@@ -38,24 +40,33 @@ static struct error *look_for_start(void *context, const struct trace_record *re
 	return is_start || record->kind == TRACE_SAMPLE ? error_new("read far enough") : NULL;
 }
 
+// -1 with errno set.
+static int open_trace(const struct result_folder *job, uint32_t rank, struct result_folder *part)
+{
+	error_free(job_open_part(job, rank, part));
+	return part->fd < 0 ? -1 : result_file_open(part, RESULT_TRACE, O_RDONLY);
+}
+
 // Hosts share no clock but the time of day. 0 if the trace does not say.
 static uint64_t start_of(const struct result_folder *job, uint32_t rank)
 {
-	scoped_fd int fd = job_open_trace(job, rank);
+	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
+	scoped_fd int fd = open_trace(job, rank, &folder);
 	uint64_t unix_ns = 0;
 	if (fd >= 0)
-		error_free(
-			trace_read(fd, NULL, look_for_start, &unix_ns, &(struct trace_health){0}));
+		error_free(window_read(folder.fd, fd, NULL, look_for_start, &unix_ns,
+				       &(struct trace_health){0}));
 	return unix_ns <= INT64_MAX ? unix_ns : 0;
 }
 
 static struct error *read_part(const struct result_folder *job, uint32_t rank,
 			       struct job_part *part)
 {
-	scoped_fd int fd = job_open_trace(job, rank);
+	scoped(result_folder) struct result_folder folder = RESULT_FOLDER_INIT;
+	scoped_fd int fd = open_trace(job, rank, &folder);
 	if (fd < 0)
 		return error_from_errno(errno, "cannot read its trace");
-	TRY(recording_read(fd, NULL, 0, &part->profile, &part->recording));
+	TRY(recording_read(folder.fd, fd, NULL, 0, &part->profile, &part->recording));
 	if (part->profile.elapsed_ns > INT64_MAX - part->delay_ns)
 		return error_new("its times are out of range");
 	return NULL;

@@ -20,7 +20,7 @@ static bool is_listed(const char *const *keys, const char *key)
 }
 
 // Of all other keys but the heaviest sample's, the first rank that has one speaks for the job.
-static bool is_summed(const char *key)
+bool info_is_a_sum(const char *key)
 {
 	static const char *const keys[] = {
 		INFO_LOST_SAMPLES,	INFO_LOST_RECORDS,    INFO_LINK_PAUSED_NS,
@@ -35,7 +35,7 @@ static bool is_summed(const char *key)
 static void merge_info(struct profile *profile, const struct profile *part)
 {
 	vec_for_each(entry, &part->info) {
-		if (is_summed(entry->key))
+		if (info_is_a_sum(entry->key))
 			note_count(profile, entry->key,
 				   info_number(profile, entry->key) +
 					   info_number(part, entry->key));

@@ -23,4 +23,6 @@ host_sources += files(
   'thread_names.c',
   'timeline.c',
   'warm_up.c',
+  'window.c',
+  'window_survey.c',
 )

@@ -55,5 +55,5 @@ uint32_t recording_frame_at(struct recording *recording, struct profile *profile
 void recording_sort_sites(struct recording *recording, const struct profile *profile);
 
 // Both must be fresh from recording_init. `module_fds` are as in struct finalize_options.
-struct error *recording_read(int fd, const int *module_fds, size_t module_fd_count,
+struct error *recording_read(int folder_fd, int fd, const int *module_fds, size_t module_fd_count,
 			     struct profile *profile, struct recording *recording);

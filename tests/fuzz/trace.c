@@ -1,5 +1,6 @@
 // The input is a trace, or a script with a line "KIND FIELD..." for each record.
 #include "base/cleanup.h"
+#include "base/info_keys.h"
 #include "reports.h"
 #include "scratch.h"
 #include "script.h"
@@ -26,7 +27,9 @@ void fuzz_trace(struct bytes input)
 	if (*script.text == *TRACE_MAGIC) {
 		buffer_append(&trace, input.data, input.size);
 	} else {
-		buffer_append(&trace, &(struct trace_header){TRACE_MAGIC, TRACE_VERSION},
+		uint32_t version = strstr(script.text, INFO_RING_BUFFER_NS) ? TRACE_RING_VERSION
+									    : TRACE_VERSION;
+		buffer_append(&trace, &(struct trace_header){TRACE_MAGIC, version},
 			      sizeof(struct trace_header));
 		while (script_next_line(&script))
 			script_trace_block(&script, 0, &trace);

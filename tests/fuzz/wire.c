@@ -2,6 +2,7 @@
 //   frame TYPE DETAIL NUMBER PAYLOAD, record KIND FIELD..., bytes BYTES;
 // and of single messages: plan BYTES for the agent, command BYTES and answer BYTES for control.
 #include "base/cleanup.h"
+#include "collect/control/loan.h"
 #include "collect/remote/remote.h"
 #include "scratch.h"
 #include "script.h"
@@ -34,7 +35,10 @@ static void hear_command(struct bytes message)
 static void hear_answer(struct bytes message)
 {
 	scoped_free char *answer = NULL;
-	error_free(control_await("result", deliver(message), &answer));
+	scoped(loan) struct loan loan = {0};
+	int fd = deliver(message);
+	loan_receive(fd, &loan);
+	error_free(control_await("result", fd, &answer));
 }
 
 static void hear_plan(struct bytes message)
@@ -88,7 +92,7 @@ static void receive(struct bytes sent)
 	remote.ssh.address = &address;
 	REQUIRE(!file_cache_init(&remote.arrival.fetches.cache));
 	remote.streams.each[STDOUT_FILENO].fd = open_nowhere();
-	vec_push(&remote.callers, deliver((struct bytes){0}));
+	vec_push(&remote.callers, (struct remote_caller){deliver((struct bytes){0})});
 	wire_open(&remote.ssh.wire, memory_file(sent), open_nowhere());
 	REQUIRE(!trace_writer_open(memory_file((struct bytes){0}), &remote.arrival.trace));
 	remote_run(&remote);

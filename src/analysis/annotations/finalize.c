@@ -1,6 +1,7 @@
 // Pairs the begins and ends of tasks and frames.
 #include "base/sort.h"
 #include "finalize/analysis.h"
+#include "store/trace/standing.h"
 
 // How far an end looks among the begins of its key for one of its own thread.
 enum { MOST_PASSED_OVER = 1024 };
@@ -34,11 +35,12 @@ static uint32_t add_span(struct pairing *p, const struct trace_annotation *begin
 			 enum span_type type)
 {
 	struct profile *profile = p->intake->profile;
-	uint32_t name_id = type == SPAN_FRAME ? 0 : begin->name;
-	uint32_t name = vec_intern(&profile->span_names, &p->name_by_parts,
-				   hash_u64(map_pair(name_id, begin->domain)) + type,
-				   (struct span_name){type, intake_text(p->intake, name_id),
-						      intake_text(p->intake, begin->domain)});
+	const char *text = intake_text(p->intake, type == SPAN_FRAME ? 0 : begin->name);
+	const char *domain = intake_text(p->intake, begin->domain);
+	// A ring buffer gives a new id to a text that it had forgotten.
+	uint64_t key = hash_u64(hash_u64((uintptr_t)text) + (uintptr_t)domain) + type;
+	uint32_t name = vec_intern(&profile->span_names, &p->name_by_parts, key,
+				   (struct span_name){type, text, domain});
 	return (uint32_t)vec_push(&profile->spans,
 				  (struct span){begin->time_ns, 0, name, begin->thread,
 						type == SPAN_COUNTER ? begin->key : 0});
@@ -47,11 +49,7 @@ static uint32_t add_span(struct pairing *p, const struct trace_annotation *begin
 // The begins that an end may close are in one chain.
 static uint64_t chain_of(const struct pairing *p, const struct trace_annotation *a)
 {
-	if (a->type <= ANNOTATION_TASK_END)
-		return a->thread;
-	bool is_frame = a->type >= ANNOTATION_FRAME_BEGIN;
-	uint64_t place = map_pair(p->intake->profile->threads.items[a->thread].process, a->domain);
-	return hash_u64(hash_u64(a->key + 1) + place) + is_frame;
+	return annotation_chain(a, p->intake->profile->threads.items[a->thread].process);
 }
 
 static void open_span(struct pairing *p, const struct trace_annotation *begin, enum span_type type)

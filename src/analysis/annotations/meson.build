@@ -4,6 +4,7 @@ host_sources += files(
 )
 collector_sources += files(
   'collect/holding.c',
+  'collect/names.c',
   'collect/service.c',
 )
 subdir('target')

@@ -12,6 +12,7 @@ host_sources += files(
   'present/present.c',
 )
 collector_sources += files(
+  'collect/keep.c',
   'collect/off_cpu.c',
   'collect/run_queue.c',
   'collect/service.c',

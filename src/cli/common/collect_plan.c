@@ -50,6 +50,8 @@ const char *obstacle_to_more_runs(const struct arguments *arguments)
 	if (argument_number(arguments, OPTION_DURATION) > 0 ||
 	    argument_number(arguments, OPTION_RESUME_AFTER) > 0)
 		return "-duration or -resume-after";
+	if (argument_number(arguments, OPTION_RING_BUFFER) > 0)
+		return "-ring-buffer";
 	return records_waits(arguments) || counts_calls(arguments) ? "waits or call counts" : NULL;
 }
 
@@ -104,6 +106,7 @@ struct session_plan session_plan_of(const struct arguments *arguments)
 		.sampler = (enum sampler_preference)argument_choice(arguments, KNOB_SAMPLER),
 		.resume_after_ns = resume_after_ns,
 		.duration_ns = argument_scaled(arguments, OPTION_DURATION, NS_PER_SECOND),
+		.ring_buffer_ns = argument_scaled(arguments, OPTION_RING_BUFFER, NS_PER_SECOND),
 		.data_limit_bytes =
 			(uint64_t)argument_scaled(arguments, OPTION_DATA_LIMIT, 1 << 20),
 		.slow_fps = argument_number(arguments, OPTION_SLOW_FRAMES),

@@ -14,6 +14,9 @@
 #define PROGRESS_DELAY_NS (300 * NS_PER_MS)
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 
+// A log that reaches this size keeps its start and its end.
+enum { MOST_LOG_BYTES = 256 << 10, KEPT_LOG_BYTES = 32 << 10 };
+
 struct tone {
 	const char *label, *colour;
 };
@@ -107,6 +110,17 @@ static void erase_progress(void)
 	voice.progress_showing = false;
 }
 
+static void shorten_log(int fd)
+{
+	struct stat log;
+	if (fstat(fd, &log) || log.st_size < MOST_LOG_BYTES)
+		return;
+	scoped_free char *end = xcalloc(KEPT_LOG_BYTES + 1, 1);
+	if (read_at(fd, end, KEPT_LOG_BYTES, (uint64_t)log.st_size - KEPT_LOG_BYTES) &&
+	    ftruncate(fd, KEPT_LOG_BYTES) == 0)
+		write_line(fd, "\n[lines are left out here]", "", strchrnul(end, '\n'));
+}
+
 static void speak(const struct tone *tone, bool shown, const char *text)
 {
 	char start[64];
@@ -114,6 +128,7 @@ static void speak(const struct tone *tone, bool shown, const char *text)
 	if (voice.log_fd >= 0) {
 		double seconds = (double)(monotonic_ns() - voice.started_ns) / NS_PER_SECOND;
 		snprintf(start, sizeof(start), "%9.3f %s", seconds, tone->label);
+		shorten_log(voice.log_fd);
 		write_line(voice.log_fd, start, text, "\n");
 	}
 	if (shown) {

@@ -43,7 +43,7 @@ const struct option_spec option_table[] = {
 		.help = "The same as -collect: runsa samples the events of -knob event-config, and "
 			"runss CPU time alone."},
 	[ACTION_COMMAND] = {ACTION("command"), .letter = 'C', .value_name = "COMMAND",
-		CHOICE("pause", "resume", "mark", "status", "stop", "detach", "cancel"),
+		CHOICE("pause", "resume", "mark", "status", "stop", "detach", "cancel", "snapshot"),
 		.choice_help = (const char *const[]){
 			"Take no samples until resumed.",
 			"Take samples again.",
@@ -51,7 +51,8 @@ const struct option_spec option_table[] = {
 			"Say whether the collection is running or paused.",
 			"End the collection, and the program if Kelvin started it.",
 			"End the collection, and leave the program running.",
-			"Stop, and remove what was collected."},
+			"Stop, and remove what was collected.",
+			"Write what the collection holds as a finished result, and go on."},
 		.help = "Control a running collection. Returns once the command has taken effect."},
 	[ACTION_REPORT] = {ACTION("report"), .letter = 'R', TEXT("TYPE"),
 		.help = "Print a report of a result, or compare two results."},
@@ -123,8 +124,11 @@ const struct option_spec option_table[] = {
 		.help = "Take no samples until -command resume, or -resume-after."},
 	[OPTION_RESUME_AFTER] = {OPTION("resume-after", COLLECT), NUMBER("SECONDS", 0, MOST_SECONDS),
 		.help = "Start paused, and resume after this time."},
+	[OPTION_RING_BUFFER] = {OPTION("ring-buffer", COLLECT), NUMBER("SECONDS", 0, MOST_SECONDS),
+		.help = "Keep only the last so many seconds, in bounded memory and disk. 0 keeps all."},
 	[OPTION_DATA_LIMIT] = {OPTION("data-limit", COLLECT), NUMBER("MB", 0, 1e9),
-		.help = "End the collection at this size; the program goes on. 0 is no limit."},
+		.help = "End the collection at this size; the program goes on. A ring buffer drops "
+			"its oldest part instead. 0 is no limit."},
 	[OPTION_TARGET_DURATION_TYPE] = {OPTION("target-duration-type", COLLECT),
 		CHOICE("short", "veryshort", "medium", "long"),
 		.help = "How long the program runs, which scales the default sampling interval."},
@@ -143,6 +147,9 @@ const struct option_spec option_table[] = {
 
 	[OPTION_LABEL] = {OPTION("label", COMMAND), TEXT("TEXT"),
 		.help = "The name of the interval that -command mark starts."},
+	[OPTION_SNAPSHOT_DIR] = {OPTION("snapshot-dir", COMMAND), TEXT("DIR"),
+		.help = "The result that -command snapshot makes. By default it has the name of the "
+			"running one and -snapshot@@@, and is in the current folder."},
 
 	[OPTION_BROWSER] = {OPTION("browser", GUI), .on_by_default = true,
 		.help = "Open the address in the browser."},

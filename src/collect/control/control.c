@@ -66,7 +66,7 @@ static int connect_to(struct address address)
 	return take_fd(&fd);
 }
 
-static uid_t peer_of(int fd)
+uid_t control_peer(int fd)
 {
 	struct ucred peer = {.uid = (uid_t)-1};
 	socklen_t size = sizeof(peer);
@@ -146,7 +146,7 @@ static void accept_callers(struct control_server *server)
 		int fd = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (fd < 0)
 			return;
-		if (is_permitted(server, peer_of(fd)))
+		if (is_permitted(server, control_peer(fd)))
 			vec_push(&server->callers, fd);
 		else
 			control_answer(
@@ -180,7 +180,7 @@ bool control_next(struct control_server *server, struct control_request *request
 		if (receive_packet(fd, &packet) < 0 && errno == EAGAIN)
 			continue;
 		server->callers.items[i] = server->callers.items[--server->callers.count];
-		if (packet.code < CONTROL_PAUSE || packet.code > CONTROL_CANCEL) {
+		if (!control_is_verb(packet.code)) {
 			control_answer(fd, false,
 				       "the collector does not know this command: use the Kelvin "
 				       "that started it");
@@ -205,7 +205,7 @@ struct error *control_call(const char *folder, enum control_verb verb, const cha
 	if (!exists)
 		stat(dirname(place), &status);
 	// Anyone can take an abstract name, but only these could have written the result.
-	uid_t peer = peer_of(fd);
+	uid_t peer = control_peer(fd);
 	if (peer != 0 && peer != geteuid() && peer != status.st_uid &&
 	    !(status.st_mode & (S_IWGRP | S_IWOTH)))
 		return error_from_errno(ECONNREFUSED, "cannot reach the collector of %s", folder);

@@ -17,7 +17,19 @@ enum control_verb {
 	CONTROL_STOP = 5,
 	CONTROL_DETACH = 6,
 	CONTROL_CANCEL = 7,
+	// Its label is a token for the trace, and its answer the type of the collection.
+	CONTROL_SNAPSHOT = 8,
 };
+
+static inline bool control_is_verb(unsigned number)
+{
+	return number >= CONTROL_PAUSE && number <= CONTROL_SNAPSHOT;
+}
+
+static inline bool control_ends_session(enum control_verb verb)
+{
+	return verb >= CONTROL_STOP && verb <= CONTROL_CANCEL;
+}
 
 // The answer to CONTROL_STATUS has these words if, and only if, the collection is paused.
 #define CONTROL_STATE_PAUSED "is paused"
@@ -46,6 +58,8 @@ void control_add_fds(const struct control_server *server, struct poll_set *set);
 // False if no request is waiting. Each one must be answered.
 bool control_next(struct control_server *server, struct control_request *request);
 void control_answer(int fd, bool done, const char *text);
+// The user at the other end.
+uid_t control_peer(int fd);
 
 // Sends a command and waits until it has taken effect; the caller frees the answer. The error's
 // errnum is ECONNREFUSED if no collection is listening.

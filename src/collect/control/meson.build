@@ -1,3 +1,4 @@
 collector_sources += files(
   'control.c',
+  'loan.c',
 )

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/control/loan.h"
 #include "collect/os/platform.h"
 #include "store/trace/reader.h"
 
@@ -89,6 +90,9 @@ struct error *job_send_command(const struct result_folder *job, enum control_ver
 	size_t failures = 0;
 	vec_for_each(call, &calls) {
 		scoped_free char *said = NULL;
+		// The ranks of a job are finalized without their collectors' files.
+		scoped(loan) struct loan loan = {0};
+		loan_receive(call->fd, &loan);
 		struct error *err = control_await(job->path, call->fd, &said);
 		if (err && failures++)
 			error_free(err);

@@ -207,6 +207,15 @@ static void check_mapping(void *context, struct live_process *process,
 	obstacles_check_library(&links->obstacles, process, module->path);
 }
 
+static void keep(void *context, const struct sweep *sweep)
+{
+	struct links *links = context;
+	vec_for_each(linked, &links->processes)
+		thread_ids_forget(&(*linked)->threads);
+	for_each_analysis(service)
+		CALL(links, service, keep, sweep);
+}
+
 void links_begin(struct links *links, struct sampler *sampler,
 		 void *const states[COLLECTED_ANALYSES])
 {
@@ -214,7 +223,8 @@ void links_begin(struct links *links, struct sampler *sampler,
 	links->context.obstacles = &links->obstacles;
 	links->context.sampling = sampler->plan;
 	links->context.recorder = sampler->recorder;
-	static const struct observer observer = {end_process, end_thread, check_mapping};
+	static const struct observer observer = {end_process, end_thread, check_mapping,
+						 .keep = keep};
 	vec_push(&sampler->recorder->tasks.observations, (struct observation){&observer, links});
 	obstacles_init(&links->obstacles, &links->context, links->program);
 	for_each_analysis(service) {

@@ -116,4 +116,6 @@ struct link_service {
 	// Before the trace is flushed: at each pause, resume and mark, and twice a second while
 	// the sampler is on.
 	void (*flush)(void *state);
+	// As an observer's.
+	void (*keep)(void *state, const struct sweep *sweep);
 };

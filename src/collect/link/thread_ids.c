@@ -21,6 +21,7 @@ void thread_ids_init(struct thread_ids *ids, struct live_process *process)
 void thread_ids_deinit(struct thread_ids *ids)
 {
 	map_deinit(&ids->ended_by_tid);
+	map_deinit(&ids->earlier_by_tid);
 	map_deinit(&ids->tid_by_own);
 	map_deinit(&ids->translated_ids);
 }
@@ -32,6 +33,27 @@ void thread_ids_note_end(struct thread_ids *ids, const struct live_thread *threa
 	else
 		map_put(&ids->ended_by_tid, (uint64_t)thread->tid, thread->account.id);
 	map_remove(&ids->translated_ids, thread->account.id);
+}
+
+static uint32_t find_ended(const struct thread_ids *ids, uint64_t key)
+{
+	uint32_t id = map_get(&ids->ended_by_tid, key);
+	return id == MAP_NONE ? map_get(&ids->earlier_by_tid, key) : id;
+}
+
+void thread_ids_forget(struct thread_ids *ids)
+{
+	map_deinit(&ids->earlier_by_tid);
+	ids->earlier_by_tid = ids->ended_by_tid;
+	ids->ended_by_tid = (struct map){0};
+	struct map tid_by_own = {0};
+	map_for_each(slot, &ids->tid_by_own) {
+		if (tasks_thread(ids->process->tasks, (pid_t)slot->value) ||
+		    find_ended(ids, slot->value) != MAP_NONE)
+			map_put(&tid_by_own, slot->key, slot->value);
+	}
+	map_deinit(&ids->tid_by_own);
+	ids->tid_by_own = tid_by_own;
 }
 
 static void translate_new_threads(struct thread_ids *ids)
@@ -69,12 +91,12 @@ static uint32_t find_known(struct thread_ids *ids, pid_t own, pid_t *tid)
 		translate_new_threads(ids);
 		uint32_t translated = map_get(&ids->tid_by_own, (uint64_t)own);
 		if (translated == MAP_NONE)
-			return map_get(&ids->ended_by_tid, map_pair(1, (uint32_t)own));
+			return find_ended(ids, map_pair(1, (uint32_t)own));
 		*tid = (pid_t)translated;
 	}
 	struct live_thread *thread = tasks_thread(ids->process->tasks, *tid);
 	if (!thread || thread->process != ids->process)
-		return map_get(&ids->ended_by_tid, (uint64_t)*tid);
+		return find_ended(ids, (uint64_t)*tid);
 	newcomer_introduce_thread(thread);
 	return thread->account.id;
 }

@@ -16,6 +16,7 @@ collector_sources += files(
   'schedule.c',
   'stacks.c',
   'stitcher.c',
+  'sweep.c',
   'tasks.c',
   'tasks_names.c',
 )

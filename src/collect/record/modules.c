@@ -62,6 +62,7 @@ void modules_deinit(struct modules *modules)
 		module_free(*module);
 	vec_deinit(&modules->all);
 	vec_deinit(&modules->by_id);
+	vec_deinit(&modules->free_ids);
 	vec_deinit(&modules->fds);
 	vec_for_each(root, &modules->roots)
 		held_root_deinit(root);
@@ -249,6 +250,11 @@ static const char *path_to(const struct code_module *module)
 	return is_at(module, module->path) ? module->path : NULL;
 }
 
+bool module_is_in_place(const struct code_module *module)
+{
+	return is_at(module, module->path);
+}
+
 static int copy_pinned(const struct code_module *module)
 {
 	scoped_fd int fd = memfd_create("module", MFD_CLOEXEC);
@@ -270,7 +276,9 @@ int module_open_file(const struct code_module *module)
 
 int modules_open_file_of(const struct modules *modules, uint64_t id)
 {
-	return id && id < modules->by_id.count ? module_open_file(modules->by_id.items[id]) : -1;
+	const struct code_module *module =
+		id < modules->by_id.count ? modules->by_id.items[id] : NULL;
+	return module ? module_open_file(module) : -1;
 }
 
 // INT_MAX if there is none.
@@ -309,19 +317,43 @@ struct code_module *modules_open(struct modules *modules, pid_t tid,
 	return starts_with(mapping->path, "/memfd:") && !module->image.machine ? NULL : module;
 }
 
+static void give_id(struct modules *modules, struct code_module *module)
+{
+	if (!modules->free_ids.count) {
+		vec_push(&modules->free_ids, (uint32_t)modules->fds.count);
+		vec_push(&modules->fds, -1);
+		vec_push(&modules->by_id, NULL);
+	}
+	module->id = modules->free_ids.items[--modules->free_ids.count];
+	modules->fds.items[module->id] = module->image.fd;
+	modules->by_id.items[module->id] = module;
+}
+
+static void take_id_back(struct modules *modules, const struct code_module *module)
+{
+	modules->fds.items[module->id] = -1;
+	modules->by_id.items[module->id] = NULL;
+	vec_push(&modules->free_ids, module->id);
+}
+
 uint32_t module_id(struct modules *modules, struct code_module *module)
 {
-	if (module->id)
+	if (module->is_defined)
 		return module->id;
 	const struct elf_image *image = &module->image;
-	module->id = (uint32_t)vec_push(&modules->fds, image->fd);
-	vec_push(&modules->by_id, module);
-	module->has_frames = true;
+	// Reports on the running result reach a file that has gone since through the collector.
+	scoped_free char *held = module->id && image->fd >= 0 && !path_to(module)
+					 ? xasprintf("/proc/%d/fd/%d", getpid(), image->fd)
+					 : NULL;
+	if (!module->id)
+		give_id(modules, module);
+	module->is_defined = true;
+	module->segment = modules->segment;
 	struct trace_module record = {
 		.id = module->id,
 		.type = module->type,
 		.path = module->path,
-		.live_path = module->live_path,
+		.live_path = held ?: module->live_path,
 		.root = module->root,
 		.build_id = {image->build_id, module->mapped_bytes ? 0 : image->build_id_bytes},
 		.file_bytes = image->size,
@@ -354,14 +386,40 @@ static void sweep_roots(struct modules *modules)
 	modules->roots.count = kept;
 }
 
+void modules_follow_sweep(struct modules *modules)
+{
+	vec_for_each(module, &modules->all)
+		(*module)->is_defined = (*module)->id && (*module)->type != TRACE_MODULE_FILE &&
+					trace_has_kept(modules->trace, TRACE_MODULE, (*module)->id);
+}
+
+void modules_begin_segment(struct modules *modules, size_t left_behind)
+{
+	modules->segment++;
+	modules->oldest_segment += left_behind;
+	vec_for_each(module, &modules->all) {
+		if ((*module)->id && trace_has_kept(modules->trace, TRACE_MODULE, (*module)->id))
+			(*module)->segment = modules->segment;
+	}
+}
+
+// The kernel's and the vDSOs are few, and others point to them.
+static bool is_needed(const struct modules *modules, const struct code_module *module)
+{
+	return module->has_frames || module->is_mapped || module->type == TRACE_MODULE_KERNEL ||
+	       module->type == TRACE_MODULE_IMAGE ||
+	       (module->id && module->segment >= modules->oldest_segment);
+}
+
 void modules_sweep(struct modules *modules)
 {
 	size_t kept = 0;
 	map_deinit(&modules->by_key);
 	vec_for_each(entry, &modules->all) {
 		struct code_module *module = *entry;
-		if (module->type == TRACE_MODULE_FILE && !module->has_frames &&
-		    !module->is_mapped) {
+		if (!is_needed(modules, module)) {
+			if (module->id)
+				take_id_back(modules, module);
 			module_free(module);
 			continue;
 		}
@@ -378,7 +436,7 @@ static bool make_room(struct modules *modules, size_t *next)
 {
 	for (; *next < modules->by_id.count; ++*next) {
 		struct code_module *module = modules->by_id.items[*next];
-		if (module->image.fd >= 0 && is_at(module, module->path) &&
+		if (module && module->image.fd >= 0 && is_at(module, module->path) &&
 		    elf_image_pin(&module->image)) {
 			close_fd(&module->image.fd);
 			modules->fds.items[*next] = -1;
@@ -392,7 +450,7 @@ static bool make_room(struct modules *modules, size_t *next)
 static void warn_of_hidden_files(const struct modules *modules, const struct listener *listener)
 {
 	vec_for_each(module, &modules->all) {
-		if (!(*module)->is_hidden || !(*module)->has_frames)
+		if (!(*module)->is_hidden || !((*module)->has_frames || (*module)->id))
 			continue;
 		scoped_free char *capability = cure_by_holding("SYS_PTRACE");
 		tell(listener, MESSAGE_WARNING,
@@ -410,7 +468,7 @@ void modules_finish(struct modules *modules, const struct listener *listener)
 	uint32_t gone = 0;
 	for (size_t id = 1, next = 1; id < modules->by_id.count; id++) {
 		struct code_module *module = modules->by_id.items[id];
-		if (!module->image.pinned || is_at(module, module->path))
+		if (!module || !module->image.pinned || is_at(module, module->path))
 			continue;
 		if (next_descriptor() < limit - limit / FINALIZING_FRACTION ||
 		    make_room(modules, &next))

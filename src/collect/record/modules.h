@@ -19,6 +19,8 @@ struct code_module {
 	uint64_t modified_ns, mapped_bytes; // as in struct trace_module
 	bool is_hidden;			    // in a root that the collector may not enter
 	bool has_frames, is_mapped;	    // either keeps it from being swept away
+	bool is_defined;		    // since the trace was last swept
+	uint64_t segment;		    // of a ring buffer: the latest that defines it
 	struct elf_image image;
 	struct unwind_table table;
 	const struct modules *owner;
@@ -31,7 +33,9 @@ struct modules {
 	struct debug_frame_source debug_frames;
 	VEC(struct code_module *) all;
 	struct map by_key;
-	VEC(struct code_module *) by_id;
+	VEC(struct code_module *) by_id; // NULL for an id that is free
+	VEC(uint32_t) free_ids;
+	uint64_t segment, oldest_segment;  // of a ring buffer: those that its window may reach
 	VEC(int) fds;			   // by id; -1 for one that has none
 	uint32_t unopened;		   // files, for want of a descriptor
 	struct code_module *usual_vdso_32; // for processes whose own cannot be read; or NULL
@@ -60,12 +64,19 @@ void module_free(struct code_module *module);
 void module_spare_descriptor(struct code_module *module);
 // A new descriptor of the module's file, or of a copy if no path leads there any more; or -1.
 int module_open_file(const struct code_module *module);
+// Whether its path still leads to its file.
+bool module_is_in_place(const struct code_module *module);
 int modules_open_file_of(const struct modules *modules, uint64_t id);
 
 // Defines the module in the trace on first use.
 uint32_t module_id(struct modules *modules, struct code_module *module);
-// Closes those that have no frames and were not marked `is_mapped`, and clears the marks.
+// Closes those that have no frames, are not in the trace and were not marked `is_mapped`, and
+// clears the marks.
 void modules_sweep(struct modules *modules);
+// For a ring buffer, whose trace has been swept; and which has then begun a segment, and left some
+// behind.
+void modules_follow_sweep(struct modules *modules);
+void modules_begin_segment(struct modules *modules, size_t left_behind);
 // Puts into `fds` the files that finalization could not open by itself, and warns of any that
 // lacked a descriptor.
 void modules_finish(struct modules *modules, const struct listener *listener);

@@ -9,6 +9,13 @@ struct live_process;
 struct live_thread;
 struct raw_sample;
 
+// What a ring buffer is about to forget.
+struct sweep {
+	int64_t now_ns;
+	int64_t stale_ns;    // no result will hold anything from before then
+	bool forgets_frames; // the numbers of frames that are not in use will be given to others
+};
+
 struct observer {
 	// An exec ends a process too. Its threads end after it.
 	void (*process_ending)(void *state, struct live_process *process);
@@ -32,6 +39,10 @@ struct observer {
 	// All up to now is to be written: before a pause, a mark or the end.
 	void (*flush)(void *state, int64_t now_ns);
 	void (*resumed)(void *state, int64_t now_ns);
+
+	// A ring buffer is swept. Ids of the trace that are held beyond now, other than those of
+	// live threads and processes, must be named to trace_keep(), and the rest forgotten.
+	void (*keep)(void *state, const struct sweep *sweep);
 
 	// For code that an analysis has put into a process in place of the program's own. The
 	// first gives the module for a mapping of such code, and NULL for any other path. The

@@ -25,6 +25,7 @@ struct recorder {
 	struct tasks tasks;
 	struct schedule schedule;
 	struct census census;
+	bool wants_totals; // the sampler is to write those of its events with the next drain
 	struct usable_cpus usable_cpus;
 	struct pace pace;
 	int64_t settled_ns, swept_ns, window_closed_ns;

@@ -21,14 +21,17 @@ void stacks_deinit(struct stacks *stacks)
 {
 	kernel_symbols_free(stacks->kernel);
 	vec_deinit(&stacks->frames);
+	vec_deinit(&stacks->free_frames);
 	map_deinit(&stacks->frame_by_place);
 	map_deinit(&stacks->stack_by_call);
 	map_deinit(&stacks->written_symbols);
 }
 
-uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_t offset)
+// The number of that place, which is `fresh` if it had none.
+static uint32_t intern_place(struct stacks *stacks, struct code_module *module, uint64_t offset,
+			     uint32_t fresh)
 {
-	uint32_t fresh = (uint32_t)stacks->frames.count, frame;
+	uint32_t frame;
 	// Different places with one key take the keys that follow it.
 	for (uint64_t key = hash_u64((uintptr_t)module) + offset;
 	     (frame = map_intern(&stacks->frame_by_place, key, fresh)) != fresh; key++) {
@@ -39,7 +42,48 @@ uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_
 	// The frame points to the module, which must not be swept away from now on.
 	if (module)
 		module->has_frames = true;
-	return (uint32_t)vec_push(&stacks->frames, (struct known_frame){module, offset});
+	return fresh;
+}
+
+uint32_t stacks_frame(struct stacks *stacks, struct code_module *module, uint64_t offset)
+{
+	bool reuses = stacks->free_frames.count;
+	uint32_t fresh = reuses ? vec_last(&stacks->free_frames) : (uint32_t)stacks->frames.count;
+	uint32_t frame = intern_place(stacks, module, offset, fresh);
+	if (frame == fresh) {
+		stacks->free_frames.count -= reuses;
+		vec_resize(&stacks->frames, stacks->frames.count + !reuses);
+		stacks->frames.items[frame] = (struct known_frame){module, offset};
+	}
+	stacks->frames.items[frame].is_used = true;
+	return frame;
+}
+
+void stacks_forget_frames(struct stacks *stacks)
+{
+	vec_for_each(module, &stacks->modules->all)
+		(*module)->has_frames = false;
+	map_deinit(&stacks->frame_by_place);
+	stacks->free_frames.count = 0;
+	for (uint32_t number = (uint32_t)stacks->frames.count; number--;) {
+		struct known_frame *frame = &stacks->frames.items[number];
+		if (frame->is_used) {
+			intern_place(stacks, frame->module, frame->offset, number);
+			frame->is_used = false;
+		} else {
+			*frame = (struct known_frame){0};
+			vec_push(&stacks->free_frames, number);
+		}
+	}
+}
+
+void stacks_follow_sweep(struct stacks *stacks)
+{
+	vec_for_each(frame, &stacks->frames)
+		frame->id = 0;
+	map_deinit(&stacks->stack_by_call);
+	map_deinit(&stacks->written_symbols);
+	modules_follow_sweep(stacks->modules);
 }
 
 uint32_t stacks_frame_in(struct stacks *stacks, const struct mapping *mapping, uint64_t pc)
@@ -77,7 +121,7 @@ uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number)
 		return frame->id;
 	uint32_t module = frame->module ? module_id(stacks->modules, frame->module)
 					: define_kernel_symbol(stacks, frame->offset);
-	frame->id = ++stacks->last_frame_id;
+	frame->id = trace_next_id(stacks->modules->trace, TRACE_FRAME, &stacks->last_frame_id);
 	trace_write(
 		stacks->modules->trace,
 		&(struct trace_record){TRACE_FRAME, .frame = {frame->id, module, frame->offset}});
@@ -86,16 +130,15 @@ uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number)
 
 uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames, size_t count)
 {
-	// Readers rely on a parent being defined before its callees.
-	assert(parent <= stacks->last_stack_id);
 	if (stacks->stack_by_call.count > MOST_KNOWN_STACKS)
 		map_deinit(&stacks->stack_by_call);
 	while (count--) {
-		uint32_t fresh = stacks->last_stack_id + 1;
-		uint32_t stack =
-			map_intern(&stacks->stack_by_call, map_pair(parent, frames[count]), fresh);
-		if (stack == fresh) {
-			stacks->last_stack_id = fresh;
+		uint64_t call = map_pair(parent, frames[count]);
+		uint32_t stack = map_get(&stacks->stack_by_call, call);
+		if (stack == MAP_NONE) {
+			stack = trace_next_id(stacks->modules->trace, TRACE_STACK,
+					      &stacks->last_stack_id);
+			map_put(&stacks->stack_by_call, call, stack);
 			uint32_t frame = stacks_frame_id(stacks, frames[count]);
 			trace_write(stacks->modules->trace,
 				    &(struct trace_record){TRACE_STACK,

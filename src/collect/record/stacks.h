@@ -10,13 +10,15 @@
 struct known_frame {
 	struct code_module *module; // NULL for the kernel
 	uint64_t offset;
-	uint32_t id; // in the trace; 0 until it is defined there
+	uint32_t id;  // in the trace; 0 until it is defined there
+	bool is_used; // since frames were last forgotten
 };
 
 struct stacks {
 	struct modules *modules;
 	struct kernel_symbols *kernel; // NULL if the kernel is not sampled
 	VEC(struct known_frame) frames;
+	VEC(uint32_t) free_frames;
 	struct map frame_by_place, stack_by_call, written_symbols;
 	uint32_t last_frame_id, last_stack_id;
 };
@@ -38,6 +40,11 @@ uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *f
 // many frames are left. It changes nothing, so several threads may call it at once.
 size_t stacks_follow(const struct stacks *stacks, uint32_t *parent, const uint32_t *frames,
 		     size_t count);
+
+// For a ring buffer, whose trace has been swept: each frame and stack is defined afresh.
+void stacks_follow_sweep(struct stacks *stacks);
+// Frees the numbers that nobody has asked for since the last call, and lets go of their modules.
+void stacks_forget_frames(struct stacks *stacks);
 
 // How far the stack of a walk that ended so can be trusted.
 enum sample_kind sample_kind_of_walk(enum walk_end end);

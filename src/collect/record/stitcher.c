@@ -74,6 +74,7 @@ void stitcher_deinit(struct stitcher *stitcher)
 		point_free(*point);
 	vec_deinit(&stitcher->points);
 	vec_deinit(&stitcher->histories);
+	vec_deinit(&stitcher->is_recent);
 	map_deinit(&stitcher->point_by_key);
 	map_deinit(&stitcher->history_by_frame);
 	walk_deinit(&stitcher->walk);
@@ -96,6 +97,7 @@ static struct cut_point *point_at(struct stitcher *stitcher, pid_t tid, const st
 	uint32_t history =
 		map_intern(&stitcher->history_by_frame, frame, (uint32_t)stitcher->histories.count);
 	vec_resize(&stitcher->histories, stitcher->history_by_frame.count);
+	vec_resize(&stitcher->is_recent, stitcher->histories.count);
 	struct cut_point *point = xmemdup(&(struct cut_point){key, tid, history}, sizeof(*point));
 	vec_push(&stitcher->points, point);
 	return point;
@@ -114,6 +116,7 @@ struct cut_point *stitcher_add(struct stitcher *stitcher, pid_t tid, const struc
 {
 	struct cut_point *point = point_at(stitcher, tid, walk);
 	stitcher->added_samples++;
+	stitcher->is_recent.items[point->history] = true;
 	point->waiting_samples++;
 	point->has_new_sample = true;
 	point->end = (struct walk){.arch = walk->arch,
@@ -343,4 +346,36 @@ enum sample_kind stitcher_decide(struct stitcher *stitcher, struct cut_point *po
 							answer->frames.items, answer->frames.count);
 	*callers = answer->stack;
 	return SAMPLE_STITCHED;
+}
+
+void stitcher_forget_stacks(struct stitcher *stitcher)
+{
+	vec_for_each(point, &stitcher->points) {
+		vec_for_each(answer, &(*point)->answers)
+			answer->stack = 0;
+	}
+}
+
+void stitcher_forget_histories(struct stitcher *stitcher)
+{
+	vec_for_each(point, &stitcher->points)
+		stitcher->is_recent.items[(*point)->history] = true;
+	scoped_vec VEC(uint32_t) moved = {0};
+	uint32_t kept = 0;
+	for (size_t i = 0; i < stitcher->histories.count; i++) {
+		vec_push(&moved, stitcher->is_recent.items[i] ? kept : MAP_NONE);
+		if (stitcher->is_recent.items[i])
+			stitcher->histories.items[kept++] = stitcher->histories.items[i];
+		stitcher->is_recent.items[i] = false;
+	}
+	stitcher->histories.count = stitcher->is_recent.count = kept;
+	struct map by_frame = {0};
+	map_for_each(slot, &stitcher->history_by_frame) {
+		if (slot->value < moved.count && moved.items[slot->value] != MAP_NONE)
+			map_put(&by_frame, slot->key, moved.items[slot->value]);
+	}
+	map_deinit(&stitcher->history_by_frame);
+	stitcher->history_by_frame = by_frame;
+	vec_for_each(point, &stitcher->points)
+		(*point)->history = moved.items[(*point)->history];
 }

@@ -40,6 +40,7 @@ struct stitcher {
 	VEC(struct cut_point *) points;
 	struct map point_by_key, history_by_frame;
 	VEC(struct reading_history) histories;
+	VEC(bool) is_recent; // by history
 	struct walk walk;
 	uint64_t added_samples, noticed_samples;
 	int64_t alert_until_ns; // samples may be waiting for readings until then
@@ -58,3 +59,8 @@ int64_t stitcher_next_reading_ns(const struct stitcher *stitcher, int64_t now_ns
 // The kind of the sample taken at `time_ns`, and the stack that called its outermost frame.
 enum sample_kind stitcher_decide(struct stitcher *stitcher, struct cut_point *point,
 				 int64_t time_ns, uint32_t *callers);
+
+// For a ring buffer. The first forgets the ids that `stack_of` gave, and the second the frames at
+// which no copy has ended since its last call.
+void stitcher_forget_stacks(struct stitcher *stitcher);
+void stitcher_forget_histories(struct stitcher *stitcher);

@@ -98,7 +98,7 @@ static void end_jit(struct tasks *tasks, struct live_process *process)
 // To the trace, each program that a process runs is a process of its own.
 static void begin_image(struct tasks *tasks, struct live_process *process, const char *name)
 {
-	process->id = ++tasks->last_process_id;
+	process->id = trace_next_id(tasks->trace, TRACE_PROCESS, &tasks->last_process_id);
 	address_space_deinit(&process->space);
 	process->has_timer = false;
 	process->space_version = ++tasks->last_space_version;
@@ -121,11 +121,24 @@ static struct live_process *add_process(struct tasks *tasks, pid_t pid, const ch
 	return process;
 }
 
+static uint32_t next_thread_id(struct tasks *tasks)
+{
+	return trace_next_id(tasks->trace, TRACE_THREAD, &tasks->last_thread_id);
+}
+
+static void write_exit(struct tasks *tasks, uint32_t thread, int64_t time_ns)
+{
+	if (trace_is_ring(tasks->trace))
+		trace_write(tasks->trace, &(struct trace_record){
+						  TRACE_EXIT, .exit = {(uint64_t)time_ns, thread}});
+}
+
 uint32_t tasks_add_unseen_thread(struct live_process *process, pid_t tid)
 {
-	struct trace_thread record = {++process->tasks->last_thread_id, process->id, (uint32_t)tid,
+	struct trace_thread record = {next_thread_id(process->tasks), process->id, (uint32_t)tid,
 				      .name = process->name};
 	trace_write(process->tasks->trace, &(struct trace_record){TRACE_THREAD, .thread = record});
+	write_exit(process->tasks, record.id, monotonic_ns());
 	return record.id;
 }
 
@@ -133,7 +146,7 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_thread fi
 				      const char *name, int64_t time_ns)
 {
 	struct live_thread *thread = xmemdup(&fields, sizeof(fields));
-	ledger_open_thread(&thread->process->account, &thread->account, ++tasks->last_thread_id,
+	ledger_open_thread(&thread->process->account, &thread->account, next_thread_id(tasks),
 			   time_ns);
 	map_put(&tasks->thread_by_tid, (uint64_t)thread->tid,
 		(uint32_t)vec_push(&tasks->threads, thread));
@@ -162,6 +175,8 @@ static void remove_thread(struct tasks *tasks, struct live_thread *thread, int64
 	thread->process->dying_threads -= thread->is_dying;
 	ledger_close_thread(tasks->ledger, &thread->account, time_ns);
 	tasks_set_run_state(thread, RUN_BLOCKED, time_ns);
+	if (!thread->is_newcomer)
+		write_exit(tasks, thread->account.id, time_ns);
 	uint32_t index = map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
 	struct live_thread *moved = tasks->threads.items[--tasks->threads.count];
 	tasks->threads.items[index] = moved;
@@ -452,6 +467,8 @@ void tasks_sweep_modules(struct tasks *tasks)
 		}
 		if ((*process)->space.program)
 			(*process)->space.program->is_mapped = true;
+		if ((*process)->dynamic_code)
+			(*process)->dynamic_code->is_mapped = true;
 	}
 	modules_sweep(tasks->modules);
 }

@@ -1,8 +1,14 @@
 #include "collect/remote/arrival.h"
 
 #include "base/cleanup.h"
+#include "base/intern.h"
 #include "base/macros.h"
 #include "store/trace/format.h"
+
+#include <xxhash.h>
+
+// The cache may have dropped a copy by then.
+#define MEETING_PERIOD_NS (60 * NS_PER_SECOND)
 
 void arrival_deinit(struct arrival *arrival)
 {
@@ -10,7 +16,31 @@ void arrival_deinit(struct arrival *arrival)
 		error_free(trace_writer_close(take_pointer(&arrival->trace)));
 	trace_encoder_deinit(&arrival->modules);
 	fetches_deinit(&arrival->fetches);
+	vec_for_each(met, &arrival->met)
+		free(met->copy);
+	vec_deinit(&arrival->met);
+	map_deinit(&arrival->met_by_id);
 	buffer_deinit(&arrival->unread.buffer);
+}
+
+static const char *copy_of(struct arrival *arrival, const struct trace_module *module)
+{
+	uint64_t identity =
+		XXH3_64bits_withSeed(module->path, strlen(module->path),
+				     hash_u64(module->modified_ns) + module->file_bytes);
+	uint32_t index =
+		vec_intern(&arrival->met, &arrival->met_by_id, module->id, (struct met_module){0});
+	struct met_module *met = &arrival->met.items[index];
+	if (met->identity != identity ||
+	    (met->copy && monotonic_ns() - met->met_ns > MEETING_PERIOD_NS &&
+	     access(met->copy, F_OK))) {
+		free(met->copy);
+		*met = (struct met_module){
+			identity,
+			fetches_meet(&arrival->fetches, arrival->wire, arrival->host, module),
+			monotonic_ns()};
+	}
+	return met->copy ?: "";
 }
 
 static struct error *see_record(void *context, const struct trace_record *record)
@@ -19,12 +49,12 @@ static struct error *see_record(void *context, const struct trace_record *record
 	if (record->kind == TRACE_STATE) {
 		arrival->latest_ns = MAX(arrival->latest_ns, record->state.time_ns);
 		arrival->has_ended |= record->state.change == TRACE_ENDED;
+		if (record->state.change == TRACE_SEGMENT)
+			trace_expect_segment(arrival->trace, record->state.time_ns);
 	} else if (record->kind == TRACE_MODULE) {
 		// Paths through the target's /proc would mean other processes here.
-		scoped_free char *copy = fetches_meet(&arrival->fetches, arrival->wire,
-						      arrival->host, &record->module);
 		struct trace_record stored = *record;
-		stored.module.live_path = copy ? copy : "";
+		stored.module.live_path = copy_of(arrival, &record->module);
 		stored.module.root = "";
 		trace_encode(&arrival->modules, &stored);
 	}

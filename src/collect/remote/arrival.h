@@ -6,12 +6,21 @@
 #include "store/trace/codec.h"
 #include "store/trace/writer.h"
 
+// A ring buffer defines its modules again and again.
+struct met_module {
+	uint64_t identity;
+	char *copy; // or NULL
+	int64_t met_ns;
+};
+
 struct arrival {
 	struct trace_writer *trace; // NULL once closed
 	struct wire *wire;
 	const char *host;
 	struct fetches fetches;
 	struct trace_encoder modules; // of the block at hand
+	VEC(struct met_module) met;
+	struct map met_by_id;
 	struct byte_queue unread;
 	bool has_header, has_ended;
 	uint64_t latest_ns; // on the target's clock

@@ -53,6 +53,7 @@ static void carry_plan(struct carrier *c, struct session_plan *plan, struct remo
 	CARRY(c, plan->sampler);
 	CARRY(c, plan->resume_after_ns);
 	CARRY(c, plan->duration_ns);
+	CARRY(c, plan->ring_buffer_ns);
 	CARRY(c, plan->data_limit_bytes);
 	CARRY(c, plan->slow_fps);
 	CARRY(c, plan->fast_fps);

@@ -80,8 +80,8 @@ void remote_deinit(struct remote *r)
 	streams_deinit(&r->streams);
 	arrival_deinit(&r->arrival);
 	session_deinit(&r->session);
-	vec_for_each(fd, &r->callers)
-		close(*fd);
+	vec_for_each(caller, &r->callers)
+		close(caller->fd);
 	vec_deinit(&r->callers);
 	error_free(r->failure);
 }
@@ -108,14 +108,31 @@ static void take_failure(struct remote *r, const struct wire_frame *frame)
 
 static void take_answer(struct remote *r, const struct wire_frame *frame)
 {
-	vec_for_each(fd, &r->callers) {
-		if ((uint64_t)*fd != frame->number)
+	vec_for_each(caller, &r->callers) {
+		if ((uint64_t)caller->fd != frame->number)
 			continue;
 		// A report that follows the command must see all that came before it.
 		trace_writer_sync(r->arrival.trace);
-		control_answer(*fd, frame->detail, wire_text_of(frame));
-		*fd = r->callers.items[--r->callers.count];
+		caller->awaits_files = caller->verb == CONTROL_SNAPSHOT && frame->detail;
+		caller->fetched_bytes = r->arrival.fetches.wanted_bytes;
+		if (!caller->awaits_files) {
+			control_answer(caller->fd, frame->detail, wire_text_of(frame));
+			*caller = r->callers.items[--r->callers.count];
+		}
 		return;
+	}
+}
+
+static void answer_snapshots(struct remote *r)
+{
+	const struct fetches *fetches = &r->arrival.fetches;
+	for (size_t i = r->callers.count; i--;) {
+		struct remote_caller *caller = &r->callers.items[i];
+		if (!caller->awaits_files ||
+		    (fetches->unfinished && fetches->bytes <= caller->fetched_bytes))
+			continue;
+		control_answer(caller->fd, true, r->session.plan.analysis);
+		*caller = r->callers.items[--r->callers.count];
 	}
 }
 
@@ -199,10 +216,10 @@ static void pass_on_commands(struct remote *r)
 						  wire_text(request.label)});
 		// One that ends the collection is answered here, once the result is ready. The
 		// agent answers the others, by the caller's descriptor.
-		if (request.verb >= CONTROL_STOP)
+		if (control_ends_session(request.verb))
 			session_obey(&r->session, &request);
 		else
-			vec_push(&r->callers, request.fd);
+			vec_push(&r->callers, (struct remote_caller){request.fd, request.verb});
 	}
 }
 
@@ -247,6 +264,7 @@ static const char *work_until(struct remote *r, bool (*is_done)(const struct rem
 	for (struct wire *wire = &r->ssh.wire;; wait_for_work(r)) {
 		for (struct wire_frame frame; !is_done(r) && wire_next(wire, &frame);)
 			take_frame(r, &frame);
+		answer_snapshots(r);
 		if (is_done(r))
 			return NULL;
 		if (r->is_abandoned)
@@ -272,6 +290,11 @@ static bool has_started_or_failed(const struct remote *r)
 struct error *remote_start(struct remote *r, struct session_plan plan)
 {
 	r->session.plan = plan;
+	if (plan.ring_buffer_ns)
+		trace_writer_keep_last(r->arrival.trace,
+				       (struct trace_ring){plan.ring_buffer_ns,
+							   plan.data_limit_bytes,
+							   r->session.control.folder_fd});
 	if (plan.program)
 		bootstrap_send_libraries(&r->bootstrap, plan.analyses);
 	scoped(buffer) struct buffer encoded = {0};
@@ -330,7 +353,7 @@ void remote_run(struct remote *r)
 	if (err && !r->has_warned_of_disk)
 		say(r, MESSAGE_WARNING, "%s", err->message);
 	while (r->callers.count)
-		control_answer(r->callers.items[--r->callers.count], false,
+		control_answer(r->callers.items[--r->callers.count].fd, false,
 			       fault ? loss : "the collection has already ended");
 	// The program's last output may still be waiting for its reader.
 	while (streams_have_pending(&r->streams) && !r->is_abandoned)

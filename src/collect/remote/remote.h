@@ -19,6 +19,14 @@ struct remote_plan {
 
 enum remote_phase { REMOTE_STARTING, REMOTE_COLLECTING, REMOTE_ENDED };
 
+struct remote_caller {
+	int fd;
+	enum control_verb verb;
+	// A snapshot that the agent has answered still waits for the files that were asked for.
+	bool awaits_files;
+	uint64_t fetched_bytes;
+};
+
 struct remote {
 	struct remote_plan plan;
 	// Stands in for the agent's, with its plan, its ending and the program's status. It
@@ -29,7 +37,7 @@ struct remote {
 	struct bootstrap bootstrap;
 	struct streams streams;
 	struct arrival arrival;
-	VEC(int) callers; // whose commands the agent has yet to answer
+	VEC(struct remote_caller) callers; // who have yet to be answered
 
 	enum remote_phase phase;
 	int64_t patience_ns, signalled_ns;

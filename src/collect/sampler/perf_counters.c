@@ -206,8 +206,9 @@ static void read_all(const struct perf_counters *c, struct counter_reading *sums
 
 void perf_counters_tick(struct perf_counters *c, int64_t now_ns)
 {
-	if (!c->list.count || now_ns < c->next_reading_ns)
+	if (!c->list.count || (now_ns < c->next_reading_ns && !c->recorder->wants_totals))
 		return;
+	c->recorder->wants_totals = false;
 	scoped_free struct counter_reading *sums = xcalloc(c->list.count, sizeof(*sums));
 	read_all(c, sums);
 	for (size_t i = 0; i < c->list.count; i++)

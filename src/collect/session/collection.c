@@ -20,6 +20,7 @@ struct error *collection_open(struct collection *c, const struct sampling_plan *
 		return err->hint ? err
 				 : error_with_hint(err, "free some space, or name a folder "
 							"elsewhere with -r DIR");
+	flight_start(c);
 	recorder_init(&c->recorder, c->trace, cpu_arch);
 	c->recorder.tasks.listener = plan->listener;
 	c->recorder.modules.debug_frames = plan->debug_frames;
@@ -54,6 +55,7 @@ void collection_deinit(struct collection *c)
 	if (c->trace)
 		error_free(trace_writer_close(c->trace));
 	recorder_deinit(&c->recorder);
+	flight_deinit(&c->flight);
 	for_each_analysis(analysis) {
 		if (c->states[analysis] && analysis_collections[analysis]->deinit)
 			analysis_collections[analysis]->deinit(c->states[analysis]);
@@ -88,6 +90,7 @@ int64_t collection_work(struct collection *c)
 			links_flush(&c->links);
 			collection_write_state(c, TRACE_ALIVE, NULL, now_ns);
 		}
+		flight_work(c, now_ns);
 		trace_writer_flush(c->trace);
 		c->flushed_ns = now_ns;
 	}
@@ -108,9 +111,10 @@ void collection_mark(struct collection *c, const char *label)
 	store_all_with(c, TRACE_MARKED, label);
 }
 
-void collection_store(struct collection *c)
+void collection_store(struct collection *c, const char *token)
 {
-	store_all_with(c, TRACE_ALIVE, NULL);
+	c->recorder.wants_totals = true;
+	store_all_with(c, TRACE_ALIVE, token);
 }
 
 struct error *collection_run_again(struct collection *c, int64_t total_cpu_ns)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/link/link.h"
+#include "collect/session/flight.h"
 #include "collect/session/pauses.h"
 #include "collect/session/sampler_choice.h"
 
@@ -14,6 +15,7 @@ struct collection {
 	void *states[COLLECTED_ANALYSES]; // of the analyses that are on, and have any
 	int64_t started_ns, flushed_ns;
 	struct pauses pauses;
+	struct flight flight; // may be set before it is opened
 };
 
 // Takes over trace_fd. Neither the collection nor the plan may move, and it needs deinit even
@@ -35,7 +37,8 @@ bool collection_is_paused(struct collection *collection);
 // When these four return, a report sees everything up to them.
 void collection_set_paused(struct collection *collection, bool paused);
 void collection_mark(struct collection *collection, const char *label);
-void collection_store(struct collection *collection);
+// The token, which may be NULL, tells a snapshot where to end.
+void collection_store(struct collection *collection, const char *token);
 // Ends one run of a program, and waits for the next, which the plan describes by now.
 struct error *collection_run_again(struct collection *collection, int64_t total_cpu_ns);
 // `why_partial` is NULL for an orderly end. Of the CPU time in `total_cpu_ns`, what the samples

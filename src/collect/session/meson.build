@@ -2,6 +2,7 @@ collector_sources += files(
   'capabilities.c',
   'collection.c',
   'descriptors.c',
+  'flight.c',
   'interval.c',
   'launch.c',
   'pauses.c',

@@ -88,6 +88,9 @@ struct error *session_start(struct session *s, struct session_plan plan, int fol
 	}
 	getrlimit(RLIMIT_NOFILE, &s->descriptor_limit);
 	raise_descriptor_limit();
+	s->collection.flight = (struct flight){
+		{plan.ring_buffer_ns, plan.data_limit_bytes, plan.overseer ? -1 : folder_fd},
+		plan.overseer ? &plan.overseer->stored_bytes : NULL};
 	TRY(collection_open(&s->collection, &s->plan.sampling, plan.analyses, plan.sampler,
 			    take_fd(&unused_trace_fd)));
 	describe_target(s);
@@ -111,7 +114,8 @@ static void end_early_if_out_of_room(struct session *s)
 {
 	struct trace_writer *trace = s->collection.trace;
 	int errnum = trace_writer_failure(trace);
-	uint64_t limit = s->plan.data_limit_bytes;
+	// A ring buffer keeps to the limit by dropping more.
+	uint64_t limit = s->plan.ring_buffer_ns ? 0 : s->plan.data_limit_bytes;
 	uint64_t stored = s->plan.overseer ? s->plan.overseer->stored_bytes
 					   : trace_writer_stored_bytes(trace);
 	if (!errnum && !(limit && stored >= limit))

@@ -28,7 +28,7 @@ struct session_plan {
 	struct link_plan links;
 	enum sampler_preference sampler;
 	// Each is 0 for none.
-	int64_t resume_after_ns, duration_ns;
+	int64_t resume_after_ns, duration_ns, ring_buffer_ns;
 	uint64_t data_limit_bytes;
 	double slow_fps, fast_fps;
 	struct event_request events;

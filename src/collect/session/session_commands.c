@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "collect/control/loan.h"
 
 #include <inttypes.h>
 
@@ -42,19 +43,21 @@ static char *describe_status(struct session *s)
 {
 	const struct recorder *recorder = &s->collection.recorder;
 	if (session_is_collecting(s))
-		collection_store(&s->collection);
+		collection_store(&s->collection, NULL);
 	bool is_paused = session_is_collecting(s) && collection_is_paused(&s->collection);
 	const char *state = is_paused ? CONTROL_STATE_PAUSED : "is running";
 	const char *scope = s->collection.pauses.were_sampled ? " (with pauses)" : "";
+	scoped_free char *ring = xasprintf("\nRing Buffer: the last %g s of the above",
+					   (double)s->plan.ring_buffer_ns / NS_PER_SECOND);
 	return xasprintf(
 		"Collection %s.\nElapsed Time: %.3f s\nCPU Time: %.3f s%s\n"
-		"Sample Count: %" PRIu64 "%s\nProcesses: %zu\nThreads: %zu\nCollector PID: %d",
+		"Sample Count: %" PRIu64 "%s\nProcesses: %zu\nThreads: %zu\nCollector PID: %d%s",
 		session_is_collecting(s) ? state
 					 : "has stopped early; the program is still running",
 		(double)(monotonic_ns() - s->collection.started_ns) / NS_PER_SECOND,
 		(double)recorder->ledger.booked_ns / NS_PER_SECOND, scope,
 		recorder->queue.written_samples, scope, recorder->tasks.processes.count,
-		recorder->tasks.threads.count, getpid());
+		recorder->tasks.threads.count, getpid(), s->plan.ring_buffer_ns ? ring : "");
 }
 
 static char *start_mark(struct session *s, const char *label)
@@ -73,7 +76,7 @@ static enum session_ending ending_of(enum control_verb verb)
 	static const enum session_ending endings[] = {[CONTROL_STOP] = SESSION_STOPPED,
 						      [CONTROL_DETACH] = SESSION_DETACHED,
 						      [CONTROL_CANCEL] = SESSION_CANCELLED};
-	return endings[verb];
+	return verb < COUNT_OF(endings) ? endings[verb] : SESSION_RUNNING;
 }
 
 bool session_carry_out(struct session *s, const struct control_request *request, char **answer)
@@ -85,6 +88,15 @@ bool session_carry_out(struct session *s, const struct control_request *request,
 	if (!session_is_collecting(s)) {
 		*answer = xstrdup(TOO_LATE);
 		return false;
+	}
+	if (request->verb == CONTROL_SNAPSHOT) {
+		collection_store(&s->collection, request->label);
+		announce(s, MESSAGE_LOG, "a snapshot is being taken");
+		if (request->fd >= 0)
+			loan_send(request->fd, s->control.folder_fd,
+				  &s->collection.recorder.modules);
+		*answer = xstrdup(s->plan.analysis);
+		return true;
 	}
 	if (request->verb == CONTROL_MARK) {
 		*answer = start_mark(s, request->label);

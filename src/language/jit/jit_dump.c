@@ -106,6 +106,10 @@ static void take_load(struct jit_dump *dump, struct reader in, uint64_t record_o
 	if (code_offset <= dump->file.offset && symbol.size <= dump->file.offset - code_offset &&
 	    memchr(in.next, 0, in.left))
 		load.code_offset = code_offset;
+	if (dump->loads.count >= JIT_MOST_REMEMBERED && trace_is_ring(dump->process->trace)) {
+		dump->loads.count = 0;
+		map_deinit(&dump->load_of_index);
+	}
 	if (dump->loads.count < JIT_MOST_SYMBOLS)
 		map_put(&dump->load_of_index, index, (uint32_t)vec_push(&dump->loads, load));
 	place_code(dump, symbol, load);

@@ -60,6 +60,8 @@ static void take_line(struct jit_map *map, struct bytes line)
 	uint32_t hash = (uint32_t)XXH3_64bits_withSeed(name.data, name.size, symbol.size) >> 1;
 	if (map->is_rereading && map_get(&map->last_entry, symbol.start) == hash)
 		return;
+	if (map->last_entry.count >= JIT_MOST_REMEMBERED && trace_is_ring(map->process->trace))
+		map_deinit(&map->last_entry);
 	map_put(&map->last_entry, symbol.start, hash);
 	symbol.since_ns = (uint64_t)jit_file_written_ns(&map->file, map->file.offset);
 	jit_process_write(map->process, symbol, name);

@@ -133,7 +133,8 @@ void jit_process_write(struct jit_process *process, struct trace_symbol symbol, 
 {
 	if (!symbol.size || symbol.size > UINT64_MAX - symbol.start || !name.size)
 		return;
-	if (process->symbol_count++ == JIT_MOST_SYMBOLS)
+	// A ring buffer has a bound of its own, which gives up the oldest.
+	if (!trace_is_ring(process->trace) && process->symbol_count++ == JIT_MOST_SYMBOLS)
 		jit_process_warn(process,
 				 error_new("only the first %d names were kept", JIT_MOST_SYMBOLS));
 	if (process->symbol_count > JIT_MOST_SYMBOLS)

@@ -9,6 +9,8 @@
 
 // Longer names are cut, and later symbols are dropped with a warning.
 enum { JIT_MOST_NAME_BYTES = 4096, JIT_MOST_SYMBOLS = 1 << 23 };
+// With a ring buffer, a file's reader starts afresh once it remembers this many.
+enum { JIT_MOST_REMEMBERED = 1 << 17 };
 
 struct jit_process {
 	pid_t pid;

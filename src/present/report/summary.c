@@ -38,6 +38,43 @@ static struct error *prepare(struct report *report)
 	return table_choose_columns(table);
 }
 
+// Rounded down to a second, or with milliseconds. "" if it is unknown.
+static const char *date_text(struct report *report, uint64_t since_start_ns, bool is_fine)
+{
+	uint64_t start_ns = info_number(report->inputs->profile, INFO_START_UNIX_NS);
+	uint64_t when_ns = start_ns + since_start_ns;
+	time_t when = (time_t)(when_ns / NS_PER_SECOND);
+	struct tm fields;
+	char text[64];
+	if (!start_ns || !gmtime_r(&when, &fields) ||
+	    !strftime(text, sizeof(text), "%F %T", &fields))
+		return "";
+	return view_printf(&report->answers[0].view, is_fine ? "%s.%03u UTC" : "%s UTC", text,
+			   (unsigned)(when_ns % NS_PER_SECOND / NS_PER_MS));
+}
+
+static void add_ring_buffer(struct report *report)
+{
+	const struct profile *profile = report->inputs->profile;
+	uint64_t kept_ns = info_number(profile, INFO_RING_BUFFER_NS);
+	uint64_t dropped_ns = info_number(profile, INFO_DROPPED_NS);
+	uint64_t totals_ns = profile->elapsed_ns + info_number(profile, INFO_TOTALS_LEAD_NS);
+	if (!kept_ns)
+		return;
+	add_item_as(report, 1, "Ring Buffer", ns_value((double)kept_ns), "%gs; %s",
+		    seconds(kept_ns),
+		    !dropped_ns ? "nothing was dropped"
+		    : profile->elapsed_ns < kept_ns
+			    ? "earlier data was dropped, and more to stay within -data-limit"
+			    : "earlier data was dropped");
+	if (!dropped_ns)
+		return;
+	add_item(report, 2, "Window Start Time", text_value(date_text(report, 0, true)));
+	add_item(report, 2, "Dropped Time", ns_value((double)dropped_ns));
+	add_item_as(report, 2, "Counted Time", ns_value((double)totals_ns),
+		    "%.3fs, for call counts, counted events and losses", seconds(totals_ns));
+}
+
 static struct error *add_times(struct report *report)
 {
 	const struct profile *profile = report->inputs->profile;
@@ -59,6 +96,7 @@ static struct error *add_times(struct report *report)
 			    "%s; CPU time is that of the first", profile_info(profile, INFO_RUNS));
 	add_item(report, 1, "Paused Time", ns_value((double)paused_ns(profile)));
 	add_item(report, 1, "Total Thread Count", count_value(threads));
+	add_ring_buffer(report);
 	return NULL;
 }
 
@@ -223,13 +261,7 @@ static struct error *add_quality(struct report *report)
 
 static void add_date(struct report *report, const char *name, uint64_t since_start_ns)
 {
-	uint64_t start_ns = info_number(report->inputs->profile, INFO_START_UNIX_NS);
-	time_t when = (time_t)((start_ns + since_start_ns) / NS_PER_SECOND);
-	struct tm fields;
-	char text[64] = "";
-	if (start_ns && gmtime_r(&when, &fields))
-		strftime(text, sizeof(text), "%F %T UTC", &fields);
-	add_item(report, 1, name, text_value(text));
+	add_item(report, 1, name, text_value(date_text(report, since_start_ns, false)));
 }
 
 // Scripts get the value, and people the amount in a handy unit. An amount of 0 is unknown.
@@ -251,6 +283,7 @@ static void add_platform(struct report *report)
 	add_heading(report, "Collection and Platform Info");
 	add_info(report, "Application Command Line", INFO_COMMAND_LINE);
 	add_info(report, "Application Status", INFO_TARGET_STATUS);
+	add_info_if_set(report, "Snapshot Of", INFO_SNAPSHOT_OF);
 	add_info(report, "Computer Name", INFO_HOST);
 	add_info(report, "Operating System", INFO_SYSTEM);
 	add_info(report, "User Name", INFO_USER);

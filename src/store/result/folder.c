@@ -90,6 +90,12 @@ uint64_t result_folder_bytes(const struct result_folder *folder)
 		if (result_is_job(folder))
 			bytes += job_file_bytes(folder, own_files[i]);
 	}
+	scoped(strings) struct strings names = list_folder_at(folder->fd, ".");
+	vec_for_each(name, &names) {
+		if (starts_with(*name, RESULT_SEGMENT_PREFIX) &&
+		    fstatat(folder->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+			bytes += (uint64_t)status.st_size;
+	}
 	return bytes;
 }
 
@@ -102,7 +108,7 @@ struct error *result_folder_remove(const struct result_folder *folder)
 	}
 	scoped(strings) struct strings names = list_folder_at(folder->fd, ".");
 	vec_for_each(name, &names) {
-		if (starts_with(*name, DRAFT_PREFIX))
+		if (starts_with(*name, DRAFT_PREFIX) || starts_with(*name, RESULT_SEGMENT_PREFIX))
 			unlinkat(folder->fd, *name, 0);
 	}
 	rmdir(folder->path);

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/result_files.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define RESULT_TRACE "trace.kelvin"
 #define RESULT_DATABASE "result.db"
 #define RESULT_LOG "collection.log"
 #define RESULT_JOB "job.kelvin" // in place of the trace; see parts.h

@@ -1,9 +1,11 @@
 #include "store/trace/codec.h"
 
+#include "base/alloc.h"
 #include "base/macros.h"
 #include "store/trace/format.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #define NUMBER(field) TRACE_COLUMN(TRACE_NUMBER, struct trace_record, field)
 #define DELTA(field) TRACE_COLUMN(TRACE_DELTA, struct trace_record, field)
@@ -50,7 +52,43 @@ static const struct trace_column built_in[TRACE_KINDS][TRACE_MOST_COLUMNS + 1] =
 	[TRACE_EVENT] = {NUMBER(event.id), TEXT(event.name), NUMBER(event.period),
 			 NUMBER(event.precision), NUMBER(event.flags), NUMBER(event.count),
 			 NUMBER(event.enabled_ns), NUMBER(event.running_ns)},
+	[TRACE_EXIT] = {DELTA(exit.time_ns), DELTA(exit.thread)},
 };
+
+uint64_t *trace_layout_time(const struct trace_layout *layout, void *fields, const char *name)
+{
+	for (const struct trace_column *column = layout->columns; column->coding; column++) {
+		if (column->size == sizeof(uint64_t) && strcmp(column->name, name) == 0)
+			return (void *)((char *)fields + column->offset);
+	}
+	return NULL;
+}
+
+struct trace_record trace_record_copy(const struct trace_record *record)
+{
+	struct trace_record copy = *record;
+	for (const struct trace_column *column = built_in[copy.kind]; column->coding; column++) {
+		void *field = (char *)&copy + column->offset;
+		const char **text = field;
+		struct bytes *bytes = field;
+		if (column->coding == TRACE_TEXT)
+			*text = xstrdup(*text ?: "");
+		else if (column->coding == TRACE_BYTES)
+			bytes->data = bytes->size ? xmemdup(bytes->data, bytes->size) : NULL;
+	}
+	return copy;
+}
+
+void trace_record_free_parts(struct trace_record *copy)
+{
+	for (const struct trace_column *column = built_in[copy->kind]; column->coding; column++) {
+		void *field = (char *)copy + column->offset;
+		if (column->coding == TRACE_TEXT)
+			free(*(char **)field);
+		else if (column->coding == TRACE_BYTES)
+			free((void *)((struct bytes *)field)->data);
+	}
+}
 
 void trace_encoder_deinit(struct trace_encoder *encoder)
 {
@@ -237,8 +275,7 @@ struct error *trace_decode(struct bytes payload, const struct trace_layout *cons
 	struct kind_cursor kinds[TRACE_MOST_KINDS] = {0};
 	find_columns(&in, layouts, kinds);
 	*health = (struct payload_health){.is_malformed = in.overrun};
-	// Room for a field at any offset that a column can name.
-	_Alignas(max_align_t) char own[UINT8_MAX + sizeof(struct bytes)] = {0};
+	_Alignas(max_align_t) char own[TRACE_OWN_BYTES] = {0};
 	while (order.left && !health->is_malformed) {
 		uint64_t kind = reader_uleb(&order);
 		struct trace_record record = {.kind = (enum trace_kind)kind};

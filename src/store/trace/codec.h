@@ -5,6 +5,10 @@
 #include "base/buffer.h"
 #include "store/trace/reader.h"
 
+// A record of record.h with texts and bytes of its own.
+struct trace_record trace_record_copy(const struct trace_record *record);
+void trace_record_free_parts(struct trace_record *copy);
+
 // Zero is an empty encoder.
 struct trace_encoder {
 	struct buffer order; // the kind of each record

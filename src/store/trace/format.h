@@ -9,6 +9,7 @@
 
 enum {
 	TRACE_VERSION = 1,
+	TRACE_RING_VERSION = 2, // has segments, and only its last seconds count
 	TRACE_MOST_BLOCK_BYTES = 16 << 20,
 	TRACE_MOST_FIELD_BYTES = 1 << 20,
 	// No collection packs so well, and a forged trace could ask for gigabytes with a few bytes.

@@ -13,6 +13,10 @@
 // is given the layout visits a record of that kind, whose `own` points to a struct allocation.
 // Any other reader skips it.
 //
+// A ring buffer drops a record by its field `time_ns`, and cuts one that also has a `length_ns`. It
+// may refer to any live thread or process, and to stacks that were made since the observers' last
+// `keep` (collect/record/observer.h).
+//
 // The kind and the order of the columns are on users' disks: never use a kind again for something
 // else, and add columns at the end. In an older trace they read as zero or empty.
 #pragma once
@@ -24,6 +28,7 @@ enum {
 	TRACE_FIRST_OWN_KIND = 32, // lower ones are those of record.h
 	TRACE_MOST_KINDS = 64,
 	TRACE_MOST_COLUMNS = 12,
+	TRACE_OWN_BYTES = UINT8_MAX + 16, // room for a field at any offset that a column can name
 };
 
 enum trace_coding {
@@ -38,20 +43,24 @@ struct trace_column {
 	enum trace_coding coding;
 	uint8_t offset, size; // of the field in its struct
 	uint16_t value_count; // of an enum; otherwise 0
+	const char *name;
 };
 
 #define TRACE_COLUMN(coding, type, field)                                                          \
 	{                                                                                          \
-		coding, offsetof(type, field), sizeof(((type *)0)->field)                          \
+		coding, offsetof(type, field), sizeof(((type *)0)->field), 0, #field               \
 	}
 
 // A record with a value of `count` or more comes from a newer Kelvin, and is skipped.
 #define TRACE_ENUM_COLUMN(count, type, field)                                                      \
 	{                                                                                          \
-		TRACE_NUMBER, offsetof(type, field), sizeof(((type *)0)->field), count             \
+		TRACE_NUMBER, offsetof(type, field), sizeof(((type *)0)->field), count, #field     \
 	}
 
 struct trace_layout {
 	uint32_t kind;
 	struct trace_column columns[TRACE_MOST_COLUMNS + 1]; // ended by TRACE_NO_COLUMN
 };
+
+// The 64-bit field of that name among `fields`, or NULL if the layout has none.
+uint64_t *trace_layout_time(const struct trace_layout *layout, void *fields, const char *name);

@@ -34,10 +34,10 @@ static struct error *read_header(int fd, struct trace_health *health)
 	if (memcmp(header.magic, TRACE_MAGIC, sizeof(header.magic)) != 0)
 		return error_with_hint(error_new("the trace does not begin as Kelvin's traces do"),
 				       "copy the result again, or collect a new one");
-	if (header.version > TRACE_VERSION)
+	if (header.version > TRACE_RING_VERSION)
 		return error_with_hint(error_new("the trace has format %u, and this Kelvin reads "
 						 "up to %d",
-						 header.version, TRACE_VERSION),
+						 header.version, TRACE_RING_VERSION),
 				       "open it with a newer Kelvin");
 	health->write_errnum = (int)header.write_errnum;
 	return NULL;
@@ -87,13 +87,14 @@ static uint64_t next_marker(struct block_scan *scan, uint64_t from)
 	return scan->size;
 }
 
-struct error *trace_read(int fd, const struct trace_layout *const *layouts, trace_visitor *visit,
-			 void *context, struct trace_health *health)
+static struct error *read_up_to(int fd, uint64_t most_bytes,
+				const struct trace_layout *const *layouts, trace_visitor *visit,
+				void *context, struct trace_health *health)
 {
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_from_errno(errno, "cannot read the trace");
-	*health = (struct trace_health){.read_bytes = (uint64_t)status.st_size};
+	*health = (struct trace_health){.read_bytes = MIN((uint64_t)status.st_size, most_bytes)};
 	TRY(read_header(fd, health));
 
 	scoped(block_scan) struct block_scan scan = {
@@ -113,6 +114,7 @@ struct error *trace_read(int fd, const struct trace_layout *const *layouts, trac
 		if (health->is_overpacked)
 			break;
 		struct payload_health block;
+		health->reached_bytes = offset + size;
 		TRY(trace_decode(payload, layouts, visit, context, &block));
 		health->unknown_records += block.unknown_records;
 		health->damaged_bytes += offset - intact_end + (block.is_malformed ? size : 0);
@@ -121,6 +123,41 @@ struct error *trace_read(int fd, const struct trace_layout *const *layouts, trac
 	}
 	health->cut_bytes = scan.size - intact_end;
 	return NULL;
+}
+
+struct error *trace_read(int fd, const struct trace_layout *const *layouts, trace_visitor *visit,
+			 void *context, struct trace_health *health)
+{
+	return read_up_to(fd, UINT64_MAX, layouts, visit, context, health);
+}
+
+struct error *trace_read_segments(int fd, struct segments *segments,
+				  const struct trace_layout *const *layouts, trace_visitor *visit,
+				  void *context, struct trace_health *health)
+{
+	if (!segments->count)
+		return trace_read(fd, layouts, visit, context, health);
+	struct stat status;
+	TRY(read_up_to(fd, sizeof(struct trace_header), layouts, visit, context, health));
+	health->read_bytes = fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
+	vec_for_each(segment, segments) {
+		struct trace_health own = {0};
+		TRY(read_up_to(segment->fd, segment->bytes ?: UINT64_MAX, layouts, visit, context,
+			       &own));
+		segment->bytes = MAX(own.read_bytes, 1);
+		health->damaged_bytes += health->cut_bytes + own.damaged_bytes;
+		health->cut_bytes = own.cut_bytes;
+		health->unknown_records += own.unknown_records;
+		health->intact_blocks += own.intact_blocks;
+		health->is_overpacked |= own.is_overpacked;
+	}
+	return NULL;
+}
+
+uint32_t trace_version(int fd)
+{
+	struct trace_header header;
+	return read_at(fd, &header, sizeof(header), 0) ? header.version : 0;
 }
 
 bool trace_is_live(int fd)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/event_flags.h"
+#include "base/map.h"
 #include "base/reader.h"
 #include "base/sample_kind.h"
 #include "base/sync_type.h"
@@ -28,6 +29,7 @@ enum trace_kind {
 	TRACE_EPISODE = 14,
 	TRACE_CONCURRENCY = 15,
 	TRACE_EVENT = 16,
+	TRACE_EXIT = 17,
 	TRACE_KINDS
 };
 
@@ -45,6 +47,9 @@ enum trace_change {
 	TRACE_ENDED = 5,  // `text` is empty, or says why the result is partial
 	// It is paused but sampled, since the program may resume. All earlier time has been booked.
 	TRACE_STANDING_BY = 6,
+	// A ring buffer can be read from here on. The records up to the next TRACE_ALIVE restate
+	// what came before, and are skipped by a reader that has seen that.
+	TRACE_SEGMENT = 7,
 	TRACE_CHANGES
 };
 
@@ -66,6 +71,12 @@ struct trace_thread {
 			    // once
 	const char *name;
 	uint64_t since_ns; // if not 0, the record only says that it had this name from then on
+};
+
+// A thread has ended. Only a ring buffer says so, which must know who lived in its window.
+struct trace_exit {
+	uint64_t time_ns;
+	uint32_t thread;
 };
 
 enum trace_module_type {
@@ -179,6 +190,11 @@ struct trace_call_count {
 	const char *why_not; // "" if the count is exact; otherwise there is none, for this reason
 };
 
+static inline uint64_t call_count_key(const struct trace_call_count *calls)
+{
+	return hash_u64(hash_u64(map_pair(calls->process, calls->module)) + calls->offset);
+}
+
 // Something that threads wait for, or a parallel region. What is unknown is 0 or "".
 struct trace_object {
 	uint32_t id, process;
@@ -258,6 +274,7 @@ struct trace_record {
 		struct trace_episode episode;
 		struct trace_concurrency concurrency;
 		struct trace_event event;
+		struct trace_exit exit;
 		const void *
 			own; // when read, the fields of a kind that a struct trace_layout describes
 	};

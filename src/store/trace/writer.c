@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/vec.h"
+#include "store/trace/carry.h"
 #include "store/trace/codec.h"
 #include "store/trace/compress.h"
 #include "store/trace/format.h"
@@ -16,8 +17,19 @@
 // Damage costs whole blocks, so they are only as large as compression needs.
 enum { FULL_BLOCK_BYTES = 256 << 10 };
 
+struct queued_block {
+	struct buffer payload;
+	uint64_t segment_ns; // if it begins one
+};
+
 struct trace_writer {
 	int fd;
+	struct trace_ring ring;	  // zero unless it is one
+	struct segments segments; // the thread's
+	struct carry carry;
+	uint64_t next_segment_ns;
+	size_t restated_records;
+	bool has_wrapped[TRACE_KINDS];
 	struct trace_encoder encoder;
 	pthread_t thread;
 	atomic_uint_fast64_t stored_bytes;
@@ -25,7 +37,7 @@ struct trace_writer {
 
 	pthread_mutex_t lock; // guards the rest
 	pthread_cond_t changed;
-	VEC(struct buffer) queue; // a payload stays first in it until it has been stored
+	VEC(struct queued_block) queue; // a payload stays first in it until it has been stored
 	bool closing;
 };
 
@@ -49,11 +61,26 @@ static void build_block(const struct buffer *payload, struct buffer *block)
 	block->size = sizeof(header) + stored;
 }
 
-static void store_block(struct trace_writer *writer, const struct buffer *block)
+static int append_block(struct trace_writer *writer, const struct buffer *block,
+			uint64_t segment_ns)
+{
+	const struct trace_ring *ring = &writer->ring;
+	if (!ring->window_ns || ring->folder_fd < 0)
+		return write_all(writer->fd, block->data, block->size);
+	// The trace's time tells which result is the newest.
+	futimens(writer->fd, NULL);
+	int errnum = segment_ns || !writer->segments.count
+			     ? segments_begin(&writer->segments, ring, writer->fd, segment_ns)
+			     : 0;
+	return errnum ?: segments_append(&writer->segments, ring, block->data, block->size);
+}
+
+static void store_block(struct trace_writer *writer, const struct buffer *block,
+			uint64_t segment_ns)
 {
 	if (writer->failure)
 		return;
-	int errnum = write_all(writer->fd, block->data, block->size);
+	int errnum = append_block(writer, block, segment_ns);
 	if (!errnum) {
 		writer->stored_bytes += block->size;
 		return;
@@ -74,11 +101,11 @@ static void *store_queue(void *argument)
 			pthread_cond_wait(&writer->changed, &writer->lock);
 			continue;
 		}
-		struct buffer payload = writer->queue.items[0];
+		struct queued_block next = writer->queue.items[0];
 		pthread_mutex_unlock(&writer->lock);
-		build_block(&payload, &block);
-		store_block(writer, &block);
-		buffer_deinit(&payload);
+		build_block(&next.payload, &block);
+		store_block(writer, &block, next.segment_ns);
+		buffer_deinit(&next.payload);
 		pthread_mutex_lock(&writer->lock);
 		vec_drop_front(&writer->queue, 1);
 		pthread_cond_broadcast(&writer->changed);
@@ -126,6 +153,9 @@ struct error *trace_writer_close(struct trace_writer *writer)
 	pthread_join(writer->thread, NULL);
 
 	int errnum = writer->failure;
+	segments_join(&writer->segments, &writer->ring, writer->fd);
+	segments_deinit(&writer->segments);
+	carry_deinit(&writer->carry);
 	// A child that was forked but has not executed its program would otherwise keep the lock.
 	flock(writer->fd, LOCK_UN);
 	if (close(writer->fd) && !errnum)
@@ -136,11 +166,18 @@ struct error *trace_writer_close(struct trace_writer *writer)
 	return errnum ? error_from_errno(errnum, "cannot write the trace") : NULL;
 }
 
-void trace_write(struct trace_writer *writer, const struct trace_record *record)
+static void encode_record(struct trace_writer *writer, const struct trace_record *record)
 {
 	trace_encode(&writer->encoder, record);
 	if (writer->encoder.bytes >= FULL_BLOCK_BYTES)
 		trace_writer_flush(writer);
+}
+
+void trace_write(struct trace_writer *writer, const struct trace_record *record)
+{
+	if (writer->ring.window_ns && record->kind != TRACE_SAMPLE)
+		carry_note(&writer->carry, record);
+	encode_record(writer, record);
 }
 
 void trace_write_own(struct trace_writer *writer, const struct trace_layout *layout,
@@ -155,7 +192,8 @@ void trace_write_payload(struct trace_writer *writer, struct buffer payload)
 {
 	assert(!writer->encoder.bytes);
 	pthread_mutex_lock(&writer->lock);
-	vec_push(&writer->queue, payload);
+	vec_push(&writer->queue, (struct queued_block){payload, writer->next_segment_ns});
+	writer->next_segment_ns = 0;
 	pthread_cond_broadcast(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
 }
@@ -195,4 +233,83 @@ uint64_t trace_writer_stored_bytes(struct trace_writer *writer)
 int trace_writer_failure(struct trace_writer *writer)
 {
 	return writer->failure;
+}
+
+uint32_t trace_next_id(struct trace_writer *writer, enum trace_kind kind, uint32_t *last)
+{
+	do {
+		if (++*last != MAP_NONE)
+			continue;
+		*last = kind == TRACE_STACK ? RESERVED_STACKS : 1;
+		writer->has_wrapped[kind] = true;
+	} while (writer->has_wrapped[kind] && trace_has_kept(writer, kind, *last));
+	return *last;
+}
+
+void trace_writer_copy(struct trace_writer *writer, int fd, uint64_t offset, uint64_t end)
+{
+	if (!writer->failure)
+		writer->failure = copy_range(fd, offset, end, writer->fd);
+}
+
+// The header of an agent's trace has gone down its pipe, and is of no use at the other end.
+void trace_writer_set_version(struct trace_writer *writer, uint32_t version)
+{
+	(void)!pwrite(writer->fd, &version, sizeof(version),
+		      offsetof(struct trace_header, version));
+}
+
+void trace_writer_keep_last(struct trace_writer *writer, struct trace_ring ring)
+{
+	writer->ring = ring;
+	trace_writer_set_version(writer, TRACE_RING_VERSION);
+}
+
+bool trace_is_ring(const struct trace_writer *writer)
+{
+	return writer->ring.window_ns;
+}
+
+void trace_keep(struct trace_writer *writer, enum trace_kind kind, uint32_t id)
+{
+	carry_keep(&writer->carry, kind, id);
+}
+
+void trace_sweep(struct trace_writer *writer, uint64_t until_ns)
+{
+	carry_sweep(&writer->carry, until_ns);
+}
+
+bool trace_has_kept(const struct trace_writer *writer, enum trace_kind kind, uint32_t id)
+{
+	return carry_has_kept(&writer->carry, kind, id);
+}
+
+bool trace_needs_sweep(const struct trace_writer *writer)
+{
+	return carry_is_crowded(&writer->carry);
+}
+
+void trace_expect_segment(struct trace_writer *writer, uint64_t time_ns)
+{
+	trace_writer_flush(writer);
+	writer->next_segment_ns = time_ns;
+}
+
+static void restate(void *context, const struct trace_record *record)
+{
+	struct trace_writer *writer = context;
+	writer->restated_records++;
+	encode_record(writer, record);
+}
+
+size_t trace_begin_segment(struct trace_writer *writer, uint64_t time_ns)
+{
+	trace_expect_segment(writer, time_ns);
+	encode_record(writer,
+		      &(struct trace_record){TRACE_STATE, .state = {time_ns, TRACE_SEGMENT}});
+	writer->restated_records = 0;
+	carry_restate(&writer->carry, restate, writer);
+	trace_write(writer, &(struct trace_record){TRACE_STATE, .state = {time_ns, TRACE_ALIVE}});
+	return writer->restated_records;
 }

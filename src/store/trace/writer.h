@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "store/trace/record.h"
+#include "store/trace/segments.h"
 
 struct trace_writer;
 
@@ -30,3 +31,28 @@ void trace_writer_sync(struct trace_writer *writer);
 uint64_t trace_writer_stored_bytes(struct trace_writer *writer);
 // The errno of the first write that failed, after which nothing more is stored; or 0.
 int trace_writer_failure(struct trace_writer *writer);
+
+// The id that follows `*last`. Ids wrap around, and then pass over those that a ring buffer keeps.
+uint32_t trace_next_id(struct trace_writer *writer, enum trace_kind kind, uint32_t *last);
+
+// Appends a part of another trace, which must be whole blocks. Before any record.
+void trace_writer_copy(struct trace_writer *writer, int fd, uint64_t offset, uint64_t end);
+// For such a copy of a ring buffer.
+void trace_writer_set_version(struct trace_writer *writer, uint32_t version);
+
+// Makes it a ring buffer, before any record. The rest of these functions are only for one.
+void trace_writer_keep_last(struct trace_writer *writer, struct trace_ring ring);
+bool trace_is_ring(const struct trace_writer *writer);
+
+// After a sweep, a record may refer only to what was defined since, or was named here before it.
+void trace_keep(struct trace_writer *writer, enum trace_kind kind, uint32_t id);
+// Every annotation up to `until_ns` must have been written.
+void trace_sweep(struct trace_writer *writer, uint64_t until_ns);
+// Whether the last sweep left it defined, as it does with the parts of what was named.
+bool trace_has_kept(const struct trace_writer *writer, enum trace_kind kind, uint32_t id);
+bool trace_needs_sweep(const struct trace_writer *writer);
+
+// Begins a segment just after a sweep. Returns how many records that had to restate.
+size_t trace_begin_segment(struct trace_writer *writer, uint64_t time_ns);
+// Instead, for blocks that are already encoded: the next one begins a segment.
+void trace_expect_segment(struct trace_writer *writer, uint64_t time_ns);

@@ -1,15 +1,15 @@
 // The service of the ITT library: turns what programs announce into records of the trace.
 #include "analysis/annotations/announcements.h"
 #include "analysis/annotations/collect/holding.h"
+#include "analysis/annotations/collect/names.h"
 #include "base/cleanup.h"
 #include "base/info_keys.h"
-#include "base/intern.h"
 #include "base/macros.h"
 #include "collect/link/libraries.h"
 
 #include <inttypes.h>
 
-enum { MOST_WAITING = 1 << 20, MOST_NAME_BYTES = 256 << 20 };
+enum { MOST_WAITING = 1 << 20 };
 
 static const enum annotation_type annotation_types[] = {
 	[ANNOUNCE_TASK_BEGIN] = ANNOTATION_TASK_BEGIN,
@@ -27,12 +27,6 @@ static const enum annotation_type annotation_types[] = {
 	[ANNOUNCE_DETACH] = ANNOTATION_PAUSE,
 };
 
-// One library's names: the trace's id for each of its numbers, or 0.
-struct speaker {
-	VEC(uint32_t) ids;
-	uint32_t process;
-};
-
 // It still has the library's numbers.
 struct unnamed {
 	const struct speaker *speaker;
@@ -42,30 +36,18 @@ struct unnamed {
 struct annotations {
 	struct link_context *context;
 	struct trace_writer *trace;
-	struct intern_pool names;
-	VEC(bool) is_written; // for each of the names
-	size_t name_bytes;
+	struct names names;
 	struct holding holding;
 	VEC(struct unnamed) waiting; // for a name that is in another thread's chunk
 	int64_t now_ns;		     // when last needed
 	uint64_t dropped, written_dropped;
 };
 
-// A name is written at its first use, which may never come if it was made in a pause.
-static void write_name(struct annotations *a, uint32_t id)
-{
-	if (!id || a->is_written.items[id - 1])
-		return;
-	a->is_written.items[id - 1] = true;
-	const char *text = a->names.entries.items[id - 1].bytes;
-	trace_write(a->trace, &(struct trace_record){TRACE_NAME, .name = {id, text}});
-}
-
 static void store(void *state, const struct trace_annotation *annotation)
 {
 	struct annotations *a = state;
-	write_name(a, annotation->domain);
-	write_name(a, annotation->name);
+	names_write(&a->names, annotation->domain);
+	names_write(&a->names, annotation->name);
 	trace_write(a->trace, &(struct trace_record){TRACE_ANNOTATION, .annotation = *annotation});
 }
 
@@ -74,7 +56,7 @@ static void *open_service(struct link_context *context, void *analysis, uint32_t
 	(void)analysis;
 	struct annotations *a = xcalloc(1, sizeof(*a));
 	a->context = context;
-	a->trace = context->recorder->trace;
+	a->trace = a->names.trace = context->recorder->trace;
 	a->holding = (struct holding){store, a};
 	*options = (context->plan.records_tasks ? ANNOUNCE_TASKS : 0) |
 		   (context->offers[COLLECTED_waits] ? ANNOUNCE_SYNC_NAMES : 0);
@@ -83,9 +65,7 @@ static void *open_service(struct link_context *context, void *analysis, uint32_t
 
 static void join(void *state, struct link_peer *peer)
 {
-	(void)state;
-	peer->data =
-		xmemdup(&(struct speaker){.process = peer->process->id}, sizeof(struct speaker));
+	peer->data = names_join(&((struct annotations *)state)->names, peer->process->id);
 }
 
 // A program may give any time of its own.
@@ -153,19 +133,6 @@ static bool take_announcement(struct annotations *a, const struct speaker *speak
 	return true;
 }
 
-static uint32_t define_name(struct annotations *a, const char *text)
-{
-	if (a->name_bytes > MOST_NAME_BYTES)
-		text = ANNOUNCED_TOO_MANY;
-	size_t known = a->names.entries.count;
-	uint32_t id = intern_bytes(&a->names, text, strlen(text)) + 1;
-	if (id > known) {
-		a->name_bytes += sizeof(struct interned) + strlen(text);
-		vec_push(&a->is_written, false);
-	}
-	return id;
-}
-
 static bool take_text(struct annotations *a, const struct link_peer *peer,
 		      const struct link_record *record)
 {
@@ -191,7 +158,7 @@ static bool take_text(struct annotations *a, const struct link_peer *peer,
 	if (!head->subject || head->subject >= ANNOUNCED_MOST_NAMES)
 		return false;
 	vec_resize(&speaker->ids, MAX(speaker->ids.count, head->subject + 1));
-	speaker->ids.items[head->subject] = define_name(a, text);
+	speaker->ids.items[head->subject] = names_define(&a->names, text);
 	return true;
 }
 
@@ -221,10 +188,10 @@ static void note_drops(void *state, uint64_t total)
 static void leave(void *state, struct link_peer *peer)
 {
 	struct annotations *a = state;
-	scoped_free struct speaker *speaker = peer->data;
+	struct speaker *speaker = peer->data;
 	write_waiting(a, speaker);
 	note_drops(a, a->dropped);
-	vec_deinit(&speaker->ids);
+	names_leave(&a->names, speaker);
 }
 
 static void work(void *state)
@@ -247,12 +214,17 @@ static void flush(void *state)
 	a->written_dropped = a->dropped;
 }
 
+static void keep(void *state, const struct sweep *sweep)
+{
+	(void)sweep;
+	names_forget(&((struct annotations *)state)->names);
+}
+
 static void close_service(void *state)
 {
 	scoped_free struct annotations *a = state;
 	flush(a);
-	intern_pool_deinit(&a->names);
-	vec_deinit(&a->is_written);
+	names_deinit(&a->names);
 	holding_deinit(&a->holding);
 	vec_deinit(&a->waiting);
 }
@@ -266,6 +238,7 @@ static const struct link_service service = {
 	.leave = leave,
 	.work = work,
 	.flush = flush,
+	.keep = keep,
 };
 
 static const struct target_library library = {

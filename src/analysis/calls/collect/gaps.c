@@ -3,6 +3,7 @@
 #include "analysis/calls/collect/tally.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/macros.h"
 #include "collect/link/obstacles.h"
 
 #include <limits.h>
@@ -22,7 +23,6 @@ void gaps_deinit(struct gaps *gaps)
 {
 	intern_pool_deinit(&gaps->paths);
 	map_deinit(&gaps->covered);
-	vec_deinit(&gaps->by_plan);
 	vec_deinit(&gaps->list);
 }
 
@@ -45,29 +45,14 @@ void gaps_cover(struct gaps *gaps, const struct live_process *process, const cha
 	}
 }
 
-static struct plan_gaps *gaps_of(struct gaps *gaps, const struct planned_module *planned)
-{
-	vec_resize(&gaps->by_plan, gaps->planner->all.count);
-	return &gaps->by_plan.items[planned->id - 1];
-}
-
-void gaps_note_library(struct gaps *gaps, const struct planned_module *planned)
-{
-	gaps_of(gaps, planned)->is_library = true;
-}
-
 // A child of fork, vfork or clone has its parent's trampolines, and so counts without asking.
 static bool cover_inherited(struct gaps *gaps, const struct live_process *process)
 {
-	const struct stand_ins *stand_ins = gaps->stand_ins;
 	bool has_any = false;
 	vec_for_each(mapping, &process->space.mappings) {
-		uint32_t index = map_get(&stand_ins->laid_by_module, (uintptr_t)mapping->module);
+		const struct stand_in *laid = stand_in_at(gaps->stand_ins, mapping);
 		const struct planned_module *planned =
-			index == MAP_NONE
-				? NULL
-				: planner_find(gaps->planner,
-					       (uint32_t)stand_ins->laid.items[index].plan);
+			laid ? planner_find(gaps->planner, (uint32_t)laid->plan) : NULL;
 		if (planned)
 			gaps_cover(gaps, process, planned->path);
 		has_any |= planned != NULL;
@@ -114,26 +99,61 @@ void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd)
 }
 
 const char *gaps_write(struct gaps *gaps, struct trace_writer *trace,
-		       const struct planned_module *planned, bool is_last)
+		       struct planned_module *planned, bool is_last)
 {
 	size_t certain = gaps->list.count;
 	if (gaps->is_polled && !is_last)
 		certain = vec_count_at_most(&gaps->list, noted_ns, monotonic_ns() - DOUBT_NS);
-	struct plan_gaps *own = gaps_of(gaps, planned);
 	uint32_t path = number_of(gaps, planned->path);
 	bool has_any = false;
-	for (; own->checked < certain; own->checked++) {
-		const struct counting_gap *gap = &gaps->list.items[own->checked];
-		bool applies = gap->path == path || (gap->path == ANY_LIBRARY && own->is_library);
+	for (; planned->gaps.checked < certain; planned->gaps.checked++) {
+		const struct counting_gap *gap = &gaps->list.items[planned->gaps.checked];
+		bool applies =
+			gap->path == path || (gap->path == ANY_LIBRARY && planned->gaps.is_library);
 		if (!applies || !gap->process ||
-		    (own->is_spoiled && gaps->written_records > MOST_RECORDS))
+		    (planned->gaps.is_spoiled && gaps->written_records > MOST_RECORDS))
 			continue;
 		struct call_tally tally;
 		call_tally_init(&tally, trace, &planned->plan, gap->process, planned->module);
 		call_tally_spoil(&tally, why_not);
 		call_tally_deinit(&tally);
 		gaps->written_records += planned->plan.offsets.count;
-		has_any = own->is_spoiled = true;
+		has_any = planned->gaps.is_spoiled = true;
 	}
 	return has_any ? why_not : NULL;
+}
+
+static uint32_t renumbered(struct gaps *gaps, const struct intern_pool *old, uint32_t path)
+{
+	return path == ANY_LIBRARY ? path : number_of(gaps, old->entries.items[path].bytes);
+}
+
+void gaps_forget(struct gaps *gaps, const struct tasks *tasks, int64_t stale_ns)
+{
+	size_t old = vec_count_at_most(&gaps->list, noted_ns, stale_ns);
+	vec_drop_front(&gaps->list, old);
+	vec_for_each(planned, &gaps->planner->all) {
+		(*planned)->gaps.checked -= MIN((*planned)->gaps.checked, old);
+		(*planned)->gaps.is_spoiled = false;
+	}
+	gaps->written_records = 0;
+
+	scoped(intern_pool) struct intern_pool paths = gaps->paths;
+	scoped(map) struct map covered = gaps->covered;
+	scoped(map) struct map live = {0};
+	gaps->paths = (struct intern_pool){0};
+	gaps->covered = (struct map){0};
+	vec_for_each(gap, &gaps->list) {
+		gap->path = renumbered(gaps, &paths, gap->path);
+		trace_keep(tasks->trace, TRACE_PROCESS, gap->process);
+	}
+	vec_for_each(process, &tasks->processes)
+		map_put(&live, (*process)->id, 0);
+	map_for_each(slot, &covered) {
+		uint32_t process = (uint32_t)(slot->key >> 32);
+		if (map_get(&live, process) != MAP_NONE)
+			map_put(&gaps->covered,
+				map_pair(process, renumbered(gaps, &paths, (uint32_t)slot->key)),
+				0);
+	}
 }

@@ -13,11 +13,6 @@ struct counting_gap {
 	int64_t noted_ns;
 };
 
-struct plan_gaps {
-	bool is_library, is_spoiled;
-	size_t checked; // of the list
-};
-
 // Zero, with the first four set, is ready.
 struct gaps {
 	const struct planner *planner;
@@ -27,7 +22,6 @@ struct gaps {
 	struct intern_pool paths;
 	struct map covered; // by process and path
 	VEC(struct counting_gap) list;
-	VEC(struct plan_gaps) by_plan;
 	size_t written_records;
 };
 
@@ -35,7 +29,6 @@ void gaps_deinit(struct gaps *gaps);
 
 // The process has asked about the module.
 void gaps_cover(struct gaps *gaps, const struct live_process *process, const char *path);
-void gaps_note_library(struct gaps *gaps, const struct planned_module *planned);
 void gaps_check_process(struct gaps *gaps, const struct live_process *process);
 // Whether the sampler may not see a child that runs this open program.
 bool gaps_may_miss(const struct gaps *gaps, int program_fd);
@@ -45,4 +38,6 @@ void gaps_note_child(struct gaps *gaps, uint32_t process, int program_fd);
 // Writes the new gaps in a module that other processes count. Returns why its calls are not counted
 // there, or NULL if there was none.
 const char *gaps_write(struct gaps *gaps, struct trace_writer *trace,
-		       const struct planned_module *planned, bool is_last);
+		       struct planned_module *planned, bool is_last);
+// For the sweep of a ring buffer: forgets the gaps before its window, and the processes that ended.
+void gaps_forget(struct gaps *gaps, const struct tasks *tasks, int64_t stale_ns);

@@ -1,6 +1,7 @@
 #include "analysis/calls/collect/planner.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 
 #include <sys/eventfd.h>
 
@@ -9,20 +10,24 @@ void planner_init(struct planner *planner)
 	*planner = (struct planner){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 }
 
+static void planned_free(struct planned_module *planned)
+{
+	if (planned->is_running)
+		pthread_join(planned->thread, NULL);
+	plan_deinit(&planned->plan);
+	error_free(planned->failure);
+	free(planned->path);
+	free(planned->root);
+	free(planned);
+}
+
 void planner_deinit(struct planner *planner)
 {
-	vec_for_each(each, &planner->all) {
-		struct planned_module *planned = *each;
-		if (planned->is_running)
-			pthread_join(planned->thread, NULL);
-		plan_deinit(&planned->plan);
-		error_free(planned->failure);
-		free(planned->path);
-		free(planned->root);
-		free(planned);
-	}
+	vec_for_each(planned, &planner->all)
+		planned_free(*planned);
 	vec_deinit(&planner->all);
-	map_deinit(&planner->id_by_module);
+	map_deinit(&planner->index_by_module);
+	map_deinit(&planner->index_by_id);
 	close_fd(&planner->done_fd);
 }
 
@@ -36,23 +41,31 @@ static void *make_plan(void *context)
 	return NULL;
 }
 
+static void index_at(struct planner *planner, uint32_t index)
+{
+	map_put(&planner->index_by_module, planner->all.items[index]->module, index);
+	map_put(&planner->index_by_id, planner->all.items[index]->id, index);
+}
+
 struct planned_module *planner_request(struct planner *planner, struct modules *modules,
 				       struct code_module *module)
 {
-	uint32_t fresh = (uint32_t)planner->all.count + 1;
-	uint32_t id = map_intern(&planner->id_by_module, module_id(modules, module), fresh);
-	if (id != fresh)
-		return planner->all.items[id - 1];
+	uint32_t index = map_get(&planner->index_by_module, module_id(modules, module));
+	if (index != MAP_NONE) {
+		planner->all.items[index]->used_ns = monotonic_ns();
+		return planner->all.items[index];
+	}
 	struct planned_module *planned = xmalloc(sizeof(*planned));
 	*planned = (struct planned_module){
-		.id = id,
+		.id = ++planner->last_id,
+		.used_ns = monotonic_ns(),
 		.module = module->id,
 		.path = xstrdup(module->path),
 		.root = xstrdup(module->root ?: ""),
 		.fd = module_open_file(module),
 		.done_fd = planner->done_fd,
 	};
-	vec_push(&planner->all, planned);
+	index_at(planner, (uint32_t)vec_push(&planner->all, planned));
 	planned->is_running = pthread_create(&planned->thread, NULL, make_plan, planned) == 0;
 	if (!planned->is_running)
 		make_plan(planned);
@@ -75,9 +88,27 @@ struct planned_module *planner_next_ready(struct planner *planner)
 	return NULL;
 }
 
-const struct planned_module *planner_find(const struct planner *planner, uint32_t id)
+struct planned_module *planner_find(const struct planner *planner, uint32_t id)
 {
-	const struct planned_module *planned =
-		id && id <= planner->all.count ? planner->all.items[id - 1] : NULL;
+	uint32_t index = map_get(&planner->index_by_id, id);
+	struct planned_module *planned = index == MAP_NONE ? NULL : planner->all.items[index];
 	return planned && planned->is_ready && !planned->failure ? planned : NULL;
+}
+
+uint32_t planner_forget_next(struct planner *planner, int64_t since_ns)
+{
+	for (uint32_t index = 0; index < planner->all.count; index++) {
+		struct planned_module *planned = planner->all.items[index];
+		uint32_t id = planned->id;
+		if (planned->used_ns >= since_ns)
+			continue;
+		planner->all.items[index] = vec_last(&planner->all);
+		index_at(planner, index);
+		planner->all.count--;
+		map_remove(&planner->index_by_module, planned->module);
+		map_remove(&planner->index_by_id, id);
+		planned_free(planned);
+		return id;
+	}
+	return 0;
 }

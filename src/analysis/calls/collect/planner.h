@@ -19,12 +19,19 @@ struct planned_module {
 
 	pthread_t thread;
 	bool is_running, is_ready;
+	int64_t used_ns; // when it was last asked for, or seen to have counters
+
+	struct {
+		bool is_library, is_spoiled;
+		size_t checked; // of the list
+	} gaps;
 };
 
 struct planner {
 	int done_fd; // readable when a plan may have become ready
 	VEC(struct planned_module *) all;
-	struct map id_by_module;
+	struct map index_by_module, index_by_id;
+	uint32_t last_id;
 };
 
 void planner_init(struct planner *planner);
@@ -37,4 +44,6 @@ struct planned_module *planner_request(struct planner *planner, struct modules *
 // One that has become ready since the last call, or NULL.
 struct planned_module *planner_next_ready(struct planner *planner);
 // NULL unless it is ready, and succeeded.
-const struct planned_module *planner_find(const struct planner *planner, uint32_t id);
+struct planned_module *planner_find(const struct planner *planner, uint32_t id);
+// Frees a plan that has not been used since then, and returns its id; or 0 if there is none.
+uint32_t planner_forget_next(struct planner *planner, int64_t since_ns);

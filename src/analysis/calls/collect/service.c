@@ -37,7 +37,7 @@ struct dialogue {
 	int64_t began_ns;
 	uint32_t sender; // of a notice, once that is known
 	bool is_answered;
-	const struct planned_module *awaited;
+	struct planned_module *awaited;
 };
 
 struct ended_process {
@@ -146,7 +146,7 @@ static void hear_question(struct counting *c, struct dialogue *dialogue,
 			     "library asks to start first");
 	dialogue->awaited = planner_request(&c->planner, &recorder->modules, mapping->module);
 	if (!question->is_program)
-		gaps_note_library(&c->gaps, dialogue->awaited);
+		dialogue->awaited->gaps.is_library = true;
 	if (dialogue->awaited->is_ready)
 		answer(c, dialogue, dialogue->awaited);
 }
@@ -167,10 +167,11 @@ static uint32_t find_sender(const struct counting *c, const struct dialogue *dia
 static uint32_t add_unseen_process(struct counting *c, pid_t pid, const char *name)
 {
 	struct tasks *tasks = &c->context->recorder->tasks;
-	struct live_process unseen = {.account.pid = pid,
-				      .tasks = tasks,
-				      .id = ++tasks->last_process_id,
-				      .name = (char *)name};
+	struct live_process unseen = {
+		.account.pid = pid,
+		.tasks = tasks,
+		.id = trace_next_id(tasks->trace, TRACE_PROCESS, &tasks->last_process_id),
+		.name = (char *)name};
 	struct trace_process record = {unseen.id, (uint32_t)pid, name};
 	trace_write(tasks->trace, &(struct trace_record){TRACE_PROCESS, .process = record});
 	tasks_add_unseen_thread(&unseen, pid);
@@ -369,7 +370,7 @@ static void end_process(void *state, struct live_process *process)
 static void write_gaps(struct counting *c, bool is_last)
 {
 	vec_for_each(each, &c->planner.all) {
-		const struct planned_module *planned = planner_find(&c->planner, (*each)->id);
+		struct planned_module *planned = planner_find(&c->planner, (*each)->id);
 		const char *why = planned ? gaps_write(&c->gaps, c->context->recorder->trace,
 						       planned, is_last)
 					  : NULL;
@@ -386,6 +387,32 @@ static void flush(void *state)
 	write_gaps(c, false);
 	vec_drop_front(&c->ended,
 		       vec_count_at_most(&c->ended, seen_ns, monotonic_ns() - REMEMBERED_NS));
+}
+
+static void keep(void *state, const struct sweep *sweep)
+{
+	struct counting *c = state;
+	struct recorder *recorder = c->context->recorder;
+	scoped(map) struct map used_plans = {0};
+	vec_for_each(tally, &c->tallies) {
+		trace_keep(recorder->trace, TRACE_PROCESS, tally->process);
+		map_put(&used_plans, (uintptr_t)tally->plan, 0);
+	}
+	vec_for_each(dialogue, &c->dialogues) {
+		trace_keep(recorder->trace, TRACE_PROCESS, dialogue->process);
+		trace_keep(recorder->trace, TRACE_PROCESS, dialogue->sender);
+	}
+	vec_for_each(each, &c->planner.all) {
+		struct planned_module *planned = *each;
+		if (!planned->is_ready ||
+		    map_get(&used_plans, (uintptr_t)&planned->plan) != MAP_NONE)
+			planned->used_ns = sweep->now_ns;
+	}
+	gaps_forget(&c->gaps, &recorder->tasks, sweep->stale_ns);
+	for (uint32_t id; (id = planner_forget_next(&c->planner, sweep->now_ns - REMEMBERED_NS));)
+		stand_ins_drop_plan(c->stand_ins, id);
+	vec_for_each(planned, &c->planner.all)
+		trace_keep(recorder->trace, TRACE_MODULE, (*planned)->module);
 }
 
 static void close_counting(void *state)
@@ -431,6 +458,7 @@ static const struct link_service service = {
 	.add_fds = add_fds,
 	.work = work,
 	.flush = flush,
+	.keep = keep,
 };
 
 static const struct target_library library = {

@@ -26,6 +26,22 @@ void stand_ins_add_plan(struct stand_ins *stand_ins, uint32_t plan, struct plan_
 	*origins = (struct plan_origins){0};
 }
 
+void stand_ins_drop_plan(struct stand_ins *stand_ins, uint32_t plan)
+{
+	if (plan < stand_ins->by_plan.count)
+		vec_deinit(&stand_ins->by_plan.items[plan]);
+}
+
+// A module that was swept away may have left its address to another.
+const struct stand_in *stand_in_at(const struct stand_ins *stand_ins, const struct mapping *mapping)
+{
+	uint32_t index = mapping && mapping->module->type == TRACE_MODULE_UNKNOWN
+				 ? map_get(&stand_ins->laid_by_module, (uintptr_t)mapping->module)
+				 : MAP_NONE;
+	const struct stand_in *laid = index == MAP_NONE ? NULL : &stand_ins->laid.items[index];
+	return laid && stand_ins->by_plan.items[laid->plan].count ? laid : NULL;
+}
+
 // The library names the file of its trampolines after their plan and the bias of their module.
 static struct code_module *open_stand_in(void *state, const char *path)
 {
@@ -39,8 +55,10 @@ static struct code_module *open_stand_in(void *state, const char *path)
 	    !stand_ins->by_plan.items[plan].count)
 		return NULL;
 	struct code_module *module = modules_named(stand_ins->modules, TRACE_MODULE_UNKNOWN, path);
-	vec_intern(&stand_ins->laid, &stand_ins->laid_by_module, (uintptr_t)module,
-		   (struct stand_in){plan, strtoull(rest + 1, NULL, 16)});
+	struct stand_in laid = {plan, strtoull(rest + 1, NULL, 16)};
+	uint32_t index =
+		vec_intern(&stand_ins->laid, &stand_ins->laid_by_module, (uintptr_t)module, laid);
+	stand_ins->laid.items[index] = laid;
 	return module;
 }
 
@@ -50,11 +68,9 @@ static bool find_original(void *state, const struct live_process *process, uint6
 	const struct stand_ins *stand_ins = state;
 	const struct mapping *mapping =
 		stand_ins->laid.count ? address_space_find(&process->space, *pc) : NULL;
-	uint32_t index = mapping ? map_get(&stand_ins->laid_by_module, (uintptr_t)mapping->module)
-				 : MAP_NONE;
-	if (index == MAP_NONE)
+	const struct stand_in *laid = stand_in_at(stand_ins, mapping);
+	if (!laid)
 		return false;
-	const struct stand_in *laid = &stand_ins->laid.items[index];
 	const struct plan_origins *origins = &stand_ins->by_plan.items[laid->plan];
 	const struct plan_origin *origin =
 		plan_origin_at(origins->items, origins->count, *pc - mapping->bias);

@@ -20,6 +20,11 @@ struct stand_ins {
 // As the hooks of the analysis.
 void *stand_ins_new(struct recorder *recorder);
 void stand_ins_free(void *state);
+void stand_ins_drop_plan(struct stand_ins *stand_ins, uint32_t plan);
+// NULL unless the mapping, which may be NULL too, holds trampolines.
+const struct stand_in *stand_in_at(const struct stand_ins *stand_ins,
+				   const struct mapping *mapping);
+
 extern const struct observer stand_ins_observer;
 
 // It takes over the origins.

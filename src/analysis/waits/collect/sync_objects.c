@@ -26,11 +26,10 @@ void sync_objects_deinit(struct sync_objects *objects)
 
 // An object without an id gets the next.
 static uint32_t define(struct sync_objects *objects, const struct live_process *process,
-		       struct trace_object object, uint64_t creator)
+		       struct trace_object object)
 {
-	object.id = object.id ?: (uint32_t)objects->known.count + 1;
-	vec_resize(&objects->known, MAX(objects->known.count, (size_t)object.id));
-	objects->known.items[object.id - 1] = (struct known_object){object.type, creator};
+	object.id =
+		object.id ?: trace_next_id(process->tasks->trace, TRACE_OBJECT, &objects->last_id);
 	object.process = process->id;
 	trace_write(process->tasks->trace, &(struct trace_record){TRACE_OBJECT, .object = object});
 	return object.id;
@@ -46,14 +45,23 @@ uint32_t sync_object_of_type(struct sync_objects *objects, struct live_process *
 {
 	if (type && !objects->by_type[type])
 		objects->by_type[type] =
-			define(objects, process, (struct trace_object){.type = type}, 0);
+			define(objects, process, (struct trace_object){.type = type});
 	return objects->by_type[type];
+}
+
+enum sync_type sync_object_type(const struct sync_objects *objects, uint32_t id)
+{
+	for (enum sync_type type = 0; type < SYNC_TYPES; type++) {
+		if (objects->by_type[type] == id)
+			return type;
+	}
+	return SYNC_FILE;
 }
 
 uint32_t sync_object_of_site(struct sync_objects *objects, struct live_process *process,
 			     uint32_t id, enum sync_type type)
 {
-	return define(objects, process, (struct trace_object){id, .type = type}, 0);
+	return define(objects, process, (struct trace_object){id, .type = type});
 }
 
 static uint64_t address_key(const struct live_process *process, uint64_t address)
@@ -61,16 +69,27 @@ static uint64_t address_key(const struct live_process *process, uint64_t address
 	return hash_u64(address) + process->id;
 }
 
-static uint32_t find_around(const struct sync_objects *objects, const struct live_process *process,
-			    uint64_t address)
+// NULL if there is none. Whoever asks for one uses it.
+static struct known_object *find(struct sync_objects *objects, const struct map *by, uint64_t key)
+{
+	uint32_t index = map_get(by, key);
+	if (index == MAP_NONE)
+		return NULL;
+	objects->known.items[index].used_ns = 0;
+	return &objects->known.items[index];
+}
+
+static struct known_object *find_around(struct sync_objects *objects,
+					const struct live_process *process, uint64_t address)
 {
 	for (uint64_t offset = address % OBJECT_ALIGNMENT; offset < LARGEST_OBJECT_BYTES;
 	     offset += OBJECT_ALIGNMENT) {
-		uint32_t id = map_get(&objects->by_address, address_key(process, address - offset));
-		if (id != MAP_NONE && offset < object_bytes[objects->known.items[id - 1].type])
-			return id;
+		struct known_object *known =
+			find(objects, &objects->by_address, address_key(process, address - offset));
+		if (known && offset < object_bytes[known->type])
+			return known;
 	}
-	return MAP_NONE;
+	return NULL;
 }
 
 // Only code is mapped as far as the collector knows, and a module's data follows its code. Whether
@@ -95,14 +114,15 @@ static void locate_in_module(struct live_process *process, struct trace_object *
 
 // Those inside an object that were seen before it become its namesakes.
 static void adopt_futexes(struct sync_objects *objects, const struct live_process *process,
-			  struct trace_object object, uint64_t creator)
+			  struct trace_object object)
 {
 	for (size_t at = sizeof(uint32_t); at < object_bytes[object.type]; at += sizeof(uint32_t)) {
 		uint64_t key = address_key(process, object.address + at);
-		object.id = map_get(&objects->by_address, key);
-		if (object.id == MAP_NONE || objects->known.items[object.id - 1].type != SYNC_FUTEX)
+		const struct known_object *futex = find(objects, &objects->by_address, key);
+		if (!futex || futex->type != SYNC_FUTEX)
 			continue;
-		define(objects, process, object, creator);
+		object.id = futex->id;
+		define(objects, process, object);
 		map_remove(&objects->by_address, key);
 	}
 }
@@ -110,15 +130,15 @@ static void adopt_futexes(struct sync_objects *objects, const struct live_proces
 uint32_t sync_object_at(struct sync_objects *objects, struct live_process *process,
 			enum sync_type type, uint64_t address, uint64_t creator)
 {
-	uint32_t id = map_get(&objects->by_address, address_key(process, address));
-	if (id == MAP_NONE && type == SYNC_FUTEX)
-		id = find_around(objects, process, address);
-	const struct known_object *known = id == MAP_NONE ? NULL : &objects->known.items[id - 1];
+	struct known_object *known =
+		find(objects, &objects->by_address, address_key(process, address));
+	if (!known && type == SYNC_FUTEX)
+		known = find_around(objects, process, address);
 	if (known && (type == SYNC_FUTEX || (known->type == type && known->creator == creator)))
-		return id;
+		return known->id;
 	// The kernel shows a lock's futex before the program says what kind of lock it is.
-	struct trace_object object = {known && known->type == SYNC_FUTEX ? id : 0, .type = type,
-				      .address = address};
+	struct trace_object object = {known && known->type == SYNC_FUTEX ? known->id : 0,
+				      .type = type, .address = address};
 	if (!object.id && is_full(objects))
 		return sync_object_of_type(objects, process, type);
 	locate_in_module(process, &object);
@@ -126,10 +146,14 @@ uint32_t sync_object_at(struct sync_objects *objects, struct live_process *proce
 	if (creator)
 		object.frame = stacks_frame_id(process->tasks->stacks,
 					       code.frame_at(code.context, creator - 1));
-	id = define(objects, process, object, creator);
-	map_put(&objects->by_address, address_key(process, address), id);
-	adopt_futexes(objects, process, object, creator);
-	return id;
+	struct known_object made = {define(objects, process, object), type, creator, process->id};
+	if (known && object.id)
+		*known = made;
+	else
+		map_put(&objects->by_address, address_key(process, address),
+			(uint32_t)vec_push(&objects->known, made));
+	adopt_futexes(objects, process, object);
+	return made.id;
 }
 
 // The number is as the process knows it, which differs in a PID namespace.
@@ -165,13 +189,15 @@ uint32_t sync_object_of_file(struct sync_objects *objects, struct live_process *
 	scoped_free char *path = xstrdup(link);
 	procfs_cut_deleted_mark(path);
 	uint64_t key = XXH3_64bits(path, strlen(path));
-	uint32_t id = map_get(&objects->by_path, key);
-	if (id != MAP_NONE)
-		return id;
+	const struct known_object *known = find(objects, &objects->by_path, key);
+	if (known)
+		return known->id;
 	if (is_full(objects))
 		return sync_object_of_type(objects, process, SYNC_FILE);
-	id = define(objects, process, (struct trace_object){.type = SYNC_FILE, .name = path}, 0);
-	map_put(&objects->by_path, key, id);
+	uint32_t id =
+		define(objects, process, (struct trace_object){.type = SYNC_FILE, .name = path});
+	map_put(&objects->by_path, key,
+		(uint32_t)vec_push(&objects->known, (struct known_object){id, SYNC_FILE}));
 	return id;
 }
 
@@ -183,7 +209,50 @@ uint32_t sync_object_of_region(struct sync_objects *objects, struct live_process
 		return id;
 	struct trace_object region = {.type = SYNC_REGION,
 				      .frame = stacks_frame_id(process->tasks->stacks, frame)};
-	id = define(objects, process, region, 0);
+	id = define(objects, process, region);
 	map_put(&objects->region_by_frame, frame, id);
 	return id;
+}
+
+// `moved` has each one's new index, or MAP_NONE.
+static void follow_moves(struct map *by, const uint32_t *moved)
+{
+	struct map kept = {0};
+	map_for_each(slot, by) {
+		if (moved[slot->value] != MAP_NONE)
+			map_put(&kept, slot->key, moved[slot->value]);
+	}
+	map_deinit(by);
+	*by = kept;
+}
+
+// One that came back within the window must have its old id, or it would have two rows.
+void sync_objects_keep(struct sync_objects *objects, const struct tasks *tasks,
+		       const struct map *held, const struct sweep *sweep)
+{
+	scoped(map) struct map live = {0};
+	vec_for_each(process, &tasks->processes)
+		map_put(&live, (*process)->id, 0);
+	scoped_free uint32_t *moved = xcalloc(objects->known.count + 1, sizeof(*moved));
+	uint32_t kept = 0;
+	for (size_t i = 0; i < objects->known.count; i++) {
+		struct known_object known = objects->known.items[i];
+		if (!known.used_ns || map_get(held, known.id) != MAP_NONE)
+			known.used_ns = sweep->now_ns;
+		moved[i] = MAP_NONE;
+		if (known.used_ns < sweep->stale_ns ||
+		    (known.process && map_get(&live, known.process) == MAP_NONE))
+			continue;
+		trace_keep(tasks->trace, TRACE_OBJECT, known.id);
+		objects->known.items[moved[i] = kept++] = known;
+	}
+	objects->known.count = kept;
+	follow_moves(&objects->by_address, moved);
+	follow_moves(&objects->by_path, moved);
+	// Regions are told apart by their code, whatever their ids.
+	map_deinit(&objects->region_by_frame);
+	map_for_each(slot, held)
+		trace_keep(tasks->trace, TRACE_OBJECT, (uint32_t)slot->key);
+	for (size_t type = 0; type < SYNC_TYPES; type++)
+		trace_keep(tasks->trace, TRACE_OBJECT, objects->by_type[type]);
 }

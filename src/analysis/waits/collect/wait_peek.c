@@ -127,11 +127,10 @@ static void peek(struct waits *w, struct live_thread *thread)
 	off_cpu->peeked = (struct wait_place){.object = object_of(w, thread, &call)};
 	if (off_cpu->place.site && off_cpu->peeked.object && call.number >= 0 &&
 	    call.pc == off_cpu->place.pc && call.sp == off_cpu->place.sp)
-		wait_switch_learn(
-			w, thread,
-			call.type == SYNC_FUTEX
-				? SYNC_FUTEX
-				: w->objects.known.items[off_cpu->peeked.object - 1].type);
+		wait_switch_learn(w, thread,
+				  call.type == SYNC_FUTEX
+					  ? SYNC_FUTEX
+					  : sync_object_type(&w->objects, off_cpu->peeked.object));
 	if (!off_cpu->place.has_whole_stack) {
 		struct unwind_regs regs = registers_in(&call, w->recorder->walker.arch, mode);
 		struct stack_memory memory = live_memory_view(&w->recorder->live, thread->tid);

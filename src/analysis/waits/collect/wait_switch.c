@@ -1,6 +1,7 @@
 #include "analysis/waits/collect/wait_switch.h"
 
 #include "analysis/waits/collect/wait_stacks.h"
+#include "base/intern.h"
 #include "base/macros.h"
 #include "collect/os/cpu.h"
 
@@ -19,8 +20,9 @@ static uint32_t find_site(struct waits *w)
 	size_t first = wait_first_frame(w);
 	for (size_t i = first; i < MIN(w->recorder->walk.frames.count, first + SITE_FRAMES); i++)
 		key = hash_u64(key) + w->recorder->walk.frames.items[i].frame;
-	uint32_t index = map_intern(&w->site_by_frames, key, (uint32_t)w->sites.count);
-	vec_resize(&w->sites, w->site_by_frames.count);
+	uint32_t index =
+		vec_intern(&w->sites, &w->site_by_frames, key, (struct wait_site){.key = key});
+	w->sites.items[index].was_met = w->sites.items[index].is_recent = true;
 	return index + 1;
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/waits/collect/run_queue.h"
 
+#include "analysis/waits/collect/keep.h"
 #include "analysis/waits/collect/wait_peek.h"
 #include "analysis/waits/collect/wait_switch.h"
 #include "analysis/waits/info_keys.h"
@@ -129,6 +130,7 @@ static const struct observer observer = {
 	.tick = tick,
 	.flush = flush,
 	.resumed = resume,
+	.keep = waits_keep,
 };
 
 static const struct collect_type types[] = {

@@ -20,6 +20,9 @@ struct thread_waits {
 struct wait_site {
 	uint32_t object;
 	enum sync_type type; // SYNC_UNKNOWN until a peek has told
+	uint64_t key;
+	// Since frames were last forgotten: a thread has begun to wait there, or has waited at all.
+	bool was_met, is_recent;
 };
 
 // What was not visible of the waits.
