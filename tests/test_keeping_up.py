@@ -15,8 +15,6 @@ from serving import Collection, Server
 # On more CPUs, a thousand threads would be no crowd. In a session of their own, the collector and
 # the target are in one autogroup, and so compete as they do where there are none.
 TWO_CPUS = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
-# An inherited timer misses the end of each thread, which must be small beside its life.
-THRONG_SECONDS = 12 / min(len(os.sched_getaffinity(0)), 2)
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
@@ -27,6 +25,11 @@ def thread_names(pid):
 def scheduling_of(pid):
     lines = Path(f"/proc/{pid}/sched").read_text().splitlines()
     return [line.split() for line in lines if line.startswith(("prio", "policy", "se.slice"))]
+
+
+def throng_seconds(kelvin):
+    """An inherited timer misses the end of each thread, which must be small beside its life."""
+    return (6 if kelvin.user.is_root else 18) / min(len(os.sched_getaffinity(0)), 2)
 
 
 def assert_throng_has_stacks(result, truth):
@@ -44,7 +47,8 @@ def assert_throng_has_stacks(result, truth):
 def test_a_thousand_runnable_threads_have_their_stacks(each_kelvin, build):
     result = each_kelvin.result("result")
     collect = [each_kelvin.binary, "-collect", "hotspots", "-r", result.path]
-    run = each_kelvin.run_program(*TWO_CPUS, *collect, "--", build("throng"), THRONG_SECONDS)
+    throng = build("throng"), throng_seconds(each_kelvin)
+    run = each_kelvin.run_program(*TWO_CPUS, *collect, "--", *throng)
     truth = read_truth(run.stdout)
     assert result.summary()["CPU Time"] == pytest.approx(truth["total"]["cpu"], rel=0.03)
     assert_throng_has_stacks(result, truth)
@@ -60,7 +64,7 @@ def test_so_do_they_after_an_attach(each_kelvin, build):
         exec 5<said; grep -q "Collection started" <&5
         echo >&3; cat <&4; cat <&5 >&2; wait $!
     """
-    arguments = each_kelvin.binary, build("throng"), THRONG_SECONDS
+    arguments = each_kelvin.binary, build("throng"), throng_seconds(each_kelvin)
     run = each_kelvin.run_program(*TWO_CPUS, "sh", "-c", script, *arguments)
     assert_throng_has_stacks(each_kelvin.result("result"), read_truth(run.stdout))
 

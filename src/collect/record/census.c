@@ -25,9 +25,21 @@ static int64_t read_thread(struct ledger *ledger, struct live_thread *thread)
 	return had_base ? MAX(clock.delay_ns - last.delay_ns, 0) : 0;
 }
 
+struct roll_call {
+	struct ledger *ledger;
+	VEC(struct live_thread *) threads;
+	int64_t delay_ns;
+};
+
+static void read_thread_at(void *context, size_t index)
+{
+	struct roll_call *call = context;
+	call->delay_ns += read_thread(call->ledger, call->threads.items[index]);
+}
+
 static void read_threads(struct census *c, struct tasks *tasks, int64_t now_ns, bool all)
 {
-	int64_t start_cpu_ns = own_cpu_ns(), delay_ns = 0;
+	struct roll_call call = {tasks->ledger};
 	vec_for_each(process, &tasks->processes) {
 		struct process_account *account = &(*process)->account;
 		if (!all && account->used_ns == account->used_at_census_ns)
@@ -35,12 +47,13 @@ static void read_threads(struct census *c, struct tasks *tasks, int64_t now_ns, 
 		account->used_at_census_ns = account->used_ns;
 		account->has_fresh_threads = true;
 		vec_for_each(thread, &account->threads)
-			delay_ns += read_thread(tasks->ledger, (struct live_thread *)*thread);
+			vec_push(&call.threads, (struct live_thread *)*thread);
 	}
-	c->ready_threads = (double)delay_ns / (double)MAX(now_ns - c->taken_ns, 1);
+	c->cost_ns = errand_for_each(&tasks->errands, call.threads.count, read_thread_at, &call);
+	vec_deinit(&call.threads);
+	c->ready_threads = (double)call.delay_ns / (double)MAX(now_ns - c->taken_ns, 1);
 	c->taken_ns = now_ns;
 	c->booked_at_taking_ns = tasks->ledger->booked_ns;
-	c->cost_ns = own_cpu_ns() - start_cpu_ns;
 }
 
 static bool books_reaped(const struct ledger *ledger)

@@ -1,6 +1,7 @@
 collector_sources += files(
   'address_space.c',
   'census.c',
+  'errand.c',
   'ledger.c',
   'modules.c',
   'moved_code.c',

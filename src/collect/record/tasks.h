@@ -5,6 +5,7 @@
 #include "binary/unwind/walk.h"
 #include "collect/analysis.h"
 #include "collect/record/address_space.h"
+#include "collect/record/errand.h"
 #include "collect/record/ledger.h"
 #include "collect/record/moved_code.h"
 #include "collect/record/observer.h"
@@ -68,6 +69,7 @@ struct tasks {
 	struct ledger *ledger;
 	struct schedule *schedule;
 	const struct listener *listener;
+	struct errand_runner errands;
 	VEC(struct observation) observations;
 	VEC(struct live_process *) processes;
 	VEC(struct live_thread *) threads;

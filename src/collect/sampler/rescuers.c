@@ -10,6 +10,7 @@
 
 #define STARVED_WAIT_NS (20 * NS_PER_MS)
 #define STARVED_LINGER_NS (2 * NS_PER_SECOND)
+#define MOST_STEP_GAP_NS (100 * NS_PER_MS)
 #define NAP_NS (50 * NS_PER_MS)
 
 enum { LEAST_POOL_BYTES = 8 << 20, POOL_BYTES_PER_FEED = 256 << 10, WORTHWHILE_FRACTION = 8 };
@@ -86,10 +87,18 @@ static void take_step(struct rescuers *r)
 	unsigned waiting = ERRAND_WAITING;
 	if (!atomic_compare_exchange_strong(&r->errand_state, &waiting, ERRAND_TAKEN))
 		return;
+	r->stepped_ns = monotonic_ns();
 	bool is_finished = r->errand.step(r->errand.context);
 	r->errand_state = is_finished ? ERRAND_NONE : ERRAND_WAITING;
 	if (is_finished)
 		wake_all(&r->errand_state);
+}
+
+// The rings come first, and one that was late for its look is short of CPU time itself.
+static bool can_spare_time(const struct rescuers *r, int64_t look_ns)
+{
+	int64_t now_ns = monotonic_ns();
+	return now_ns - look_ns < r->gap_ns / 2 || now_ns - r->stepped_ns > MOST_STEP_GAP_NS;
 }
 
 static void take_place(struct rescuer *self)
@@ -122,6 +131,7 @@ static void *serve(void *argument)
 	struct rescuers *r = self->all;
 	struct rescuer *started[2] = {0};
 	unsigned tried = 0;
+	int64_t look_ns = 0;
 	struct copier copier = {&self->pool};
 	buffer_reserve(&copier.unwrapped, UINT16_MAX); // the largest record
 	pthread_setname_np(pthread_self(), "kelvin-rescue");
@@ -133,9 +143,11 @@ static void *serve(void *argument)
 		look(r, self->number, &copier);
 		for (; tried < COUNT_OF(started) && 2 * self->number + tried <= r->wanted; tried++)
 			started[tried] = start(r, 2 * self->number + tried);
-		take_step(r);
+		if (can_spare_time(r, look_ns))
+			take_step(r);
 		take_place(self);
-		sleep_while(&r->state, state, claim_look(r));
+		look_ns = claim_look(r);
+		sleep_while(&r->state, state, look_ns);
 	}
 	for (size_t i = 0; i < COUNT_OF(started); i++) {
 		if (started[i])

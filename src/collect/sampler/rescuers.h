@@ -9,12 +9,6 @@
 
 enum { MOST_RESCUERS = 31 };
 
-// Work that is done in short steps, by one thread at a time.
-struct errand {
-	bool (*step)(void *context); // returns whether it is finished
-	void *context;
-};
-
 struct rescue_call {
 	unsigned count; // at least; more come if those are late
 	int64_t gap_ns; // between looks at the rings
@@ -37,6 +31,7 @@ struct rescuers {
 	atomic_llong gap_ns, next_look_ns;
 
 	struct errand errand;
+	atomic_llong stepped_ns;
 	atomic_uint errand_state; // a futex
 	int64_t starved_ns;	  // when the thread that collects last waited long for a CPU, or 0
 };

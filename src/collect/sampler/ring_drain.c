@@ -23,8 +23,6 @@ enum { GROWING_FRACTION = 2, SHRINKING_FRACTION = 8, MOST_CREW = 31 };
 #define IDLE_AFTER_NS NS_PER_SECOND
 #define LEAST_LOOKING_GAP_NS (NS_PER_MS / 2)
 #define MOST_LOOKING_GAP_NS (10 * NS_PER_MS)
-// Half of a turn on the CPU.
-#define MERGING_STEP_NS (150 * NS_PER_US)
 enum {
 	RECORDS_PER_CLOCK_READING = 8,
 	LEAST_RESCUERS = 2,
@@ -72,6 +70,7 @@ void ring_drain_deinit(struct ring_drain *d)
 {
 	if (!d->rings)
 		return;
+	d->recorder->tasks.errands = (struct errand_runner){0};
 	rescuers_end(&d->rescuers);
 	crew_deinit(&d->crew);
 	vec_for_each(feed, &d->feeds)
@@ -109,9 +108,16 @@ static bool needs_rescuers(const struct ring_drain *d)
 		ring_span_ns(d) < LEAST_SAFE_SPAN_NS);
 }
 
+static void run_errand(void *rescuers, struct errand errand)
+{
+	rescuers_run(rescuers, errand);
+}
+
 static void steer_rescuers(struct ring_drain *d)
 {
 	bool is_needed = needs_rescuers(d);
+	d->recorder->tasks.errands = (struct errand_runner){
+		is_needed && is_crowded(d) ? run_errand : NULL, &d->rescuers};
 	if (is_needed != d->is_rescued) {
 		vec_for_each(feed, &d->feeds)
 			ring_feed_use_backlog(feed, is_needed);
@@ -297,7 +303,7 @@ static void take_next(struct ring_drain *d)
 static bool merge_briefly(void *drain)
 {
 	struct ring_drain *d = drain;
-	int64_t end_ns = monotonic_ns() + MERGING_STEP_NS;
+	int64_t end_ns = monotonic_ns() + ERRAND_STEP_NS;
 	if (!d->is_gathered)
 		gather(d);
 	for (size_t taken = 1; d->due.count; taken++) {
