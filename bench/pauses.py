@@ -10,7 +10,7 @@ COLLECTIONS = [
     ("hotspots", "ptrace"),
     ("threading", "perf"),
 ]
-PAUSERS = {"command": ["-start-paused"], "itt": []}
+PAUSERS: dict[str, list[str]] = {"command": ["-start-paused"], "itt": []}
 WORK = {"compute": "a busy thread", "churn": "a new thread each millisecond"}
 
 
@@ -18,8 +18,8 @@ def run(session: Session) -> None:
     result, seconds = session.folder / "result", "0.2" if session.quick else "3"
     for work, title in WORK.items():
         for pauser, options in PAUSERS.items():
-            target = [session.helper("pausing"), pauser, work, seconds, result / "trace.kelvin"]
-            command = list(map(str, target))
+            trace = str(result / "trace.kelvin")
+            command = [str(session.helper("pausing")), pauser, work, seconds, trace]
             alone_ms = float(session.run(command).output.split()[2])
             for analysis, sampler in COLLECTIONS:
                 shutil.rmtree(result, ignore_errors=True)

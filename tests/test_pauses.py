@@ -114,6 +114,15 @@ def test_a_program_that_is_started_in_a_pause_has_its_names(each_kelvin, pauser,
 
 
 @slow
+def test_a_task_that_begins_in_a_pause_outlasts_the_ring_buffer(kelvin, pauser):
+    words = "pause off begin churn=900 resume measured=60 end".split()
+    result = kelvin.collect(pauser, *words, options=["-ring-buffer", "1"])
+    assert task_counts(result) == {"lasting": 1}
+    in_task = result.stacks("-filter", "task=lasting")
+    assert time_under(in_task, "measured") == sampled(result, 0.06)
+
+
+@slow
 def test_a_region_that_outlasts_a_pause_keeps_its_team(kelvin, build):
     collector = start(kelvin, build("pauser", more=(*HEADERS, "-fopenmp")), analysis="threading")
     say(collector, "pause off churn=3 region")
@@ -136,8 +145,9 @@ def test_no_resume_is_missed_as_the_sampler_goes_off(each_kelvin, pauser):
 def test_a_confined_program_is_sampled_through_pauses_which_are_not_stored(kelvin, pauser):
     collector = start(kelvin, pauser, "-knob", "sampling-interval=0.2")
     say(collector, "resume forbid-futex pause")
-    assert bytes_stored_for(kelvin, collector, "ignored=300") < FEW_BYTES
-    say(collector, "resume measured=20")
+    paused = bytes_stored_for(kelvin, collector, "ignored=200")
+    # Both have the records that are written by the clock while the sampler is on.
+    assert paused < bytes_stored_for(kelvin, collector, "resume measured=200") / 2
     assert "truth total" in finish(collector).stdout
     assert {"measured"} == {"measured", "ignored"} & set(kelvin.result("r").times())
 
