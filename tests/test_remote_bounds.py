@@ -3,14 +3,18 @@
 import os
 import shutil
 import signal
+import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+import test_remote
 from harness import finish, read_until, wait_until
-from test_remote import can_hide, remote, running_server, server  # noqa: F401
+
+running_server, server = test_remote.running_server, test_remote.server
+remote, can_hide = test_remote.remote, test_remote.can_hide
 
 MB = 2**20
 # Two processes that hand a byte to and fro, which makes megabytes of waits.
@@ -23,12 +27,12 @@ def field_of(pid, file, name):
     return int(Path(f"/proc/{pid}/{file}").read_text().split(f"{name}:")[1].split()[0])
 
 
-def start_chatter(remote, *options):
+def start_chatter(remote, *options, buffer_mb=1):
     """Gives the collector, and the agent's PID."""
     collector = remote.start(
         *("-collect", "threading", "-app-working-dir", remote.kelvin.site.new_folder(), *options),
         *("--", "sh", "-c", CHATTER),
-        env={"KELVIN_LINK_BUFFER": 1},
+        env={"KELVIN_LINK_BUFFER": buffer_mb},
     )
     read_until(collector.stderr, "Collection started")
     return collector, int(read_until(collector.stdout, "\n"))
@@ -42,7 +46,7 @@ def stalled_link(agent):
         sshd = field_of(sshd, "status", "PPid")
     os.kill(sshd, signal.SIGSTOP)
     try:
-        yield
+        yield sshd
     finally:
         os.kill(sshd, signal.SIGCONT)
 
@@ -91,6 +95,29 @@ def test_catching_up_does_not_end_the_users_own_pause(remote):
     finish(collector)
 
 
+@pytest.mark.slow
+def test_a_ring_buffer_goes_on_through_a_stall_and_sends_only_its_window(remote):
+    collector, agent = start_chatter(remote, "-ring-buffer", 1, buffer_mb=1000)
+    with stalled_link(agent) as sshd:
+        start, relayed = field_of(agent, "io", "wchar"), field_of(sshd, "io", "rchar")
+        wait_until(lambda: field_of(agent, "io", "wchar") - start > MB)
+        time.sleep(6)
+        made = field_of(agent, "io", "wchar") - start
+    remote.command("status")
+    relayed = field_of(sshd, "io", "rchar") - relayed
+    remote.command("snapshot", "-snapshot-dir", "s")
+    snapshot = remote.kelvin.result("s")
+    summary = snapshot.summary()
+    assert (summary["Elapsed Time"], summary["Paused Time"]) == (1, 0)
+    assert summary["Dropped Time"] > 5 and summary["Wait Time"] > 0
+    assert "Partial Result" not in summary
+    assert "[Unknown]" not in snapshot.times("-group-by", "process")
+    # Only the stall's beginning, which was on its way, and its end were sent.
+    assert relayed < made
+    remote.command("stop")
+    finish(collector)
+
+
 @pytest.fixture
 def cache(kelvin):
     folder = kelvin.folder / ".cache/kelvin/modules"
@@ -131,6 +158,27 @@ def test_a_running_collection_keeps_its_files_in_the_cache(remote, kelvin, build
     assert "imul" in remote.result.text(
         "hotspots", "-source-object", "function=heavy", "-group-by", "address"
     )
+
+
+@pytest.mark.slow
+def test_a_ring_buffer_gives_up_the_files_that_left_its_window(remote, kelvin, build, cache, can_hide):
+    split = Path(shutil.copy(build("split"), kelvin.site.new_folder()))
+    program = ["sh", "-c", 'while "$0" 0.05; do read line || exit; done', split]
+    options = {"hiding": split.parent, "stdin": subprocess.PIPE}
+    collector = remote.start("-ring-buffer", 1, "--", *program, **options)
+    read_until(collector.stderr, "Collection started")
+    wait_until(lambda: remote.fetched)
+
+    def is_dropped():
+        variables = remote.server.environment | {"KELVIN_CACHE_SIZE": "0.001"}
+        kelvin.run("-target-system=ssh:board", "-r", "other@@@", "--", "true", env=variables)
+        time.sleep(1)
+        return not list(cache.iterdir())
+
+    wait_until(is_dropped)
+    collector.stdin.write("again\n")
+    finish(collector)
+    assert remote.fetched == [str(split)] * 2 and "heavy" in remote.result.times()
 
 
 @pytest.mark.parametrize("name, value", [("KELVIN_CACHE_SIZE", "2G"), ("KELVIN_LINK_BUFFER", "0")])

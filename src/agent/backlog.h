@@ -5,6 +5,7 @@
 
 // Zero is empty.
 struct backlog {
+	uint64_t window_ns; // of a ring buffer, whose older blocks need not be sent; or 0
 	struct waiting_frame *first, *last;
 	size_t bytes;
 	struct byte_queue unfinished; // the start of the next block

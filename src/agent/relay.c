@@ -28,7 +28,8 @@ static void read_trace(struct relay *relay)
 
 static bool may_send_file(const struct relay *relay)
 {
-	return relay->files.count && byte_queue_front(&relay->wire.outbox).size < FULL_OUTBOX_BYTES;
+	return relay->files.count && (relay->is_turn_of_files || !relay->backlog.first) &&
+	       byte_queue_front(&relay->wire.outbox).size < FULL_OUTBOX_BYTES;
 }
 
 static void send_file_chunk(struct relay *relay)
@@ -43,6 +44,7 @@ static void send_file_chunk(struct relay *relay)
 		  (struct wire_frame){
 			  size ? WIRE_FILE : WIRE_FILE_END, 0, file->module, {chunk, size}});
 	file->offset += size;
+	relay->is_turn_of_files = false;
 	if (size && !relay->has_ended)
 		relay->next_chunk_ns = monotonic_ns() + CHUNK_PERIOD_NS;
 	if (size)
@@ -103,9 +105,11 @@ static void work(struct relay *relay)
 			relay->streams.each[i].untaken_bytes = 0;
 		return;
 	}
-	send_file_chunk(relay);
 	wire_transfer(wire);
+	send_file_chunk(relay);
+	size_t waiting_bytes = relay->backlog.bytes;
 	backlog_send(&relay->backlog, wire, FULL_OUTBOX_BYTES);
+	relay->is_turn_of_files |= relay->backlog.bytes < waiting_bytes;
 	tell_of_backlog(relay);
 	take_frames(relay);
 	if (wire_keep_alive(wire, relay->patience_ns) && !wire->is_closed && !wire->is_garbled)
@@ -236,6 +240,13 @@ void relay_send_file(struct relay *relay, uint64_t module, int fd)
 		vec_push(&relay->files, (struct sent_file){module, 0, fd});
 	pthread_mutex_unlock(&relay->lock);
 	eventfd_write(relay->wake_fd, 1);
+}
+
+void relay_keep_last(struct relay *relay, int64_t window_ns)
+{
+	pthread_mutex_lock(&relay->lock);
+	relay->backlog.window_ns = (uint64_t)window_ns;
+	pthread_mutex_unlock(&relay->lock);
 }
 
 size_t relay_backlog(struct relay *relay, size_t *limit_bytes)

@@ -29,6 +29,7 @@ struct relay {
 	VEC(struct wire_frame) requests; // for the session's thread, with copies of their payloads
 	VEC(struct sent_file) files;
 	int64_t patience_ns, next_chunk_ns;
+	bool is_turn_of_files; // they share a slow link with the trace
 	bool has_ended, is_closed;
 };
 
@@ -47,6 +48,8 @@ void relay_send(struct relay *relay, struct wire_frame frame);
 // Takes over fd, which may be -1.
 void relay_send_file(struct relay *relay, uint64_t module, int fd);
 
+// For a ring buffer: what has left its window by the time that it could be sent is dropped.
+void relay_keep_last(struct relay *relay, int64_t window_ns);
 // How much waits to be sent, and how much may.
 size_t relay_backlog(struct relay *relay, size_t *limit_bytes);
 

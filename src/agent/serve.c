@@ -173,6 +173,7 @@ static struct error *collect(struct server *server, int trace_fd)
 	struct session_plan plan;
 	TRY(receive_plan(server));
 	TRY(complete_plan(server, &plan));
+	relay_keep_last(&server->relay, plan.ring_buffer_ns);
 	scoped(session) struct session session;
 	TRY(session_start(&session, plan, folder_fd, take_fd(&unused_trace_fd)));
 	if (session.plan.sampling.runs <= 1)

@@ -7,7 +7,7 @@
 
 #include <xxhash.h>
 
-// The cache may have dropped a copy by then.
+// The user may have emptied the cache by then.
 #define MEETING_PERIOD_NS (60 * NS_PER_SECOND)
 
 void arrival_deinit(struct arrival *arrival)
@@ -32,6 +32,7 @@ static const char *copy_of(struct arrival *arrival, const struct trace_module *m
 		vec_intern(&arrival->met, &arrival->met_by_id, module->id, (struct met_module){0});
 	struct met_module *met = &arrival->met.items[index];
 	if (met->identity != identity ||
+	    (met->copy && !fetches_need(&arrival->fetches, met->copy)) ||
 	    (met->copy && monotonic_ns() - met->met_ns > MEETING_PERIOD_NS &&
 	     access(met->copy, F_OK))) {
 		free(met->copy);
@@ -49,8 +50,10 @@ static struct error *see_record(void *context, const struct trace_record *record
 	if (record->kind == TRACE_STATE) {
 		arrival->latest_ns = MAX(arrival->latest_ns, record->state.time_ns);
 		arrival->has_ended |= record->state.change == TRACE_ENDED;
-		if (record->state.change == TRACE_SEGMENT)
+		if (record->state.change == TRACE_SEGMENT) {
 			trace_expect_segment(arrival->trace, record->state.time_ns);
+			fetches_begin_segment(&arrival->fetches, record->state.time_ns);
+		}
 	} else if (record->kind == TRACE_MODULE) {
 		// Paths through the target's /proc would mean other processes here.
 		struct trace_record stored = *record;

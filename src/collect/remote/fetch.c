@@ -12,16 +12,23 @@
 
 enum { MOST_BUILD_ID_BYTES = 64 };
 
+static void fetch_deinit(struct fetch *fetch)
+{
+	if (fetch->draft)
+		unlink(fetch->draft);
+	close_fd(&fetch->fd);
+	free(fetch->path);
+	free(fetch->cached);
+	free(fetch->draft);
+}
+
 void fetches_deinit(struct fetches *fetches)
 {
-	vec_for_each(fetch, &fetches->all) {
-		if (fetch->draft)
-			unlink(fetch->draft);
-		close_fd(&fetch->fd);
-		free(fetch->path);
-		free(fetch->cached);
-		free(fetch->draft);
-	}
+	vec_for_each(fetch, &fetches->all)
+		fetch_deinit(fetch);
+	vec_for_each(claim, &fetches->claims)
+		free(claim->path);
+	vec_deinit(&fetches->claims);
 	vec_deinit(&fetches->all);
 	search_path_deinit(&fetches->search);
 	// Its own files stay, since the result may not have been finalized yet.
@@ -95,6 +102,53 @@ static uint64_t bytes_to_come(const struct fetches *fetches)
 	return bytes;
 }
 
+bool fetches_need(struct fetches *fetches, const char *copy)
+{
+	vec_for_each(claim, &fetches->claims) {
+		if (strcmp(claim->path, copy) == 0) {
+			claim->needed_until_ns = 0;
+			return true;
+		}
+	}
+	return starts_with(copy, "/proc/"); // a memory file
+}
+
+static void claim_copy(struct fetches *fetches, const char *cached)
+{
+	file_cache_claim(&fetches->cache, path_basename(cached));
+	if (!fetches_need(fetches, cached))
+		vec_push(&fetches->claims, (struct claim){xstrdup(cached)});
+}
+
+// False while it is still on its way.
+static bool forget_fetches_of(struct fetches *fetches, const char *cached)
+{
+	for (size_t i = fetches->all.count; i--;) {
+		struct fetch *fetch = &fetches->all.items[i];
+		if (!fetch->cached || strcmp(fetch->cached, cached) != 0)
+			continue;
+		if (!fetch->has_ended)
+			return false;
+		fetch_deinit(fetch);
+		*fetch = fetches->all.items[--fetches->all.count];
+	}
+	return true;
+}
+
+void fetches_begin_segment(struct fetches *fetches, uint64_t time_ns)
+{
+	for (size_t i = fetches->claims.count; i--;) {
+		struct claim *claim = &fetches->claims.items[i];
+		claim->needed_until_ns = claim->needed_until_ns ?: time_ns;
+		if (time_ns - claim->needed_until_ns <= fetches->window_ns ||
+		    !forget_fetches_of(fetches, claim->path))
+			continue;
+		file_cache_release(&fetches->cache, path_basename(claim->path));
+		free(claim->path);
+		*claim = fetches->claims.items[--fetches->claims.count];
+	}
+}
+
 char *fetches_meet(struct fetches *fetches, struct wire *wire, const char *host,
 		   const struct trace_module *module)
 {
@@ -103,7 +157,7 @@ char *fetches_meet(struct fetches *fetches, struct wire *wire, const char *host,
 		return NULL;
 	scoped_free char *cached = cache_path(&fetches->cache, host, module);
 	if (cached)
-		file_cache_claim(&fetches->cache, path_basename(cached));
+		claim_copy(fetches, cached);
 	if (cached && is_cached_or_coming(fetches, cached, module))
 		return take_pointer(&cached);
 

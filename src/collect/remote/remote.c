@@ -186,6 +186,8 @@ static void take_frame(struct remote *r, const struct wire_frame *frame)
 		r->phase = MAX(r->phase, REMOTE_COLLECTING);
 		return;
 	case WIRE_TRACE:
+		if (frame->detail == WIRE_FOLLOWS_GAP)
+			trace_expect_gap(r->arrival.trace);
 		take_trace(r, frame->payload);
 		return;
 	case WIRE_ANSWER:
@@ -290,6 +292,10 @@ static bool has_started_or_failed(const struct remote *r)
 struct error *remote_start(struct remote *r, struct session_plan plan)
 {
 	r->session.plan = plan;
+	r->arrival.fetches.window_ns = (uint64_t)plan.ring_buffer_ns;
+	// A flight recorder is left alone for days, and must outlast a stall.
+	if (plan.ring_buffer_ns && !*(getenv(PATIENCE_VARIABLE) ?: ""))
+		r->patience_ns = 0;
 	if (plan.ring_buffer_ns)
 		trace_writer_keep_last(r->arrival.trace,
 				       (struct trace_ring){plan.ring_buffer_ns,

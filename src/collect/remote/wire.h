@@ -45,6 +45,9 @@ enum wire_type {
 	WIRE_ENDED,    // `detail` is the session's ending, `number` the program's status
 };
 
+// The detail of a WIRE_TRACE that begins a ring buffer's segment, after blocks that were dropped.
+enum { WIRE_FOLLOWS_GAP = 1 };
+
 struct wire_frame {
 	uint16_t type, detail;
 	uint64_t number;

@@ -62,13 +62,21 @@ int segments_begin(struct segments *segments, const struct trace_ring *ring, int
 	while (segments->count > 1 &&
 	       segments->items[1].begin_ns + (uint64_t)ring->window_ns <= time_ns)
 		drop_oldest(segments, ring->folder_fd);
-	uint64_t number = segments->count ? vec_last(segments).number + 1 : 0;
+	uint64_t number = segments->next_number++;
 	int fd = create_file(ring->folder_fd, trace_fd, number);
 	if (fd < 0)
 		return errno;
 	vec_push(segments, (struct segment){number, fd, time_ns});
 	struct trace_header header = {TRACE_MAGIC, TRACE_RING_VERSION, 0};
 	return segments_append(segments, ring, &header, sizeof(header));
+}
+
+void segments_drop_all(struct segments *segments, const struct trace_ring *ring)
+{
+	while (segments->count)
+		drop_oldest(segments, ring->folder_fd);
+	// A reader that has opened them must not take the next for their sequel.
+	segments->next_number++;
 }
 
 int segments_append(struct segments *segments, const struct trace_ring *ring, const void *block,
@@ -94,8 +102,7 @@ void segments_join(struct segments *segments, const struct trace_ring *ring, int
 			return;
 		}
 	}
-	while (segments->count)
-		drop_oldest(segments, ring->folder_fd);
+	segments_drop_all(segments, ring);
 }
 
 static uint64_t bytes_of_blocks(int fd)

@@ -24,6 +24,7 @@ struct segment {
 struct segments {
 	struct segment *items;
 	size_t count, capacity;
+	uint64_t next_number; // the writer's
 };
 
 void segments_deinit(struct segments *segments);
@@ -35,6 +36,7 @@ int segments_begin(struct segments *segments, const struct trace_ring *ring, int
 		   uint64_t time_ns);
 int segments_append(struct segments *segments, const struct trace_ring *ring, const void *block,
 		    size_t size);
+void segments_drop_all(struct segments *segments, const struct trace_ring *ring);
 // Where the disk has no room for that, they stay as they are.
 void segments_join(struct segments *segments, const struct trace_ring *ring, int trace_fd);
 

@@ -20,6 +20,7 @@ enum { FULL_BLOCK_BYTES = 256 << 10 };
 struct queued_block {
 	struct buffer payload;
 	uint64_t segment_ns; // if it begins one
+	bool follows_gap;
 };
 
 struct trace_writer {
@@ -28,6 +29,7 @@ struct trace_writer {
 	struct segments segments; // the thread's
 	struct carry carry;
 	uint64_t next_segment_ns;
+	bool expects_gap;
 	size_t restated_records;
 	bool has_wrapped[TRACE_KINDS];
 	struct trace_encoder encoder;
@@ -104,6 +106,8 @@ static void *store_queue(void *argument)
 		struct queued_block next = writer->queue.items[0];
 		pthread_mutex_unlock(&writer->lock);
 		build_block(&next.payload, &block);
+		if (next.follows_gap && next.segment_ns)
+			segments_drop_all(&writer->segments, &writer->ring);
 		store_block(writer, &block, next.segment_ns);
 		buffer_deinit(&next.payload);
 		pthread_mutex_lock(&writer->lock);
@@ -192,7 +196,9 @@ void trace_write_payload(struct trace_writer *writer, struct buffer payload)
 {
 	assert(!writer->encoder.bytes);
 	pthread_mutex_lock(&writer->lock);
-	vec_push(&writer->queue, (struct queued_block){payload, writer->next_segment_ns});
+	vec_push(&writer->queue,
+		 (struct queued_block){payload, writer->next_segment_ns, writer->expects_gap});
+	writer->expects_gap = false;
 	writer->next_segment_ns = 0;
 	pthread_cond_broadcast(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
@@ -294,6 +300,11 @@ void trace_expect_segment(struct trace_writer *writer, uint64_t time_ns)
 {
 	trace_writer_flush(writer);
 	writer->next_segment_ns = time_ns;
+}
+
+void trace_expect_gap(struct trace_writer *writer)
+{
+	writer->expects_gap = true;
 }
 
 static void restate(void *context, const struct trace_record *record)

@@ -56,3 +56,5 @@ bool trace_needs_sweep(const struct trace_writer *writer);
 size_t trace_begin_segment(struct trace_writer *writer, uint64_t time_ns);
 // Instead, for blocks that are already encoded: the next one begins a segment.
 void trace_expect_segment(struct trace_writer *writer, uint64_t time_ns);
+// Blocks are missing before that segment, so the earlier ones are of no more use.
+void trace_expect_gap(struct trace_writer *writer);
