@@ -161,7 +161,7 @@ def test_a_running_collection_keeps_its_files_in_the_cache(remote, kelvin, build
 
 
 @pytest.mark.slow
-def test_a_ring_buffer_gives_up_the_files_that_left_its_window(remote, kelvin, build, cache, can_hide):
+def test_a_ring_buffer_gives_up_files_that_left_its_window(remote, kelvin, build, cache, can_hide):
     split = Path(shutil.copy(build("split"), kelvin.site.new_folder()))
     program = ["sh", "-c", 'while "$0" 0.05; do read line || exit; done', split]
     options = {"hiding": split.parent, "stdin": subprocess.PIPE}

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/info_keys.h"
+#include "base/macros.h"
 #include "collect/remote/wire.h"
 #include "collect/session/session_commands.h"
 
@@ -15,7 +16,7 @@ enum { SPARE_BYTES = 16 << 20 };
 static void count_paused_time(struct congestion *congestion, struct session *session,
 			      int64_t until_ns)
 {
-	congestion->total_ns += until_ns - congestion->counted_until_ns;
+	congestion->total_ns += MAX(until_ns - congestion->counted_until_ns, 0);
 	congestion->counted_until_ns = until_ns;
 	trace_write_info(session->collection.trace, INFO_LINK_PAUSED_NS, "%" PRId64,
 			 congestion->total_ns);
@@ -32,7 +33,7 @@ static void pause_for_link(struct congestion *congestion, struct session *sessio
 {
 	collection_set_paused(&session->collection, true);
 	congestion->owes_resume = true;
-	congestion->counted_until_ns = congestion->paused_ns =
+	congestion->seen_ns = congestion->counted_until_ns = congestion->paused_ns =
 		session->collection.links.context.changed_ns;
 	if (!congestion->has_warned)
 		announce(session, MESSAGE_WARNING,
@@ -62,12 +63,13 @@ void congestion_follow(struct congestion *congestion, struct session *session, s
 	    (!congestion->is_congested && !congestion->owes_resume))
 		return;
 	bool is_paused = collection_is_paused(collection);
-	// The program or the user has had a say since.
+	// The program or the user has had a say, at some time since the last look.
 	if (congestion->owes_resume &&
 	    collection->links.context.changed_ns != congestion->paused_ns) {
-		count_paused_time(congestion, session, collection->links.context.changed_ns);
+		count_paused_time(congestion, session, congestion->seen_ns);
 		congestion->owes_resume = false;
 	}
+	congestion->seen_ns = monotonic_ns();
 	if (session->ending != SESSION_RUNNING) {
 		congestion_disown_pause(congestion, session);
 	} else if (backlog_bytes > 2 * limit_bytes + SPARE_BYTES) {

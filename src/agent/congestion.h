@@ -9,6 +9,7 @@ struct congestion {
 	bool is_congested, has_warned;
 	bool owes_resume;  // the collection is paused for the link alone
 	int64_t paused_ns; // as the links noted that pause
+	int64_t seen_ns;   // when it was last found to hold
 	int64_t counted_until_ns, total_ns;
 };
 
