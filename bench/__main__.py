@@ -12,6 +12,7 @@ from pathlib import Path
 from bench import (
     call_counts,
     draining,
+    flight,
     hotspots,
     importing,
     large_binary,
@@ -49,6 +50,7 @@ BENCHMARKS = {
     "pauses": pauses,
     "call-counts": call_counts,
     "waits": waits,
+    "flight": flight,
     "ranks": ranks,
     "import": importing,
 }

@@ -20,6 +20,14 @@ executable(
   dependencies: dependency('threads'),
   override_options: plain,
 )
+executable(
+  'comings',
+  '../tests/workloads/comings.c',
+  c_args: '-Wno-missing-prototypes',
+  include_directories: include_directories('../include'),
+  dependencies: [dependency('threads'), meson.get_compiler('c').find_library('dl', required: false)],
+  override_options: plain,
+)
 shared_module(
   'count_sends',
   'count_sends.c',
