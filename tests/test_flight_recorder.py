@@ -1,6 +1,8 @@
 """-ring-buffer and -command snapshot, on real processes."""
 
 import os
+import re
+import shlex
 import shutil
 import signal
 import stat
@@ -12,7 +14,7 @@ import pytest
 from chance import assert_stacks_are_complete, sampled
 from counts import COUNT, counts_of
 from events import event_table
-from harness import ORDINARY_USER, ROOT, Kelvin, read_until, time_under, wait_until
+from harness import ORDINARY_USER, ROOT, Kelvin, finish, read_until, time_under, wait_until
 from serving import Collection, Server, descriptor_count
 from traces import query
 from waits import by_object
@@ -246,3 +248,30 @@ def test_a_snapshot_is_for_those_who_may_read_the_result(site, kelvin, build):
         assert "follows no links" in roots.command("snapshot", status=2).stderr
         roots.command("cancel")
         assert secret.exists() and not roots.result.path.exists()
+
+
+@slow
+def test_the_unit_of_the_manual_records_each_run_of_its_service(kelvin, build, tool):
+    [unit] = re.findall(r"```ini\n(.*?)```", (ROOT / "docs/flight-recorder.md").read_text(), re.S)
+    unit = unit.replace("/usr/local/bin/kelvin", str(kelvin.binary))
+    (kelvin.folder / "kelvin@shop.service").write_text(unit)
+    verified = kelvin.run_program(tool("systemd-analyze"), "verify", "./kelvin@shop.service")
+    assert "kelvin@" not in verified.stderr
+
+    # As systemd would start it, with a systemctl that knows only the test's own process.
+    line = re.search("^ExecStart=(.*)", unit.replace("\\\n", " "), re.M)[1]
+    line = line.replace("%S", str(kelvin.folder)).replace("%i", "shop").replace("$$", "$")
+    systemctl = kelvin.folder / "systemctl"
+    for run in "run000", "run001":
+        server = Server.start(kelvin, build("server"))
+        systemctl.write_text(f"#!/bin/sh\necho {server.pid}\n")
+        systemctl.chmod(0o755)
+        path = {"PATH": f"{kelvin.folder}:/usr/bin:/bin"}
+        collector = kelvin.start_program(*shlex.split(line), env=path)
+        read_until(collector.stderr, "Collection started")
+        server.work("alpha", 100)
+        kelvin.run("-command", "snapshot", "-user-data-dir", "kelvin/shop", "-snapshot-dir", kelvin.folder / f"of-{run}")
+        server.assert_unharmed()
+        finish(collector)
+        for result in kelvin.result(f"of-{run}"), kelvin.result(f"kelvin/shop/{run}"):
+            assert time_under(result.stacks(), "alpha_work") > 0

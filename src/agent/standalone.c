@@ -15,6 +15,7 @@ const char standalone_usage[] =
 	"  -target-process NAME   attach to the processes of this name\n"
 	"  -analyze-system        sample the whole machine\n"
 	"  -duration SECONDS      stop after this time\n"
+	"  -ring-buffer SECONDS   keep only the last so many\n"
 	"  -threading             record waits too\n"
 	"  -uarch-exploration     sample the events of the CPU's metrics too\n"
 	"  -event-config EVENTS   sample these events too\n"
@@ -43,7 +44,7 @@ static void warn_of_overruled_options(const struct arguments *arguments)
 	    (!has_events(arguments) || obstacle_to_more_runs(arguments)))
 		say(MESSAGE_WARNING,
 		    "-allow-multiple-runs has no effect: it needs events and a program, and none "
-		    "of -duration, -threading and -analyze-system");
+		    "of -duration, -ring-buffer, -threading and -analyze-system");
 	if (argument_integer(arguments, KNOB_STACK_SIZE) &&
 	    argument_choice(arguments, KNOB_SAMPLER) == PREFER_PTRACE)
 		say(MESSAGE_WARNING,

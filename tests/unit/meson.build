@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', method: 'pkg-config', required: false, disabler: t
 # Each NAME_test.c is a cmocka program.
 unit_tests = [
   'aarch64',
+  'carry',
   'derived_rows',
   'elf_file',
   'flow_graph',

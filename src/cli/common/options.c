@@ -125,6 +125,7 @@ const struct option_spec option_table[] = {
 	[OPTION_RESUME_AFTER] = {OPTION("resume-after", COLLECT), NUMBER("SECONDS", 0, MOST_SECONDS),
 		.help = "Start paused, and resume after this time."},
 	[OPTION_RING_BUFFER] = {OPTION("ring-buffer", COLLECT), NUMBER("SECONDS", 0, MOST_SECONDS),
+		IN_AGENT,
 		.help = "Keep only the last so many seconds, in bounded memory and disk. 0 keeps all."},
 	[OPTION_DATA_LIMIT] = {OPTION("data-limit", COLLECT), NUMBER("MB", 0, 1e9),
 		.help = "End the collection at this size; the program goes on. A ring buffer drops "

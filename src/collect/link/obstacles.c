@@ -13,22 +13,25 @@
 
 enum { MOST_SENTENCES = 8, MOST_SEARCHED_BYTES = 32 << 20, SEARCH_STEP_BYTES = 256 << 10 };
 
+enum { MOST_CHECKED = 512 }; // then it starts afresh, which keeps a long run's memory flat
+
 void obstacles_deinit(struct obstacles *obstacles)
 {
-	intern_pool_deinit(&obstacles->seen);
+	intern_pool_deinit(&obstacles->said);
+	intern_pool_deinit(&obstacles->checked);
 	buffer_deinit(&obstacles->sentences);
 }
 
-static bool is_new(struct obstacles *obstacles, const char *text)
+static bool is_new(struct intern_pool *seen, const char *text)
 {
-	size_t known = obstacles->seen.entries.count;
-	return intern_bytes(&obstacles->seen, text, strlen(text)) == known;
+	size_t known = seen->entries.count;
+	return intern_bytes(seen, text, strlen(text)) == known;
 }
 
 void obstacles_say(struct obstacles *obstacles, char *sentence)
 {
 	scoped_free char *owned = sentence;
-	if (obstacles->count == MOST_SENTENCES || !is_new(obstacles, sentence))
+	if (obstacles->count == MOST_SENTENCES || !is_new(&obstacles->said, sentence))
 		return;
 	tell(obstacles->context->sampling->listener, MESSAGE_WARNING, "%s", sentence);
 	buffer_printf(&obstacles->sentences, "%s%c%s.", obstacles->count++ ? " " : "",
@@ -162,7 +165,9 @@ static void say_hindered(struct obstacles *obstacles, struct demand demand, cons
 
 void obstacles_check_program(struct obstacles *obstacles, const char *path, int fd)
 {
-	if (obstacles->count == MOST_SENTENCES || !is_new(obstacles, path))
+	if (obstacles->checked.entries.count == MOST_CHECKED)
+		intern_pool_deinit(&obstacles->checked);
+	if (obstacles->count == MOST_SENTENCES || !is_new(&obstacles->checked, path))
 		return;
 	const struct link_context *context = obstacles->context;
 	bool is_launch = context->sampling->is_launch, is_expected = context->plan.expects_itt;

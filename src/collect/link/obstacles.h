@@ -7,7 +7,7 @@
 
 struct obstacles {
 	const struct link_context *context;
-	struct intern_pool seen; // programs and sentences
+	struct intern_pool said, checked; // sentences, and the latest programs
 	struct buffer sentences;
 	unsigned count;
 };

@@ -37,6 +37,18 @@ void proc_watch_add(struct proc_watch *watch, pid_t pid, bool is_new)
 	}
 }
 
+static void forget_ended_images(struct proc_watch *watch)
+{
+	if (watch->image_by_pid.count <= 2 * watch->tasks->processes.count)
+		return;
+	scoped(map) struct map all = watch->image_by_pid;
+	watch->image_by_pid = (struct map){0};
+	map_for_each(slot, &all) {
+		if (tasks_process(watch->tasks, (pid_t)slot->key))
+			map_put(&watch->image_by_pid, slot->key, slot->value);
+	}
+}
+
 void proc_watch_note_images(struct proc_watch *watch)
 {
 	map_deinit(&watch->image_by_pid);
@@ -60,6 +72,7 @@ static bool is_child_of_target(const struct proc_watch *watch, pid_t pid)
 static void scan_processes(struct proc_watch *watch, bool adopt_children)
 {
 	scoped_vec struct pids pids = {0};
+	forget_ended_images(watch);
 	scoped(map) struct map strangers_before = watch->strangers;
 	watch->strangers = (struct map){0};
 	procfs_processes(&pids);

@@ -6,6 +6,7 @@
 #include "collect/session/collection.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 // Samples and readings of stacks hold their frames for far less.
 #define LEAST_FORGETTING_PERIOD_NS (2 * NS_PER_SECOND)
@@ -51,6 +52,9 @@ static void sweep(struct collection *c)
 			now_ns + CLAMP(f->ring.window_ns / FORGETTINGS_PER_WINDOW,
 				       LEAST_FORGETTING_PERIOD_NS, MOST_FORGETTING_PERIOD_NS);
 	recorder_sweep(&c->recorder, now_ns, &sweep);
+	// The heap would otherwise stay as large as the busiest moment of all those days made it.
+	if (sweep.forgets_frames)
+		malloc_trim(0);
 }
 
 static void begin_segment(struct collection *c)

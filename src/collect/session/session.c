@@ -319,6 +319,10 @@ static int64_t known_cpu_ns(const struct session *s)
 {
 	const struct sampling_plan *plan = &s->plan.sampling;
 	bool knows_total = plan->is_launch && plan->follow_children && !plan->whole_system;
+	// What a total adds would all be put at the end, though a ring buffer has dropped the rest.
+	knows_total &= !s->plan.ring_buffer_ns ||
+		       (!s->plan.data_limit_bytes &&
+			monotonic_ns() - s->collection.started_ns < s->plan.ring_buffer_ns);
 	return knows_total ? launch_cpu_ns(&s->launch) : 0;
 }
 
