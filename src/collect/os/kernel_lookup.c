@@ -78,7 +78,7 @@ static int make_format(void)
 
 static int load_program(int exchange_fd, int format_fd)
 {
-	const uint8_t point = BPF_LD | BPF_DW | BPF_IMM, set = BPF_ALU64 | BPF_MOV | BPF_K;
+	const uint8_t point = BPF_LD | BPF_DW, set = BPF_ALU64 | BPF_MOV | BPF_K;
 	// snprintf(text, sizeof(text), format, &address, sizeof(address))
 	const struct bpf_insn code[] = {
 		{point, BPF_REG_1, SOURCE_MAP_VALUE, .imm = exchange_fd},
