@@ -1,6 +1,8 @@
-// The hash map and the address space, each against a plain array that does the same job.
+// The hash map, the known calls and the address space, each against a plain array that does the
+// same job.
 #include "base/cleanup.h"
 #include "collect/record/address_space.h"
+#include "collect/record/known_calls.h"
 #include "seeded.h"
 
 #include <setjmp.h>
@@ -32,6 +34,25 @@ static void test_a_map_agrees_with_an_array(void **state)
 	}
 }
 
+static void test_known_calls_agree_with_an_array(void **state)
+{
+	(void)state;
+	enum { FRAMES = 3, FIRST_STACK = SLOTS / 3 }; // some parents are older than that
+	scoped(known_calls) struct known_calls calls = {0};
+	uint32_t expected[SLOTS][FRAMES];
+	memset(expected, 0xff, sizeof(expected));
+	uint64_t seed = 7;
+	for (uint32_t stack = FIRST_STACK; stack < 5000; stack++) {
+		uint32_t parent = (uint32_t)seeded_below(&seed, SLOTS);
+		uint32_t frame = (uint32_t)seeded_below(&seed, FRAMES);
+		assert_int_equal(known_calls_get(&calls, parent, frame), expected[parent][frame]);
+		if (expected[parent][frame] != MAP_NONE)
+			continue;
+		known_calls_add(&calls, parent, frame, stack);
+		expected[parent][frame] = stack;
+	}
+}
+
 static void test_a_new_mapping_replaces_just_what_it_covers(void **state)
 {
 	(void)state;
@@ -58,6 +79,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_map_agrees_with_an_array),
+		cmocka_unit_test(test_known_calls_agree_with_an_array),
 		cmocka_unit_test(test_a_new_mapping_replaces_just_what_it_covers),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,7 +23,7 @@ void stacks_deinit(struct stacks *stacks)
 	vec_deinit(&stacks->frames);
 	vec_deinit(&stacks->free_frames);
 	map_deinit(&stacks->frame_by_place);
-	map_deinit(&stacks->stack_by_call);
+	known_calls_deinit(&stacks->calls);
 	map_deinit(&stacks->written_symbols);
 }
 
@@ -81,7 +81,7 @@ void stacks_follow_sweep(struct stacks *stacks)
 {
 	vec_for_each(frame, &stacks->frames)
 		frame->id = 0;
-	map_deinit(&stacks->stack_by_call);
+	known_calls_deinit(&stacks->calls);
 	map_deinit(&stacks->written_symbols);
 	modules_follow_sweep(stacks->modules);
 }
@@ -130,15 +130,14 @@ uint32_t stacks_frame_id(struct stacks *stacks, uint32_t number)
 
 uint32_t stacks_extend(struct stacks *stacks, uint32_t parent, const uint32_t *frames, size_t count)
 {
-	if (stacks->stack_by_call.count > MOST_KNOWN_STACKS)
-		map_deinit(&stacks->stack_by_call);
+	if (stacks->calls.count > MOST_KNOWN_STACKS)
+		known_calls_deinit(&stacks->calls);
 	while (count--) {
-		uint64_t call = map_pair(parent, frames[count]);
-		uint32_t stack = map_get(&stacks->stack_by_call, call);
+		uint32_t stack = known_calls_get(&stacks->calls, parent, frames[count]);
 		if (stack == MAP_NONE) {
 			stack = trace_next_id(stacks->modules->trace, TRACE_STACK,
 					      &stacks->last_stack_id);
-			map_put(&stacks->stack_by_call, call, stack);
+			known_calls_add(&stacks->calls, parent, frames[count], stack);
 			uint32_t frame = stacks_frame_id(stacks, frames[count]);
 			trace_write(stacks->modules->trace,
 				    &(struct trace_record){TRACE_STACK,
@@ -153,8 +152,7 @@ size_t stacks_follow(const struct stacks *stacks, uint32_t *parent, const uint32
 		     size_t count)
 {
 	for (; count; count--) {
-		uint32_t stack =
-			map_get(&stacks->stack_by_call, map_pair(*parent, frames[count - 1]));
+		uint32_t stack = known_calls_get(&stacks->calls, *parent, frames[count - 1]);
 		if (stack == MAP_NONE)
 			break;
 		*parent = stack;

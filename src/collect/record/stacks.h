@@ -5,6 +5,7 @@
 #include "binary/unwind/walk.h"
 #include "collect/os/kernel_symbols.h"
 #include "collect/record/address_space.h"
+#include "collect/record/known_calls.h"
 #include "collect/record/modules.h"
 
 struct known_frame {
@@ -19,7 +20,8 @@ struct stacks {
 	struct kernel_symbols *kernel; // NULL if the kernel is not sampled
 	VEC(struct known_frame) frames;
 	VEC(uint32_t) free_frames;
-	struct map frame_by_place, stack_by_call, written_symbols;
+	struct known_calls calls;
+	struct map frame_by_place, written_symbols;
 	uint32_t last_frame_id, last_stack_id;
 };
 
