@@ -6,6 +6,7 @@
 #include "collect/sampler/perf_records.h"
 #include "replay.h"
 
+#include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -14,8 +15,8 @@ enum {
 	SAMPLES = 4000,
 	CPUS = 256,
 	RING_BYTES = 512 << 10,
-	COPY_BYTES = 63 << 10,
-	SAMPLES_PER_LOOK = 2, // of each CPU
+	COPY_BYTES = 61 << 10, // a record must leave room for the longest call chain
+	SAMPLES_PER_LOOK = 2,  // of each CPU
 	LOOKS_PER_ROUND = 8,
 	ROUNDS_PER_SETTLING = 6,
 	POOL_BYTES = 512 << 20,
@@ -114,7 +115,9 @@ static int64_t play_look(struct timed_replay *timed)
 		// Each CPU's timer has a phase of its own.
 		int cpu = (int)(i * 97 % CPUS);
 		replay->now_ns += REPLAYED_PERIOD_NS / CPUS;
-		replay_write_sample(replay, cpu, (uint32_t)cpu, hash_u64((uint64_t)replay->now_ns));
+		if (!replay_write_sample(replay, cpu, (uint32_t)cpu,
+					 hash_u64((uint64_t)replay->now_ns)))
+			errx(EXIT_FAILURE, "a ring was not emptied");
 	}
 	int64_t start_ns = own_cpu_ns();
 	vec_for_each(feed, &replay->drain.feeds)
