@@ -9,6 +9,8 @@
 
 // The user may have emptied the cache by then.
 #define MEETING_PERIOD_NS (60 * NS_PER_SECOND)
+// A file of this machine that is the same as the target's may be replaced at any time.
+#define LOCAL_CHECK_NS NS_PER_SECOND
 
 void arrival_deinit(struct arrival *arrival)
 {
@@ -32,6 +34,7 @@ static const char *copy_of(struct arrival *arrival, const struct trace_module *m
 		vec_intern(&arrival->met, &arrival->met_by_id, module->id, (struct met_module){0});
 	struct met_module *met = &arrival->met.items[index];
 	if (met->identity != identity ||
+	    (!met->copy && monotonic_ns() - met->met_ns > LOCAL_CHECK_NS) ||
 	    (met->copy && !fetches_need(&arrival->fetches, met->copy)) ||
 	    (met->copy && monotonic_ns() - met->met_ns > MEETING_PERIOD_NS &&
 	     access(met->copy, F_OK))) {
