@@ -18,7 +18,9 @@ remote, can_hide = test_remote.remote, test_remote.can_hide
 
 MB = 2**20
 # Two processes that hand a byte to and fro, which makes megabytes of waits.
+# They end with the agent, also where a test fails.
 CHATTER = """echo $PPID; mkfifo there back
+(while kill -0 $PPID; do sleep 2; done; kill $$) </dev/null >/dev/null 2>&1 &
 (while read line; do echo; done <there >back &)
 { echo; while read line; do echo; done; } >there <back"""
 

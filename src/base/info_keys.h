@@ -31,9 +31,10 @@
 #define INFO_ESTIMATED_CONCURRENCY "estimated_concurrency" // from what; absent if it is measured
 #define INFO_SLOW_FPS "slow_fps" // the frame thresholds that the collection was given
 #define INFO_FAST_FPS "fast_fps"
-#define INFO_NO_CPU_TIME "no_cpu_time"	 // present if it was not measured, as in most imports
-#define INFO_CPU_MODEL "cpu_model"	 // the name of the model whose metric formulas apply
-#define INFO_EVENT_LIMITS "event_limits" // sentences: which events could not be had, and why
+#define INFO_NO_CPU_TIME "no_cpu_time"	   // present if it was not measured, as in most imports
+#define INFO_CPU_MODEL "cpu_model"	   // the name of the model whose metric formulas apply
+#define INFO_PAUSED_EVENTS "paused_events" // present if counters ran on in a pause
+#define INFO_EVENT_LIMITS "event_limits"   // sentences: which events could not be had, and why
 
 // Why a piece of a stripped file has no call count. Unlike the other reasons, it names no function.
 #define NOT_COUNTED_PART "it is a part of another function"

@@ -1,4 +1,5 @@
 // Gives each event a stream, and scales what it counted for its coverage.
+#include "base/info_keys.h"
 #include "base/macros.h"
 #include "finalize/analysis.h"
 #include "store/result/events.h"
@@ -34,11 +35,10 @@ static void take_record(void *event_by_id, struct intake *intake, const struct t
 static void count_samples(void *state, struct intake *intake)
 {
 	(void)state;
-	const struct timeline *timeline = &intake->timeline;
 	vec_for_each(event, &intake->profile->events) {
 		event->sample_count = intake->counted_samples[event->stream];
 		// The counter ran on where the collector left samples out.
-		if (event->period && timeline->has_sampled_pauses && timeline->pauses.count)
+		if (event->period && profile_info(intake->profile, INFO_PAUSED_EVENTS))
 			event->flags &= ~(uint32_t)EVENT_HAS_COUNT;
 	}
 }

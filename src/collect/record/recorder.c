@@ -1,5 +1,6 @@
 #include "collect/record/recorder.h"
 
+#include "base/info_keys.h"
 #include "base/macros.h"
 
 #include <unistd.h>
@@ -54,6 +55,9 @@ static void settle_stack(void *recorder, struct queued_sample *entry)
 		sample->kind = stitcher_decide(&r->stitcher, entry->cut_point,
 					       (int64_t)sample->time_ns, &sample->stack);
 	if (pause_log_covers(&r->pauses, (int64_t)sample->time_ns)) {
+		if (sample->event && !r->has_left_out_events)
+			trace_write_info(r->trace, INFO_PAUSED_EVENTS, "1");
+		r->has_left_out_events |= sample->event != 0;
 		sample->stack = LEFT_OUT;
 		return;
 	}

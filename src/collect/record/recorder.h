@@ -30,6 +30,7 @@ struct recorder {
 	struct pace pace;
 	int64_t settled_ns, swept_ns, window_closed_ns;
 	int64_t run_cpu_ns; // set for the pause that ends a run, if the kernel has given its total
+	bool has_left_out_events;
 	uint64_t earlier_lost_samples; // of the program's earlier runs
 	uint64_t thinned_samples;      // left out, with their weight given to others
 };

@@ -244,7 +244,9 @@ static struct error *add_quality(struct report *report)
 		add_unsampled_time(report, lead_weight(&of_kind[SAMPLE_NOT_SAMPLED]));
 	add_item(report, 1, "Lost Samples", count_value(info_number(profile, INFO_LOST_SAMPLES)));
 	add_mishap(report, "Lost Records", info_number(profile, INFO_LOST_RECORDS));
-	add_mishap(report, "Thinned Samples", info_number(profile, INFO_THINNED_SAMPLES));
+	uint64_t thinned = info_number(profile, INFO_THINNED_SAMPLES);
+	if (thinned)
+		add_item(report, 1, "Thinned Samples", count_value(thinned));
 	add_mishap(report, "Times Throttled", info_number(profile, INFO_THROTTLES));
 	add_mishap(report, "Damaged Bytes", info_number(profile, INFO_DAMAGED_BYTES));
 	uint64_t link_paused_ns = info_number(profile, INFO_LINK_PAUSED_NS);
