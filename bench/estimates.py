@@ -32,7 +32,8 @@ class Estimate:
         return Estimate(self.value + independent.value, math.hypot(self.margin, independent.margin))
 
     def __str__(self) -> str:
-        return f"{self.value:.2f} ± {self.margin:.2f}"
+        digits = 3 if self.margin < 0.02 else 2
+        return f"{self.value:.{digits}f} ± {self.margin:.{digits}f}"
 
     def is_at_most(self, limit: float) -> bool | None:
         """None if the interval has values on both sides."""

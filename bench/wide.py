@@ -17,11 +17,18 @@ from bench.machine import Machine, fetch_kernel
 from bench.session import BenchError, Session
 
 FIGURES = {"thread": "A thread's start", "switch": "A switch"}
-SCALE, MACHINE_SCALE = 0.2, 0.04
+# With fewer threads, the median batch would come before Kelvin has chosen its events.
+SCALE = 1
+# Fewer than usual, which leaves time for more rounds.
+ROUND_TRIPS = "ROUND_TRIPS=1500"
 MACHINE_CPUS = 64
 # There the timers of all CPUs share one clock, and an instruction takes 4 ns of it.
 MACHINE_SLOWER = 250
-MACHINE_BOOT_SECONDS, MACHINE_ROUND_SECONDS = 50, 20
+MACHINE_BOOT_SECONDS, MACHINE_ROUND_SECONDS = 40, 17
+# A collector on another CPU would advance the program's clock, as it does on no real machine. So it
+# is stopped for the second run, once it has chosen its events. That run's records fit its rings.
+TWO_RUNS = """ROUND_TRIPS=1 wide 0.1 | sed 's/ns thread/ns shared/; /switch/d'
+{stop}; ROUND_TRIPS=700 wide 0.1; {resume}"""
 # They only shorten the end, after the program has printed its times.
 NO_LAST_WORK = {"Kelvin": ["-no-auto-finalize"], "perf": ["--no-buildid", "--no-bpf-event"]}
 # The kernel frees events, and takes their hook out of the scheduler, a second after their end.
@@ -45,11 +52,16 @@ def read_ns(output: str, figure: str) -> float:
     return float(found[1])
 
 
+def read_times(outputs: Outputs, figure: str) -> tuple[dict[Runner, list[float]], list[float]]:
+    """Those of each runner, and the mean of the two that are alone."""
+    times = {who: [read_ns(text, figure) for text in texts] for who, texts in outputs.items()}
+    return times, [fmean(both) for both in zip(*(times[name] for name in ALONE))]
+
+
 def print_figures(session: Session, outputs: Outputs, among: Pairs, root_goal: float) -> None:
     for figure, title in FIGURES.items():
-        times = {who: [read_ns(text, figure) for text in texts] for who, texts in outputs.items()}
+        times, alone = read_times(outputs, figure)
         first, second = (times[name] for name in ALONE)
-        alone = [fmean(both) for both in zip(first, second)]
         session.figure(f"{title} alone, over {len(alone)} rounds", fmean(alone) / 1000, "us")
         session.estimate("  Alone against alone", ratio(second, first), "x")
         for kelvin, perf in among:
@@ -63,7 +75,8 @@ def print_figures(session: Session, outputs: Outputs, among: Pairs, root_goal: f
 def launch(session: Session, runner: Runner) -> str:
     """No profiler is left afterwards, so a run alone has none of its hooks."""
     profiler = [*runner.command(session), "--"] if isinstance(runner, Contender) else []
-    command = [*profiler, str(session.helper("wide")), str(0.02 if session.quick else SCALE)]
+    wide = [str(session.helper("wide")), str(0.1 if session.quick else SCALE)]
+    command = ["env", ROUND_TRIPS, *profiler, *wide]
     with session.started(command, subprocess.PIPE, subprocess.PIPE) as process:
         assert process.stdout and process.stderr
         return "".join(islice(process.stdout, len(FIGURES))) or str(process.stderr.read())
@@ -79,9 +92,9 @@ def run_here(session: Session, seconds: float) -> None:
 
 
 def machine_command(runner: Runner) -> str:
-    wide = ["wide", str(MACHINE_SCALE)]
     if not isinstance(runner, Contender):
-        return shlex.join(wide)
+        return shlex.join(["sh", "-c", TWO_RUNS.format(stop=":", resume=":")])
+    wide = ["sh", "-c", TWO_RUNS.format(stop="kill -STOP $PPID", resume="kill -CONT $PPID")]
     record = runner.record(Path("kelvin"), Path("output"), MACHINE_SLOWER)
     command = [*record, *NO_LAST_WORK[runner.tool], "--", *wide]
     return shlex.join(command if runner.is_root else ["su", "user", "-c", shlex.join(command)])
@@ -106,3 +119,7 @@ def run_in_machine(session: Session, seconds: float) -> None:
     for index, runner in enumerate(runners):
         outputs[runner].append((tmp / f"{index}.out").read_text())
     print_figures(session, outputs, among, root_goal=1.2)
+    times, alone = read_times(outputs, "shared")
+    print("  A thread's start, with the collector's instructions on other CPUs")
+    for who in (each for pair in among for each in pair):
+        session.estimate(f"  As {who.user}, {who.tool}", ratio(times[who], alone), "x")
