@@ -142,9 +142,16 @@ void census_take(struct census *c, struct tasks *tasks, int64_t now_ns, enum set
 {
 	struct ledger *ledger = tasks->ledger;
 	ledger->idle_rest_ns = (int64_t)tasks->processes.count * IDLE_REST_NS;
+	size_t threads = tasks->threads.count;
+	if (threads > 2 * c->threads_at_upheaval || 2 * threads < c->threads_at_upheaval) {
+		c->upheaval_ns = now_ns;
+		c->threads_at_upheaval = threads;
+	}
+	// What was read before an upheaval says little, so the rests after one grow by doubling.
+	int64_t longest_ns = MIN(c->taken_ns - c->upheaval_ns, LONGEST_REST_NS);
 	int64_t rested_ns = MAX(now_ns - c->taken_ns, ledger->booked_ns - c->booked_at_taking_ns);
 	if (settling == SETTLE_FINAL || rested_ns >= c->cost_ns * REST_FACTOR ||
-	    now_ns - c->taken_ns >= LONGEST_REST_NS)
+	    now_ns - c->taken_ns >= longest_ns)
 		read_threads(c, tasks, now_ns, false);
 }
 

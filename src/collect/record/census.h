@@ -7,6 +7,8 @@
 // Zero is ready.
 struct census {
 	int64_t taken_ns, cost_ns, booked_at_taking_ns;
+	int64_t upheaval_ns; // when the number of threads last doubled or halved
+	size_t threads_at_upheaval;
 	double ready_threads; // on run queues, on average between the last two takings
 	int64_t corrections_at_estimate_ns;
 	struct children_reading children;

@@ -10,6 +10,7 @@ enum {
 	SLACK_INTERVALS = 3,
 	// Nor do the timers of CPUs miss more than this many by chance.
 	CHANCE_INTERVALS = 16,
+	TAILED_SAMPLES = 4,
 	// A thread that runs only in short bursts can miss this many ticks by chance.
 	UNTIMED_INTERVALS = 16,
 };
@@ -201,12 +202,24 @@ void ledger_open_thread(struct process_account *process, struct thread_account *
 	thread->index = vec_push(&process->threads, thread);
 }
 
+// No clock says how long it ran after its last sample. Half a period is right on average, once it
+// has had a few.
+static void book_likely_tail(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
+{
+	if (ledger->has_cpu_timers || thread->ran_ns < TAILED_SAMPLES * thread->last_period_ns)
+		return;
+	thread->process->used_ns += thread->last_period_ns / 2;
+	book(ledger, thread->process, thread, STACK_ROOT, thread->last_period_ns / 2, time_ns);
+}
+
 void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
 {
 	count_run(ledger, thread, time_ns);
 	struct process_account *process = thread->process;
 	if (!ledger->is_paused && !ledger->lacks_switches)
 		book_rest(ledger, thread, time_ns);
+	else if (!ledger->is_paused)
+		book_likely_tail(ledger, thread, time_ns);
 	process->has_lost_threads |= ledger->lacks_switches && process->threads.count > 1;
 	sample_queue_end_thread(ledger->queue, thread->id);
 	assert(process->threads.items[thread->index] == thread);
