@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mean
 
 from bench.memory import rings_mb
-from bench.session import BenchError, Session
+from bench.session import BenchError, Command, Session
 
 ANALYSES = "hotspots", "threading"
 WINDOW_SECONDS = 20
@@ -33,7 +33,7 @@ def usage(pid: int, result: Path) -> tuple[float, float, float]:
 
 def look_until(end: float, pids: dict[Path, int]) -> dict[Path, list[float]]:
     time.sleep(max(end - LOOKING_SECONDS - time.monotonic(), 0))
-    looks = []
+    looks: list[dict[Path, tuple[float, float, float]]] = []
     while not looks or time.monotonic() < end:
         looks.append({result: usage(pid, result) for result, pid in pids.items()})
         time.sleep(0.1)
@@ -52,10 +52,10 @@ def run(session: Session) -> None:
             result, place = session.folder / analysis, session.folder / f"{analysis}-copies"
             place.mkdir()
             options = ["-collect", analysis, "-ring-buffer", str(window), "-app-working-dir"]
-            command = [*options, str(place), "-r", str(result), "--", str(session.helper("comings"))]
+            program = session.helper("comings")
+            command: Command = [session.kelvin, *options, place, "-r", result, "--", program]
             quiet = subprocess.DEVNULL
-            collector = stack.enter_context(session.started([session.kelvin, *command], quiet, quiet))
-            pids[result] = collector.pid
+            pids[result] = stack.enter_context(session.started(command, quiet, quiet)).pid
         started = time.monotonic()
         early, late = (look_until(started + seconds, pids) for seconds in (first, last))
         for result in pids:

@@ -15,7 +15,7 @@ from chance import assert_stacks_are_complete, sampled
 from counts import COUNT, counts_of
 from events import event_table
 from harness import ORDINARY_USER, ROOT, Kelvin, finish, read_until, time_under, wait_until
-from serving import Collection, Server, descriptor_count
+from serving import Collection, Server
 from traces import query
 from waits import by_object
 
@@ -67,7 +67,8 @@ def test_a_snapshot_has_all_so_far_and_the_collection_goes_on(each_kelvin, build
     assert "not empty" in refusal and "-snapshot-dir" in refusal
     whole = collection.stop()
     assert time_under(whole.stacks(), "beta_work") == sampled(whole, 0.05)
-    assert "only -command snapshot" in collection.command("stop", "-snapshot-dir=x", status=1).stderr
+    refusal = collection.command("stop", "-snapshot-dir=x", status=1).stderr
+    assert "only -command snapshot" in refusal
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +130,7 @@ def test_what_is_in_force_is_cut(veteran):
     tasks = {row["Task Type"]: row for row in veteran.rows("tasks")}
     assert set(tasks) == {"lifelong", "beta", "jitted"}
     assert tasks["lifelong"]["Task Count"] == "1"
-    assert float(tasks["lifelong"]["Task Time"]) > WINDOW - (veteran.between[1] - veteran.between[0])
+    assert WINDOW / 2 < float(tasks["lifelong"]["Task Time"]) <= WINDOW
     assert [row["Frame Count"] for row in veteran.rows("frames")] == ["1"]
     assert list(veteran.times("-group-by", "mark")) == ["night"]
     assert ("level",) in query(veteran, "SELECT name FROM span_names")
@@ -171,7 +172,8 @@ def test_a_killed_collector_leaves_its_window(kelvin, build):
 def test_a_full_disk_leaves_what_was_collected(kelvin, build):
     if kelvin.run_program("unshare", "-m", "true", status=None).returncode:
         pytest.skip("mounting a small disk needs root")
-    collect = f"{kelvin.binary} -r disk/r -ring-buffer 9 -k sampling-interval=0.2 -- {build('vdso')}"
+    options = "-r disk/r -ring-buffer 9 -knob sampling-interval=0.2"
+    collect = f"{kelvin.binary} {options} -- {build('vdso')}"
     script = f"mkdir disk && mount -t tmpfs -o size=24k none disk && {collect} && cp -r disk/r copy"
     run = kelvin.run_program("unshare", "-m", "sh", "-c", script)
     assert "truth total" in run.stdout and "No space left" in run.stderr
@@ -194,13 +196,13 @@ def test_files_and_stacks_that_come_and_go_are_named_and_let_go(kelvin, build):
     collection = Collection(kelvin, *options, analysis="threading")
     read_until(collection.process.stdout, "ready")
     # Each copy of the program holds a descriptor for some seconds.
-    wait_until(lambda: descriptor_count(collection.process.pid) > 60)
     oldest = f"{kelvin.folder}/copy-0000000"
 
     def holds_oldest():
         listing = ["ls", "-l", f"/proc/{collection.process.pid}/fd"]
         return oldest in subprocess.run(listing, capture_output=True, text=True).stdout
 
+    wait_until(holds_oldest)
     wait_until(lambda: not holds_oldest())
     snapshot = snapshot_of(collection)
     stacks = snapshot.stacks()
@@ -209,7 +211,8 @@ def test_files_and_stacks_that_come_and_go_are_named_and_let_go(kelvin, build):
         inner = stack[stack.index("wander") + 1 :]
         assert set(inner[0:48:2]) == {"turn"} or snapshot.sees_kernel, stack
     modules = snapshot.rows("hotspots", "-group-by", "module,function")
-    assert not [row for row in modules if row["Module"] in row["Function"] and "copy" in row["Module"]]
+    copies = [row for row in modules if row["Module"].startswith("copy")]
+    assert copies and not [row for row in copies if row["Module"] in row["Function"]]
     assert_stacks_are_complete(snapshot.summary(), 0.95)
     assert len(segments(collection.result)) <= 2 * WINDOW + 2
 
@@ -270,7 +273,8 @@ def test_the_unit_of_the_manual_records_each_run_of_its_service(kelvin, build, t
         collector = kelvin.start_program(*shlex.split(line), env=path)
         read_until(collector.stderr, "Collection started")
         server.work("alpha", 100)
-        kelvin.run("-command", "snapshot", "-user-data-dir", "kelvin/shop", "-snapshot-dir", kelvin.folder / f"of-{run}")
+        options = ["-user-data-dir", "kelvin/shop", "-snapshot-dir", kelvin.folder / f"of-{run}"]
+        kelvin.run("-command", "snapshot", *options)
         server.assert_unharmed()
         finish(collector)
         for result in kelvin.result(f"of-{run}"), kelvin.result(f"kelvin/shop/{run}"):

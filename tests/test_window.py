@@ -37,7 +37,8 @@ def test_times_threads_and_totals_are_those_of_the_window(kelvin):
     ring = Ring()
     old, new = ring.function("old"), ring.function("new")
     # One that ends before the window, one that does so in an exec, and one that ends inside.
-    for thread, tid, continues, end in (2, 78, 0, 599), (3, 79, 0, 9), (4, 79, 1, 0), (5, 80, 0, 601):
+    threads = (2, 78, 0, 599), (3, 79, 0, 9), (4, 79, 1, 0), (5, 80, 0, 601)
+    for thread, tid, continues, end in threads:
         ring.add("thread", thread, 1, tid, continues, "other")
         if end:
             ring.add("exit", at(end), thread)
@@ -112,7 +113,8 @@ def test_a_killed_collector_leaves_segments_that_each_restate_what_came_before(k
     result = ring.write(kelvin, ended=None, version=2)
     header = (result.path / "trace.kelvin").read_bytes()
     for number in range(first, 3):
-        (result.path / f"trace.kelvin.{number:06}").write_bytes(header + encode_block(blocks[number]))
+        segment = result.path / f"trace.kelvin.{number:06}"
+        segment.write_bytes(header + encode_block(blocks[number]))
     elapsed, samples = (0.2, 1) if first == 2 else (0.4, 2)
     summary = result.summary()
     assert (summary["Elapsed Time"], summary["Sample Count"]) == (elapsed, samples)

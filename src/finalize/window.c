@@ -213,18 +213,18 @@ static struct error *cut_thread(struct window *w, struct trace_record *record)
 	return w->visit(w->context, record);
 }
 
-static struct error *cut_own(struct window *w, struct trace_record *record)
+static struct error *cut_own(struct window *w, struct trace_record record)
 {
 	const struct trace_layout *const *layout = w->layouts;
-	while ((*layout)->kind != record->kind)
+	while ((*layout)->kind != record.kind)
 		layout++;
 	_Alignas(max_align_t) char fields[TRACE_OWN_BYTES];
-	record->own = memcpy(fields, record->own, sizeof(fields));
+	record.own = memcpy(fields, record.own, sizeof(fields));
 	uint64_t *time_ns = trace_layout_time(*layout, fields, "time_ns");
 	uint64_t *length_ns = trace_layout_time(*layout, fields, "length_ns");
 	if (time_ns && cut_stretch(w, time_ns, length_ns ?: &(uint64_t){0}) < 0)
 		return NULL;
-	return w->visit(w->context, record);
+	return w->visit(w->context, &record);
 }
 
 static struct error *cut(struct window *w, struct trace_record record)
@@ -261,7 +261,7 @@ static struct error *cut(struct window *w, struct trace_record record)
 	default:
 		break;
 	}
-	return record.kind < TRACE_KINDS ? w->visit(w->context, &record) : cut_own(w, &record);
+	return record.kind < TRACE_KINDS ? w->visit(w->context, &record) : cut_own(w, record);
 }
 
 static void follow_segments(struct window *w, const struct trace_state *state)

@@ -12,7 +12,14 @@
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 
-enum { DEPTH = 24, ROUND_US = 40000, JIT_SLOTS = 256, LOCKS = 1 << 16, KEPT_COPIES = 16 };
+enum {
+	DEPTH = 24,
+	HOLDING_US = 10000,
+	ROUND_NS = 100000000,
+	JIT_SLOTS = 256,
+	LOCKS = 1 << 16,
+	KEPT_COPIES = 8
+};
 
 static void turn(uint64_t way, int depth);
 
@@ -63,7 +70,7 @@ static void run_thread(pthread_mutex_t *lock)
 	pthread_t thread;
 	pthread_mutex_lock(lock);
 	CHECK(pthread_create(&thread, NULL, wander, lock) == 0);
-	usleep(ROUND_US);
+	usleep(HOLDING_US);
 	pthread_mutex_unlock(lock);
 	pthread_join(thread, NULL);
 }
@@ -84,9 +91,13 @@ int main(int argc, char **argv)
 	int map = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	// The collector has it open by then, and goes on reading it.
 	CHECK(map >= 0 && sleep(1) == 0 && unlink(name) == 0);
+	long round = 0;
 	puts("ready");
 	fflush(stdout);
-	for (long round = 0;; round++) {
+	// It keeps its pace on a busy machine too, so that every window holds as much.
+	for (int64_t due = clock_ns(CLOCK_MONOTONIC);; due += ROUND_NS, round++) {
+		struct timespec time = {due / 1000000000, due % 1000000000};
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 		dprintf(map, "%lx 10 compiled_%ld\n", (long)code + round % JIT_SLOTS * 16, round);
 		snprintf(name, sizeof name, "./copy-%08ld", round);
 		run_copy(name);
