@@ -83,6 +83,15 @@ static bool may_read(uid_t user, int fd)
 	return !fstat(fd, &file) && (file.st_uid == user || file.st_mode & S_IROTH);
 }
 
+// A user of 0 gets any file.
+static void lend(struct parcel *parcel, const struct code_module *module, uid_t user)
+{
+	scoped_fd int fd = module_open_file(module);
+	scoped_free char *id = xasprintf("%" PRIu32, module->id);
+	if (!user || may_read(user, fd))
+		add(parcel, id, take_fd(&fd));
+}
+
 void loan_send(int caller_fd, int folder_fd, const struct modules *modules)
 {
 	uid_t user = control_peer(caller_fd);
@@ -92,15 +101,19 @@ void loan_send(int caller_fd, int folder_fd, const struct modules *modules)
 	    (fstatat(folder_fd, RESULT_TRACE, &trace, AT_SYMLINK_NOFOLLOW) || trace.st_uid != user))
 		return;
 	scoped(parcel) struct parcel parcel = {caller_fd};
+	scoped_vec VEC(const struct code_module *) in_place = {0};
 	vec_for_each(each, &modules->all) {
 		const struct code_module *module = *each;
-		if (!module->id || module->type != TRACE_MODULE_FILE || module_is_in_place(module))
+		if (!module->id || module->type != TRACE_MODULE_FILE)
 			continue;
-		scoped_fd int fd = module_open_file(module);
-		scoped_free char *id = xasprintf("%" PRIu32, module->id);
-		if (is_trusted || may_read(user, fd))
-			add(&parcel, id, take_fd(&fd));
+		if (module_is_in_place(module))
+			vec_push(&in_place, module);
+		else
+			lend(&parcel, module, is_trusted ? 0 : user);
 	}
+	// These may be gone by the time that they are read, but must leave the caller descriptors.
+	for (size_t i = 0; i < MIN(in_place.count, (size_t)getdtablesize() / 4); i++)
+		lend(&parcel, in_place.items[i], is_trusted ? 0 : user);
 	for (size_t i = 0; is_trusted && i < modules->roots.count; i++)
 		add(&parcel, modules->roots.items[i].name,
 		    fcntl(modules->roots.items[i].fd, F_DUPFD_CLOEXEC, 0));

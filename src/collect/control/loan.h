@@ -1,4 +1,4 @@
-// The files that a collector lends to a snapshot, because no path leads to them any more.
+// The files that a collector lends to a snapshot, since their paths may no longer lead to them.
 #pragma once
 
 #include "base/error.h"
