@@ -11,7 +11,7 @@
 #include <bpf/bpf_helpers.h>
 
 #define NEVER (~0ULL)
-enum { MOST_TARGETS = 1 << 15, ENDED_TARGETS = 1 << 13 };
+enum { MOST_TARGETS = 1 << 15, ENDED_TARGETS = 1 << 13, MOST_PUSHES = 8 };
 
 struct target {
 	__u64 born_by_ns;	// a process that gets the number later is a stranger
@@ -104,16 +104,22 @@ static __always_inline long add_target(__u32 number, __u64 born_by_ns, __u64 awa
 	return bpf_map_update_elem(&targets, &number, &target, BPF_ANY);
 }
 
-static __always_inline void end_target(struct target *target, __u32 number)
+static __always_inline void forget_oldest(void)
 {
-	target->ended_ns = bpf_ktime_get_ns();
 	__u32 oldest;
-	if (!bpf_map_push_elem(&ended, &number, 0) || bpf_map_pop_elem(&ended, &oldest))
+	if (bpf_map_pop_elem(&ended, &oldest))
 		return;
-	bpf_map_push_elem(&ended, &number, BPF_EXIST);
 	struct target *forgotten = target_numbered(oldest);
 	if (forgotten && forgotten->ended_ns != NEVER)
 		bpf_map_delete_elem(&targets, &oldest);
+}
+
+static __always_inline void end_target(struct target *target, __u32 number)
+{
+	target->ended_ns = bpf_ktime_get_ns();
+	// Another CPU may take the room first. One that misses the queue is never forgotten.
+	for (int tries = 0; tries < MOST_PUSHES && bpf_map_push_elem(&ended, &number, 0); tries++)
+		forget_oldest();
 }
 
 // Two hooks each close a target's span, so that neither alone decides what is a stranger's.
