@@ -236,3 +236,29 @@ def test_only_the_cpus_of_a_cpuset_are_watched(ordinary_kelvin, build, cpuset):
     result = kelvin.result("r")
     assert time_under(result.stacks(), "alpha_work") == sampled(result, 0.2, outside=0.05)
     assert result.times()["[Lost samples, not sampled]"] == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize("spare", [0, 4])
+def test_too_few_descriptors_for_the_cpus_timers_are_no_dead_end(kelvin, build, spare):
+    """The filter itself fits these limits, but its rings and timers do not."""
+    limit = f"--nofile={30 + spare + 3 * CPUS}"
+    collect = kelvin.binary, "-c", "hotspots", "-r", "r"
+    kelvin.run_program("prlimit", limit, *collect, "--", build("split"), 0.02)
+    assert not has_cpu_timers(kelvin.result("r"))
+    assert time_under(kelvin.result("r").stacks(), "main") > 0
+
+
+def test_the_collectors_own_child_is_no_target_after_a_pause(ordinary_kelvin, build):
+    """A shell leaves it one for `kelvin ... 2> >(tee log)`."""
+    kelvin = ordinary_kelvin
+    target = kelvin.start_program(build("server"), 0.1, stdin=subprocess.PIPE)
+    read_until(target.stdout, "ready")
+    options = "-c", "hotspots", "-r", "r", "-start-paused", "-target-pid", target.pid
+    script = 'exec "$@" 2> >(exec cat >&2)'
+    collector = kelvin.start_program("bash", "-c", script, "-", kelvin.binary, *options)
+    read_until(collector.stderr, "Collection started")
+    kelvin.run("-command", "resume", "-r", "r")
+    kelvin.run("-command", "stop", "-r", "r")
+    finish(collector)
+    finish(target)
+    assert kelvin.result("r").summary()["Total Thread Count"] == 3 + 1  # with its child

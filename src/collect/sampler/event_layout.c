@@ -54,6 +54,21 @@ static void choose_cpus(const struct sampling_plan *plan, struct layout_choice *
 	choice->has_all_cpus = choice->cpus.count >= (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+static void close_filter(struct layout_choice *choice)
+{
+	target_filter_close(take_pointer(&choice->filter));
+	close_fd(&choice->seat_fd);
+}
+
+void layout_fall_back(const struct sampling_plan *plan, struct layout_choice *choice,
+		      const struct error *why)
+{
+	close_filter(choice);
+	choice->layout = LAYOUT_ONE_TIMER;
+	tell(plan->listener, MESSAGE_LOG, "timers are on the threads, not the CPUs: %s",
+	     why->message);
+}
+
 void layout_choose(const struct sampling_plan *plan, struct layout_choice *choice)
 {
 	*choice = (struct layout_choice){LAYOUT_FOLLOWING, .seat_fd = -1};
@@ -61,15 +76,13 @@ void layout_choose(const struct sampling_plan *plan, struct layout_choice *choic
 	if (plan->needs_switches || plan->keeps_switches || plan->events.count)
 		return;
 	scoped_error struct error *why_not = plan->whole_system ? NULL : open_filter(plan, choice);
-	choice->layout = why_not ? LAYOUT_ONE_TIMER : LAYOUT_CPU_TIMERS;
+	choice->layout = LAYOUT_CPU_TIMERS;
 	if (why_not)
-		tell(plan->listener, MESSAGE_LOG, "timers are on the threads, not the CPUs: %s",
-		     why_not->message);
+		layout_fall_back(plan, choice, why_not);
 }
 
 void layout_choice_deinit(struct layout_choice *choice)
 {
-	target_filter_close(take_pointer(&choice->filter));
-	close_fd(&choice->seat_fd);
+	close_filter(choice);
 	vec_deinit(&choice->cpus);
 }

@@ -23,4 +23,7 @@ struct layout_choice {
 };
 
 void layout_choose(const struct sampling_plan *plan, struct layout_choice *choice);
+// Gives up the filter, whose rings must be gone, for timers on the threads.
+void layout_fall_back(const struct sampling_plan *plan, struct layout_choice *choice,
+		      const struct error *why);
 void layout_choice_deinit(struct layout_choice *choice);

@@ -100,18 +100,6 @@ static void make_attrs(struct perf_events *events, const struct sampling_plan *p
 		make_inherited(&events->attrs[role], plan);
 }
 
-struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
-			       bool sample_kernel)
-{
-	*events = (struct perf_events){.has_switch = plan->needs_switches && sample_kernel};
-	layout_choose(plan, &events->choice);
-	TRY(cpu_rings_map(&events->rings,
-			  &(struct ring_request){plan, &events->choice.cpus, events->choice.filter,
-						 .samples_switches = events->has_switch}));
-	make_attrs(events, plan, sample_kernel);
-	return NULL;
-}
-
 static uint64_t lost_samples_of(const struct perf_events *events, enum event_role role)
 {
 	uint64_t lost = 0;
@@ -139,6 +127,36 @@ void perf_events_close(struct perf_events *events, enum event_role role)
 	else
 		events->lost_by_closed += lost_samples_of(events, role);
 	close_role(events, role);
+}
+
+static struct error *set_up(struct perf_events *events, const struct sampling_plan *plan,
+			    bool sample_kernel)
+{
+	struct target_filter *filter = events->choice.filter;
+	TRY(cpu_rings_map(&events->rings,
+			  &(struct ring_request){plan, &events->choice.cpus, filter,
+						 .samples_switches = events->has_switch}));
+	make_attrs(events, plan, sample_kernel);
+	if (!filter)
+		return NULL;
+	int errnum = perf_events_add(events, -1);
+	if (!errnum && plan->is_launch)
+		errnum = target_filter_add_at_exec(filter, plan->roots.items[0]);
+	return errnum ? error_from_errno(errnum, "cannot open the CPUs' timers") : NULL;
+}
+
+struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
+			       bool sample_kernel)
+{
+	*events = (struct perf_events){.has_switch = plan->needs_switches && sample_kernel};
+	layout_choose(plan, &events->choice);
+	scoped_error struct error *err = set_up(events, plan, sample_kernel);
+	if (!err || !events->choice.filter)
+		return take_pointer(&err);
+	close_role(events, ROLE_STEADY);
+	cpu_rings_deinit(&events->rings);
+	layout_fall_back(plan, &events->choice, err);
+	return set_up(events, plan, sample_kernel);
 }
 
 void perf_events_deinit(struct perf_events *events)

@@ -24,7 +24,8 @@ struct perf_events {
 	VEC(int) fds[EVENT_ROLES];
 };
 
-// Maps the largest rings that this user may lock, and fits the stack copy to them.
+// Maps the largest rings that this user may lock, and fits the stack copy to them. With a filter,
+// it also opens the CPUs' timers, while another layout can still be chosen.
 struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
 			       bool sample_kernel);
 void perf_events_deinit(struct perf_events *events);

@@ -59,6 +59,13 @@ static void forget_sources(struct perf_tracker *t, pid_t tid)
 	}
 }
 
+void perf_tracker_end_deafness(struct perf_tracker *t)
+{
+	t->has_missed_births = true;
+	// A thread that gets the number of one which ended unheard may have other events.
+	map_deinit(&t->source_by_thread);
+}
+
 static bool is_followed(const struct perf_tracker *t, pid_t pid)
 {
 	return pid > 0 && (t->plan->follow_children || t->plan->whole_system ||

@@ -30,6 +30,8 @@ void perf_tracker_init(struct perf_tracker *tracker, const struct sampling_plan 
 		       struct recorder *recorder, struct perf_events *events,
 		       const struct perf_counters *counters);
 void perf_tracker_deinit(struct perf_tracker *tracker);
+// For a while, no record has told of threads that began or ended.
+void perf_tracker_end_deafness(struct perf_tracker *tracker);
 
 // Records must come in time order.
 void perf_tracker_take(struct perf_tracker *tracker, const struct ring_record *record);

@@ -91,7 +91,7 @@ static void set_sampling(struct sampler *sampler, bool on)
 		return;
 	if (on) {
 		end_switch_records(s, monotonic_ns());
-		s->tracker.has_missed_births = true;
+		perf_tracker_end_deafness(&s->tracker);
 		deaf_spell_end(&s->spell);
 	} else {
 		perf_events_close(&s->events, ROLE_TRACKING);
@@ -328,18 +328,16 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 	if (ledger->has_cpu_timers)
 		end_switch_records(s, monotonic_ns());
 	int errnum = 0;
-	if (!timer->inherit || plan->is_launch)
+	if (plan->whole_system || (timer->inherit && plan->is_launch))
 		errnum = add_target(s, timer->inherit ? plan->roots.items[0] : -1);
-	if (!errnum && plan->is_launch && s->events.choice.filter)
-		errnum = target_filter_add_at_exec(s->events.choice.filter, plan->roots.items[0]);
 	if (errnum)
 		return explain_open_failure(s, errnum, -1);
 	if (!plan->is_launch && !plan->whole_system)
 		TRY(attach(s));
 	if (has_one_timer(s) && !s->events.has_tracking)
 		end_switch_records(s, monotonic_ns());
-	// Children that the collector had before are not the program's.
-	if (has_one_timer(s) && plan->is_launch)
+	// A scan after a pause must pass over the collector's children, and those that refused it.
+	if (has_one_timer(s))
 		proc_watch_begin(&s->spell.watch);
 	if (plan->start_paused)
 		set_sampling(&s->sampler, false);
