@@ -71,6 +71,30 @@ def test_a_snapshot_has_all_so_far_and_the_collection_goes_on(each_kelvin, build
     assert "only -command snapshot" in refusal
 
 
+def test_a_command_typed_as_an_option_is_named(kelvin):
+    for verb in "snapshot", "pause", "stop":
+        assert f"did you mean -command {verb}?" in kelvin.run(f"-{verb}", status=1).stderr
+
+
+def test_a_snapshot_of_a_removed_result_says_that_the_collection_goes_on(kelvin, build):
+    server = Server.start(kelvin, build("server"))
+    collection = Collection(kelvin, "-target-pid", server.pid)
+    shutil.rmtree(collection.result.path)
+    said = collection.command("snapshot", status=2).stderr
+    assert "still running" in said and "-command stop" in said
+    assert "Elapsed Time" in collection.stop().summary()
+
+
+def test_a_window_within_a_pause_does_not_deny_what_came_before(kelvin):
+    options = ["-ring-buffer", 0.05, "--", "cat"]
+    collection = Collection(kelvin, *options, stdin=subprocess.PIPE)
+    collection.command("pause")
+    time.sleep(0.1)
+    said = kelvin.run("-report", "summary", "-r", snapshot_of(collection).path).stderr
+    assert "whole window" in said and "never resumed" not in said
+    collection.stop()
+
+
 @pytest.fixture(scope="module")
 def veteran(shared_each_kelvin, build):
     """A snapshot, the running result and the final one, long after the program was deleted."""

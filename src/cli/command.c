@@ -46,6 +46,20 @@ static struct error *explain_silence(const struct result_folder *folder,
 			       "it has ended; to read it: kelvin -report summary -r %s", quoted);
 }
 
+// Returns NULL unless a collector answers for a folder that is gone.
+static struct error *explain_removal(const char *path)
+{
+	scoped_free char *status = NULL;
+	scoped_error struct error *unanswered = control_send(path, CONTROL_STATUS, NULL, &status);
+	// One that is starting may have made its folder meanwhile.
+	if (unanswered || !access(path, F_OK))
+		return NULL;
+	scoped_free char *quoted = shell_quote(path);
+	return error_with_hint(
+		error_new("the collection is still running, but its result %s was removed", path),
+		"end it, and it writes the result again: kelvin -command stop -r %s", quoted);
+}
+
 // A collection goes on when its result is removed, and root's takes commands from some who may not
 // read it. Returns `unopened` if there is none.
 static struct error *try_without_result(struct command_attempt *attempt, struct error *unopened,
@@ -61,6 +75,11 @@ static struct error *try_without_result(struct command_attempt *attempt, struct 
 		return err;
 	}
 	error_free(err);
+	if (attempt->path && !may_call && unopened->errnum == ENOENT &&
+	    (err = explain_removal(attempt->place))) {
+		error_free(unopened);
+		return err;
+	}
 	attempt->may_start_yet = unopened->errnum == ENOENT;
 	if (!attempt->may_start_yet)
 		return unopened;

@@ -34,6 +34,10 @@ static struct error *unknown_option(const char *typed, const char *stem)
 {
 	struct error *err = error_usage("unknown option -%s", typed);
 	bool negated = stem != typed;
+	for (const char *const *verb = option_table[ACTION_COMMAND].choices; *verb; verb++) {
+		if (names_equal(typed, *verb))
+			return error_with_hint(err, "did you mean -command %s?", *verb);
+	}
 	struct suggestion suggestion = {.typed = stem};
 	for (size_t i = 0; i < option_count; i++) {
 		const struct option_spec *option = &option_table[i];

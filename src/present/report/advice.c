@@ -186,15 +186,29 @@ static bool warn_of_unrecorded_key(const struct report_options *options,
 	return key;
 }
 
+static void warn_of_whole_pause(const struct report_options *options,
+				const struct report_input *input)
+{
+	if (info_number(input->profile, INFO_DROPPED_NS))
+		warn(options,
+		     "%s was paused for its whole window, and the ring buffer has dropped what "
+		     "came "
+		     "before; take a snapshot when you pause, or collect with a longer "
+		     "-ring-buffer",
+		     input->path);
+	else
+		warn(options,
+		     "%s was paused from start to end, and never resumed; send '-command resume', "
+		     "collect with -resume-after, or call __itt_resume in the program",
+		     input->path);
+}
+
 struct error *advise(const struct report_options *options, const struct report_input *input,
 		     struct answer *answer)
 {
 	warn_of_losses(options, input);
 	if (input->profile->elapsed_ns && paused_ns(input->profile) == input->profile->elapsed_ns) {
-		warn(options,
-		     "%s was paused from start to end, and never resumed; send '-command resume', "
-		     "collect with -resume-after, or call __itt_resume in the program",
-		     input->path);
+		warn_of_whole_pause(options, input);
 		return NULL;
 	}
 	const struct catalog *catalog = answer->view.catalog;
