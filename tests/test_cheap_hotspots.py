@@ -1,6 +1,7 @@
 """Hotspots of a program that switches too often for its switches to be recorded."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -262,3 +263,22 @@ def test_the_collectors_own_child_is_no_target_after_a_pause(ordinary_kelvin, bu
     finish(collector)
     finish(target)
     assert kelvin.result("r").summary()["Total Thread Count"] == 3 + 1  # with its child
+
+
+@pytest.mark.parametrize("analysis", ["hotspots", "threading"])
+def test_the_end_of_each_child_counts_after_an_attach(ordinary_kelvin, analysis):
+    """The kernel takes a process's events before it frees its memory."""
+    kelvin = ordinary_kelvin
+    script = "echo ready; read go; for i in {1..600}; do /bin/true; done; times; read go"
+    shell = kelvin.start_program("bash", "-c", script, stdin=subprocess.PIPE)
+    read_until(shell.stdout, "ready")
+    collector = kelvin.start("-c", analysis, "-r", "r", "-target-pid", shell.pid)
+    read_until(collector.stderr, "Collection started")
+    shell.stdin.write("\n")
+    shell.stdin.flush()
+    lines = [read_until(shell.stdout, "s") for _ in range(2)]
+    own, children = (sum(map(float, re.findall(r"m([\d.]+)s", line))) for line in lines)
+    kelvin.run("-command", "stop", "-r", "r")
+    finish(collector)
+    seconds = kelvin.result("r").summary()["CPU Time"]
+    assert seconds == pytest.approx(own + children, rel=0.03, abs=2 * CHILDREN_ROUNDING)

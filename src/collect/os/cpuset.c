@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sched.h>
 
-enum { MOST_CPUS = 8192, SETS = MOST_CPUS / CPU_SETSIZE, MASK_BYTES = SETS * sizeof(cpu_set_t) };
+enum { SETS = MOST_CPUS / CPU_SETSIZE, MASK_BYTES = SETS * sizeof(cpu_set_t) };
 
 static void add_cpus(const struct cpus *cpus, cpu_set_t *mask)
 {

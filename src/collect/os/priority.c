@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "collect/os/procfs.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -13,7 +14,7 @@
 #define TURN_NS (300 * NS_PER_US)
 
 // Unlike a real-time policy, this leaves every other thread a share, whatever the collector does.
-enum { NICE_STEPS = 20, LEAST_NICE = -20, MOST_CPUS = 8192 };
+enum { NICE_STEPS = 20, LEAST_NICE = -20 };
 
 // The first version of the kernel's struct sched_attr, which only recent C libraries declare.
 struct scheduling {

@@ -11,7 +11,7 @@
 // The unit of the times in a stat file, on every supported machine.
 #define PROCFS_TICK_NS (10 * NS_PER_MS)
 
-enum { TASK_NAME_BYTES = 16, DEEPEST_ANCESTRY = 4096 };
+enum { TASK_NAME_BYTES = 16, DEEPEST_ANCESTRY = 4096, MOST_CPUS = 8192 };
 
 // A vector, for the macros of base/vec.h.
 struct pids {

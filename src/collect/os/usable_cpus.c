@@ -17,7 +17,7 @@
 #define LEAST_LOOKING_GAP_NS (NS_PER_MS / 2)
 
 enum {
-	MOST_CPUS = 8192,
+
 	SAMPLES_PER_LOOK = 13,
 	// A CPU counts if it has this fraction of the votes of the one with most.
 	LEAST_VOTE_FRACTION = 50,

@@ -7,7 +7,6 @@
 #define LONGEST_REST_NS (5 * NS_PER_SECOND)
 // For each process: the clock of an idle one is read no more often than this allows.
 #define IDLE_REST_NS (2 * NS_PER_MS)
-#define CHILDREN_PERIOD_NS (200 * NS_PER_MS)
 // A reading of all threads is followed by this many times its cost, in wall or in CPU time.
 enum { REST_FACTOR = 1000 };
 
@@ -56,59 +55,6 @@ static void read_threads(struct census *c, struct tasks *tasks, int64_t now_ns, 
 	c->booked_at_taking_ns = tasks->ledger->booked_ns;
 }
 
-static bool books_reaped(const struct ledger *ledger)
-{
-	return ledger->follows_children && !ledger->has_cpu_timers && !ledger->lost_a_process;
-}
-
-// The older come first, so that a child which is reaped meanwhile is missed, not counted twice.
-static int compare_ages(const void *left, const void *right)
-{
-	return COMPARE((*(struct live_process *const *)left)->account.known_since_ns,
-		       (*(struct live_process *const *)right)->account.known_since_ns);
-}
-
-static struct children_reading read_children(const struct tasks *tasks)
-{
-	scoped_vec VEC(struct live_process *) parents = {0};
-	vec_for_each(process, &tasks->processes) {
-		if (!(*process)->is_childless)
-			vec_push(&parents, *process);
-	}
-	vec_sort(&parents, compare_ages);
-	struct children_reading reading = {0};
-	vec_for_each(parent, &parents) {
-		struct task_status status;
-		if (!procfs_status((*parent)->account.pid, (*parent)->account.pid, &status))
-			continue;
-		reading.ns += status.children_cpu_ns;
-		// User and system time are each rounded down.
-		reading.doubt_ns += status.children_cpu_ns ? 2 * PROCFS_TICK_NS : 0;
-	}
-	return reading;
-}
-
-// A reading waits for the next settling, by when the records of all that ended before it have come.
-static void book_reaped(struct census *c, struct tasks *tasks, int64_t now_ns,
-			enum settling settling)
-{
-	struct ledger *ledger = tasks->ledger;
-	if (c->children.ns)
-		ledger_book_reaped(ledger, c->children, now_ns);
-	c->children = (struct children_reading){0};
-	bool is_final = settling == SETTLE_FINAL;
-	if (!ledger->reaping.ended.count ||
-	    (!is_final && now_ns - c->children_read_ns < CHILDREN_PERIOD_NS))
-		return;
-	c->children = read_children(tasks);
-	c->children_read_ns = now_ns;
-	// There is no next one. The bound on what the ended can have used must do.
-	if (is_final || !c->children.ns)
-		ledger_book_reaped(ledger, c->children, now_ns);
-	if (is_final)
-		c->children = (struct children_reading){0};
-}
-
 void census_resume(struct census *c, struct tasks *tasks, int64_t now_ns)
 {
 	struct ledger *ledger = tasks->ledger;
@@ -116,11 +62,6 @@ void census_resume(struct census *c, struct tasks *tasks, int64_t now_ns)
 	vec_for_each(thread, &tasks->threads)
 		(*thread)->has_clock_base = false;
 	read_threads(c, tasks, now_ns, true);
-	reaping_deinit(&ledger->reaping);
-	ledger->reaping = (struct reaping){0};
-	ledger->books_reaped = books_reaped(ledger);
-	if (ledger->books_reaped)
-		reaping_share(&ledger->reaping, read_children(tasks));
 }
 
 void census_begin(struct census *c, struct tasks *tasks, int64_t now_ns)
@@ -171,10 +112,7 @@ void census_conclude(struct census *c, struct tasks *tasks, int64_t now_ns, enum
 	struct ledger *ledger = tasks->ledger;
 	if (ledger->has_cpu_timers && settling == SETTLE_FINAL)
 		book_leftovers(tasks, now_ns);
-	if (ledger->books_reaped && books_reaped(ledger))
-		book_reaped(c, tasks, now_ns, settling);
-	else
-		ledger->books_reaped = false;
+
 	double window_ns = (double)(now_ns - tasks->schedule->counted_until_ns);
 	occupancy_estimate(
 		tasks->schedule, ledger->queue,

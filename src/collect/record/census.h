@@ -1,5 +1,5 @@
-// Stands in for switch records: reads the kernel's accounts of threads and of ended children, as
-// often as stays cheap, and has the concurrency estimated.
+// Stands in for switch records: reads the kernel's accounts of threads as often as stays cheap, and
+// has the concurrency estimated.
 #pragma once
 
 #include "collect/record/tasks.h"
@@ -11,8 +11,6 @@ struct census {
 	size_t threads_at_upheaval;
 	double ready_threads; // on run queues, on average between the last two takings
 	int64_t corrections_at_estimate_ns;
-	struct children_reading children;
-	int64_t children_read_ns;
 };
 
 // From now on no switches are recorded.

@@ -341,7 +341,10 @@ void ledger_book_reaped(struct ledger *ledger, struct children_reading reading, 
 	for (size_t i = 0; i < done; i++) {
 		const struct reaped_process *process = &ledger->reaping.ended.items[i];
 		struct trace_sample sample = {.thread = process->thread,
-					      .stack = STACK_SHORT_NOT_SAMPLED,
+					      // Switch records miss only the end of a process.
+					      .stack = ledger->lacks_switches
+							       ? STACK_SHORT_NOT_SAMPLED
+							       : STACK_KERNEL_NOT_SAMPLED,
 					      .kind = SAMPLE_NOT_SAMPLED};
 		if (process->share_ns)
 			queue_time(ledger, sample, 0, process->share_ns, now_ns);

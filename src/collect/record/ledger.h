@@ -66,7 +66,7 @@ struct ledger {
 	bool sees_kernel, sees_every_thread;
 	bool lacks_switches; // though it sees every thread
 	bool has_cpu_timers; // which then run on from thread to thread
-	bool follows_children, books_reaped;
+	bool books_reaped;
 	int64_t idle_rest_ns; // between readings of the clock of a process without samples
 	struct reaping reaping;
 	bool needs_timers; // in its threads, which some may lack

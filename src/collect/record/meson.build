@@ -8,6 +8,7 @@ collector_sources += files(
   'newcomers.c',
   'occupancy.c',
   'pace.c',
+  'parents.c',
   'pause_log.c',
   'reaping.c',
   'recorder.c',

@@ -133,6 +133,7 @@ static void settle(struct recorder *r, int64_t now_ns, enum settling settling)
 		else if (!ledger_settle(&r->ledger, &process->account, now_ns, settling))
 			process->is_missing = true;
 	}
+	parents_settle(&r->parents, &r->tasks, now_ns, settling);
 	if (has_census)
 		census_conclude(&r->census, &r->tasks, now_ns, settling);
 	if (r->run_cpu_ns && r->tasks.last_main_thread_id)
@@ -217,6 +218,7 @@ void recorder_resume(struct recorder *r, int64_t now_ns)
 	r->ledger.is_paused = false;
 	r->ledger.active_since_ns = now_ns;
 	schedule_set_active(&r->schedule, true, now_ns);
+	parents_resume(&r->parents, &r->tasks);
 	if (r->ledger.lacks_switches)
 		census_resume(&r->census, &r->tasks, now_ns);
 	NOTIFY(&r->tasks, resumed, now_ns);

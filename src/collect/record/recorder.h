@@ -6,6 +6,7 @@
 #include "collect/os/usable_cpus.h"
 #include "collect/record/census.h"
 #include "collect/record/pace.h"
+#include "collect/record/parents.h"
 #include "collect/record/pause_log.h"
 #include "collect/record/stitcher.h"
 #include "collect/record/tasks.h"
@@ -25,6 +26,7 @@ struct recorder {
 	struct tasks tasks;
 	struct schedule schedule;
 	struct census census;
+	struct parents parents;
 	bool wants_totals; // the sampler is to write those of its events with the next drain
 	struct usable_cpus usable_cpus;
 	struct pace pace;

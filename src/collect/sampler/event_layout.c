@@ -5,6 +5,7 @@
 #include "collect/os/targets.h"
 #include "collect/perf/perf_access.h"
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -39,7 +40,9 @@ static struct error *open_filter(const struct sampling_plan *plan, struct layout
 	TRY(perf_check_kernel());
 	scoped_fd int seat_fd = take_seat();
 	if (seat_fd < 0)
-		return error_new("%d other collections have theirs", SEATS);
+		return errno == EADDRINUSE
+			       ? error_new("%d other collections have theirs", SEATS)
+			       : error_from_errno(errno, "cannot tell how many there are");
 	TRY(target_filter_open(plan->follow_children, &choice->filter));
 	choice->seat_fd = take_fd(&seat_fd);
 	return NULL;

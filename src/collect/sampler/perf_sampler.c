@@ -324,6 +324,7 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 	const struct perf_event_attr *timer = &s->events.attrs[ROLE_STEADY];
 	s->is_sampling = timer->enable_on_exec || !timer->disabled;
 	struct ledger *ledger = &s->sampler.recorder->ledger;
+	ledger->books_reaped = timer->inherit && plan->follow_children;
 	ledger->has_cpu_timers = s->events.choice.layout == LAYOUT_CPU_TIMERS;
 	if (ledger->has_cpu_timers)
 		end_switch_records(s, monotonic_ns());
@@ -379,7 +380,7 @@ struct error *perf_sampler_open(const struct sampling_plan *plan, struct recorde
 	struct perf_sampler *s = xcalloc(1, sizeof(*s));
 	s->sampler = (struct sampler){&methods, plan, recorder};
 	s->spell = (struct deaf_spell){{plan, &recorder->tasks}, &s->events};
-	recorder->ledger.follows_children = plan->follow_children;
+
 	recorder->ledger.interval_ns = plan->interval_ns;
 	recorder->ledger.sees_kernel = !no_kernel;
 	recorder->ledger.sees_every_thread = true;
