@@ -303,14 +303,19 @@ static enum reserved_stack reason_for_rest(const struct ledger *ledger,
 static void note_reaped(struct ledger *ledger, const struct process_account *process,
 			bool was_clocked, int64_t time_ns)
 {
-	ledger->reaping.known_ns += process->clock_base_ns + process->booked_ns;
-	int64_t unclocked_ns = time_ns - MAX(process->corrected_ns, process->known_since_ns);
-	// One that has few samples has mostly waited.
-	if (!was_clocked && unclocked_ns > 0)
-		vec_push(&ledger->reaping.ended,
-			 (struct reaped_process){
-				 process->main_thread, unclocked_ns + ledger->interval_ns,
-				 MIN(unclocked_ns, process->booked_ns + ledger->interval_ns)});
+	struct reaped_process reaped = {process->main_thread, time_ns,
+					process->clock_base_ns + process->booked_ns};
+	int64_t unclocked_ns =
+		MAX(time_ns - MAX(process->corrected_ns, process->known_since_ns), 0);
+	if (process->is_orphan) {
+		// Its own account leaves the sum with it.
+		reaped.known_ns = -process->children_ns;
+	} else if (!was_clocked) {
+		reaped.most_ns = unclocked_ns + ledger->interval_ns;
+		// One that has few samples has mostly waited.
+		reaped.claim_ns = MIN(unclocked_ns, process->booked_ns + ledger->interval_ns);
+	}
+	vec_push(&ledger->reaping.ended, reaped);
 }
 
 void ledger_close_process(struct ledger *ledger, struct process_account *process, int64_t time_ns)

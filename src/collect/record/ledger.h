@@ -41,6 +41,9 @@ struct process_account {
 	int64_t used_at_last_settling_ns;
 	bool has_escaped; // its pid runs on where it cannot be followed
 
+	bool is_orphan;	     // set at its end: no target will reap it
+	int64_t children_ns; // its account of those that it has reaped, as last read
+
 	// Without switch records:
 	int64_t settled_ns, fresh_ns; // when it was last settled, and its samples' weight since
 	int64_t used_at_census_ns;

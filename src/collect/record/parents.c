@@ -24,10 +24,12 @@ static struct children_reading read_children(const struct tasks *tasks)
 		struct task_status status;
 		if (!procfs_status((*parent)->account.pid, (*parent)->account.pid, &status))
 			continue;
+		(*parent)->account.children_ns = status.children_cpu_ns;
 		reading.ns += status.children_cpu_ns;
 		// User and system time are each rounded down.
 		reading.doubt_ns += status.children_cpu_ns ? 2 * PROCFS_TICK_NS : 0;
 	}
+	reading.time_ns = monotonic_ns();
 	return reading;
 }
 
@@ -35,10 +37,8 @@ void parents_resume(struct parents *p, struct tasks *tasks)
 {
 	struct ledger *ledger = tasks->ledger;
 	*p = (struct parents){0};
-	reaping_deinit(&ledger->reaping);
-	ledger->reaping = (struct reaping){0};
 	if (ledger->books_reaped)
-		reaping_share(&ledger->reaping, read_children(tasks));
+		reaping_restart(&ledger->reaping, read_children(tasks));
 }
 
 // A reading waits for the next settling, by when the records of all that ended before it have come.
@@ -49,7 +49,7 @@ void parents_settle(struct parents *p, struct tasks *tasks, int64_t now_ns, enum
 	ledger->books_reaped &= !ledger->lost_a_process;
 	if (!ledger->books_reaped || ledger->is_paused)
 		return;
-	if (p->reading.ns)
+	if (p->reading.time_ns)
 		ledger_book_reaped(ledger, p->reading, now_ns);
 	p->reading = (struct children_reading){0};
 	bool is_final = settling == SETTLE_FINAL;
@@ -58,7 +58,7 @@ void parents_settle(struct parents *p, struct tasks *tasks, int64_t now_ns, enum
 	struct children_reading reading = read_children(tasks);
 	p->read_ns = now_ns;
 	// After the last, the bound on what the ended can have used must do.
-	if (is_final || !reading.ns)
+	if (is_final)
 		ledger_book_reaped(ledger, reading, now_ns);
 	else
 		p->reading = reading;

@@ -197,6 +197,7 @@ static void end_image(struct tasks *tasks, struct live_process *process, int64_t
 void tasks_exit_process(struct tasks *tasks, struct live_process *process, int64_t time_ns)
 {
 	end_image(tasks, process, time_ns);
+	process->account.is_orphan = process->parent && !tasks_process(tasks, process->parent);
 	ledger_close_process(tasks->ledger, &process->account, time_ns);
 	if (!process->is_newcomer)
 		tasks->last_main_thread_id = process->account.main_thread;
@@ -275,6 +276,7 @@ void tasks_fork(struct tasks *tasks, struct live_thread *parent, pid_t pid, pid_
 		address_space_copy(&process->space, &parent->process->space);
 		process->space_version = parent->process->space_version;
 		process->is_childless = true;
+		process->parent = parent->process->account.pid;
 		parent->process->is_childless = false;
 	}
 	add_thread(tasks,

@@ -25,6 +25,7 @@ struct live_process {
 	uint64_t space_version;
 	bool is_entering_program; // from an exec until the new program is first seen to run
 	bool is_missing;	  // its clock was gone at the last settling
+	pid_t parent;		  // 0 unless its birth was seen
 	bool is_childless;	  // since its birth, which was seen
 	bool is_ending;		  // while the observers are told so
 	bool has_timer;		  // the signal sampler's library has joined
