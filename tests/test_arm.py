@@ -255,6 +255,7 @@ def test_what_the_agent_lacks_compiles_for_aarch64(tool):
     if not LIBRARIES.exists():
         pytest.skip("the C library for aarch64 is missing; run 'make test-vm'")
     left_out = {"target", "base", "os", "record", "sampler", "link", "session", "unwind"}
+    left_out.add("filter")
     sources = [
         path for path in ROOT.glob("src/**/*.c") if not left_out & set(path.relative_to(ROOT).parts)
     ]

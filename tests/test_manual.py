@@ -126,7 +126,9 @@ def test_the_commands_of_a_page_work(site, build, tool, everything, page, record
                 reader.type(command)
             reader.stop_running()
     for shown in shown_outputs(page) if is_walkthrough else []:
-        assert set(re.findall("[A-Za-z_]+", shown)) <= set(re.findall("[A-Za-z_]+", reader.printed))
+        # Whether a difference is within the noise is a figure, which varies from run to run.
+        words = set(re.findall("[A-Za-z_]+", shown)) - {"yes", "no"}
+        assert words - set(re.findall("[A-Za-z_]+", reader.printed)) == set()
     record_property("commands", dict(outcomes))
 
 

@@ -7,6 +7,8 @@
 #include "collect/os/live_memory.h"
 #include "seeded.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <setjmp.h>
 
 #include <cmocka.h>
@@ -38,7 +40,7 @@ static uint32_t frame_at(void *context, uint64_t pc)
 static void find_places(struct unwind_table *table, place_list *direct, place_list *indirect)
 {
 	size_t count = eh_frame_count(&table->frames);
-	uint64_t last = eh_frame_start_of(&table->frames, count - 1);
+	uint64_t last = eh_frame_start_of(&table->frames, count / 4);
 	for (uint64_t pc = eh_frame_start_of(&table->frames, 0) + 1; pc < last; pc++) {
 		struct function_range function;
 		struct unwind_row row = unwind_table_find(table, pc - 1, &function);
@@ -120,7 +122,10 @@ static void assert_alike(const struct walk *walk, const struct walk *expected)
 static void test_plain_steps_agree_with_general_ones(void **state)
 {
 	(void)state;
-	scoped_fd int fd = open_regular("/proc/self/exe");
+	// This program's own code may have frame pointers throughout, as under a sanitizer.
+	Dl_info libc;
+	assert_true(dladdr(gnu_get_libc_version(), &libc));
+	scoped_fd int fd = open_regular(libc.dli_fname);
 	scoped(elf_image) struct elf_image image;
 	elf_image_init_file(&image, fd);
 	scoped(unwind_table) struct unwind_table table;

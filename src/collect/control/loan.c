@@ -112,8 +112,9 @@ void loan_send(int caller_fd, int folder_fd, const struct modules *modules)
 			lend(&parcel, module, is_trusted ? 0 : user);
 	}
 	// These may be gone by the time that they are read, but must leave the caller descriptors.
-	for (size_t i = 0; i < MIN(in_place.count, (size_t)getdtablesize() / 4); i++)
-		lend(&parcel, in_place.items[i], is_trusted ? 0 : user);
+	in_place.count = MIN(in_place.count, (size_t)getdtablesize() / 4);
+	vec_for_each(module, &in_place)
+		lend(&parcel, *module, is_trusted ? 0 : user);
 	for (size_t i = 0; is_trusted && i < modules->roots.count; i++)
 		add(&parcel, modules->roots.items[i].name,
 		    fcntl(modules->roots.items[i].fd, F_DUPFD_CLOEXEC, 0));

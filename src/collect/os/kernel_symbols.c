@@ -51,7 +51,9 @@ static void add_line(struct kernel_symbols *symbols, char *line)
 		return;
 	const struct kernel_function *last =
 		symbols->entries.count ? &vec_last(&symbols->entries) : NULL;
-	if (last && last->name && last->start == entry.start)
+	bool is_alias = last && last->name && last->start == entry.start;
+	// An alias is of no use, but for those by which perf tells where the kernel was.
+	if (is_alias && strcmp(name, "_text") != 0 && strcmp(name, "_stext") != 0)
 		return;
 	if (is_code && strcmp(name, "_etext") != 0)
 		entry.name = keep_name(symbols, name);
@@ -63,6 +65,12 @@ static void add_line(struct kernel_symbols *symbols, char *line)
 	if (symbols->sorted_count == symbols->entries.count &&
 	    (!last || last->start <= entry.start))
 		symbols->sorted_count++;
+	// The first that was listed stays last, as if they had been sorted.
+	if (is_alias) {
+		struct kernel_function first = *last;
+		vec_last(&symbols->entries) = entry;
+		entry = first;
+	}
 	vec_push(&symbols->entries, entry);
 }
 

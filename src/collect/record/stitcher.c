@@ -376,6 +376,8 @@ void stitcher_forget_histories(struct stitcher *stitcher)
 	}
 	map_deinit(&stitcher->history_by_frame);
 	stitcher->history_by_frame = by_frame;
-	vec_for_each(point, &stitcher->points)
+	vec_for_each(point, &stitcher->points) {
+		assert((*point)->history < moved.count);
 		(*point)->history = moved.items[(*point)->history];
+	}
 }

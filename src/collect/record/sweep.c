@@ -5,6 +5,8 @@ static void keep_tasks(struct tasks *tasks)
 	vec_for_each(thread, &tasks->threads)
 		trace_keep(tasks->trace, TRACE_THREAD, (*thread)->account.id);
 	trace_keep(tasks->trace, TRACE_THREAD, tasks->last_main_thread_id);
+	vec_for_each(reaped, &tasks->ledger->reaping.ended)
+		trace_keep(tasks->trace, TRACE_THREAD, reaped->thread);
 	vec_for_each(each, &tasks->processes) {
 		const struct live_process *process = *each;
 		trace_keep(tasks->trace, TRACE_PROCESS, process->id);

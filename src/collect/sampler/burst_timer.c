@@ -31,9 +31,10 @@ static bool has_timer(const struct burst_timer *b, const struct live_thread *thr
 	       time_ns < b->ended_ns;
 }
 
-void burst_timer_see_fork(const struct burst_timer *b, const struct live_thread *parent,
+void burst_timer_see_fork(struct burst_timer *b, const struct live_thread *parent,
 			  struct live_thread *child, int64_t time_ns)
 {
+	b->youngest = child->tid;
 	if (has_timer(b, parent, time_ns))
 		child->burst_since_ns = time_ns;
 }
@@ -89,13 +90,17 @@ void burst_timer_stop(struct burst_timer *b)
 
 static void equip_starters(struct burst_timer *b)
 {
+	pid_t tried = 0;
 	vec_for_each(tid, &b->starters) {
-		struct live_thread *starter = tasks_thread(b->tasks, *tid);
-		if (!starter || has_timer(b, starter, monotonic_ns()))
+		// Where each short thread starts the next, only the youngest is still there.
+		struct live_thread *starter =
+			tasks_thread(b->tasks, *tid) ?: tasks_thread(b->tasks, b->youngest);
+		if (!starter || starter->tid == tried || has_timer(b, starter, monotonic_ns()))
 			continue;
+		tried = starter->tid;
 		if (!burst_timer_is_on(b))
 			begin(b);
-		if (b->starter_count < MOST_STARTERS && !perf_events_add_burst(b->events, *tid)) {
+		if (b->starter_count < MOST_STARTERS && !perf_events_add_burst(b->events, tried)) {
 			starter->burst_since_ns = monotonic_ns();
 			b->starter_count++;
 		}

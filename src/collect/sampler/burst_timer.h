@@ -20,6 +20,7 @@ struct burst_timer {
 	int64_t window_start_ns, ran_at_start_ns, short_ran_ns;
 	uint64_t short_threads;
 	struct pids starters;
+	pid_t youngest;
 };
 
 void burst_timer_deinit(struct burst_timer *burst);
@@ -29,7 +30,7 @@ static inline bool burst_timer_is_on(const struct burst_timer *burst)
 	return burst->ended_ns == INT64_MAX;
 }
 
-void burst_timer_see_fork(const struct burst_timer *burst, const struct live_thread *parent,
+void burst_timer_see_fork(struct burst_timer *burst, const struct live_thread *parent,
 			  struct live_thread *child, int64_t time_ns);
 void burst_timer_see_exit(struct burst_timer *burst, struct live_thread *thread, int64_t time_ns);
 // A thread that has both timers counts only the faster.

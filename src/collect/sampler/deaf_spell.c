@@ -4,14 +4,14 @@
 
 #define SWEEPING_PERIOD_NS NS_PER_SECOND
 
-static void begin(struct deaf_spell *d)
+static void begin(struct deaf_spell *spell)
 {
-	const struct sampling_plan *plan = d->watch.plan;
-	proc_watch_note_images(&d->watch);
+	const struct sampling_plan *plan = spell->watch.plan;
+	proc_watch_note_images(&spell->watch);
 	// By the first round, a launched child has become its program.
-	if (plan->is_launch && plan->start_paused && !d->has_ever_begun)
-		proc_watch_add(&d->watch, plan->roots.items[0], true);
-	d->has_begun = d->has_ever_begun = true;
+	if (plan->is_launch && plan->start_paused && !spell->has_ever_begun)
+		proc_watch_add(&spell->watch, plan->roots.items[0], true);
+	spell->has_begun = spell->has_ever_begun = true;
 }
 
 // The last one stays while the events have any thread, or an attach would end too early.
@@ -24,36 +24,36 @@ static void sweep(struct tasks *tasks, size_t kept, int64_t now_ns)
 	}
 }
 
-void deaf_spell_go_on(struct deaf_spell *d, int64_t now_ns)
+void deaf_spell_go_on(struct deaf_spell *spell, int64_t now_ns)
 {
-	if (!d->has_begun)
-		begin(d);
-	bool have_ended = perf_events_have_ended(d->events);
-	if (!have_ended && now_ns - d->swept_ns < SWEEPING_PERIOD_NS)
+	if (!spell->has_begun)
+		begin(spell);
+	bool have_ended = perf_events_have_ended(spell->events);
+	if (!have_ended && now_ns - spell->swept_ns < SWEEPING_PERIOD_NS)
 		return;
-	if (d->watch.plan->is_launch)
-		proc_watch_prune_threads(&d->watch);
-	sweep(d->watch.tasks, !have_ended, now_ns);
-	d->swept_ns = now_ns;
+	if (spell->watch.plan->is_launch)
+		proc_watch_prune_threads(&spell->watch);
+	sweep(spell->watch.tasks, !have_ended, now_ns);
+	spell->swept_ns = now_ns;
 }
 
-void deaf_spell_end(struct deaf_spell *d)
+void deaf_spell_end(struct deaf_spell *spell)
 {
-	if (!d->has_begun)
-		begin(d);
-	d->has_begun = false;
-	struct tasks *tasks = d->watch.tasks;
+	if (!spell->has_begun)
+		begin(spell);
+	spell->has_begun = false;
+	struct tasks *tasks = spell->watch.tasks;
 	// Exits and execs shorten the list as it is walked.
 	for (size_t i = tasks->threads.count; (i = MIN(i, tasks->threads.count));) {
 		struct live_thread *thread = tasks->threads.items[--i];
 		struct task_status status;
 		if (proc_watch_look(thread, &status))
-			proc_watch_update(&d->watch, thread, &status, monotonic_ns());
+			proc_watch_update(&spell->watch, thread, &status, monotonic_ns());
 		else
-			proc_watch_remove(&d->watch, thread, monotonic_ns());
+			proc_watch_remove(&spell->watch, thread, monotonic_ns());
 	}
-	d->watch.next_scan_ns = 0;
-	proc_watch_scan(&d->watch);
+	spell->watch.next_scan_ns = 0;
+	proc_watch_scan(&spell->watch);
 	vec_for_each(process, &tasks->processes)
 		tasks_reread_mappings(*process);
 }
