@@ -297,7 +297,7 @@ void tasks_exec(struct tasks *tasks, pid_t pid, const char *name, int64_t time_n
 	const struct live_thread *before = tasks_thread(tasks, pid);
 	if (before && process && process->account.threads.count == 1) {
 		fields.starter = before->starter;
-		fields.burst_since_ns = before->burst_since_ns;
+		fields.burst = before->burst;
 	}
 	if (process) {
 		end_image(tasks, process, time_ns);

@@ -38,6 +38,13 @@ struct live_process {
 	int64_t next_mappings_ns, next_search_ns[2]; // for a sampler that must look for mappings
 };
 
+// Whether a thread has the faster timer of sampler/burst_timer.h.
+struct burst_mark {
+	int64_t since_ns; // 0 for never
+	bool is_new;	  // it was given the timer, and has started no thread since
+	bool is_doubtful; // it may have inherited the timer on some CPUs only
+};
+
 struct live_thread {
 	struct thread_account account; // first, so that the ledger's lists lead back here
 	struct live_process *process;
@@ -51,7 +58,7 @@ struct live_thread {
 	bool is_dying;		   // its exit has been recorded, but it may still be sampled
 	bool is_newcomer;	   // see newcomers.h
 	pid_t starter;		   // the thread that made it, if that was seen
-	int64_t burst_since_ns;	   // from when it has the faster timer; 0 for never
+	struct burst_mark burst;
 	int64_t known_since_ns;
 	char name[TASK_NAME_BYTES];
 	int64_t named_ns;

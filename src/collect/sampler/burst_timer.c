@@ -4,6 +4,8 @@
 
 #define WINDOW_NS (100 * NS_PER_MS)
 #define LINGER_NS (150 * NS_PER_MS)
+// From the copying of its events to the record of a new thread. A process may take any time.
+#define THREAD_MAKING_NS (200 * NS_PER_US)
 #define FIRST_REST_NS NS_PER_SECOND
 #define LONGEST_REST_NS (60 * NS_PER_SECOND)
 
@@ -24,30 +26,36 @@ void burst_timer_deinit(struct burst_timer *b)
 	vec_deinit(&b->starters);
 }
 
+static bool is_marked(const struct burst_timer *b, const struct live_thread *thread)
+{
+	return thread->burst.since_ns > b->began_ns;
+}
+
 static bool has_timer(const struct burst_timer *b, const struct live_thread *thread,
 		      int64_t time_ns)
 {
-	return thread->burst_since_ns > b->began_ns && time_ns >= thread->burst_since_ns &&
-	       time_ns < b->ended_ns;
+	return is_marked(b, thread) && !thread->burst.is_doubtful &&
+	       time_ns >= thread->burst.since_ns && time_ns < b->ended_ns;
 }
 
-void burst_timer_see_fork(struct burst_timer *b, const struct live_thread *parent,
+void burst_timer_see_fork(struct burst_timer *b, struct live_thread *parent,
 			  struct live_thread *child, int64_t time_ns)
 {
 	b->youngest = child->tid;
-	if (has_timer(b, parent, time_ns))
-		child->burst_since_ns = time_ns;
+	struct burst_mark *mark = &parent->burst;
+	if (!is_marked(b, parent))
+		return;
+	// It may have been in the making while its starter was given the timer.
+	bool is_early = mark->is_new && (child->process != parent->process ||
+					 time_ns < mark->since_ns + THREAD_MAKING_NS);
+	child->burst = (struct burst_mark){time_ns, .is_doubtful = mark->is_doubtful || is_early};
+	mark->is_new &= time_ns < mark->since_ns;
 }
 
-bool burst_timer_counts(const struct burst_timer *b, struct live_thread *thread,
+bool burst_timer_counts(const struct burst_timer *b, const struct live_thread *thread,
 			enum event_role role, int64_t time_ns)
 {
-	if (has_timer(b, thread, time_ns))
-		return role == ROLE_BURST;
-	// It was born while its starter was being given the timer.
-	if (role == ROLE_BURST && thread->burst_since_ns <= b->began_ns)
-		thread->burst_since_ns = time_ns;
-	return role == ROLE_STEADY;
+	return role == (has_timer(b, thread, time_ns) ? ROLE_BURST : ROLE_STEADY);
 }
 
 void burst_timer_see_exit(struct burst_timer *b, struct live_thread *thread, int64_t time_ns)
@@ -98,10 +106,13 @@ static void equip_starters(struct burst_timer *b)
 		if (!starter || starter->tid == tried || has_timer(b, starter, monotonic_ns()))
 			continue;
 		tried = starter->tid;
+		// A second copy would count its time twice.
+		if (is_marked(b, starter))
+			burst_timer_stop(b);
 		if (!burst_timer_is_on(b))
 			begin(b);
 		if (b->starter_count < MOST_STARTERS && !perf_events_add_burst(b->events, tried)) {
-			starter->burst_since_ns = monotonic_ns();
+			starter->burst = (struct burst_mark){monotonic_ns(), .is_new = true};
 			b->starter_count++;
 		}
 	}

@@ -30,11 +30,11 @@ static inline bool burst_timer_is_on(const struct burst_timer *burst)
 	return burst->ended_ns == INT64_MAX;
 }
 
-void burst_timer_see_fork(struct burst_timer *burst, const struct live_thread *parent,
+void burst_timer_see_fork(struct burst_timer *burst, struct live_thread *parent,
 			  struct live_thread *child, int64_t time_ns);
 void burst_timer_see_exit(struct burst_timer *burst, struct live_thread *thread, int64_t time_ns);
 // A thread that has both timers counts only the faster.
-bool burst_timer_counts(const struct burst_timer *burst, struct live_thread *thread,
+bool burst_timer_counts(const struct burst_timer *burst, const struct live_thread *thread,
 			enum event_role role, int64_t time_ns);
 
 // Call after each round of records, while sampling is on.
