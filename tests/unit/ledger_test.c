@@ -412,16 +412,18 @@ static void test_without_switches_an_ended_threads_time_comes_from_the_clock(voi
 	assert_int_equal(written_ns(0, 0), 30 * MS);
 }
 
-static void test_without_switches_an_ended_thread_gets_half_an_interval_for_its_tail(void **state)
+static void test_without_switches_an_ended_thread_gets_a_likely_tail(void **state)
 {
 	(void)state;
 	boot(0);
 	m.ledger.lacks_switches = true;
-	PLAY({IN, 1}, {PASS_US, 10700}, {EXIT, 1}, {IN, 2}, {PASS_US, 1200}, {EXIT, 2});
+	PLAY({IN, 1}, {PASS_US, 10700}, {OUT, 1}, {IN, 2}, {PASS_US, 1200}, {OUT, 2}, {IN, 3},
+	     {PASS_US, 1900}, {EXIT, 1}, {EXIT, 2}, {EXIT, 3});
 	shut_down();
 	assert_int_equal(written_ns(2, FIRST_STACK), 10500 * NS_PER_US);
 	assert_int_equal(written_ns(3, FIRST_STACK), MS);
-	assert_int_equal(written_ns(0, 0), 11900 * NS_PER_US);
+	assert_int_equal(written_ns(4, FIRST_STACK), 1900 * NS_PER_US);
+	assert_int_equal(written_ns(0, 0), 13800 * NS_PER_US);
 }
 
 static void test_samples_of_cpu_timers_are_scaled_both_ways(void **state)
@@ -546,8 +548,7 @@ int main(void)
 		cmocka_unit_test(test_a_gap_at_time_zero_moves_no_later_sample),
 		cmocka_unit_test(test_without_switches_kernel_time_still_goes_to_its_thread),
 		cmocka_unit_test(test_without_switches_an_ended_threads_time_comes_from_the_clock),
-		cmocka_unit_test(
-			test_without_switches_an_ended_thread_gets_half_an_interval_for_its_tail),
+		cmocka_unit_test(test_without_switches_an_ended_thread_gets_a_likely_tail),
 		cmocka_unit_test(test_samples_of_cpu_timers_are_scaled_both_ways),
 		cmocka_unit_test(test_what_cpu_timers_lost_is_not_given_to_other_samples),
 		cmocka_unit_test(test_without_switches_the_total_is_the_clocks_within_the_slack),

@@ -130,6 +130,7 @@ void ledger_sample(struct ledger *ledger, struct thread_account *thread, int64_t
 	count_run_until_now(ledger, thread, time_ns);
 	thread->ran_at_last_sample_ns = thread->ran_ns;
 	thread->last_period_ns = period_ns;
+	thread->sampled_at_ns = time_ns;
 	thread->unbooked_ns -= period_ns;
 	thread->process->booked_ns += period_ns;
 	ledger->booked_ns += period_ns;
@@ -202,14 +203,17 @@ void ledger_open_thread(struct process_account *process, struct thread_account *
 	thread->index = vec_push(&process->threads, thread);
 }
 
-// No clock says how long it ran after its last sample. Half a period is right on average, once it
-// has had a few.
+// No clock says how long it ran after its last sample. One that ends within a period is taken to
+// have run on. Otherwise half a period is right on average, once it has had a few.
 static void book_likely_tail(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)
 {
-	if (ledger->has_cpu_timers || thread->ran_ns < TAILED_SAMPLES * thread->last_period_ns)
+	int64_t period_ns = thread->last_period_ns, tail_ns = time_ns - thread->sampled_at_ns;
+	if (tail_ns >= period_ns)
+		tail_ns = thread->ran_ns >= TAILED_SAMPLES * period_ns ? period_ns / 2 : 0;
+	if (ledger->has_cpu_timers || tail_ns <= 0)
 		return;
-	thread->process->used_ns += thread->last_period_ns / 2;
-	book(ledger, thread->process, thread, STACK_ROOT, thread->last_period_ns / 2, time_ns);
+	thread->process->used_ns += tail_ns;
+	book(ledger, thread->process, thread, STACK_ROOT, tail_ns, time_ns);
 }
 
 void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, int64_t time_ns)

@@ -25,7 +25,7 @@ struct thread_account {
 	int64_t counted_until_ns;
 	int64_t ran_ns;
 	int64_t unbooked_ns; // negative while its samples are ahead of its time
-	int64_t ran_at_last_sample_ns, last_period_ns; // 0 before the first sample
+	int64_t ran_at_last_sample_ns, last_period_ns, sampled_at_ns; // 0 before the first sample
 };
 
 struct process_account {
