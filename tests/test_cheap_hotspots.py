@@ -73,10 +73,12 @@ def test_kernel_time_stays_with_its_thread(attached):
 
 
 def test_short_threads_and_processes_are_still_found(attached):
-    """With timers of their own, these are limits of a bias and not of chance."""
-    stacks = attached.stacks()
+    """An inherited timer has the same phase in each, so these are limits of a bias, not of chance.
+    The first sample also weighs the thread's start, and the tail its end: a period each."""
+    stacks, period = attached.stacks(), attached.summary()["Sampling Interval"] / 5
     for name in "thread_work", "child_work":
-        assert 0.7 < time_under(stacks, name) / attached.truth["cpu"][name] < 1.3, name
+        truth = attached.truth["cpu"][name]
+        assert 0.7 * truth < time_under(stacks, name) < truth + 750 * 2 * period, name
 
 
 def test_utilization_is_estimated_and_says_so(attached):
