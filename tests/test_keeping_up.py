@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from chance import share_among
+from harness import CURRENT_USER, NOBODY, Kelvin, User
 from harness import finish, read_truth, read_until, time_under, wait_until
 from serving import Collection, Server
 
@@ -124,11 +125,19 @@ def test_only_the_collector_is_scheduled_differently(each_kelvin):
     finish(collector)
 
 
-def test_a_small_ring_is_drained_more_often_and_keeps_a_large_copy(ordinary_kelvin, build):
-    kelvin, script = ordinary_kelvin, 'ulimit -l 64 && exec "$@"'
+@pytest.fixture
+def lone_kelvin(site):
+    """All of a user's collections share what it may lock, so this user has no others."""
+    if not CURRENT_USER.is_root:
+        pytest.skip("only root can become a user that no other test uses")
+    with Kelvin(site, User(NOBODY - 100)) as kelvin:
+        yield kelvin
+
+
+def test_a_small_ring_is_drained_more_often_and_keeps_a_large_copy(lone_kelvin, build):
+    kelvin, script = lone_kelvin, 'ulimit -l 64 && exec "$@"'
     collect = [kelvin.binary, "-v", "-collect", "hotspots", "-r", "result"]
     run = kelvin.run_program("sh", "-c", script, "sh", *collect, "--", build("split"), 0.1)
-    # The size depends on what this user's other collections have locked.
     ring_kib, copy = map(int, re.search(r"(\d+) KiB for .* (\d+) bytes of st", run.stderr).groups())
     assert ring_kib <= 512 and copy >= min(ring_kib * 1024 / 8, 64000)
     assert time_under(kelvin.result("result").stacks(), "main", "heavy") > 0
