@@ -47,10 +47,7 @@ static void give_up(struct session *session)
 {
 	static const char why[] = "the link could not carry the trace, in spite of pauses "
 				  "(raise " WIRE_BUFFER_VARIABLE ")";
-	announce(session, MESSAGE_WARNING, "the collection ends here, since %s; the target goes on",
-		 why);
-	collection_end(&session->collection, why, 0);
-	error_free(collection_close(&session->collection));
+	session_end_early(session, why);
 }
 
 void congestion_follow(struct congestion *congestion, struct session *session, size_t backlog_bytes,

@@ -90,3 +90,14 @@ struct map_slot *map_next(const struct map *map, const struct map_slot *after)
 	}
 	return NULL;
 }
+
+void map_renumber(struct map *map, const uint32_t *moved)
+{
+	struct map kept = {0};
+	map_for_each(slot, map) {
+		if (moved[slot->value] != MAP_NONE)
+			map_put(&kept, slot->key, moved[slot->value]);
+	}
+	map_deinit(map);
+	*map = kept;
+}

@@ -26,6 +26,8 @@ void map_put(struct map *map, uint64_t key, uint32_t value);
 // The key's value. A missing key is first given `fresh`, so a result of `fresh` means it was new.
 uint32_t map_intern(struct map *map, uint64_t key, uint32_t fresh);
 void map_remove(struct map *map, uint64_t key);
+// Where the values are indexes: `moved` has the new one for each, or MAP_NONE to drop its key.
+void map_renumber(struct map *map, const uint32_t *moved);
 
 // `slot` is declared as a pointer to each entry in turn, in no order. Only values may change.
 #define map_for_each(slot, map)                                                                    \

@@ -369,13 +369,7 @@ void stitcher_forget_histories(struct stitcher *stitcher)
 		stitcher->is_recent.items[i] = false;
 	}
 	stitcher->histories.count = stitcher->is_recent.count = kept;
-	struct map by_frame = {0};
-	map_for_each(slot, &stitcher->history_by_frame) {
-		if (slot->value < moved.count && moved.items[slot->value] != MAP_NONE)
-			map_put(&by_frame, slot->key, moved.items[slot->value]);
-	}
-	map_deinit(&stitcher->history_by_frame);
-	stitcher->history_by_frame = by_frame;
+	map_renumber(&stitcher->history_by_frame, moved.items);
 	vec_for_each(point, &stitcher->points) {
 		assert((*point)->history < moved.count);
 		(*point)->history = moved.items[(*point)->history];

@@ -6,7 +6,7 @@
 #include "collect/perf/perf_ring.h"
 #include "collect/sampler/sampler.h"
 
-// Samples have a ring of their own, so that a flood of them costs no record of a mapping.
+// Samples have a ring of their own, so that a flood of them costs no record of the tracking event.
 enum ring_use { RING_TRACKING, RING_SAMPLES, RINGS_PER_CPU };
 
 struct cpu_ring {

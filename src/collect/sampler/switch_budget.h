@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-// As measured on x86-64: a record, and one CPU's copy of the event for a new thread.
+// Rough costs on x86-64: a record, and one CPU's copy of the event for a new thread.
 #define SWITCH_RECORD_COST_NS 300
 #define EVENT_COPY_COST_NS NS_PER_US
 // What may be spent at once, beyond the share.

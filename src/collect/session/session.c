@@ -110,6 +110,13 @@ void session_deinit(struct session *s)
 	strings_deinit(&s->variables);
 }
 
+void session_end_early(struct session *s, const char *why)
+{
+	announce(s, MESSAGE_WARNING, "the collection ends here, since %s; the target goes on", why);
+	collection_end(&s->collection, why, 0);
+	error_free(collection_close(&s->collection));
+}
+
 static void end_early_if_out_of_room(struct session *s)
 {
 	struct trace_writer *trace = s->collection.trace;
@@ -124,9 +131,7 @@ static void end_early_if_out_of_room(struct session *s)
 		errnum ? xasprintf("the trace could not be written: %s", strerror(errnum))
 		       : xasprintf("it reached the data limit of %g MB (-data-limit)",
 				   (double)limit / (1 << 20));
-	announce(s, MESSAGE_WARNING, "the collection ends here, since %s; the target goes on", why);
-	collection_end(&s->collection, why, 0);
-	error_free(collection_close(&s->collection));
+	session_end_early(s, why);
 }
 
 // Kelvin still waits for the program, as whoever started it expects.

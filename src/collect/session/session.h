@@ -76,6 +76,8 @@ struct error *session_start(struct session *session, struct session_plan plan, i
 void session_announce_attached(const struct session *session);
 // Collects until the session ends, and closes the trace.
 void session_run(struct session *session);
+// Ends the collection as a partial one, with a warning, and leaves the target running.
+void session_end_early(struct session *session, const char *why);
 // Answers the commands that waited for the result: call it once that is ready, or has failed.
 void session_conclude(struct session *session, const struct error *failure);
 void session_deinit(struct session *session);

@@ -191,10 +191,9 @@ static void warn_of_whole_pause(const struct report_options *options,
 {
 	if (info_number(input->profile, INFO_DROPPED_NS))
 		warn(options,
-		     "%s was paused for its whole window, and the ring buffer has dropped what "
-		     "came "
-		     "before; take a snapshot when you pause, or collect with a longer "
-		     "-ring-buffer",
+		     "%s was paused for its whole window, and the ring buffer has dropped "
+		     "what came before; take a snapshot when you pause, or collect with a "
+		     "longer -ring-buffer",
 		     input->path);
 	else
 		warn(options,

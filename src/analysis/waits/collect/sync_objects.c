@@ -214,18 +214,6 @@ uint32_t sync_object_of_region(struct sync_objects *objects, struct live_process
 	return id;
 }
 
-// `moved` has each one's new index, or MAP_NONE.
-static void follow_moves(struct map *by, const uint32_t *moved)
-{
-	struct map kept = {0};
-	map_for_each(slot, by) {
-		if (moved[slot->value] != MAP_NONE)
-			map_put(&kept, slot->key, moved[slot->value]);
-	}
-	map_deinit(by);
-	*by = kept;
-}
-
 // One that came back within the window must have its old id, or it would have two rows.
 void sync_objects_keep(struct sync_objects *objects, const struct tasks *tasks,
 		       const struct map *held, const struct sweep *sweep)
@@ -247,8 +235,8 @@ void sync_objects_keep(struct sync_objects *objects, const struct tasks *tasks,
 		objects->known.items[moved[i] = kept++] = known;
 	}
 	objects->known.count = kept;
-	follow_moves(&objects->by_address, moved);
-	follow_moves(&objects->by_path, moved);
+	map_renumber(&objects->by_address, moved);
+	map_renumber(&objects->by_path, moved);
 	// Regions are told apart by their code, whatever their ids.
 	map_deinit(&objects->region_by_frame);
 	map_for_each(slot, held)
