@@ -106,7 +106,7 @@ def sampled(result, seconds, stretches=1, *, switches=0, outside=0, unseen=0):
     belong to other code, such as the caller's or an interrupt's.
 
     The code may also lack what the result shows as not sampled, beyond the kernel's time that is
-    known to be `unseen`, and be off by what was taken back as stolen. Neither counts past
+    known to be `unseen`, and be off by what was taken back as stolen, or scaled. Neither counts past
     LONGEST_STALL, and neither excuses having no sample at all.
     """
     summary = result.summary()
@@ -118,7 +118,9 @@ def sampled(result, seconds, stretches=1, *, switches=0, outside=0, unseen=0):
         # The last rounding is of the time after a thread's last sample. The ledger may be behind
         # when the code starts, and ahead when it ends.
         error = (rounding_error(stretches * timers + switches + 1) + 2 * LEDGER_SLACK) * interval
-        stolen = max(summary["Sample Count"] * interval + unsampled - summary["CPU Time"], 0)
+        taken_back = summary["Sample Count"] * interval + unsampled - summary["CPU Time"]
+        # The samples of a CPU's timer are scaled both ways, which cancels out in that sum.
+        stolen = max(taken_back, summary.get("Scaled Time", 0))
     missed = min(max(unsampled - unseen, 0) + stolen, LONGEST_STALL)
     elsewhere = share_among(outside, seconds / interval).high * seconds if outside else 0
     least = max(seconds - error - missed - elsewhere, interval / 2)

@@ -18,6 +18,7 @@
 #define INFO_COLLECTOR_LIMITS "collector_limits" // a sentence: what it cannot see, and the cure
 #define INFO_INTERVAL_NS "interval_ns"
 #define INFO_HEAVIEST_SAMPLE_NS "heaviest_sample_ns" // where samples differ in weight
+#define INFO_SCALED_NS "scaled_ns" // added to samples or taken off them, to meet the CPU clocks
 #define INFO_LOST_SAMPLES "lost_samples"
 #define INFO_THINNED_SAMPLES "thinned_samples" // whose weight went to others
 #define INFO_LOST_RECORDS "lost_records"       // of mappings, threads and switches

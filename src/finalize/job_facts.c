@@ -22,10 +22,11 @@ static bool is_listed(const char *const *keys, const char *key)
 // Of all other keys but the heaviest sample's, the first rank that has one speaks for the job.
 bool info_is_a_sum(const char *key)
 {
-	static const char *const keys[] = {
-		INFO_LOST_SAMPLES,	INFO_LOST_RECORDS,    INFO_LINK_PAUSED_NS,
-		INFO_THROTTLES,		INFO_THINNED_SAMPLES, INFO_DAMAGED_BYTES,
-		INFO_UNBALANCED_PAUSES, INFO_UNKNOWN_RECORDS, NULL};
+	static const char *const keys[] = {INFO_LOST_SAMPLES,	   INFO_LOST_RECORDS,
+					   INFO_LINK_PAUSED_NS,	   INFO_THROTTLES,
+					   INFO_THINNED_SAMPLES,   INFO_DAMAGED_BYTES,
+					   INFO_UNBALANCED_PAUSES, INFO_UNKNOWN_RECORDS,
+					   INFO_SCALED_NS,	   NULL};
 	bool summed = is_listed(keys, key);
 	for_each_finalization(analysis)
 		summed |= is_listed(analysis->summed_keys, key);

@@ -114,6 +114,8 @@ static void settle(enum settling settling, bool flushes)
 	if (m.ledger.lacks_switches)
 		read_threads();
 	ledger_settle(&m.ledger, &m.process, m.now_ns, settling);
+	if (m.ledger.has_cpu_timers && settling == SETTLE_FINAL)
+		ledger_book_leftover(&m.ledger, &m.process, INT64_MAX, m.now_ns);
 	sample_queue_release(&m.queue, m.now_ns, flushes);
 	m.settled_ns = m.now_ns;
 }
@@ -431,12 +433,33 @@ static void test_samples_of_cpu_timers_are_scaled_both_ways(void **state)
 	(void)state;
 	boot(0);
 	m.ledger.lacks_switches = m.ledger.has_cpu_timers = true;
-	PLAY({IN, 0}, {CLOCK_PERCENT, 120}, {PASS_US, 100000}, {STACK, 101}, {CLOCK_PERCENT, 80},
-	     {PASS_US, 100000});
+	PLAY({CLOCK_PERCENT, 120});
+	for (int burst = 0; burst < 50; burst++)
+		PLAY({IN, 0}, {PASS_US, 1000}, {OUT, 0}, {PASS_US, 1000});
+	PLAY({IN, 0}, {STACK, 101}, {CLOCK_PERCENT, 80}, {PASS_US, 100000});
 	shut_down();
-	assert_nearly(written_ns(0, FIRST_STACK), 120 * MS);
+	assert_nearly(written_ns(0, FIRST_STACK), 60 * MS);
 	assert_nearly(written_ns(0, 101), 80 * MS);
-	assert_nearly(written_ns(0, 0), 200 * MS);
+	assert_nearly(written_ns(0, 0), 140 * MS);
+	assert_int_equal(m.ledger.scaled_ns, 30 * MS);
+}
+
+static void test_a_stall_under_cpu_timers_goes_to_no_function(void **state)
+{
+	(void)state;
+	// The process ends within the period, or a pause comes, or it runs on.
+	static const struct step endings[] = {{PASS_US, 0}, {PAUSE}, {PASS_US, 300000}};
+	for (size_t i = 0; i < COUNT_OF(endings); i++) {
+		boot(0);
+		m.ledger.lacks_switches = m.ledger.has_cpu_timers = true;
+		PLAY({IN, 0}, {PASS_US, 40000}, {STACK, 101}, {SAMPLES, false}, {PASS_US, 10000},
+		     {SAMPLES, true}, {PASS_US, 30000}, {STACK, 102}, endings[i]);
+		shut_down();
+		assert_int_equal(written_ns(0, FIRST_STACK), 40 * MS);
+		assert_int_equal(written_ns(0, 101), 30 * MS);
+		assert_in_range(written_ns(1, STACK_KERNEL_NOT_SAMPLED), 9 * MS, 10 * MS);
+		assert_nearly(written_ns(0, 0), m.active_clock_ns);
+	}
 }
 
 static void test_what_cpu_timers_lost_is_not_given_to_other_samples(void **state)
@@ -550,6 +573,7 @@ int main(void)
 		cmocka_unit_test(test_without_switches_an_ended_threads_time_comes_from_the_clock),
 		cmocka_unit_test(test_without_switches_an_ended_thread_gets_a_likely_tail),
 		cmocka_unit_test(test_samples_of_cpu_timers_are_scaled_both_ways),
+		cmocka_unit_test(test_a_stall_under_cpu_timers_goes_to_no_function),
 		cmocka_unit_test(test_what_cpu_timers_lost_is_not_given_to_other_samples),
 		cmocka_unit_test(test_without_switches_the_total_is_the_clocks_within_the_slack),
 		cmocka_unit_test(test_all_the_clocks_time_is_written_once),

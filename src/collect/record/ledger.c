@@ -10,6 +10,7 @@ enum {
 	SLACK_INTERVALS = 3,
 	// Nor do the timers of CPUs miss more than this many by chance.
 	CHANCE_INTERVALS = 16,
+	CHANCE_DEVIATIONS = 3,
 	TAILED_SAMPLES = 4,
 	// A thread that runs only in short bursts can miss this many ticks by chance.
 	UNTIMED_INTERVALS = 16,
@@ -117,6 +118,8 @@ static void count_sample_as_run(struct ledger *ledger, struct thread_account *th
 	thread->state = THREAD_UNSEEN;
 	thread->ran_ns += period_ns;
 	process->used_ns += period_ns;
+	process->fresh_series +=
+		!process->fresh_ns || time_ns - thread->sampled_at_ns > period_ns * 3 / 2;
 	process->fresh_ns += period_ns;
 	process->clock_base_ns -= time_ns < process->base_read_ns ? period_ns : 0;
 	ledger->ran_ns += period_ns;
@@ -232,18 +235,30 @@ void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, i
 	process->threads.count--;
 }
 
+// A CPU's timer can miss a thread by chance only between two series of samples, and each break then
+// adds a variance of at most one sample. More than that is missing where a hypervisor held the CPU
+// up while the clock ran on. That time is of one place in the program, which no sample names.
+static bool lacks_more_than_chance(const struct ledger *ledger,
+				   const struct process_account *process)
+{
+	double chance = SLACK_INTERVALS + CHANCE_DEVIATIONS * sqrt(process->fresh_series);
+	return ledger->is_losing || (double)MIN(unbooked_ns(process), process->fresh_ns) >
+					    chance * (double)ledger->interval_ns;
+}
+
 // Scales the samples since the last settling to meet the clock, by no more than a factor of 2.
 static void scale_fresh_samples(struct ledger *ledger, struct process_account *process,
 				int64_t now_ns)
 {
 	int64_t amount_ns = CLAMP(unbooked_ns(process), -process->fresh_ns / 2,
-				  ledger->is_losing ? 0 : process->fresh_ns);
+				  lacks_more_than_chance(ledger, process) ? 0 : process->fresh_ns);
 	if (!amount_ns)
 		return;
 	sample_queue_scale(ledger->queue,
 			   (struct scaling){process->pid, process->settled_ns, now_ns,
 					    1 + (double)amount_ns / (double)process->fresh_ns});
-	process->fresh_ns = 0;
+	process->fresh_ns = process->fresh_series = 0;
+	ledger->scaled_ns += llabs(amount_ns);
 	process->booked_ns += amount_ns;
 	ledger->booked_ns += amount_ns;
 	ledger->corrections_ns -= amount_ns;
@@ -399,7 +414,8 @@ static void settle_by_cpu_timers(struct ledger *ledger, struct process_account *
 {
 	if (settling == SETTLE_FINAL)
 		scale_fresh_samples(ledger, process, now_ns);
-	if (ledger->is_losing || unbooked_ns(process) > CHANCE_INTERVALS * ledger->interval_ns)
+	if (lacks_more_than_chance(ledger, process) ||
+	    unbooked_ns(process) > CHANCE_INTERVALS * ledger->interval_ns)
 		book_gaps(ledger, process, now_ns);
 	vec_for_each(thread, &process->threads)
 		(*thread)->unbooked_ns = process->has_fresh_threads ? 0 : (*thread)->unbooked_ns;
@@ -450,7 +466,7 @@ bool ledger_settle(struct ledger *ledger, struct process_account *process, int64
 	else
 		book_unsampled(ledger, process, now_ns, settling);
 	process->settled_ns = now_ns;
-	process->fresh_ns = 0;
+	process->fresh_ns = process->fresh_series = 0;
 	process->has_fresh_threads = false;
 	return is_alive;
 }

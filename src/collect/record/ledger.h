@@ -5,7 +5,8 @@
 // and what they overstate is taken back before they are written.
 //
 // Without switch records, the samples themselves stand for the time until the clock is read. The
-// timers of CPUs miss nothing but by chance, so their samples are scaled to fit it.
+// timers of CPUs meet a process by chance, so their samples are scaled to fit it, as far as chance
+// explains the difference.
 #pragma once
 
 #include "collect/record/reaping.h"
@@ -46,6 +47,7 @@ struct process_account {
 
 	// Without switch records:
 	int64_t settled_ns, fresh_ns; // when it was last settled, and its samples' weight since
+	uint32_t fresh_series;	      // of those samples, each without a break
 	int64_t used_at_census_ns;
 	bool has_fresh_threads; // their own clocks have been read since it was last settled
 	bool has_lost_threads;	// some have ended with time that is only in the process's clock
@@ -80,6 +82,7 @@ struct ledger {
 	// Totals over all processes:
 	int64_t ran_ns, booked_ns, untimed_ns;
 	int64_t corrections_ns;	      // that clocks have added to what records and samples say
+	int64_t scaled_ns;	      // added to the CPUs' timers' samples, or taken off them
 	uint64_t unclocked_processes; // that ended with their time known only from samples
 };
 

@@ -3,6 +3,7 @@
 #include "base/info_keys.h"
 #include "base/macros.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define SWEEPING_PERIOD_NS NS_PER_SECOND
@@ -195,6 +196,8 @@ static void flush(struct recorder *r, int64_t now_ns, enum settling settling)
 	NOTIFY(&r->tasks, flush, now_ns);
 	stitcher_read(&r->stitcher);
 	settle(r, now_ns, settling);
+	if (r->ledger.scaled_ns)
+		trace_write_info(r->trace, INFO_SCALED_NS, "%" PRId64, r->ledger.scaled_ns);
 	sample_queue_release(&r->queue, now_ns, true);
 	close_window(r, now_ns);
 }

@@ -242,6 +242,9 @@ static struct error *add_quality(struct report *report)
 	add_stack_quality(report, of_kind);
 	if (leads_with_cpu_time(report->catalog))
 		add_unsampled_time(report, lead_weight(&of_kind[SAMPLE_NOT_SAMPLED]));
+	uint64_t scaled_ns = info_number(profile, INFO_SCALED_NS);
+	if (scaled_ns >= (table_is_text(&report->table) ? NS_PER_MS / 2 : 1))
+		add_item(report, 1, "Scaled Time", ns_value((double)scaled_ns));
 	add_item(report, 1, "Lost Samples", count_value(info_number(profile, INFO_LOST_SAMPLES)));
 	add_mishap(report, "Lost Records", info_number(profile, INFO_LOST_RECORDS));
 	uint64_t thinned = info_number(profile, INFO_THINNED_SAMPLES);
