@@ -106,8 +106,8 @@ def sampled(result, seconds, stretches=1, *, switches=0, outside=0, unseen=0):
     belong to other code, such as the caller's or an interrupt's.
 
     The code may also lack what the result shows as not sampled, beyond the kernel's time that is
-    known to be `unseen`, and be off by what was taken back as stolen, or scaled. Neither counts past
-    LONGEST_STALL, and neither excuses having no sample at all.
+    known to be `unseen`, and be off by what was taken back as stolen, or scaled. Neither counts
+    past LONGEST_STALL, and neither excuses having no sample at all.
     """
     summary = result.summary()
     interval, unsampled = summary["Sampling Interval"], summary["Not Sampled Time"]

@@ -444,6 +444,21 @@ static void test_samples_of_cpu_timers_are_scaled_both_ways(void **state)
 	assert_int_equal(m.ledger.scaled_ns, 30 * MS);
 }
 
+// Each period alone lacks no more than chance explains.
+static void test_what_cpu_timers_miss_in_every_period_goes_to_no_function(void **state)
+{
+	(void)state;
+	enum { BURSTS = 10000, CHANCE_INTERVALS = SLACK_INTERVALS + 3 * 100 };
+	boot(0);
+	m.ledger.lacks_switches = m.ledger.has_cpu_timers = true;
+	PLAY({CLOCK_PERCENT, 120});
+	for (int burst = 0; burst < BURSTS; burst++)
+		PLAY({IN, 0}, {PASS_US, 1000}, {OUT, 0}, {PASS_US, 1000});
+	shut_down();
+	assert_in_range(written_ns(0, FIRST_STACK), BURSTS * MS, (BURSTS + CHANCE_INTERVALS) * MS);
+	assert_in_range(written_ns(0, 0), m.active_clock_ns - MS, m.active_clock_ns + MS);
+}
+
 static void test_a_stall_under_cpu_timers_goes_to_no_function(void **state)
 {
 	(void)state;
@@ -573,6 +588,7 @@ int main(void)
 		cmocka_unit_test(test_without_switches_an_ended_threads_time_comes_from_the_clock),
 		cmocka_unit_test(test_without_switches_an_ended_thread_gets_a_likely_tail),
 		cmocka_unit_test(test_samples_of_cpu_timers_are_scaled_both_ways),
+		cmocka_unit_test(test_what_cpu_timers_miss_in_every_period_goes_to_no_function),
 		cmocka_unit_test(test_a_stall_under_cpu_timers_goes_to_no_function),
 		cmocka_unit_test(test_what_cpu_timers_lost_is_not_given_to_other_samples),
 		cmocka_unit_test(test_without_switches_the_total_is_the_clocks_within_the_slack),

@@ -118,8 +118,10 @@ static void count_sample_as_run(struct ledger *ledger, struct thread_account *th
 	thread->state = THREAD_UNSEEN;
 	thread->ran_ns += period_ns;
 	process->used_ns += period_ns;
-	process->fresh_series +=
+	bool begins_series =
 		!process->fresh_ns || time_ns - thread->sampled_at_ns > period_ns * 3 / 2;
+	process->series += begins_series;
+	process->fresh_series += begins_series;
 	process->fresh_ns += period_ns;
 	process->clock_base_ns -= time_ns < process->base_read_ns ? period_ns : 0;
 	ledger->ran_ns += period_ns;
@@ -235,15 +237,29 @@ void ledger_close_thread(struct ledger *ledger, struct thread_account *thread, i
 	process->threads.count--;
 }
 
-// A CPU's timer can miss a thread by chance only between two series of samples, and each break then
-// adds a variance of at most one sample. More than that is missing where a hypervisor held the CPU
-// up while the clock ran on. That time is of one place in the program, which no sample names.
+// A CPU's timer can miss a thread by chance only between two series of samples, and each such break
+// adds a variance of at most one sample.
+static int64_t chance_ns(const struct ledger *ledger, uint64_t series)
+{
+	return (int64_t)((SLACK_INTERVALS + CHANCE_DEVIATIONS * sqrt((double)series)) *
+			 (double)ledger->interval_ns);
+}
+
+// A clock also has time that no timer can meet: all at once where a hypervisor holds the CPU up,
+// and bit by bit where an idle CPU wakes for the thread. That is no sampled function's.
 static bool lacks_more_than_chance(const struct ledger *ledger,
 				   const struct process_account *process)
 {
-	double chance = SLACK_INTERVALS + CHANCE_DEVIATIONS * sqrt(process->fresh_series);
-	return ledger->is_losing || (double)MIN(unbooked_ns(process), process->fresh_ns) >
-					    chance * (double)ledger->interval_ns;
+	int64_t missing_ns = MIN(unbooked_ns(process), process->fresh_ns);
+	return ledger->is_losing || missing_ns > chance_ns(ledger, process->fresh_series) ||
+	       (missing_ns > 0 &&
+		process->net_scaled_ns + missing_ns > chance_ns(ledger, process->series));
+}
+
+static void forget_fresh_samples(struct process_account *process)
+{
+	process->fresh_ns = 0;
+	process->fresh_series = 0;
 }
 
 // Scales the samples since the last settling to meet the clock, by no more than a factor of 2.
@@ -257,7 +273,10 @@ static void scale_fresh_samples(struct ledger *ledger, struct process_account *p
 	sample_queue_scale(ledger->queue,
 			   (struct scaling){process->pid, process->settled_ns, now_ns,
 					    1 + (double)amount_ns / (double)process->fresh_ns});
-	process->fresh_ns = process->fresh_series = 0;
+	forget_fresh_samples(process);
+	// What a hypervisor took once does not excuse what is missing later.
+	process->net_scaled_ns =
+		MAX(process->net_scaled_ns + amount_ns, -chance_ns(ledger, process->series));
 	ledger->scaled_ns += llabs(amount_ns);
 	process->booked_ns += amount_ns;
 	ledger->booked_ns += amount_ns;
@@ -466,7 +485,7 @@ bool ledger_settle(struct ledger *ledger, struct process_account *process, int64
 	else
 		book_unsampled(ledger, process, now_ns, settling);
 	process->settled_ns = now_ns;
-	process->fresh_ns = process->fresh_series = 0;
+	forget_fresh_samples(process);
 	process->has_fresh_threads = false;
 	return is_alive;
 }

@@ -46,8 +46,9 @@ struct process_account {
 	int64_t children_ns; // its account of those that it has reaped, as last read
 
 	// Without switch records:
-	int64_t settled_ns, fresh_ns; // when it was last settled, and its samples' weight since
-	uint32_t fresh_series;	      // of those samples, each without a break
+	int64_t settled_ns, fresh_ns;  // when it was last settled, and its samples' weight since
+	uint64_t series, fresh_series; // of samples without a break: ever, and since then
+	int64_t net_scaled_ns;	       // what scaling has added to its samples
 	int64_t used_at_census_ns;
 	bool has_fresh_threads; // their own clocks have been read since it was last settled
 	bool has_lost_threads;	// some have ended with time that is only in the process's clock
