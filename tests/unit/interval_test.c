@@ -1,6 +1,6 @@
 // What timers with the drawn intervals find in a program that is exactly periodic.
 #include "base/clock.h"
-#include "collect/session/interval.h"
+#include "collect/sampler/interval.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -49,11 +49,34 @@ static void test_few_draws_fit_any_other_period(void **state)
 	}
 }
 
+static void test_cpus_keep_time_neither_with_each_other_nor_with_a_round_period(void **state)
+{
+	(void)state;
+	enum { CPUS = 4, ROUNDS = 20000, DELAY_NS = 30 * NS_PER_US, NEAR_NS = 50 * NS_PER_US };
+	for (uint64_t run = 0; run < SEEDS; run++) {
+		int64_t drawn = drawn_ns(run), last_ns = 0;
+		unsigned turn = 0;
+		for (int cpu = 0; cpu < CPUS; cpu++) {
+			int64_t own_ns = interval_of_next_cpu(NS_PER_MS, drawn, &turn);
+			assert_in_range(own_ns, drawn - drawn / 400 - 1, drawn + drawn / 400 + 1);
+			assert_true(error_of(own_ns, NS_PER_MS) < 0.01);
+			// Each timer is started just after the last. By chance, 5 % stay so near.
+			int near = 0;
+			for (int64_t i = 0; i < ROUNDS && cpu; i++)
+				near += (DELAY_NS + i * own_ns) % last_ns < NEAR_NS;
+			assert_in_range(near, 0, ROUNDS * 7 / 100);
+			last_ns = own_ns;
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_no_draw_fits_a_round_period),
 		cmocka_unit_test(test_few_draws_fit_any_other_period),
+		cmocka_unit_test(
+			test_cpus_keep_time_neither_with_each_other_nor_with_a_round_period),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

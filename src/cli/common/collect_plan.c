@@ -2,9 +2,9 @@
 
 #include "cli/common/messages.h"
 #include "collect/os/targets.h"
-#include "collect/session/interval.h"
+#include "collect/sampler/interval.h"
 
-static int64_t interval_of(const struct arguments *arguments)
+static int64_t asked_interval_ns(const struct arguments *arguments)
 {
 	static const double default_ms[] = {[DURATION_VERYSHORT] = 0.25,
 					    [DURATION_SHORT] = 1,
@@ -14,7 +14,7 @@ static int64_t interval_of(const struct arguments *arguments)
 	if (ms == 0)
 		ms = default_ms[argument_choice(arguments, OPTION_TARGET_DURATION_TYPE)] *
 		     (collect_type_base(arguments->type)->slowing ?: 1);
-	return interval_drawn((int64_t)(ms * NS_PER_MS), (uint64_t)monotonic_ns());
+	return (int64_t)(ms * NS_PER_MS);
 }
 
 static bool records_waits(const struct arguments *arguments)
@@ -89,7 +89,9 @@ struct session_plan session_plan_of(const struct arguments *arguments)
 					? resume_after_ns > 0
 					: argument_flag(arguments, OPTION_START_PAUSED),
 		.keeps_switches = argument_flag(arguments, KNOB_RECORD_SWITCHES),
-		.interval_ns = interval_of(arguments),
+		.interval_ns =
+			interval_drawn(asked_interval_ns(arguments), (uint64_t)monotonic_ns()),
+		.asked_interval_ns = asked_interval_ns(arguments),
 		.stack_bytes = (uint32_t)argument_integer(arguments, KNOB_STACK_SIZE),
 		.listener = &messages_listener,
 	};

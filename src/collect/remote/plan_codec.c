@@ -45,6 +45,7 @@ static void carry_plan(struct carrier *c, struct session_plan *plan, struct remo
 	carry_flag(c, &plan->sampling.start_paused);
 	carry_flag(c, &plan->sampling.keeps_switches);
 	CARRY(c, plan->sampling.interval_ns);
+	CARRY(c, plan->sampling.asked_interval_ns);
 	CARRY(c, plan->sampling.stack_bytes);
 	for_each_analysis(analysis)
 		carry_flag(c, &plan->analyses[analysis]);

@@ -5,6 +5,7 @@ collector_sources += files(
   'crew.c',
   'deaf_spell.c',
   'event_layout.c',
+  'interval.c',
   'perf_counters.c',
   'perf_events.c',
   'perf_exits.c',

@@ -5,6 +5,7 @@
 #include "collect/os/cpu.h"
 #include "collect/perf/perf_access.h"
 #include "collect/perf/perf_decode.h"
+#include "collect/sampler/interval.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -148,7 +149,8 @@ static struct error *set_up(struct perf_events *events, const struct sampling_pl
 struct error *perf_events_init(struct perf_events *events, const struct sampling_plan *plan,
 			       bool sample_kernel)
 {
-	*events = (struct perf_events){.has_switch = plan->needs_switches && sample_kernel};
+	*events = (struct perf_events){.has_switch = plan->needs_switches && sample_kernel,
+				       .asked_interval_ns = plan->asked_interval_ns};
 	layout_choose(plan, &events->choice);
 	scoped_error struct error *err = set_up(events, plan, sample_kernel);
 	if (!err || !events->choice.filter)
@@ -181,7 +183,12 @@ static int open_leaving_spares(const struct perf_event_attr *attr, pid_t tid, in
 static int add_event(struct perf_events *events, enum event_role role, pid_t tid,
 		     const struct cpu_ring *ring)
 {
-	int fd = open_leaving_spares(&events->attrs[role], tid, ring->cpu);
+	struct perf_event_attr attr = events->attrs[role];
+	if (role == ROLE_STEADY && tid < 0 && events->asked_interval_ns)
+		attr.sample_period = (uint64_t)interval_of_next_cpu(events->asked_interval_ns,
+								    (int64_t)attr.sample_period,
+								    &events->interval_turn);
+	int fd = open_leaving_spares(&attr, tid, ring->cpu);
 	if (fd < 0)
 		return errno;
 	vec_push(&events->fds[role], fd);

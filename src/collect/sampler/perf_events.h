@@ -19,6 +19,8 @@ struct perf_events {
 	struct perf_event_attr attrs[EVENT_ROLES];
 	struct layout_choice choice;
 	bool has_tracking, has_burst, has_switch;
+	int64_t asked_interval_ns;
+	unsigned interval_turn;
 	uint64_t lost_by_closed;
 	struct cpu_rings rings;
 	VEC(int) fds[EVENT_ROLES];

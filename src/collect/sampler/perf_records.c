@@ -112,7 +112,7 @@ static enum event_role role_of_period(const struct perf_tracker *t, int64_t peri
 {
 	if (period == EACH_SWITCH)
 		return ROLE_SWITCH;
-	return period == t->plan->interval_ns ? ROLE_STEADY : ROLE_BURST;
+	return period > t->plan->interval_ns / 2 ? ROLE_STEADY : ROLE_BURST;
 }
 
 static void see_state(struct perf_tracker *t, struct live_thread *thread, enum run_state state,

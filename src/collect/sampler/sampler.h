@@ -14,8 +14,9 @@ struct sampling_plan {
 	bool needs_switches; // as an analysis that is on does
 	bool keeps_switches; // the user wants them recorded all the same
 	int64_t interval_ns;
-	uint32_t stack_bytes; // 0 leaves it to the sampler
-	uint32_t local_ranks; // of a job: the collectors that share this host; otherwise 0
+	int64_t asked_interval_ns; // from which that was drawn; 0 in a trial
+	uint32_t stack_bytes;	   // 0 leaves it to the sampler
+	uint32_t local_ranks;	   // of a job: the collectors that share this host; otherwise 0
 	const struct listener *listener;
 	struct debug_frame_source debug_frames;
 	struct event_plan events;

@@ -3,7 +3,6 @@ collector_sources += files(
   'collection.c',
   'descriptors.c',
   'flight.c',
-  'interval.c',
   'launch.c',
   'pauses.c',
   'sampler_choice.c',

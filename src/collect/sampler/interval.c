@@ -1,4 +1,4 @@
-#include "collect/session/interval.h"
+#include "collect/sampler/interval.h"
 
 #include "base/macros.h"
 #include "base/map.h"
@@ -7,6 +7,9 @@
 
 #define LEAST_SKEW 0.02
 #define MOST_SKEW 0.08
+#define CPU_SPREAD 0.005
+// Any number of its multiples have fractions that lie evenly apart.
+#define GOLDEN_RATIO 1.618033988749895
 
 // Samples that meet this many phases of a period see it well enough.
 enum { ENOUGH_PHASES = 200 };
@@ -40,5 +43,15 @@ int64_t interval_drawn(int64_t asked_ns, uint64_t seed)
 		double factor = bits & 1 ? 1 + skew : 1 - skew;
 		if (!fits_a_round_period(factor))
 			return llround((double)asked_ns * factor);
+	}
+}
+
+int64_t interval_of_next_cpu(int64_t asked_ns, int64_t drawn_ns, unsigned *turn)
+{
+	for (;;) {
+		double place = ++*turn * GOLDEN_RATIO;
+		double ns = round((double)drawn_ns * (1 + CPU_SPREAD * (place - round(place))));
+		if (!fits_a_round_period(ns / (double)asked_ns))
+			return (int64_t)ns;
 	}
 }
