@@ -70,6 +70,22 @@ def test_so_do_they_after_an_attach(each_kelvin, build):
     assert_throng_has_stacks(each_kelvin.result("result"), read_truth(run.stdout))
 
 
+def may_raise_priority(kelvin):
+    """Root may lack CAP_SYS_NICE, as in a container."""
+    return not kelvin.run_program("nice", "-n", "-1", "true").stderr
+
+
+def test_rescuers_are_there_before_a_crowd_wakes(ordinary_kelvin, build):
+    kelvin = ordinary_kelvin
+    if may_raise_priority(kelvin):
+        pytest.skip("a collector that may raise its priority needs none")
+    throng = kelvin.start_program(build("throng"), env={"THRONG_GATE": "1"}, stdin=-1)
+    read_until(throng.stdout, "ready")
+    collection = Collection(kelvin, "-start-paused", "-target-pid", throng.pid, wrapper=TWO_CPUS)
+    wait_until(lambda: thread_names(collection.process.pid).count("kelvin-rescue") == 31)
+    collection.stop()
+
+
 @contextmanager
 def first_thread_stopped(process):
     """A signal would stop all its threads."""
@@ -117,9 +133,7 @@ def test_only_the_collector_is_scheduled_differently(each_kelvin):
     pids = [int(read_until(each.stdout, "\n")) for each in (alone, collector)]
     assert scheduling_of(pids[1]) == scheduling_of(pids[0])
     usual = os.getpriority(os.PRIO_PROCESS, pids[0])
-    # Root may lack CAP_SYS_NICE, as in a container.
-    may_raise = not each_kelvin.run_program("nice", "-n", "-1", "true").stderr
-    expected = max(usual - 20, -20) if may_raise else usual
+    expected = max(usual - 20, -20) if may_raise_priority(each_kelvin) else usual
     assert os.getpriority(os.PRIO_PROCESS, collector.pid) == expected
     assert "kelvin-unwind" not in thread_names(collector.pid)
     finish(collector)

@@ -135,6 +135,8 @@ static void set_backlogs(struct ring_drain *drain, enum backlog_use use, bool is
 	if (use == BACKLOG_RESCUED && is_open)
 		rescuers_call(&drain->rescuers, &drain->layouts,
 			      (struct rescue_call){5, 20 * NS_PER_US, true});
+	else if (use == BACKLOG_RESCUED)
+		rescuers_stand_by(&drain->rescuers, 9); // while those that were called start others
 }
 
 // Each round leaves some records for the next.

@@ -80,6 +80,9 @@ static void repeat_switch(struct perf_sampler *s, int64_t now_ns)
 static void set_sampling(struct sampler *sampler, bool on)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
+	// Also where the timer has run since it was opened, as after an attach.
+	if (on)
+		ring_drain_start(&s->drain, fastest_timer(s));
 	if (on == s->is_sampling)
 		return;
 	s->is_sampling = on;

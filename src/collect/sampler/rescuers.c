@@ -22,7 +22,8 @@ struct rescuer {
 	unsigned number; // from 1
 	pthread_t thread;
 	struct block_pool pool;
-	bool is_placed, is_spread;
+	atomic_bool is_claimed; // by the one thread that tries to start it
+	bool is_running, is_placed, is_spread;
 };
 
 // A lock could be held by a thread that waits for a CPU, so they sleep on a state itself. A time of
@@ -115,21 +116,23 @@ static void take_place(struct rescuer *self)
 
 static void *serve(void *argument);
 
-// NULL if no thread can be had.
-static struct rescuer *start(struct rescuers *r, unsigned number)
+// Only the thread that collects, and rescuers with lower numbers, may start one.
+static void start(struct rescuers *r, unsigned number)
 {
 	struct rescuer *rescuer = &r->members[number - 1];
-	*rescuer = (struct rescuer){r, number};
+	if (atomic_exchange(&rescuer->is_claimed, true))
+		return;
+	rescuer->all = r;
+	rescuer->number = number;
 	block_pool_init(&rescuer->pool,
 			MAX(r->feed_count * POOL_BYTES_PER_FEED, (size_t)LEAST_POOL_BYTES));
-	return start_worker(&rescuer->thread, serve, rescuer) ? rescuer : NULL;
+	rescuer->is_running = start_worker(&rescuer->thread, serve, rescuer);
 }
 
 static void *serve(void *argument)
 {
 	struct rescuer *self = argument;
 	struct rescuers *r = self->all;
-	struct rescuer *started[2] = {0};
 	unsigned tried = 0;
 	int64_t look_ns = 0;
 	struct copier copier = {&self->pool};
@@ -137,21 +140,18 @@ static void *serve(void *argument)
 	pthread_setname_np(pthread_self(), "kelvin-rescue");
 	for (enum rescue_state state; (state = r->state) != RESCUE_ENDING;) {
 		if (state == RESCUE_DISMISSED) {
+			take_place(self);
 			sleep_while(&r->state, state, 0);
 			continue;
 		}
 		look(r, self->number, &copier);
-		for (; tried < COUNT_OF(started) && 2 * self->number + tried <= r->wanted; tried++)
-			started[tried] = start(r, 2 * self->number + tried);
+		for (; tried < 2 && 2 * self->number + tried <= r->wanted; tried++)
+			start(r, 2 * self->number + tried);
 		if (can_spare_time(r, look_ns))
 			take_step(r);
 		take_place(self);
 		look_ns = claim_look(r);
 		sleep_while(&r->state, state, look_ns);
-	}
-	for (size_t i = 0; i < COUNT_OF(started); i++) {
-		if (started[i])
-			pthread_join(started[i]->thread, NULL);
 	}
 	buffer_deinit(&copier.unwrapped);
 	return NULL;
@@ -160,8 +160,11 @@ static void *serve(void *argument)
 void rescuers_end(struct rescuers *r)
 {
 	set_state(r, RESCUE_ENDING);
-	if (r->has_started)
-		pthread_join(r->members->thread, NULL);
+	for (size_t i = 0; r->members && i < MOST_RESCUERS; i++) {
+		if (r->members[i].is_running)
+			pthread_join(r->members[i].thread, NULL);
+		r->members[i].is_running = false;
+	}
 	r->has_started = false;
 }
 
@@ -172,20 +175,40 @@ void rescuers_deinit(struct rescuers *r)
 	free(r->members);
 }
 
+static void start_first(struct rescuers *r)
+{
+	if (r->members)
+		return;
+	r->members = xcalloc(MOST_RESCUERS, sizeof(*r->members));
+	start(r, 1);
+	r->has_started = r->members->is_running;
+}
+
 void rescuers_call(struct rescuers *r, const struct record_layouts *layouts,
 		   struct rescue_call call)
 {
 	want(r, call.count);
 	r->gap_ns = call.gap_ns;
 	r->is_spread = call.is_spread;
+	if (!r->was_called)
+		r->layouts = *layouts;
+	r->was_called = true;
 	if (r->state != RESCUE_CALLED)
 		r->next_look_ns = 0;
 	set_state(r, RESCUE_CALLED);
-	if (r->members)
+	start_first(r);
+}
+
+void rescuers_stand_by(struct rescuers *r, unsigned count)
+{
+	set_state(r, RESCUE_DISMISSED);
+	if (!count)
 		return;
-	r->layouts = *layouts;
-	r->members = xcalloc(MOST_RESCUERS, sizeof(*r->members));
-	r->has_started = start(r, 1);
+	want(r, count);
+	r->is_spread = true;
+	start_first(r);
+	for (unsigned number = 2; number <= r->wanted; number++)
+		start(r, number);
 }
 
 void rescuers_see_wait(struct rescuers *r, int64_t wait_ns, int64_t now_ns)
@@ -222,9 +245,4 @@ void rescuers_run(struct rescuers *r, struct errand errand)
 		int64_t now_ns = monotonic_ns();
 		rescuers_see_wait(r, now_ns - end_ns, now_ns);
 	}
-}
-
-void rescuers_dismiss(struct rescuers *r)
-{
-	set_state(r, RESCUE_DISMISSED);
 }

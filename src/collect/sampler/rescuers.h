@@ -22,8 +22,8 @@ struct rescuers {
 	size_t feed_count;
 	const struct cpus *cpus; // that they may use
 	struct record_layouts layouts;
-	struct rescuer *members; // each starts up to two more, and waits for them to end
-	bool has_started;
+	struct rescuer *members; // each that is called starts up to two more
+	bool has_started, was_called;
 
 	atomic_uint state; // a futex
 	atomic_uint wanted;
@@ -50,5 +50,6 @@ void rescuers_run(struct rescuers *rescuers, struct errand errand);
 void rescuers_see_wait(struct rescuers *rescuers, int64_t wait_ns, int64_t now_ns);
 // Whether such a caller has lately been starved.
 bool rescuers_see_starvation(const struct rescuers *rescuers, int64_t now_ns);
-// They sleep until the next call.
-void rescuers_dismiss(struct rescuers *rescuers);
+// They sleep until the next call. So many are started beforehand: once a crowd runs, that takes
+// seconds.
+void rescuers_stand_by(struct rescuers *rescuers, unsigned count);

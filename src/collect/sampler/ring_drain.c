@@ -99,13 +99,19 @@ static bool is_crowded(const struct ring_drain *d)
 	return d->recorder->tasks.threads.count >= d->least_crowd;
 }
 
+static bool is_idle(const struct ring_drain *d)
+{
+	return !d->is_starting && d->traffic.seen_ns - d->traffic.active_ns >= IDLE_AFTER_NS;
+}
+
+// A crowd that wakes at once may leave the collector no turn in which to call them.
 static bool needs_rescuers(const struct ring_drain *d)
 {
-	int64_t now_ns = d->traffic.seen_ns;
-	return d->has_waited && !d->recorder->ledger.is_paused &&
-	       now_ns - d->traffic.active_ns < IDLE_AFTER_NS &&
-	       (is_crowded(d) || (d->late_ns && now_ns - d->late_ns < RESCUE_LINGER_NS) ||
-		ring_span_ns(d) < LEAST_SAFE_SPAN_NS);
+	bool is_sampling = d->has_waited && !d->recorder->ledger.is_paused;
+	if (is_crowded(d))
+		return is_sampling || d->is_starting;
+	bool was_late = d->late_ns && d->traffic.seen_ns - d->late_ns < RESCUE_LINGER_NS;
+	return is_sampling && !is_idle(d) && (was_late || ring_span_ns(d) < LEAST_SAFE_SPAN_NS);
 }
 
 static void run_errand(void *rescuers, struct errand errand)
@@ -123,16 +129,25 @@ static void steer_rescuers(struct ring_drain *d)
 			ring_feed_use_backlog(feed, is_needed);
 	}
 	d->is_rescued = is_needed;
+	size_t crowd = is_crowded(d) ? d->recorder->tasks.threads.count / d->cpus.count : 0;
+	unsigned count = (unsigned)(LEAST_RESCUERS + crowd / THREADS_PER_RESCUER);
 	if (!is_needed) {
-		rescuers_dismiss(&d->rescuers);
+		rescuers_stand_by(&d->rescuers, crowd ? count : 0);
 		return;
 	}
-	size_t crowd = is_crowded(d) ? d->recorder->tasks.threads.count / d->cpus.count : 0;
-	int64_t gap_ns = ring_span_ns(d) / (d->is_timer_alone ? 4 : 8);
+	int64_t gap_ns =
+		is_idle(d) ? MOST_LOOKING_GAP_NS : ring_span_ns(d) / (d->is_timer_alone ? 4 : 8);
 	rescuers_call(&d->rescuers, &d->layouts,
-		      (struct rescue_call){(unsigned)(LEAST_RESCUERS + crowd / THREADS_PER_RESCUER),
+		      (struct rescue_call){count,
 					   CLAMP(gap_ns, LEAST_LOOKING_GAP_NS, MOST_LOOKING_GAP_NS),
 					   crowd != 0});
+}
+
+void ring_drain_start(struct ring_drain *d, const struct perf_event_attr *timer)
+{
+	d->layouts.timer = *timer;
+	d->is_starting = true;
+	steer_rescuers(d);
 }
 
 static void steer_crew(struct ring_drain *d, int64_t now_ns)
@@ -163,7 +178,7 @@ static int64_t time_to_drain_ns(const struct ring_drain *d)
 	const struct ring_traffic *traffic = &d->traffic;
 	double due_part = (double)perf_ring_watermark(1024) / 1024;
 	int64_t due_ns = (int64_t)((double)ring_span_ns(d) * due_part);
-	if (d->is_timer_alone && d->is_rescued && d->rescuers.has_started)
+	if (d->is_timer_alone && d->is_rescued && d->rescuers.has_started && !is_idle(d))
 		return MAX(due_ns, RESCUED_DRAIN_PERIOD_NS);
 	if (d->is_timer_alone && due_ns >= LEAST_DRAIN_PERIOD_NS && !d->recorder->pace.is_idle)
 		return due_ns;
@@ -187,6 +202,7 @@ int64_t ring_drain_prepare_wait(struct ring_drain *d, const struct perf_event_at
 		d->busy_ns = 0;
 	}
 	d->has_waited = true;
+	d->is_starting = false;
 	steer_rescuers(d);
 	steer_crew(d, d->until_ns);
 	int64_t wait_ns = time_to_drain_ns(d);

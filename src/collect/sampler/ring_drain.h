@@ -43,6 +43,7 @@ struct ring_drain {
 	bool is_polled[RINGS_PER_CPU];
 	struct ring_traffic traffic;
 	int64_t wanted_ns; // by when the next round was to start; 0 for any time
+	bool is_starting;  // samples have begun to count since the last wait
 	bool has_waited, is_timer_alone;
 
 	struct crew crew;
@@ -54,12 +55,14 @@ struct ring_drain {
 	bool is_rescued;
 };
 
-// It must not move afterwards, and the counters must be complete by the first wait.
+// It must not move afterwards, and the counters must be complete by the first start or wait.
 void ring_drain_init(struct ring_drain *drain, struct cpu_rings *rings,
 		     const struct perf_counters *counters, struct recorder *recorder,
 		     struct record_taker taker);
 void ring_drain_deinit(struct ring_drain *drain);
 
+// Says that samples count from now on.
+void ring_drain_start(struct ring_drain *drain, const struct perf_event_attr *timer);
 // As a sampler's prepare_wait. `is_timer_alone` says that the timer runs, and no other event
 // samples.
 int64_t ring_drain_prepare_wait(struct ring_drain *drain, const struct perf_event_attr *timer,
