@@ -16,6 +16,9 @@ from serving import Collection, Server
 # On more CPUs, a thousand threads would be no crowd. In a session of their own, the collector and
 # the target are in one autogroup, and so compete as they do where there are none.
 TWO_CPUS = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+THRONG_THREADS = 1000
+# The scheduler's first round and the end of each thread lose up to 2 s of CPU time in any run.
+THRONG_SECONDS = 30 / min(len(os.sched_getaffinity(0)), 2)
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
@@ -28,18 +31,17 @@ def scheduling_of(pid):
     return [line.split() for line in lines if line.startswith(("prio", "policy", "se.slice"))]
 
 
-def throng_seconds(kelvin):
-    """An inherited timer misses the end of each thread, which must be small beside its life."""
-    return (6 if kelvin.user.is_root else 18) / min(len(os.sched_getaffinity(0)), 2)
-
-
-def assert_throng_has_stacks(result, truth):
+def assert_throng_has_stacks(result, truth, log):
+    has_cpu_timers = "timers on the CPUs" in log
     summary, stacks = result.summary(), result.stacks()
     total, samples = summary["CPU Time"], summary["Sample Count"]
     with_stack = time_under(stacks, "start_thread", "take_part") / total
     assert with_stack >= share_among(0.9, samples).low
-    for name, seconds in truth["self"].items():
-        expected = share_among(seconds / total, samples)
+    # Where a timer starts with its thread, the sample that spans both functions is the second's.
+    # On average, half of it belongs to the first.
+    moved = 0 if has_cpu_timers else THRONG_THREADS * summary["Sampling Interval"] / 2
+    for name, gained in ("early", -moved), ("late", moved):
+        expected = share_among((truth["self"][name] + gained) / total, samples)
         share = time_under(stacks, "take_part", name) / total
         assert expected.low - (1 - with_stack) <= share <= expected.high
 
@@ -47,12 +49,12 @@ def assert_throng_has_stacks(result, truth):
 @pytest.mark.slow
 def test_a_thousand_runnable_threads_have_their_stacks(each_kelvin, build):
     result = each_kelvin.result("result")
-    collect = [each_kelvin.binary, "-collect", "hotspots", "-r", result.path]
-    throng = build("throng"), throng_seconds(each_kelvin)
+    collect = [each_kelvin.binary, "-v", "-collect", "hotspots", "-r", result.path]
+    throng = build("throng"), THRONG_SECONDS
     run = each_kelvin.run_program(*TWO_CPUS, *collect, "--", *throng)
     truth = read_truth(run.stdout)
     assert result.summary()["CPU Time"] == pytest.approx(truth["total"]["cpu"], rel=0.03)
-    assert_throng_has_stacks(result, truth)
+    assert_throng_has_stacks(result, truth, run.stderr)
 
 
 @pytest.mark.slow
@@ -61,13 +63,13 @@ def test_so_do_they_after_an_attach(each_kelvin, build):
         mkfifo go ready said
         THRONG_GATE=1 "$1" $2 <go >ready &
         exec 3>go 4<ready; read line <&4
-        "$0" -collect hotspots -r result -no-summary -target-pid $! 2>said 3>&- &
-        exec 5<said; grep -q "Collection started" <&5
+        "$0" -v -collect hotspots -r result -no-summary -target-pid $! 2>said 3>&- &
+        exec 5<said; sed '/Collection started/q' <&5 >&2
         echo >&3; cat <&4; cat <&5 >&2; wait $!
     """
-    arguments = each_kelvin.binary, build("throng"), throng_seconds(each_kelvin)
+    arguments = each_kelvin.binary, build("throng"), THRONG_SECONDS
     run = each_kelvin.run_program(*TWO_CPUS, "sh", "-c", script, *arguments)
-    assert_throng_has_stacks(each_kelvin.result("result"), read_truth(run.stdout))
+    assert_throng_has_stacks(each_kelvin.result("result"), read_truth(run.stdout), run.stderr)
 
 
 def may_raise_priority(kelvin):
