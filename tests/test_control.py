@@ -199,8 +199,9 @@ def test_samples_lost_to_a_stalled_collector_are_counted(each_kelvin, build):
     summary = result.summary()
     assert summary["Lost Samples"] > 300 and "lost" in result.run.stderr
     # The timer also expires in stolen time.
-    most = 800 + 1000 * (stolen_seconds() - stolen_before)
-    assert 660 <= summary["Lost Samples"] + summary["Sample Count"] <= most
+    most = 0.82 + stolen_seconds() - stolen_before
+    expirations = summary["Lost Samples"] + summary["Sample Count"]
+    assert 0.68 <= expirations * summary["Sampling Interval"] <= most
     assert summary["CPU Time"] == pytest.approx(0.75, rel=0.03)
     assert result.times()["[Lost samples, not sampled]"] == pytest.approx(
         0.7 - works(result)["alpha"], rel=0.1

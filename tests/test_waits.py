@@ -93,6 +93,7 @@ def test_every_kind_of_wait(each_kelvin, build):
         "join": ("Thread Join", "Thread Join"),
     }
     objects = by_object(result)
+    assert {name for name, _ in expected.values()} <= set(objects), result.run
     for kind, (name, type_name) in expected.items():
         assert objects[name]["Sync Object Type"] == type_name
         under = seconds_under(result, "Wait Time", "-filter", f"sync-object={name}")

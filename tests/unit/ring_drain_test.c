@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -253,6 +254,24 @@ static void test_thinning_keeps_totals_and_favors_no_place(void **state)
 	close(replay_finish(replay));
 }
 
+static void test_a_second_timer_brings_the_next_round_forward(void **state)
+{
+	(void)state;
+	need_tape();
+	struct replay replay;
+	struct poll_set set = {0};
+	replay_init(&replay, &tape, 1, RING_BYTES, COPY_BYTES, replay_take);
+	// Made-up rings cannot be watched, so it would look at them every millisecond.
+	replay.drain.epoll_fds[RING_TRACKING] = epoll_create1(EPOLL_CLOEXEC);
+	const struct perf_event_attr *timer = &replay.timer;
+	int64_t alone_ns = ring_drain_prepare_wait(&replay.drain, timer, NULL, true, &set);
+	assert_in_range(alone_ns, 1, RING_BYTES / COPY_BYTES * REPLAYED_PERIOD_NS);
+	assert_int_equal(ring_drain_prepare_wait(&replay.drain, timer, timer, true, &set),
+			 alone_ns / 2);
+	vec_deinit(&set);
+	close(replay_finish(&replay));
+}
+
 // Kelvin starts a program again while it collects, for events that need several runs.
 static void test_a_new_process_has_the_usual_scheduling(void **state)
 {
@@ -281,6 +300,7 @@ int main(void)
 		cmocka_unit_test(test_more_threads_write_the_same_trace),
 		cmocka_unit_test(test_a_backlog_changes_nothing),
 		cmocka_unit_test(test_thinning_keeps_totals_and_favors_no_place),
+		cmocka_unit_test(test_a_second_timer_brings_the_next_round_forward),
 		cmocka_unit_test(test_a_new_process_has_the_usual_scheduling),
 	};
 	return cmocka_run_group_tests(tests, tape_child, end_child);

@@ -38,11 +38,6 @@ static bool has_one_timer(const struct perf_sampler *s)
 	return s->events.choice.layout == LAYOUT_ONE_TIMER;
 }
 
-static const struct perf_event_attr *fastest_timer(const struct perf_sampler *s)
-{
-	return &s->events.attrs[burst_timer_is_on(&s->tracker.burst) ? ROLE_BURST : ROLE_STEADY];
-}
-
 static void end_switch_records(struct perf_sampler *s, int64_t now_ns)
 {
 	struct recorder *r = s->sampler.recorder;
@@ -82,7 +77,7 @@ static void set_sampling(struct sampler *sampler, bool on)
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
 	// Also where the timer has run since it was opened, as after an attach.
 	if (on)
-		ring_drain_start(&s->drain, fastest_timer(s));
+		ring_drain_start(&s->drain, &s->events.attrs[ROLE_STEADY]);
 	if (on == s->is_sampling)
 		return;
 	s->is_sampling = on;
@@ -112,7 +107,11 @@ static int64_t prepare_wait(struct sampler *sampler, struct poll_set *set)
 {
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
 	bool is_timer_alone = s->is_sampling && !s->events.has_switch && !s->counters.list.count;
-	return ring_drain_prepare_wait(&s->drain, fastest_timer(s), is_timer_alone, set);
+	const struct perf_event_attr *attrs = s->events.attrs;
+	return ring_drain_prepare_wait(&s->drain, &attrs[ROLE_STEADY],
+				       burst_timer_is_on(&s->tracker.burst) ? &attrs[ROLE_BURST]
+									    : NULL,
+				       is_timer_alone, set);
 }
 
 static void keep_to_budget(struct perf_sampler *s, int64_t now_ns)
@@ -164,7 +163,7 @@ static void drain(struct sampler *sampler, int64_t now_ns)
 	struct perf_sampler *s = (struct perf_sampler *)sampler;
 	if (s->events.choice.filter)
 		target_filter_sift(s->events.choice.filter);
-	ring_drain_round(&s->drain, fastest_timer(s), now_ns);
+	ring_drain_round(&s->drain, &s->events.attrs[ROLE_STEADY], now_ns);
 	sampler->recorder->schedule.reported_ns = now_ns;
 	perf_tracker_catch_up(&s->tracker, now_ns, s->is_sampling);
 	const struct perf_tracker *t = &s->tracker;

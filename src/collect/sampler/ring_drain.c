@@ -89,6 +89,9 @@ static int64_t ring_span_ns(const struct ring_drain *d)
 {
 	const struct perf_event_attr *timer = &d->layouts.timer;
 	size_t bytes = timer->sample_stack_user + SAMPLE_BYTES_BESIDE_STACK;
+	if (d->burst)
+		bytes += (d->burst->sample_stack_user + SAMPLE_BYTES_BESIDE_STACK) *
+			 timer->sample_period / d->burst->sample_period;
 	vec_for_each(counter, &d->layouts.counters->list)
 		bytes += counter->planned->period ? counter->attr.sample_stack_user : 0;
 	return (int64_t)(cpu_rings_sample_bytes(d->rings) * timer->sample_period / bytes);
@@ -193,9 +196,11 @@ static int64_t time_to_drain_ns(const struct ring_drain *d)
 // of the scheduler with a whole interval to go, which puts the samples in step with the wall clock.
 // So where the clock can tell when to drain, it does.
 int64_t ring_drain_prepare_wait(struct ring_drain *d, const struct perf_event_attr *timer,
-				bool is_timer_alone, struct poll_set *set)
+				const struct perf_event_attr *burst, bool is_timer_alone,
+				struct poll_set *set)
 {
 	d->layouts.timer = *timer;
+	d->burst = burst;
 	d->is_timer_alone = is_timer_alone;
 	if (!d->has_waited) {
 		d->window_start_ns = monotonic_ns();

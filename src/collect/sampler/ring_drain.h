@@ -33,9 +33,10 @@ struct ring_drain {
 	struct recorder *recorder;
 	struct record_taker taker;
 	struct record_layouts layouts;
-	struct cpus cpus;	     // that the collector may use
-	VEC(struct ring_feed) feeds; // one for each ring
-	VEC(struct due_feed) due;    // a heap
+	const struct perf_event_attr *burst; // while that timer samples too
+	struct cpus cpus;		     // that the collector may use
+	VEC(struct ring_feed) feeds;	     // one for each ring
+	VEC(struct due_feed) due;	     // a heap
 	int64_t until_ns;
 	bool is_gathered;
 
@@ -63,10 +64,11 @@ void ring_drain_deinit(struct ring_drain *drain);
 
 // Says that samples count from now on.
 void ring_drain_start(struct ring_drain *drain, const struct perf_event_attr *timer);
-// As a sampler's prepare_wait. `is_timer_alone` says that the timer runs, and no other event
-// samples.
+// As a sampler's prepare_wait. `burst` is a second timer, or NULL. `is_timer_alone` says that the
+// timer runs, and nothing but timers samples.
 int64_t ring_drain_prepare_wait(struct ring_drain *drain, const struct perf_event_attr *timer,
-				bool is_timer_alone, struct poll_set *set);
+				const struct perf_event_attr *burst, bool is_timer_alone,
+				struct poll_set *set);
 // Hands over every record up to `now_ns`. All of them have the stamp of `timer`, and all samples
 // but the counters' its fields.
 void ring_drain_round(struct ring_drain *drain, const struct perf_event_attr *timer,
