@@ -77,13 +77,30 @@ def may_raise_priority(kelvin):
     return not kelvin.run_program("nice", "-n", "-1", "true").stderr
 
 
+def attach_to_sleeping_throng(kelvin, build, *options):
+    throng = kelvin.start_program(build("throng"), env={"THRONG_GATE": "1"}, stdin=-1)
+    read_until(throng.stdout, "ready")
+    return Collection(kelvin, *options, "-target-pid", throng.pid, wrapper=TWO_CPUS)
+
+
+def nice_of(process):
+    return os.getpriority(os.PRIO_PROCESS, process.pid)
+
+
+def test_the_priority_follows_the_number_of_threads(kelvin, build):
+    if not may_raise_priority(kelvin) or len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs CAP_SYS_NICE and two CPUs")
+    collection = attach_to_sleeping_throng(kelvin, build)
+    collection.command("status")
+    assert nice_of(collection.process) == max(os.nice(0) - 19, -20)
+    collection.stop()
+
+
 def test_rescuers_are_there_before_a_crowd_wakes(ordinary_kelvin, build):
     kelvin = ordinary_kelvin
     if may_raise_priority(kelvin):
         pytest.skip("a collector that may raise its priority needs none")
-    throng = kelvin.start_program(build("throng"), env={"THRONG_GATE": "1"}, stdin=-1)
-    read_until(throng.stdout, "ready")
-    collection = Collection(kelvin, "-start-paused", "-target-pid", throng.pid, wrapper=TWO_CPUS)
+    collection = attach_to_sleeping_throng(kelvin, build, "-start-paused")
     wait_until(lambda: thread_names(collection.process.pid).count("kelvin-rescue") == 31)
     collection.stop()
 
@@ -127,16 +144,14 @@ def test_a_collector_that_is_held_up_thins_its_samples_out(kelvin, build):
     assert alpha / (alpha + beta) == share_among(0.25, (kept + thinned) / 64)
 
 
-def test_only_the_collector_is_scheduled_differently(each_kelvin):
+def test_a_small_target_and_its_collector_keep_their_priority(each_kelvin):
     script = "echo $$; exec cat"
     alone = each_kelvin.start_program("nice", "-n", "3", "sh", "-c", script, stdin=-1)
     collect = ["nice", "-n", "3", each_kelvin.binary, "-collect", "hotspots", "-no-summary"]
     collector = each_kelvin.start_program(*collect, "--", "sh", "-c", script, stdin=-1)
     pids = [int(read_until(each.stdout, "\n")) for each in (alone, collector)]
     assert scheduling_of(pids[1]) == scheduling_of(pids[0])
-    usual = os.getpriority(os.PRIO_PROCESS, pids[0])
-    expected = max(usual - 20, -20) if may_raise_priority(each_kelvin) else usual
-    assert os.getpriority(os.PRIO_PROCESS, collector.pid) == expected
+    wait_until(lambda: nice_of(collector) == nice_of(alone))
     assert "kelvin-unwind" not in thread_names(collector.pid)
     finish(collector)
 

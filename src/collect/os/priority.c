@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +15,8 @@
 #define TURN_NS (300 * NS_PER_US)
 
 // Unlike a real-time policy, this leaves every other thread a share, whatever the collector does.
-enum { NICE_STEPS = 20, LEAST_NICE = -20 };
+enum { NICE_STEPS = 20, LEAST_NICE = -20, BEARABLE_RIVALS = 8 };
+#define WEIGHT_PER_STEP 1.25
 
 // The first version of the kernel's struct sched_attr, which only recent C libraries declare.
 struct scheduling {
@@ -30,7 +32,9 @@ static struct {
 	struct scheduling usual;
 	unsigned depth;
 	bool is_changed, has_share;
+	atomic_int steps; // below the usual nice value
 } state;
+static _Thread_local int own_steps = -1;
 
 static bool schedule_as(struct scheduling wanted)
 {
@@ -59,6 +63,15 @@ static void watch_forks(void)
 	pthread_atfork(NULL, NULL, return_to_usual);
 }
 
+static bool take_steps(int steps)
+{
+	struct scheduling wanted = state.usual;
+	wanted.turn_ns = TURN_NS;
+	wanted.nice = MAX(wanted.nice - steps, LEAST_NICE);
+	own_steps = steps;
+	return schedule_as(wanted);
+}
+
 bool priority_raise(void)
 {
 	// Whoever chose another policy for Kelvin meant it.
@@ -66,13 +79,26 @@ bool priority_raise(void)
 		return state.has_share;
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, watch_forks);
-	struct scheduling prompt = state.usual;
-	prompt.turn_ns = TURN_NS;
-	struct scheduling favored = prompt;
-	favored.nice = MAX(prompt.nice - NICE_STEPS, LEAST_NICE);
-	state.has_share = favored.nice < prompt.nice && schedule_as(favored);
-	state.is_changed = state.has_share || schedule_as(prompt);
+	state.steps = NICE_STEPS;
+	state.has_share = state.usual.nice > LEAST_NICE && take_steps(NICE_STEPS);
+	state.is_changed = state.has_share || take_steps(0);
 	return state.has_share;
+}
+
+void priority_fit(size_t rivals)
+{
+	int steps = 0;
+	for (double borne = BEARABLE_RIVALS; borne < (double)rivals && steps < NICE_STEPS; steps++)
+		borne *= WEIGHT_PER_STEP;
+	state.steps = steps;
+	priority_follow();
+}
+
+void priority_follow(void)
+{
+	int steps = state.steps;
+	if (state.has_share && steps != own_steps)
+		take_steps(steps);
 }
 
 void priority_restore(void)

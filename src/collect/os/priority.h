@@ -8,6 +8,11 @@
 // Calls nest, and must all come from one thread.
 bool priority_raise(void);
 void priority_restore(void);
+// Keeps only as much of that share as it needs among so many threads on each CPU. The weight of a
+// cgroup or session is divided among its CPUs by load, so more would take from the target's.
+void priority_fit(size_t rivals);
+// Gives another thread of the collector the same.
+void priority_follow(void);
 
 // The CPUs that this thread may run on.
 void own_cpus(struct cpus *cpus);

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/workers.h"
+#include "collect/os/priority.h"
 
 enum { CACHE_LINE_BYTES = 64 };
 
@@ -45,6 +46,7 @@ static void *serve(void *argument)
 		}
 		crew->working++;
 		pthread_mutex_unlock(&crew->lock);
+		priority_follow();
 		run_jobs(crew, task, member->number, &member->walker, &member->walk);
 		pthread_mutex_lock(&crew->lock);
 		if (!--crew->working)

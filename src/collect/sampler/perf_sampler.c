@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "collect/os/container.h"
 #include "collect/os/cpuset.h"
+#include "collect/os/priority.h"
 #include "collect/os/targets.h"
 #include "collect/perf/perf_access.h"
 #include "collect/sampler/deaf_spell.h"
@@ -322,6 +323,8 @@ static struct error *open_events(struct perf_sampler *s, bool sample_kernel)
 	perf_tracker_init(&s->tracker, plan, s->sampler.recorder, &s->events, &s->counters);
 	ring_drain_init(&s->drain, &s->events.rings, &s->counters, s->sampler.recorder,
 			(struct record_taker){take_record, &s->tracker});
+	if (plan->is_launch && !plan->whole_system)
+		priority_fit(0);
 	TRY(perf_counters_init(&s->counters, plan, &s->events, s->sampler.recorder));
 	const struct perf_event_attr *timer = &s->events.attrs[ROLE_STEADY];
 	s->is_sampling = timer->enable_on_exec || !timer->disabled;

@@ -144,6 +144,7 @@ static void *serve(void *argument)
 			sleep_while(&r->state, state, 0);
 			continue;
 		}
+		priority_follow();
 		look(r, self->number, &copier);
 		for (; tried < 2 && 2 * self->number + tried <= r->wanted; tried++)
 			start(r, 2 * self->number + tried);

@@ -153,6 +153,13 @@ void ring_drain_start(struct ring_drain *d, const struct perf_event_attr *timer)
 	steer_rescuers(d);
 }
 
+// Until the first wait, it may not know of all the threads.
+static void steer_priority(const struct ring_drain *d)
+{
+	if (d->has_waited)
+		priority_fit(d->recorder->tasks.threads.count / d->cpus.count);
+}
+
 static void steer_crew(struct ring_drain *d, int64_t now_ns)
 {
 	int64_t window_ns = now_ns - d->window_start_ns;
@@ -208,6 +215,7 @@ int64_t ring_drain_prepare_wait(struct ring_drain *d, const struct perf_event_at
 	}
 	d->has_waited = true;
 	d->is_starting = false;
+	steer_priority(d);
 	steer_rescuers(d);
 	steer_crew(d, d->until_ns);
 	int64_t wait_ns = time_to_drain_ns(d);
@@ -335,15 +343,17 @@ static bool merge_briefly(void *drain)
 	return !d->due.count;
 }
 
-// It stops early if the target becomes a crowd, which may hold this thread up for long.
+// It stops early if the target's threads multiply, which may hold this thread up for long.
 static void merge(struct ring_drain *d)
 {
 	if (is_crowded(d)) {
 		rescuers_run(&d->rescuers, (struct errand){merge_briefly, d});
 		return;
 	}
+	const struct tasks *tasks = &d->recorder->tasks;
+	size_t most = MIN(2 * tasks->threads.count + d->cpus.count, d->least_crowd);
 	gather(d);
-	while (d->due.count && !is_crowded(d))
+	while (d->due.count && tasks->threads.count < most)
 		take_next(d);
 }
 
@@ -361,6 +371,7 @@ void ring_drain_round(struct ring_drain *d, const struct perf_event_attr *timer,
 		rescuers_see_wait(&d->rescuers, now_ns - d->wanted_ns, now_ns);
 	d->wanted_ns = 0;
 	do {
+		steer_priority(d);
 		steer_rescuers(d);
 		d->is_gathered = false;
 		merge(d);
