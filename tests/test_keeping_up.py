@@ -17,7 +17,7 @@ from serving import Collection, Server
 # the target are in one autogroup, and so compete as they do where there are none.
 TWO_CPUS = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
 THRONG_THREADS = 1000
-# The scheduler's first round and the end of each thread lose up to 2 s of CPU time in any run.
+# The scheduler's first round and the end of each thread lose about 2 s of CPU time in any run.
 THRONG_SECONDS = 30 / min(len(os.sched_getaffinity(0)), 2)
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
