@@ -231,6 +231,18 @@ def go_on(collector):
     collector.stdin.flush()
 
 
+def test_children_that_ended_while_the_collector_stood_still_are_counted(each_kelvin, lives):
+    children = min(600, int(Path("/proc/sys/net/core/somaxconn").read_text()))
+    collector = start_waiting(each_kelvin, lives, "wait " + "fork 1 parent " * children)
+    child = Path(f"/proc/{collector.pid}/task/{collector.pid}/children").read_text().split()[0]
+    collector.send_signal(signal.SIGSTOP)
+    go_on(collector)
+    wait_until(lambda: "zombie" in Path(f"/proc/{child}/status").read_text())
+    collector.send_signal(signal.SIGCONT)
+    finish(collector)
+    assert counts_of(each_kelvin.result("r"))["work"] == children
+
+
 def test_calls_during_a_pause_are_left_out(each_kelvin, lives):
     steps = "1 wait 20 wait 300 wait 4000 wait"
     collector = start_waiting(each_kelvin, lives, steps, "-start-paused")

@@ -15,6 +15,7 @@ unit_tests = [
   'loop_forest',
   'pace',
   'occupancy',
+  'packets',
   'perf_decode',
   'plain_steps',
   'pmu',

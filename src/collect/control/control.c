@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/os/packets.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -85,7 +86,7 @@ static void send_packet(int fd, uint8_t code, const char *text)
 static ssize_t receive_packet(int fd, struct packet *packet)
 {
 	*packet = (struct packet){0};
-	return TEMP_FAILURE_RETRY(recv(fd, packet, sizeof(*packet) - 1, 0));
+	return packet_receive(fd, packet, sizeof(*packet) - 1, 0);
 }
 
 struct error *control_listen(struct control_server *server, int folder_fd)

@@ -5,6 +5,7 @@
 #include "base/result_files.h"
 #include "base/text.h"
 #include "collect/control/control.h"
+#include "collect/os/packets.h"
 #include "collect/record/roots.h"
 
 #include <errno.h>
@@ -141,7 +142,7 @@ static void borrow(struct loan *loan, const char *text, int lent_fd)
 static bool is_parcel_next(int socket)
 {
 	char code = 0;
-	return TEMP_FAILURE_RETRY(recv(socket, &code, 1, MSG_PEEK)) == 1 && code == LOAN_CODE;
+	return packet_receive(socket, &code, 1, MSG_PEEK) == 1 && code == LOAN_CODE;
 }
 
 void loan_receive(int call_fd, struct loan *loan)

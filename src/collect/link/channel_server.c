@@ -1,14 +1,13 @@
 #include "collect/link/channel_server.h"
 
 #include "base/cleanup.h"
+#include "collect/os/packets.h"
 #include "collect/os/procfs.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/random.h>
 
-// Anyone on the machine can connect, so silent callers must not crowd out the rest.
-enum { MOST_CALLERS = 256 };
 #define LONGEST_SILENCE_NS (5 * NS_PER_SECOND)
 
 long seccomp_filters_of(pid_t pid)
@@ -70,7 +69,7 @@ static void accept_callers(struct channel_server *server)
 static bool hear(struct caller *caller)
 {
 	struct channel_request *request = &caller->request;
-	ssize_t got = recv(caller->fd, request, sizeof(*request), MSG_TRUNC);
+	ssize_t got = packet_receive(caller->fd, request, sizeof(*request), MSG_TRUNC);
 	if (got < 0 && errno == EAGAIN)
 		return monotonic_ns() - caller->arrived_ns < LONGEST_SILENCE_NS;
 	if (got != sizeof(*request) || request->version != CHANNEL_VERSION ||

@@ -3,6 +3,13 @@
 
 #include "collect/link/libraries.h"
 
+enum {
+	// Anyone on the machine can connect, so silent callers must not crowd out the rest.
+	MOST_CALLERS = 256,
+	// With those that the kernel holds, which are one more than the backlog.
+	CHANNEL_MOST_WAITING = MOST_CALLERS + SOMAXCONN + 1,
+};
+
 struct caller {
 	int fd;
 	pid_t pid; // in the collector's namespace

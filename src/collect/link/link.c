@@ -235,39 +235,6 @@ void links_begin(struct links *links, struct sampler *sampler,
 	}
 }
 
-void links_end(struct links *links)
-{
-	channel_server_deinit(&links->server);
-	if (!links->context.sampler)
-		return;
-	obstacles_check_board(&links->obstacles);
-	struct tasks *tasks = &links->context.recorder->tasks;
-	vec_for_each(process, &tasks->processes)
-		end_process(links, *process);
-	// The link joined the observers last, and leaves them before the analyses do.
-	assert(vec_last(&tasks->observations).state == links);
-	tasks->observations.count--;
-	for_each_analysis(service) {
-		CALL(links, service, close);
-		links->services[service].state = NULL;
-	}
-	links->context.sampler = NULL;
-}
-
-void links_deinit(struct links *links)
-{
-	links_end(links);
-	alarm_deinit(&links->alarm);
-	if (links->context.board) {
-		munmap(links->context.board, BOARD_BYTES);
-		close(links->board_fd);
-	}
-	vec_deinit(&links->processes);
-	buffer_deinit(&links->scratch);
-	obstacles_deinit(&links->obstacles);
-	free(links->program);
-}
-
 // NULL unless it is one of the program's, and profiled.
 static struct live_process *process_of(struct links *links, pid_t pid)
 {
@@ -348,6 +315,59 @@ static void admit(struct links *links, const struct caller *caller)
 		reply(links, caller, -1, 0);
 	if (purpose == CHANNEL_NOTICE || (process && purpose == CHANNEL_DIALOGUE))
 		CALL(links, service, call, process, caller->pid, asker, take_fd(&socket));
+}
+
+// Nobody waits for a notice to be read, so any number may have come since the last round.
+static void hear_last_notices(struct links *links)
+{
+	// A program that runs on may never stop calling.
+	for (int heard = 0, before = -1; before < heard && heard < CHANNEL_MOST_WAITING;) {
+		before = heard;
+		channel_server_listen(&links->server);
+		for (struct caller caller; channel_server_next(&links->server, &caller); heard++) {
+			if (caller.request.purpose == CHANNEL_NOTICE)
+				admit(links, &caller);
+			else
+				close(caller.fd);
+		}
+		for_each_analysis(service)
+			CALL(links, service, work);
+	}
+}
+
+void links_end(struct links *links)
+{
+	if (links->context.sampler)
+		hear_last_notices(links);
+	channel_server_deinit(&links->server);
+	if (!links->context.sampler)
+		return;
+	obstacles_check_board(&links->obstacles);
+	struct tasks *tasks = &links->context.recorder->tasks;
+	vec_for_each(process, &tasks->processes)
+		end_process(links, *process);
+	// The link joined the observers last, and leaves them before the analyses do.
+	assert(vec_last(&tasks->observations).state == links);
+	tasks->observations.count--;
+	for_each_analysis(service) {
+		CALL(links, service, close);
+		links->services[service].state = NULL;
+	}
+	links->context.sampler = NULL;
+}
+
+void links_deinit(struct links *links)
+{
+	links_end(links);
+	alarm_deinit(&links->alarm);
+	if (links->context.board) {
+		munmap(links->context.board, BOARD_BYTES);
+		close(links->board_fd);
+	}
+	vec_deinit(&links->processes);
+	buffer_deinit(&links->scratch);
+	obstacles_deinit(&links->obstacles);
+	free(links->program);
 }
 
 void links_add_fds(const struct links *links, struct poll_set *set)

@@ -7,6 +7,7 @@ collector_sources += files(
   'kernel_symbols.c',
   'live_memory.c',
   'lock_allowance.c',
+  'packets.c',
   'platform.c',
   'priority.c',
   'procfs.c',

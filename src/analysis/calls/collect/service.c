@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "collect/link/libraries.h"
 #include "collect/link/shared_file.h"
+#include "collect/os/packets.h"
 #include "target/shm/preloads.h"
 
 #include <errno.h>
@@ -245,7 +246,7 @@ static ssize_t receive(int socket, struct count_message *message, int *fd)
 				.msg_iovlen = 1,
 				.msg_control = &rights,
 				.msg_controllen = CMSG_LEN(sizeof(*fd))};
-	ssize_t got = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	ssize_t got = packet_receive_message(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	const struct cmsghdr *control = got >= 0 ? CMSG_FIRSTHDR(&header) : NULL;
 	if (control && control->cmsg_type == SCM_RIGHTS &&
 	    control->cmsg_len == CMSG_LEN(sizeof(*fd)))
