@@ -28,18 +28,29 @@ def test_self_check_names_what_an_ordinary_user_lacks_for_the_filter(ordinary_ke
     assert "CAP_BPF and CAP_PERFMON" in " ".join(output.split())
 
 
-def test_root_follows_a_setuid_program_as_the_same_thread(kelvin, build):
+def collect_setuid(kelvin, original, script):
+    """The script has a setuid copy of the program as $0."""
     if not kelvin.user.is_root or os.statvfs(kelvin.folder).f_flag & os.ST_NOSUID:
         pytest.skip("only root can make a setuid program, where the mount allows it")
-    program = shutil.copy(build("split"), kelvin.folder)
+    program = shutil.copy(original, kelvin.folder)
     os.chown(program, NOBODY, NOBODY)
     os.chmod(program, 0o4755)
-    result = kelvin.collect("sh", "-c", f"{program} 0.1; true")
+    result = kelvin.collect("sh", "-c", script, program)
     if "timers are on the threads" in (result.path / "collection.log").read_text():
         pytest.skip("the filter is not to be had; the collection's log says why")
     assert "setuid" not in result.run.stderr
+    return result
+
+
+def test_root_follows_a_setuid_program_as_the_same_thread(kelvin, build):
+    result = collect_setuid(kelvin, build("split"), '"$0" 0.1; true')
     assert time_under(result.stacks(), "main", "heavy") > 0
     assert result.summary()["Total Thread Count"] == 2
+
+
+def test_a_round_that_ends_in_the_midst_of_a_setuid_exec_adds_no_thread(kelvin, tool):
+    script = 'i=0; while [ $i -lt 1000 ]; do "$0"; i=$((i + 1)); done'
+    assert collect_setuid(kelvin, tool("true"), script).summary()["Total Thread Count"] == 1001
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 #include "collect/sampler/perf_exits.h"
 
+#include <string.h>
+
 // How long a thread is taken to need for its end, where only its samples are missed after that.
 #define SAMPLED_ENDING_NS (20 * NS_PER_MS)
 #define LONGEST_ENDING_NS (200 * NS_PER_MS)
@@ -68,23 +70,34 @@ void perf_exits_take(struct perf_exits *e, struct live_thread *thread, int64_t t
 	tasks_exit(e->tasks, thread, time_ns);
 }
 
-// Freeing a large process takes seconds, and its clock can be read only until it is reaped.
-static bool process_is_over(const struct live_process *process)
+// The exit record may be that of an exec which gains privileges, with the rest still to be read.
+// So the end is put at the time of the look at /proc, and waits for the records up to then.
+static int64_t process_end_ns(const struct live_thread *thread, int64_t age_ns, int64_t now_ns)
 {
-	pid_t pid = process->account.pid;
+	pid_t pid = thread->process->account.pid;
 	struct task_status status;
-	return !procfs_status(pid, pid, &status) || !status.is_exiting ||
-	       (status.state == 'Z' && status.threads <= 1);
+	if (!procfs_status(pid, pid, &status))
+		return monotonic_ns();
+	if (!status.is_exiting)
+		return tasks_is_successor(thread, &status) || age_ns >= LONGEST_ENDING_NS ? now_ns
+											  : 0;
+	// Freeing a large process takes seconds, and its clock can be read only until it is reaped.
+	if (status.state != 'Z' || status.threads > 1)
+		return 0;
+	bool may_have_executed = thread->tid == pid && strcmp(status.name, thread->name) != 0;
+	return may_have_executed ? monotonic_ns() : now_ns;
 }
 
-static bool is_over(const struct perf_exits *e, const struct live_thread *thread, int64_t age_ns)
+// 0 while that is not known.
+static int64_t end_ns(const struct perf_exits *e, const struct live_thread *thread, int64_t age_ns,
+		      int64_t now_ns)
 {
 	const struct live_process *process = thread->process;
 	if (!e->tasks->ledger->lacks_switches)
-		return age_ns >= LONGEST_ENDING_NS;
+		return age_ns >= LONGEST_ENDING_NS ? now_ns : 0;
 	if (process->dying_threads < process->account.threads.count)
-		return age_ns >= SAMPLED_ENDING_NS;
-	return process_is_over(process);
+		return age_ns >= SAMPLED_ENDING_NS ? now_ns : 0;
+	return process_end_ns(thread, age_ns, now_ns);
 }
 
 void perf_exits_catch_up(struct perf_exits *e, int64_t now_ns, bool is_last)
@@ -94,10 +107,14 @@ void perf_exits_catch_up(struct perf_exits *e, int64_t now_ns, bool is_last)
 		struct live_thread *thread = tasks_thread(e->tasks, dying->tid);
 		if (!thread || thread->account.id != dying->id || !thread->is_dying)
 			continue;
-		if (!is_last && !is_over(e, thread, now_ns - dying->time_ns))
-			e->dying.items[kept++] = *dying;
-		else
+		if (!dying->end_ns && !is_last)
+			dying->end_ns = end_ns(e, thread, now_ns - dying->time_ns, now_ns);
+		if (dying->end_ns && dying->end_ns <= now_ns)
+			tasks_exit(e->tasks, thread, dying->end_ns);
+		else if (is_last)
 			tasks_exit(e->tasks, thread, now_ns);
+		else
+			e->dying.items[kept++] = *dying;
 	}
 	e->dying.count = kept;
 	report_escapes(e, now_ns);

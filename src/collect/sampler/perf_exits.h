@@ -7,7 +7,8 @@
 struct dying_thread {
 	pid_t tid;
 	uint32_t id;
-	int64_t time_ns;
+	int64_t time_ns; // of its exit record
+	int64_t end_ns;	 // 0 while that is not known
 };
 
 // A process whose pid lived on after its exit record. /proc dates a start too coarsely to rule out
