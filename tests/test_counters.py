@@ -2,6 +2,7 @@
 
 import pytest
 from arm_machine import ArmMachine
+from chance import share_among
 from events import COUNT, counts_of, event_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.vm]
@@ -60,7 +61,13 @@ def test_more_events_than_counters_take_turns(machine):
     assert list(table) == SPELLINGS
     for event in SPELLINGS:
         assert float(table[event]["Coverage (%)"]) == pytest.approx(100 * 6 / 9, abs=3)
-        assert_instructions(result, event)
+        # The coverage is that of the whole run, so only the sum is scaled exactly. Each switch to
+        # the collector cuts a turn short, and which function that falls in is chance.
+        counts = counts_of(result, event)
+        total = counts["long_loop"] + counts["short_loop"]
+        assert total == pytest.approx(sum(result.truth["instructions"].values()), rel=0.01), event
+        samples = float(table[event]["Hardware Event Sample Count"])
+        assert counts["short_loop"] / total == share_among(1 / 3, samples), event
     assert "~instructions" in result.text("hw-events")
 
 
