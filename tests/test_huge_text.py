@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from chance import sampled
-from harness import EVERY_SAMPLER, OPTIMIZED, finish, read_truth, time_under
+from harness import EVERY_SAMPLER, OPTIMIZED, TIMEOUT, finish, read_truth, time_under
 from importing import import_file
 from serving import Collection, Server
 
@@ -83,6 +83,7 @@ def test_an_import_of_an_attach(kelvin, command, tool):
     print("enable", file=perf.stdin, flush=True)
     assert perf.stdout.readline() == "ack\n"
     finish(target.process)
+    perf.wait(TIMEOUT)  # it fails if its control pipe is closed first
     finish(perf)
     stacks = import_file(kelvin, "perf.data").stacks()
     assert time_under(stacks, *CHAIN) > sum(stacks.values()) / 2
