@@ -428,6 +428,21 @@ static void test_without_switches_an_ended_thread_gets_a_likely_tail(void **stat
 	assert_int_equal(written_ns(0, 0), 13800 * NS_PER_US);
 }
 
+static void test_a_last_settling_that_comes_late_books_all_up_to_its_time(void **state)
+{
+	(void)state;
+	boot(0);
+	m.ledger.lacks_switches = true;
+	PLAY({IN, 0}, {PASS_US, 20000}, {SAMPLES, false}, {PASS_US, 30000});
+	ledger_read_ahead(&m.ledger, &m.process);
+	int64_t pause_ns = m.now_ns;
+	PLAY({PASS_US, 25000});
+	ledger_settle(&m.ledger, &m.process, pause_ns, SETTLE_FINAL);
+	m.ledger.is_paused = true;
+	shut_down();
+	assert_int_equal(written_ns(0, 0), 50 * MS);
+}
+
 static void test_samples_of_cpu_timers_are_scaled_both_ways(void **state)
 {
 	(void)state;
@@ -587,6 +602,7 @@ int main(void)
 		cmocka_unit_test(test_without_switches_kernel_time_still_goes_to_its_thread),
 		cmocka_unit_test(test_without_switches_an_ended_threads_time_comes_from_the_clock),
 		cmocka_unit_test(test_without_switches_an_ended_thread_gets_a_likely_tail),
+		cmocka_unit_test(test_a_last_settling_that_comes_late_books_all_up_to_its_time),
 		cmocka_unit_test(test_samples_of_cpu_timers_are_scaled_both_ways),
 		cmocka_unit_test(test_what_cpu_timers_miss_in_every_period_goes_to_no_function),
 		cmocka_unit_test(test_a_stall_under_cpu_timers_goes_to_no_function),

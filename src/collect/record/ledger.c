@@ -190,6 +190,11 @@ void ledger_open_process(const struct ledger *ledger, struct process_account *pr
 		ledger_skip_pause(ledger, process);
 }
 
+void ledger_read_ahead(const struct ledger *ledger, struct process_account *process)
+{
+	process->least_clock_ns = ledger->clocks.process_cpu_ns(process->pid);
+}
+
 void ledger_skip_pause(const struct ledger *ledger, struct process_account *process)
 {
 	int64_t clock_ns = ledger->clocks.process_cpu_ns(process->pid);
@@ -310,6 +315,9 @@ static bool correct_by_clock(struct ledger *ledger, struct process_account *proc
 									 : SIZE_MAX,
 		    ledger->cpu_count);
 	int64_t least_ns = clock_ns - (ledger->clocks.now_ns() - now_ns) * cpus;
+	if (process->least_clock_ns > 0)
+		least_ns =
+			CLAMP(process->least_clock_ns - process->clock_base_ns, least_ns, clock_ns);
 	int64_t most_ns = clock_ns + MIN(running_threads, cpus) * ledger->clock_lag_ns;
 	int64_t used_ns = CLAMP(process->used_ns, least_ns, most_ns);
 	// A clock that is far off may be that of a later process.

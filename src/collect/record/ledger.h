@@ -37,6 +37,7 @@ struct process_account {
 	int64_t clock_base_ns; // the part of the CPU clock from before the collection, or from
 			       // pauses
 	int64_t base_read_ns, corrected_ns; // when the clock was read for each purpose
+	int64_t least_clock_ns;		    // a reading from before the time that is settled next
 	int64_t used_ns;		    // what its threads ran, as corrected by its clock
 	int64_t booked_ns;		    // the weight of all that was queued for it
 	int64_t used_at_last_settling_ns;
@@ -123,6 +124,9 @@ enum settling {
 // if the process is gone.
 bool ledger_settle(struct ledger *ledger, struct process_account *process, int64_t now_ns,
 		   enum settling settling);
+// A settling comes late, and must allow that the process ran on meanwhile. Nothing follows the last
+// to make up for that, so this reads the clock beforehand.
+void ledger_read_ahead(const struct ledger *ledger, struct process_account *process);
 // Leaves out of the account whatever the process used during a pause.
 void ledger_skip_pause(const struct ledger *ledger, struct process_account *process);
 // Books up to `most_ns` of what the CPUs' timers have missed of it by chance; returns how much.

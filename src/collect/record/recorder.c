@@ -207,6 +207,12 @@ void recorder_catch_up(struct recorder *r, int64_t now_ns)
 	flush(r, now_ns, SETTLE_ROUTINE);
 }
 
+void recorder_prepare_pause(struct recorder *r)
+{
+	vec_for_each(process, &r->tasks.processes)
+		ledger_read_ahead(&r->ledger, &(*process)->account);
+}
+
 void recorder_pause(struct recorder *r, int64_t now_ns)
 {
 	flush(r, now_ns, SETTLE_FINAL);

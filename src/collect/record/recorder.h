@@ -74,6 +74,8 @@ int64_t recorder_tick(struct recorder *recorder, int64_t now_ns);
 bool recorder_is_due_to_settle(const struct recorder *recorder, int64_t now_ns);
 // Hands everything so far to the trace writer.
 void recorder_catch_up(struct recorder *recorder, int64_t now_ns);
+// Call just before the time of a pause is taken.
+void recorder_prepare_pause(struct recorder *recorder);
 // Books all time up to now. Until the next resume, time and samples are left out.
 void recorder_pause(struct recorder *recorder, int64_t now_ns);
 void recorder_resume(struct recorder *recorder, int64_t now_ns);

@@ -33,6 +33,7 @@ static int64_t resume_sampling(struct collection *c)
 static int64_t pause_sampling(struct collection *c)
 {
 	c->sampler->methods->set_sampling(c->sampler, false);
+	recorder_prepare_pause(&c->recorder);
 	int64_t now_ns = monotonic_ns();
 	c->sampler->methods->drain(c->sampler, now_ns);
 	recorder_pause(&c->recorder, now_ns);
