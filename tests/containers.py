@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from harness import children_of
 
 ALLOWED = """
 accept accept4 access adjtimex alarm arch_prctl bind brk capget capset chdir chmod chown
@@ -130,5 +131,5 @@ def bubblewrap(kelvin, *options):
 def descendant_named(pid, name):
     """Of the line of first children, the first that has this name."""
     while Path(f"/proc/{pid}/comm").read_text().strip() != name:
-        pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+        pid = children_of(pid)[0]
     return pid

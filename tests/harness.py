@@ -171,6 +171,11 @@ class Kelvin:
         return Result(self, self.folder / path)
 
 
+def children_of(pid):
+    """Those of its main thread, oldest first."""
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def finish(process, status=0):
     """Waits for a started process and gives its CompletedProcess."""
     stdout, stderr = process.communicate(timeout=TIMEOUT)

@@ -11,7 +11,15 @@ from bench import callgrind
 from bench.programs import sqlite3, xz
 from chance import sample_count, share_among
 from counts import COUNT, collect_counts, counts_of, reasons_of
-from harness import EVERY_SAMPLER, finish, read_truth, read_until, time_under, wait_until
+from harness import (
+    EVERY_SAMPLER,
+    children_of,
+    finish,
+    read_truth,
+    read_until,
+    time_under,
+    wait_until,
+)
 
 slow = pytest.mark.slow
 
@@ -234,7 +242,7 @@ def go_on(collector):
 def test_children_that_ended_while_the_collector_stood_still_are_counted(each_kelvin, lives):
     children = min(600, int(Path("/proc/sys/net/core/somaxconn").read_text()))
     collector = start_waiting(each_kelvin, lives, "wait " + "fork 1 parent " * children)
-    child = Path(f"/proc/{collector.pid}/task/{collector.pid}/children").read_text().split()[0]
+    child = children_of(collector.pid)[0]
     collector.send_signal(signal.SIGSTOP)
     go_on(collector)
     wait_until(lambda: "zombie" in Path(f"/proc/{child}/status").read_text())
@@ -270,7 +278,7 @@ def test_a_killed_collector_keeps_its_counts_and_the_program_runs_on(kelvin, liv
 
 def test_a_program_that_waits_for_a_killed_collector_runs_on(kelvin, lives):
     collector = start_waiting(kelvin, lives, "wait library", "-k", "call-count-modules=counted")
-    child = Path(f"/proc/{collector.pid}/task/{collector.pid}/children").read_text().split()[0]
+    child = children_of(collector.pid)[0]
     collector.send_signal(signal.SIGSTOP)
     go_on(collector)
     wait_until(lambda: "libcounted" in Path(f"/proc/{child}/maps").read_text())

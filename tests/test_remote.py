@@ -16,7 +16,16 @@ from termios import TIOCSCTTY
 import pytest
 
 from chance import sampled
-from harness import CURRENT_USER, Result, finish, read_to_end, read_until, time_under, wait_until
+from harness import (
+    CURRENT_USER,
+    Result,
+    children_of,
+    finish,
+    read_to_end,
+    read_until,
+    time_under,
+    wait_until,
+)
 from i386 import build_32
 from serving import Server as Served
 from sshd import SSHD, Server
@@ -102,7 +111,8 @@ def is_running(pid):
 
 
 def ssh_of(collector):
-    return int(Path(f"/proc/{collector.pid}/task/{collector.pid}/children").read_text())
+    (child,) = children_of(collector.pid)
+    return child
 
 
 def test_a_32_bit_program_has_whole_stacks(remote, build):

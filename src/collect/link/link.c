@@ -337,11 +337,8 @@ static void hear_last_notices(struct links *links)
 
 void links_end(struct links *links)
 {
-	if (links->context.sampler)
-		hear_last_notices(links);
+	hear_last_notices(links);
 	channel_server_deinit(&links->server);
-	if (!links->context.sampler)
-		return;
 	obstacles_check_board(&links->obstacles);
 	struct tasks *tasks = &links->context.recorder->tasks;
 	vec_for_each(process, &tasks->processes)
@@ -358,7 +355,10 @@ void links_end(struct links *links)
 
 void links_deinit(struct links *links)
 {
-	links_end(links);
+	if (links->context.sampler)
+		links_end(links);
+	else
+		channel_server_deinit(&links->server);
 	alarm_deinit(&links->alarm);
 	if (links->context.board) {
 		munmap(links->context.board, BOARD_BYTES);

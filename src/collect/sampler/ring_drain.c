@@ -97,6 +97,11 @@ static int64_t ring_span_ns(const struct ring_drain *d)
 	return (int64_t)(cpu_rings_sample_bytes(d->rings) * timer->sample_period / bytes);
 }
 
+static size_t threads_per_cpu(const struct ring_drain *d)
+{
+	return d->recorder->tasks.threads.count / d->cpus.count;
+}
+
 static bool is_crowded(const struct ring_drain *d)
 {
 	return d->recorder->tasks.threads.count >= d->least_crowd;
@@ -132,7 +137,7 @@ static void steer_rescuers(struct ring_drain *d)
 			ring_feed_use_backlog(feed, is_needed);
 	}
 	d->is_rescued = is_needed;
-	size_t crowd = is_crowded(d) ? d->recorder->tasks.threads.count / d->cpus.count : 0;
+	size_t crowd = is_crowded(d) ? threads_per_cpu(d) : 0;
 	unsigned count = (unsigned)(LEAST_RESCUERS + crowd / THREADS_PER_RESCUER);
 	if (!is_needed) {
 		rescuers_stand_by(&d->rescuers, crowd ? count : 0);
@@ -157,7 +162,7 @@ void ring_drain_start(struct ring_drain *d, const struct perf_event_attr *timer)
 static void steer_priority(const struct ring_drain *d)
 {
 	if (d->has_waited)
-		priority_fit(d->recorder->tasks.threads.count / d->cpus.count);
+		priority_fit(threads_per_cpu(d));
 }
 
 static void steer_crew(struct ring_drain *d, int64_t now_ns)
